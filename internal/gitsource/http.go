@@ -1,0 +1,184 @@
+package gitsource
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+)
+
+// httpTransports keeps connections open between polls.
+type httpTransports struct {
+	mu         sync.Mutex
+	caBundle   []byte
+	byInsecure map[bool]*http.Transport
+}
+
+func (h *httpTransports) get(at *location) (*http.Transport, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.byInsecure == nil || !bytes.Equal(h.caBundle, at.caBundle) {
+		h.caBundle, h.byInsecure = bytes.Clone(at.caBundle), map[bool]*http.Transport{}
+	}
+	if transport := h.byInsecure[at.insecure]; transport != nil {
+		return transport, nil
+	}
+	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: at.insecure}
+	if len(at.caBundle) > 0 {
+		var err error
+		if config.RootCAs, err = x509.SystemCertPool(); err != nil {
+			config.RootCAs = x509.NewCertPool()
+		}
+		if !config.RootCAs.AppendCertsFromPEM(at.caBundle) {
+			return nil, errors.New("the CA bundle holds no certificate; give it in PEM form")
+		}
+	}
+	// HTTP/1.1 only: a request that timed out then takes its connection with
+	// it, and the next poll starts afresh.
+	h.byInsecure[at.insecure] = &http.Transport{
+		Proxy:           http.ProxyFromEnvironment,
+		TLSClientConfig: config,
+		IdleConnTimeout: 90 * time.Second,
+	}
+	return h.byInsecure[at.insecure], nil
+}
+
+// httpConnection speaks git's smart HTTP protocol.
+type httpConnection struct {
+	at        *location
+	transport *http.Transport
+	repo      *url.URL
+	answer    *http.Response
+}
+
+func (s *Source) dialHTTP(ctx context.Context, at *location) (connection, error) {
+	transport, err := s.http.get(at)
+	if err != nil {
+		return nil, err
+	}
+	host := strings.TrimSuffix(at.address(), ":"+defaultPorts[at.scheme])
+	c := &httpConnection{at: at, transport: transport, repo: &url.URL{Scheme: at.scheme, Host: host, Path: at.path}}
+	if err := c.send(ctx, http.MethodGet, "/info/refs?service=git-upload-pack", nil); err != nil {
+		c.close()
+		return nil, err
+	}
+	final := c.answer.Request.URL
+	path, ok := strings.CutSuffix(final.Path, "/info/refs")
+	if !ok || !strings.HasPrefix(c.answer.Header.Get("Content-Type"), "application/x-git-upload-pack-advertisement") {
+		c.close()
+		return nil, errors.New("the answer is not from a smart HTTP git server; use the clone URL, and check for a sign-in page in the way")
+	}
+	c.repo = &url.URL{Scheme: final.Scheme, Host: final.Host, Path: path}
+	return c, nil
+}
+
+func (c *httpConnection) send(ctx context.Context, method, suffix string, body []byte) error {
+	request, err := http.NewRequestWithContext(ctx, method, c.repo.String()+suffix, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("User-Agent", "git/plumbline") // some hosts route on the prefix
+	if method == http.MethodPost {
+		request.Header.Set("Content-Type", "application/x-git-upload-pack-request")
+		request.Header.Set("Accept", "application/x-git-upload-pack-result")
+	}
+	c.authorize(request)
+	client := http.Client{Transport: c.transport, CheckRedirect: c.redirect}
+	answer, err := client.Do(request)
+	if err != nil {
+		return requestError(err)
+	}
+	c.answer = answer
+	return statusError(c.at, answer)
+}
+
+// authorize is stricter than net/http, which lets credentials follow a
+// redirect to a subdomain or another port.
+func (c *httpConnection) authorize(request *http.Request) {
+	request.Header.Del("Authorization")
+	user, password := c.at.basicAuth()
+	if u := request.URL; user+password != "" && c.at.trusts(u.Scheme, u.Hostname(), u.Port()) {
+		request.SetBasicAuth(user, password)
+	}
+}
+
+func (c *httpConnection) redirect(request *http.Request, via []*http.Request) error {
+	if len(via) >= 10 {
+		return errors.New("too many redirects; check the URL")
+	}
+	if via[len(via)-1].URL.Scheme == "https" && request.URL.Scheme != "https" {
+		return errors.New("the server redirects from https to an unencrypted URL; fix the redirect, or use the final URL")
+	}
+	c.authorize(request)
+	return nil
+}
+
+func requestError(err error) error {
+	var withURL *url.Error
+	if errors.As(err, &withURL) {
+		err = withURL.Err // a redirect's URL may carry a signature
+	}
+	var certificate *tls.CertificateVerificationError
+	if errors.As(err, &certificate) {
+		return fmt.Errorf("%w; check the host name, or give the server's CA bundle", err)
+	}
+	return err
+}
+
+// statusError quotes nothing that the server wrote.
+func statusError(at *location, answer *http.Response) error {
+	code, u := answer.StatusCode, answer.Request.URL
+	switch {
+	case code == http.StatusOK:
+		return nil
+	case code == http.StatusNotFound:
+		return fmt.Errorf("%w (HTTP 404); check the URL, and that the credentials may read a private repository", ErrRepositoryNotFound)
+	case code != http.StatusUnauthorized && code != http.StatusForbidden:
+		return fmt.Errorf("the server answered HTTP %d %s", code, http.StatusText(code))
+	case answer.Request.Header.Get("Authorization") != "":
+		return fmt.Errorf("%w (HTTP %d); check that the password or token is current and may read the repository", ErrCredentials, code)
+	case !at.trusts(u.Scheme, u.Hostname(), u.Port()):
+		return fmt.Errorf("%w (HTTP %d): credentials do not follow the redirect to %s; use the final URL", ErrCredentials, code, u.Host)
+	case at.withheld:
+		return errWithheld
+	default:
+		return fmt.Errorf("%w (HTTP %d): none were given; set a token, or a user name and password", ErrCredentials, code)
+	}
+}
+
+func (c *httpConnection) listing() io.Reader { return bufio.NewReader(c.answer.Body) }
+
+func (c *httpConnection) exchange(ctx context.Context, request []byte) (io.Reader, error) {
+	c.close()
+	if err := c.send(ctx, http.MethodPost, "/git-upload-pack", request); err != nil {
+		return nil, err
+	}
+	return c.answer.Body, nil
+}
+
+func (c *httpConnection) hungUp() error {
+	return errors.New("the server sent an empty answer; check its log")
+}
+
+func (c *httpConnection) close() {
+	if c.answer == nil {
+		return
+	}
+	// A connection is reused only if its answer was read to the end, but a
+	// stalled server is not worth waiting for.
+	body := c.answer.Body
+	giveUp := time.AfterFunc(100*time.Millisecond, func() { _ = body.Close() })
+	defer giveUp.Stop()
+	_, _ = io.CopyN(io.Discard, body, 4096)
+	_ = body.Close()
+	c.answer = nil
+}

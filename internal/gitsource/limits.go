@@ -1,0 +1,77 @@
+package gitsource
+
+import "fmt"
+
+// Limits bound what a repository may cost. A zero field takes its default.
+type Limits struct {
+	// RepoBytes bounds one download, and the files of one commit with its
+	// submodules. Past it, Checkout fails.
+	RepoBytes int64
+	// FileBytes bounds one file. Past it, reading that file fails and the
+	// rest of the tree stays readable.
+	FileBytes int64
+}
+
+// The defaults of Limits.
+const (
+	DefaultRepoBytes = 1 << 30
+	DefaultFileBytes = 32 << 20
+)
+
+const (
+	maxEntries        = 2_000_000 // files and folders in a tree, or objects in a download
+	maxFolderDepth    = 256
+	maxSubmodules     = 1000
+	maxSubmoduleDepth = 10
+	maxListingBytes   = 128 << 20
+)
+
+func (l Limits) withDefaults() Limits {
+	if l.RepoBytes <= 0 {
+		l.RepoBytes = DefaultRepoBytes
+	}
+	if l.FileBytes <= 0 {
+		l.FileBytes = DefaultFileBytes
+	}
+	return l
+}
+
+// checkObject bounds memory: go-git unpacks each object whole, even a file
+// that nobody will read.
+func (l Limits) checkObject(size int64) error {
+	if limit := max(l.FileBytes, 128<<20); size > limit {
+		return fmt.Errorf("%w: the repository holds an object of %s, and at most %s is unpacked; remove it, or raise the file size limit",
+			ErrLimit, byteCount(size), byteCount(limit))
+	}
+	return nil
+}
+
+func (l Limits) checkRepo(size int64) error {
+	if size > l.RepoBytes {
+		return fmt.Errorf("%w: the repository is larger than %s; move large files out of it, or raise the repository size limit",
+			ErrLimit, byteCount(l.RepoBytes))
+	}
+	return nil
+}
+
+// extent is the size of a tree if it were written out, with repeated files
+// and folders counted each time.
+type extent struct{ Bytes, Entries int64 }
+
+func (e *extent) add(other extent, l Limits) error {
+	e.Bytes += other.Bytes
+	e.Entries += other.Entries
+	if e.Entries > maxEntries {
+		return errTooManyEntries
+	}
+	return l.checkRepo(e.Bytes)
+}
+
+var errTooManyEntries = fmt.Errorf("%w: the repository has more than %d files and folders; split it", ErrLimit, maxEntries)
+
+func byteCount(n int64) string {
+	if n >= 1<<20 && n%(1<<20) == 0 {
+		return fmt.Sprintf("%d MiB", n>>20)
+	}
+	return fmt.Sprintf("%d bytes", n)
+}

@@ -1,0 +1,186 @@
+package gitsource
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"net"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"strings"
+)
+
+// location is a parsed repository URL, with what may be sent there.
+type location struct {
+	scheme     string // file, http, https or ssh
+	host, port string
+	path       string
+	display    string
+
+	credentials Credentials
+	// withheld is set for a submodule that is not on the repository's host.
+	withheld bool
+	caBundle []byte
+	insecure bool
+}
+
+var (
+	defaultPorts = map[string]string{"http": "80", "https": "443", "ssh": "22"}
+	scpForm      = regexp.MustCompile(`^(?:([^@/:\s]+)@)?(\[[0-9a-fA-F:.]+\]|[^@/:\s\[\]]+):(.+)$`)
+	// scpPassword matches user:password@host:path, which git does not accept.
+	scpPassword = regexp.MustCompile(`^[^@/:]+:.*@`)
+)
+
+// SafeURL returns a repository URL without its credentials, for status and
+// logs. It accepts malformed URLs, and keeps the user name only for SSH.
+func SafeURL(rawURL string) string {
+	rawURL = printable(strings.TrimSpace(rawURL))
+	scheme, rest, ok := strings.Cut(rawURL, "://")
+	if !ok {
+		return scpPassword.ReplaceAllString(rawURL, "")
+	}
+	if strings.EqualFold(scheme, "file") && strings.HasPrefix(rest, "/") {
+		return rawURL
+	}
+	// A password may hold an unescaped slash, so look for the last @ of all.
+	authority, _, _ := strings.Cut(rest, "/")
+	if at := strings.LastIndex(rest, "@"); at >= 0 && strings.ContainsAny(authority, ":@") {
+		if !strings.Contains(scheme, "ssh") || strings.Contains(rest[:at], ":") {
+			rest = rest[at+1:]
+		}
+	}
+	if end := strings.IndexAny(rest, "?#"); end >= 0 {
+		rest = rest[:end]
+	}
+	return scheme + "://" + rest
+}
+
+// locate parses r.URL. Credentials in r win over those in the URL.
+func locate(r Remote) (*location, error) {
+	l, err := parseURL(r.URL)
+	if err != nil {
+		return nil, err
+	}
+	given := r.Credentials
+	given.Token = strings.TrimSpace(given.Token)
+	given.Password = strings.TrimRight(given.Password, "\r\n")
+	given.SSHKeyPassphrase = strings.TrimRight(given.SSHKeyPassphrase, "\r\n")
+	given.Username = strings.TrimSpace(given.Username)
+	l.authorize(given)
+	l.caBundle, l.insecure = r.CABundle, r.InsecureSkipTLSVerify
+	return l, nil
+}
+
+func (l *location) authorize(given Credentials) {
+	inURL := l.credentials
+	l.credentials = given
+	l.credentials.Password = cmp.Or(given.Password, inURL.Password)
+	l.credentials.Username = cmp.Or(given.Username, inURL.Username)
+	if l.scheme == "ssh" {
+		// The account, as in git@host, is part of the address.
+		l.credentials.Username = cmp.Or(inURL.Username, given.Username)
+	}
+}
+
+// parseURL never quotes raw, which may hold a password, in an error.
+func parseURL(raw string) (*location, error) {
+	raw = strings.TrimSpace(raw)
+	l := &location{display: SafeURL(raw)}
+	invalid := func(hint string) (*location, error) {
+		return nil, fmt.Errorf("%w %q: %s", ErrInvalidURL, l.display, hint)
+	}
+	scheme, rest, hasScheme := strings.Cut(raw, "://")
+	switch {
+	case raw == "":
+		return invalid("give an https, ssh or file URL")
+	case hasScheme && strings.EqualFold(scheme, "file"):
+		if strings.HasPrefix(rest, "localhost/") {
+			rest = strings.TrimPrefix(rest, "localhost")
+		}
+		if !strings.HasPrefix(rest, "/") {
+			return invalid("write an absolute path, as in file:///srv/repo")
+		}
+		if unescaped, err := url.PathUnescape(rest); err == nil {
+			rest = unescaped
+		}
+		l.scheme, l.path = "file", filepath.Clean(rest)
+	case hasScheme:
+		u, err := url.Parse(raw)
+		if err != nil || u.Hostname() == "" || u.RawQuery != "" || u.Fragment != "" ||
+			strings.Contains(u.EscapedPath(), "@") && (u.User != nil || strings.Contains(u.Host, ":")) {
+			return invalid("write scheme://host[:port]/path, and percent-encode special characters such as @, ? and #")
+		}
+		l.scheme = u.Scheme
+		if l.scheme == "git+ssh" || l.scheme == "ssh+git" {
+			l.scheme = "ssh"
+		}
+		if defaultPorts[l.scheme] == "" {
+			return invalid("use https, http, ssh or file")
+		}
+		l.host, l.port = strings.ToLower(u.Hostname()), cmp.Or(u.Port(), defaultPorts[l.scheme])
+		l.path = strings.TrimRight(u.Path, "/")
+		if l.scheme == "ssh" && strings.HasPrefix(l.path, "/~") {
+			l.path = l.path[1:]
+		}
+		l.credentials.Username = u.User.Username()
+		l.credentials.Password, _ = u.User.Password()
+	case scpPassword.MatchString(raw):
+		return invalid("write user@host:path, and give the password as a credential")
+	case scpForm.MatchString(raw):
+		m := scpForm.FindStringSubmatch(raw)
+		l.scheme, l.port = "ssh", defaultPorts["ssh"]
+		l.credentials.Username, l.host, l.path = m[1], strings.ToLower(strings.Trim(m[2], "[]")), m[3]
+	default:
+		path, err := filepath.Abs(raw)
+		if err != nil {
+			return invalid("write an absolute path")
+		}
+		l.scheme, l.path = "file", path
+	}
+	if l.scheme == "ssh" && (l.path == "" || l.path[0] == '-') {
+		return invalid("add the repository's path, which cannot start with a dash")
+	}
+	return l, nil
+}
+
+func (l *location) isLocal() bool   { return l.scheme == "file" }
+func (l *location) address() string { return net.JoinHostPort(l.host, l.port) }
+
+// key identifies the repository in the cache, whatever the password.
+func (l *location) key() string {
+	account := ""
+	if l.scheme == "ssh" {
+		account = l.credentials.Username // relative paths start at its home
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []string{l.scheme, account, l.address(), l.path}))
+	return fmt.Sprintf("%x", sum[:16])
+}
+
+// trusts reports whether l's credentials may go to another address: the same
+// host and port, or the same host between standard ports and encrypted.
+func (l *location) trusts(scheme, host, port string) bool {
+	if l.isLocal() || !strings.EqualFold(host, l.host) {
+		return false
+	}
+	port = cmp.Or(port, defaultPorts[scheme])
+	if scheme == l.scheme {
+		return port == l.port
+	}
+	return scheme != "http" && port == defaultPorts[scheme] && l.port == defaultPorts[l.scheme]
+}
+
+// basicAuth sends a token as the password, the one form that GitHub, GitLab
+// and Gitea share. Only GitHub's app tokens and GitLab's OAuth tokens care
+// about the user name.
+func (l *location) basicAuth() (user, password string) {
+	c := l.credentials
+	switch {
+	case c.Token == "":
+		return c.Username, c.Password
+	case strings.HasPrefix(c.Token, "ghs_"):
+		return cmp.Or(c.Username, "x-access-token"), c.Token
+	default:
+		return cmp.Or(c.Username, "oauth2"), c.Token
+	}
+}

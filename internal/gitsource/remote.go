@@ -1,0 +1,124 @@
+package gitsource
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
+)
+
+const (
+	// recentHistory is how deep to look for a commit before fetching it all.
+	recentHistory = 64
+	wholeHistory  = 0
+)
+
+func (s *Source) resolveRemote(ctx context.Context, at *location, r Remote) (plumbing.Hash, error) {
+	session, err := s.connect(ctx, at)
+	if err != nil {
+		return plumbing.ZeroHash, err
+	}
+	defer session.close()
+	for _, name := range r.refNames() {
+		if commit, ok := session.commits[name]; ok {
+			return commit, nil
+		}
+	}
+	if abbreviation.MatchString(r.Revision) {
+		prefix := strings.ToLower(r.Revision)
+		commit, err := expand(prefix, slices.AppendSeq(s.cache.commits(at), maps.Values(session.commits)))
+		if err == nil && commit.IsZero() {
+			commit, err = s.expandInHistory(ctx, at, session, prefix)
+		}
+		if err != nil || !commit.IsZero() {
+			return commit, err
+		}
+	}
+	return plumbing.ZeroHash, refNotFound(r, slices.Collect(maps.Keys(session.commits)))
+}
+
+// expandInHistory caches the commit that it finds, which spares the next
+// Resolve and Checkout the download. It returns the zero hash for no match.
+func (s *Source) expandInHistory(ctx context.Context, at *location, session *session, prefix string) (plumbing.Hash, error) {
+	if err := s.startFetch(ctx); err != nil {
+		return plumbing.ZeroHash, err
+	}
+	defer s.endFetch()
+	search := session.searchID(at, prefix)
+	if s.lastMiss == search {
+		return plumbing.ZeroHash, nil
+	}
+	history, err := s.download(ctx, session, session.tips, wholeHistory, nil)
+	if err != nil {
+		return plumbing.ZeroHash, fmt.Errorf("search the history for %s, which a full hash would avoid: %w", prefix, err)
+	}
+	defer history.close()
+	commit, err := expand(prefix, history.commits)
+	if err != nil {
+		return plumbing.ZeroHash, err
+	}
+	if commit.IsZero() {
+		s.lastMiss = search
+		return commit, nil
+	}
+	_, err = s.store(ctx, at, commit, nil, history.objects.Get)
+	return commit, err
+}
+
+// fetchRemote downloads one commit, less what base holds. Some servers give
+// out only the tips of their refs; for those it searches the history.
+func (s *Source) fetchRemote(ctx context.Context, at *location, commit plumbing.Hash, base *snapshot) (*snapshot, error) {
+	snap, err := s.fetchAtDepth(ctx, at, commit, base, recentHistory)
+	if errors.Is(err, errDeeper) {
+		return s.fetchAtDepth(ctx, at, commit, nil, wholeHistory)
+	}
+	return snap, err
+}
+
+var errDeeper = errors.New("the commit is not in recent history")
+
+func (s *Source) fetchAtDepth(ctx context.Context, at *location, commit plumbing.Hash, base *snapshot, depth int) (*snapshot, error) {
+	session, err := s.connect(ctx, at)
+	if err != nil {
+		return nil, err
+	}
+	defer session.close()
+	search := session.searchID(at, commit.String())
+	if s.lastMiss == search {
+		return nil, commitNotFound(commit.String())
+	}
+
+	tip, isTip := session.tipAt(commit)
+	direct := depth != wholeHistory && (isTip || session.supports(capability.AllowReachableSHA1InWant))
+	var received *pack
+	if direct {
+		received, err = s.download(ctx, session, []plumbing.Hash{tip}, 1, base)
+	} else {
+		wants := session.tips
+		if isTip && !slices.Contains(wants, tip) {
+			wants = []plumbing.Hash{tip}
+		}
+		received, err = s.download(ctx, session, wants, depth, nil)
+	}
+	if direct && errors.Is(err, errDeclined) {
+		// The commit is gone, or the ref moved after it was listed.
+		return nil, errDeeper
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer received.close()
+	if !slices.Contains(received.commits, commit) {
+		if depth != wholeHistory {
+			return nil, errDeeper
+		}
+		s.lastMiss = search
+		return nil, commitNotFound(commit.String())
+	}
+	return s.store(ctx, at, commit, base, received.objects.Get)
+}

@@ -1,0 +1,147 @@
+// Package gitsource turns a repository and a ref into a read-only tree at one
+// commit. It speaks to HTTP and SSH servers and reads local repositories
+// without a git program.
+//
+// Each commit that is checked out becomes a snapshot: one immutable file in
+// the cache folder, with that commit's objects and no history. Snapshots
+// appear by rename and readers hold them open, so the folder needs no lock.
+package gitsource
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"syscall"
+
+	"github.com/go-git/go-git/v5/plumbing"
+)
+
+// Remote names a repository and a ref in it.
+type Remote struct {
+	URL    string
+	Branch string
+	// Revision is a tag or a commit, which may be abbreviated. It wins over
+	// Branch. With neither, the remote's HEAD is followed.
+	Revision    string
+	Credentials Credentials
+	// CABundle holds PEM certificates to trust beside the system's.
+	CABundle              []byte
+	InsecureSkipTLSVerify bool
+}
+
+// Credentials go only to the repository's own host. They appear in no error
+// and are not written to disk.
+type Credentials struct {
+	Username, Password string
+	// Token wins over Password, and needs no Username.
+	Token            string
+	SSHKey           []byte
+	SSHKeyPassphrase string
+	// KnownHosts replaces the user's known_hosts files.
+	KnownHosts []byte
+}
+
+// Source reads one repository. It is safe for concurrent use, and several
+// processes may share its cache folder.
+type Source struct {
+	limits Limits
+	cache  *snapshotCache
+	http   httpTransports
+	// fetching admits one download at a time, and guards lastMiss.
+	fetching chan struct{}
+	// lastMiss identifies the last search of a whole history that found
+	// nothing. It is not repeated until the remote's refs move.
+	lastMiss string
+}
+
+// New returns a Source that keeps its cache in cacheDir. It does no I/O.
+func New(cacheDir string, limits Limits) *Source {
+	return &Source{
+		limits:   limits.withDefaults(),
+		cache:    newSnapshotCache(cacheDir),
+		fetching: make(chan struct{}, 1),
+	}
+}
+
+// Resolve returns the full hash of the commit that r names. It costs one ref
+// listing, or none if r.Revision is a full hash. An abbreviated hash that is
+// neither cached nor at a ref's tip also costs one download of the history.
+func (s *Source) Resolve(ctx context.Context, r Remote) (string, error) {
+	at, err := locate(r)
+	if err != nil {
+		return "", err
+	}
+	if plumbing.IsHash(r.Revision) {
+		return strings.ToLower(r.Revision), nil
+	}
+	if err := ctx.Err(); err != nil {
+		return "", at.explain(ctx, err)
+	}
+	resolve := s.resolveRemote
+	if at.isLocal() {
+		resolve = resolveLocal
+	}
+	commit, err := resolve(ctx, at, r)
+	if err != nil {
+		return "", at.explain(ctx, err)
+	}
+	return commit.String(), nil
+}
+
+// Checkout returns the tree at a commit, given as a full hash, with its
+// submodules. Any commit that a ref of the remote reaches will do. A cached
+// commit needs no network.
+func (s *Source) Checkout(ctx context.Context, r Remote, commit string) (*Tree, error) {
+	at, err := locate(r)
+	if err != nil {
+		return nil, err
+	}
+	if !plumbing.IsHash(commit) {
+		return nil, at.explain(ctx, fmt.Errorf("%q is not a full commit hash; resolve it first", commit))
+	}
+	c := checkout{source: s, patience: patience(ctx), used: map[string]bool{}}
+	root, err := c.mount(ctx, at, plumbing.NewHash(commit), 0)
+	if err != nil {
+		return nil, at.explain(ctx, err)
+	}
+	s.cache.evict(c.used)
+	return &Tree{root: root, fileBytes: s.limits.FileBytes}, nil
+}
+
+// snapshot returns the commit's snapshot, from the cache if it is there.
+func (s *Source) snapshot(ctx context.Context, at *location, commit plumbing.Hash) (*snapshot, error) {
+	if snap := s.cache.get(at, commit); snap != nil {
+		return snap, nil
+	}
+	if err := s.startFetch(ctx); err != nil {
+		return nil, err
+	}
+	defer s.endFetch()
+	if snap := s.cache.get(at, commit); snap != nil {
+		return snap, nil
+	}
+	fetch := s.fetchRemote
+	if at.isLocal() {
+		fetch = s.fetchLocal
+	}
+	base := s.cache.newest(at)
+	snap, err := fetch(ctx, at, commit, base)
+	if errors.Is(err, syscall.ENOSPC) {
+		s.cache.clear()
+	} else if base == nil || !errors.Is(err, errDamaged) {
+		return snap, err
+	}
+	return fetch(ctx, at, commit, nil)
+}
+
+func (s *Source) startFetch(ctx context.Context) error {
+	select {
+	case s.fetching <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (s *Source) endFetch() { <-s.fetching }
