@@ -1,0 +1,5 @@
+name: shop-web
+defaultNamespace: shop
+
+dependsOn:
+  - name: shop-settings
