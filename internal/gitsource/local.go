@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/go-git/go-billy/v5/osfs"
+	"github.com/go-git/go-billy/v5/util"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/cache"
 	"github.com/go-git/go-git/v5/plumbing/format/config"
@@ -104,7 +105,7 @@ func resolveLocal(ctx context.Context, at *location, r Remote) (plumbing.Hash, e
 			if refName.Validate() != nil {
 				continue
 			}
-			ref, err := storer.ResolveReference(repo, refName)
+			ref, err := readRef(repo, refName)
 			switch {
 			case errors.Is(err, plumbing.ErrReferenceNotFound):
 			case err != nil:
@@ -121,11 +122,28 @@ func resolveLocal(ctx context.Context, at *location, r Remote) (plumbing.Hash, e
 			}
 		}
 		names, err := localRefNames(repo)
-		if err != nil {
-			return plumbing.ZeroHash, fmt.Errorf("list refs: %w", err)
+		if err != nil { // go-git trips over the lock file of a commit in progress
+			return plumbing.ZeroHash, fmt.Errorf("%w: there is no %s; push it, or choose another", ErrRefNotFound, r.refNames()[0])
 		}
 		return plumbing.ZeroHash, refNotFound(r, names)
 	})
+}
+
+// readRef checks go-git's answer. When a ref's own file is empty or unreadable,
+// go-git falls back on packed-refs, and so on an older commit.
+func readRef(repo *filesystem.Storage, name plumbing.ReferenceName) (*plumbing.Reference, error) {
+	ref, err := storer.ResolveReference(repo, name)
+	if err != nil {
+		return nil, err
+	}
+	loose, err := util.ReadFile(repo.Filesystem(), ref.Name().String())
+	if errors.Is(err, fs.ErrPermission) {
+		return nil, fmt.Errorf("%w; let this user read the repository", err)
+	}
+	if err == nil && strings.TrimSpace(string(loose)) != ref.Hash().String() {
+		return nil, errors.New("the ref's file is damaged; run git fsck in the repository")
+	}
+	return ref, nil
 }
 
 func peel(repo *filesystem.Storage, id plumbing.Hash) (plumbing.Hash, error) {
