@@ -6,12 +6,15 @@
 package bundle
 
 import (
+	"cmp"
 	"context"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 
+	"github.com/plumbline-gitops/plumbline/internal/bundle/helm"
+	"github.com/plumbline-gitops/plumbline/internal/bundle/manifest"
 	"github.com/plumbline-gitops/plumbline/internal/rule"
 )
 
@@ -31,6 +34,8 @@ type Repo struct {
 	DeleteNamespace     bool
 	CorrectDrift        *CorrectDrift
 	ForceSyncGeneration int64
+
+	Limits Limits
 }
 
 // Base names exactly one bundle: a folder, and an options file relative to it.
@@ -151,20 +156,46 @@ type ChartRef struct {
 	BundleDir string
 }
 
-// Object is a rendered object and the place that defines it. Its integers are int64.
-type Object struct {
-	*unstructured.Unstructured
-	// File is relative to the repository.
-	File string
-	// Line is zero when the object does not come from one place in File.
-	Line int
+// Object is a rendered object with the File and Line that define it. Its integers are int64.
+type Object = manifest.Object
+
+// Hook is an Object that is created at the Events in a release's life.
+type Hook = helm.Hook
+
+// Release holds the parts of a Helm release record that come from rendering.
+type Release = helm.Release
+
+// Rendered is the result of rendering one deployment.
+type Rendered struct {
+	// Objects have their namespaces as written, and include no hook.
+	Objects []Object
+	// Hooks are sorted as Helm runs them, and include tests. Fleet installs every bundle with
+	// Helm, so raw and kustomize bundles can have hooks too.
+	Hooks []Hook
+	// Release is nil unless Helm rendered the bundle.
+	Release *Release
+	// Sensitive holds each string and number that came from a valuesFrom Secret.
+	Sensitive []string
+	Warnings  []string
 }
 
-// Hook is an object that Helm creates at an event in a release's life.
-type Hook struct {
-	Object
-	// Events are names such as "pre-install" and "test".
-	Events         []string
-	Weight         int
-	DeletePolicies []string
+// Limits bound the work that one bundle can cause. A zero field has its default.
+type Limits struct {
+	// FileBytes is the size of one file. The default is 64 MiB.
+	FileBytes int64
+	// ChartBytes is the unpacked size of a chart with its dependencies. The default is 100 MiB.
+	ChartBytes int64
+	// Objects is the number of objects in a bundle. The default is 20,000.
+	Objects int
+	// RenderTime is the time for one call of Inputs or Render. The default is five minutes.
+	RenderTime time.Duration
+}
+
+func (l Limits) withDefaults() Limits {
+	return Limits{
+		FileBytes:  cmp.Or(l.FileBytes, 64<<20),
+		ChartBytes: cmp.Or(l.ChartBytes, 100<<20),
+		Objects:    cmp.Or(l.Objects, 20_000),
+		RenderTime: cmp.Or(l.RenderTime, 5*time.Minute),
+	}
 }

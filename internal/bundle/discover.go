@@ -1,0 +1,306 @@
+package bundle
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/plumbline-gitops/plumbline/internal/bundle/repofs"
+	"github.com/plumbline-gitops/plumbline/internal/bundle/yamlfile"
+)
+
+// Scan is what Discover found.
+type Scan struct {
+	// Bundles are sorted by name, and no two have the same.
+	Bundles  []*Bundle
+	Warnings []string
+}
+
+// Bundle is a folder with its options. It is safe for concurrent use, and reads the tree that it
+// was found in whenever it is rendered.
+type Bundle struct {
+	Name string
+	// Dir is relative to the repository, and "." for its root.
+	Dir string
+	// Err says why the bundle cannot be deployed. Its options are then unknown.
+	Err      error
+	Warnings []string
+
+	// Labels are those of fleet.yaml, merged over the repository's.
+	Labels map[string]string
+	// OverrideTargets, when not empty, replaces the repository's targets.
+	OverrideTargets []Target
+	RolloutStrategy *RolloutStrategy
+
+	files  *repofs.FS
+	repo   Repo
+	config *fleetYAML
+	// optionsFile is empty when the bundle has none.
+	optionsFile string
+	// notContent holds the options and values files of every bundle in Dir.
+	notContent map[string]bool
+}
+
+// Discover finds the bundles in a tree. Finding none is not an error, and a tree that cannot be
+// read is. A fault in one bundle sets its Err and leaves the others alone. Folders that get the
+// same name become one bundle whose Err names them all.
+//
+// The tree must not change, and must be safe for concurrent use. If it holds symbolic links, it
+// must implement fs.ReadLinkFS.
+func Discover(tree fs.FS, repo Repo) (Scan, error) {
+	repo.Limits = repo.Limits.withDefaults()
+	s := &scanner{files: repofs.New(tree, repo.Limits.FileBytes), repo: repo, found: map[Base]*Bundle{}, notContent: map[string]map[string]bool{}}
+	if _, err := s.files.List("."); err != nil {
+		return Scan{}, err
+	}
+	for _, base := range repo.Bundles {
+		if err := s.declared(base); err != nil {
+			return Scan{}, fmt.Errorf("bundles: %s: %w", base.Base, err)
+		}
+	}
+	if len(repo.Bundles) == 0 {
+		patterns := repo.Paths
+		if len(patterns) == 0 {
+			patterns = []string{"."}
+		}
+		for _, pattern := range patterns {
+			if err := s.scan(pattern); err != nil {
+				return Scan{}, fmt.Errorf("path %q: %w", pattern, err)
+			}
+		}
+	}
+	return Scan{Bundles: s.sorted(), Warnings: messages(s.warnings)}, nil
+}
+
+type scanner struct {
+	files      *repofs.FS
+	repo       Repo
+	found      map[Base]*Bundle
+	notContent map[string]map[string]bool
+	warnings   []error
+}
+
+func (s *scanner) scan(pattern string) error {
+	dirs, err := s.glob(pattern)
+	if err != nil {
+		return err
+	}
+	if len(dirs) == 0 {
+		s.warnings = append(s.warnings, fmt.Errorf("path %q matches no folder", pattern))
+	}
+	for _, dir := range dirs {
+		// A wildcard does not choose a hidden folder; a pattern that starts with a dot does.
+		chosen := !isHidden(dir) || isHidden(path.Clean(pattern))
+		nested, err := s.walk(dir, chosen)
+		if err != nil {
+			return err
+		}
+		if chosen && s.found[Base{Base: dir}] == nil {
+			s.implicit(dir, nested > 0)
+		}
+	}
+	return nil
+}
+
+// glob differs from fs.Glob in that it reports read errors.
+func (s *scanner) glob(pattern string) ([]string, error) {
+	pattern, err := repofs.Join(".", strings.TrimLeft(pattern, "/"))
+	if err != nil || pattern == "." {
+		return []string{"."}, err
+	}
+	if _, err := path.Match(pattern, ""); err != nil {
+		return nil, err
+	}
+	dirs := []string{"."}
+	for step := range strings.SplitSeq(pattern, "/") {
+		var next []string
+		for _, dir := range dirs {
+			entries, err := s.files.List(dir)
+			if err != nil {
+				return nil, err
+			}
+			for _, entry := range entries {
+				if matched, _ := path.Match(step, entry.Name()); !matched && step != entry.Name() {
+					continue
+				}
+				name := path.Join(dir, entry.Name())
+				if _, isDir, err := s.files.Resolve(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+					return nil, err
+				} else if isDir {
+					next = append(next, name)
+				}
+			}
+		}
+		dirs = next
+	}
+	return dirs, nil
+}
+
+// walk adds each folder with a fleet.yaml at or below dir, and counts them.
+func (s *scanner) walk(dir string, visible bool) (count int, err error) {
+	options, err := findFleetYAML(s.files, dir)
+	if err != nil {
+		return 0, err
+	}
+	if len(options) > 0 {
+		count++
+		b := s.newBundle(dir, dir, options)
+		if visible || b.downloadsChart() {
+			s.found[Base{Base: dir}] = b
+		} else {
+			s.warnings = append(s.warnings, fmt.Errorf("%s: skipped, because its folder is hidden; name the folder in paths to deploy it", options[0]))
+		}
+	}
+	entries, err := s.files.List(dir)
+	if err != nil {
+		return 0, err
+	}
+	for _, entry := range entries {
+		if entry.IsDir() {
+			n, err := s.walk(path.Join(dir, entry.Name()), !isHidden(entry.Name()))
+			if err != nil {
+				return 0, err
+			}
+			count += n
+		}
+	}
+	return count, nil
+}
+
+// implicit adds a scanned folder that has no fleet.yaml, if it has something to deploy. A folder
+// that cannot be judged counts, so that its fault is reported and nothing is pruned.
+func (s *scanner) implicit(dir string, hasNested bool) {
+	b := s.newBundle(dir, dir, nil)
+	found, charts, err := b.hasContent(hasNested)
+	switch {
+	case found || err != nil:
+		s.found[Base{Base: dir}] = b
+	case !hasNested:
+		s.warnings = append(s.warnings, charts...)
+	}
+}
+
+// declared adds an entry of the repository's bundles.
+func (s *scanner) declared(base Base) error {
+	dir, err := repofs.Join(".", strings.TrimLeft(base.Base, "/"))
+	if err != nil {
+		return err
+	}
+	options, err := findFleetYAML(s.files, dir)
+	stem := dir
+	if base.Options != "" && err == nil {
+		options = []string{""}
+		options[0], err = repofs.Join(dir, base.Options)
+	}
+	if base.Options != "" {
+		stem = path.Join(dir, strings.TrimSuffix(base.Options, path.Ext(base.Options)))
+	}
+	if err != nil {
+		options = nil
+	}
+	b := s.newBundle(dir, stem, options)
+	b.Err = cmp.Or(err, b.Err)
+	s.found[Base{Base: dir, Options: base.Options}] = b
+	return nil
+}
+
+// newBundle reads the first of the options files. The default name comes from stem.
+func (s *scanner) newBundle(dir, stem string, options []string) *Bundle {
+	if s.notContent[dir] == nil {
+		s.notContent[dir] = map[string]bool{}
+	}
+	b := &Bundle{Name: normalName(path.Join(s.repo.Name, stem)), Dir: dir, files: s.files, repo: s.repo, notContent: s.notContent[dir]}
+	b.Labels = merged(s.repo.Labels, nil)
+	var data []byte
+	if len(options) > 0 {
+		b.optionsFile = options[0]
+		b.notContent[b.optionsFile] = true
+		if data, b.Err = s.files.ReadFile(b.optionsFile); b.Err != nil {
+			return b
+		}
+	}
+	config, warnings, err := parseFleetYAML(cmp.Or(b.optionsFile, dir), data)
+	if len(options) > 1 {
+		warnings = append(warnings, fmt.Errorf("%s: not read, because %s is there too", options[1], options[0]))
+	}
+	b.Warnings = messages(warnings)
+	if err != nil {
+		b.Name, b.Err = cmp.Or(salvageName(data), b.Name), err
+		return b
+	}
+	b.config, b.Name = config, cmp.Or(config.Name, b.Name)
+	b.Labels = merged(s.repo.Labels, config.Labels)
+	b.OverrideTargets, b.RolloutStrategy = config.OverrideTargets, config.RolloutStrategy
+	for _, layer := range config.allSettings() {
+		for _, file := range layer.Helm.ValuesFiles {
+			b.notContent[path.Join(dir, file)] = true
+		}
+	}
+	return b
+}
+
+var nameLine = regexp.MustCompile(`(?m)^(?i:name):[ \t]+["']?([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?)["']?[ \t]*(#.*)?\r?$`)
+
+// salvageName finds the name in a broken options file, so that a typing error does not make the
+// bundle seem to have left the repository.
+func salvageName(data []byte) string {
+	if text, err := yamlfile.Text("", data); err == nil {
+		data = text
+	}
+	if match := nameLine.FindSubmatch(data); match != nil {
+		return string(match[1])
+	}
+	return ""
+}
+
+func (s *scanner) sorted() []*Bundle {
+	all := slices.SortedFunc(maps.Values(s.found), func(a, b *Bundle) int {
+		return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Dir, b.Dir), strings.Compare(a.optionsFile, b.optionsFile))
+	})
+	var bundles []*Bundle
+	var places []string
+	for _, b := range all {
+		if len(bundles) == 0 || bundles[len(bundles)-1].Name != b.Name {
+			bundles, places = append(bundles, b), nil
+		}
+		if places = append(places, cmp.Or(b.optionsFile, b.Dir)); len(places) > 1 {
+			bundles[len(bundles)-1].Err = fmt.Errorf("%s get the same bundle name, %s; set a different name in one fleet.yaml", strings.Join(places, " and "), b.Name)
+		}
+	}
+	return bundles
+}
+
+func findFleetYAML(files *repofs.FS, dir string) ([]string, error) {
+	return files.Find(dir, "fleet.yaml", "fleet.yml")
+}
+
+func isHidden(name string) bool { return name != "." && strings.HasPrefix(path.Base(name), ".") }
+
+// messages returns the errors' texts, each once.
+func messages(errs []error) []string {
+	var texts []string
+	seen := map[string]bool{}
+	for _, err := range errs {
+		if text := err.Error(); !seen[text] {
+			texts, seen[text] = append(texts, text), true
+		}
+	}
+	return texts
+}
+
+// merged returns a new map, or nil if both are empty.
+func merged(base, over map[string]string) map[string]string {
+	if len(base)+len(over) == 0 {
+		return nil
+	}
+	result := make(map[string]string, len(base)+len(over))
+	maps.Copy(result, base)
+	maps.Copy(result, over)
+	return result
+}

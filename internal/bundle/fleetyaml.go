@@ -1,0 +1,143 @@
+package bundle
+
+import (
+	"github.com/plumbline-gitops/plumbline/internal/bundle/yamlfile"
+	"github.com/plumbline-gitops/plumbline/internal/rule"
+)
+
+// fleetYAML is a bundle's options file.
+type fleetYAML struct {
+	settings
+	Name                    string            `json:"name"`
+	Labels                  map[string]string `json:"labels"`
+	Paused                  bool              `json:"paused"`
+	DependsOn               []Dependency      `json:"dependsOn"`
+	Targets                 []customization   `json:"targets"`
+	TargetCustomizations    []customization   `json:"targetCustomizations"`
+	TargetCustomizationMode string            `json:"targetCustomizationMode"`
+	OverrideTargets         []Target          `json:"overrideTargets"`
+	RolloutStrategy         *RolloutStrategy  `json:"rolloutStrategy"`
+	ImageScans              []any             `json:"imageScans"`
+
+	document *yamlfile.Document
+}
+
+type customization struct {
+	Target
+	settings
+	DoNotDeploy bool `json:"doNotDeploy"`
+}
+
+// settings are the keys that the top level and a customization have in common.
+type settings struct {
+	DefaultNamespace     string            `json:"defaultNamespace"`
+	Namespace            string            `json:"namespace"`
+	CreateNamespace      *bool             `json:"createNamespace"`
+	NamespaceLabels      map[string]string `json:"namespaceLabels"`
+	NamespaceAnnotations map[string]string `json:"namespaceAnnotations"`
+	ServiceAccount       string            `json:"serviceAccount"`
+	ForceSyncGeneration  int64             `json:"forceSyncGeneration"`
+	KeepResources        bool              `json:"keepResources"`
+	DeleteCRDResources   bool              `json:"deleteCRDResources"`
+	DeleteNamespace      bool              `json:"deleteNamespace"`
+	AllowEmpty           bool              `json:"allowEmpty"`
+	CorrectDrift         *struct {
+		CorrectDrift
+		KeepFailHistory bool `json:"keepFailHistory"`
+	} `json:"correctDrift"`
+	Ignore struct {
+		Conditions []map[string]string `json:"conditions"`
+	} `json:"ignore"`
+	Diff struct {
+		ComparePatches []rule.Spec `json:"comparePatches"`
+		Strict         bool        `json:"strict"`
+	} `json:"diff"`
+	Kustomize struct {
+		Dir string `json:"dir"`
+	} `json:"kustomize"`
+	YAML struct {
+		Overlays []string `json:"overlays"`
+	} `json:"yaml"`
+	Helm                helmSettings `json:"helm"`
+	DownstreamResources []any        `json:"downstreamResources"`
+
+	// at is where these settings stand in the file.
+	at []any
+}
+
+type helmSettings struct {
+	Chart                   string            `json:"chart"`
+	Repo                    string            `json:"repo"`
+	Version                 string            `json:"version"`
+	ReleaseName             string            `json:"releaseName"`
+	Values                  map[string]any    `json:"values"`
+	ValuesFiles             []string          `json:"valuesFiles"`
+	TemplateValues          map[string]string `json:"templateValues"`
+	ValuesFrom              []valuesFrom      `json:"valuesFrom"`
+	TimeoutSeconds          int               `json:"timeoutSeconds"`
+	WaitForJobs             bool              `json:"waitForJobs"`
+	MaxHistory              int               `json:"maxHistory"`
+	Atomic                  bool              `json:"atomic"`
+	Force                   bool              `json:"force"`
+	TakeOwnership           bool              `json:"takeOwnership"`
+	DisablePreProcess       bool              `json:"disablePreProcess"`
+	DisableDNS              bool              `json:"disableDNS"`
+	SkipSchemaValidation    bool              `json:"skipSchemaValidation"`
+	DisableDependencyUpdate bool              `json:"disableDependencyUpdate"`
+}
+
+type valuesFrom struct {
+	ConfigMapKeyRef *keyRef `json:"configMapKeyRef"`
+	SecretKeyRef    *keyRef `json:"secretKeyRef"`
+}
+
+type keyRef struct {
+	Name      string `json:"name"`
+	Namespace string `json:"namespace"`
+	Key       string `json:"key"`
+}
+
+// parseFleetYAML reads and checks an options file. It returns the warnings even with an error.
+func parseFleetYAML(file string, data []byte) (*fleetYAML, []error, error) {
+	document, err := yamlfile.ParseOne(file, data)
+	if err != nil {
+		return nil, nil, err
+	}
+	f := &fleetYAML{document: document}
+	unknown, err := document.Decode(f)
+	if err != nil {
+		return nil, nil, err
+	}
+	for i := range f.Targets {
+		f.Targets[i].at = []any{"targets", i}
+	}
+	for i := range f.TargetCustomizations {
+		f.TargetCustomizations[i].at = []any{"targetCustomizations", i}
+	}
+	v := &validator{document: document, warnings: unknown}
+	v.file(f)
+	return f, v.warnings, v.err
+}
+
+// customizations returns the entries of targets and then those of targetCustomizations.
+func (f *fleetYAML) customizations() []*customization {
+	var all []*customization
+	for _, list := range [][]customization{f.Targets, f.TargetCustomizations} {
+		for i := range list {
+			all = append(all, &list[i])
+		}
+	}
+	return all
+}
+
+// allSettings returns the top level's settings and those of every customization.
+func (f *fleetYAML) allSettings() []*settings {
+	all := []*settings{&f.settings}
+	for _, c := range f.customizations() {
+		all = append(all, &c.settings)
+	}
+	return all
+}
+
+// key returns the path of a key of these settings.
+func (s *settings) key(steps ...any) []any { return yamlfile.Extend(s.at, steps...) }

@@ -1,0 +1,239 @@
+package helm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v4/pkg/chart/common"
+	"helm.sh/helm/v4/pkg/chart/common/util"
+	chart "helm.sh/helm/v4/pkg/chart/v2"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+	"helm.sh/helm/v4/pkg/engine"
+	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/rest"
+
+	"github.com/plumbline-gitops/plumbline/internal/bundle/manifest"
+	"github.com/plumbline-gitops/plumbline/internal/bundle/yamlfile"
+)
+
+// Options describe the release and the cluster.
+type Options struct {
+	Name      string
+	Namespace string
+	Revision  int
+	Upgrade   bool
+	Values    map[string]any
+	// KubeVersion and APIVersions are Helm's defaults when empty.
+	KubeVersion string
+	APIVersions []string
+	// Cluster serves lookup. When it is nil, lookup finds nothing.
+	Cluster *rest.Config
+	// DNS lets getHostByName resolve names.
+	DNS        bool
+	SkipSchema bool
+}
+
+// Output is a rendered chart. Its Set holds the templates' objects, hooks among them.
+type Output struct {
+	manifest.Set
+	crds   []manifest.Object
+	chart  *chart.Chart
+	values map[string]any
+	notes  string
+	// names maps a template's place to the name that Helm knows it by.
+	names map[string]string
+}
+
+// Render runs the chart's templates. It leaves o.Values unchanged.
+func (c *Chart) Render(ctx context.Context, o Options) (*Output, error) {
+	file := path.Join(c.place, chartFile)
+	if c.root.Metadata.Type == "library" {
+		return nil, yamlfile.Errorf(file, 0, "a library chart cannot be installed")
+	}
+	if err := chartutil.ProcessDependencies(c.root, o.Values); err != nil {
+		return nil, &yamlfile.Error{File: file, Err: err}
+	}
+	out := &Output{Set: manifest.Set{Warnings: c.warnings}, chart: c.root, values: o.Values, names: map[string]string{}}
+	if err := c.readCRDs(out); err != nil {
+		return nil, err
+	}
+	values, err := c.renderValues(o, out.crds)
+	if err != nil {
+		return nil, err
+	}
+	var renderer engine.Engine
+	if o.Cluster != nil {
+		renderer = engine.New(o.Cluster)
+	}
+	renderer.EnableDNS, renderer.CustomTemplateFuncs = o.DNS, BoundedFuncs(ctx)
+	places := map[string]string{}
+	c.placeTemplates(c.root, places)
+	texts, err := renderer.RenderWithContext(ctx, c.root, values)
+	if err != nil {
+		return nil, relocate(err, places)
+	}
+	out.notes = texts[path.Join(c.root.Name(), "templates", "NOTES.txt")]
+	for _, name := range slices.Sorted(maps.Keys(texts)) {
+		if strings.HasSuffix(name, "NOTES.txt") {
+			continue
+		}
+		out.names[places[name]] = name
+		if err := out.readTemplate(places[name], texts[name]); err != nil {
+			return nil, err
+		}
+	}
+	return out, nil
+}
+
+func (c *Chart) renderValues(o Options, crds []manifest.Object) (common.Values, error) {
+	capabilities := common.DefaultCapabilities.Copy()
+	if o.KubeVersion != "" {
+		version, err := common.ParseKubeVersion(o.KubeVersion)
+		if err != nil {
+			return nil, fmt.Errorf("the cluster's version: %w", err)
+		}
+		capabilities.KubeVersion = *version
+	}
+	if len(o.APIVersions) > 0 {
+		capabilities.APIVersions = o.APIVersions
+	}
+	// Helm installs crds/ before it renders, so templates can count on those APIs.
+	capabilities.APIVersions = slices.Concat(capabilities.APIVersions, servedAPIs(crds))
+	if wanted, have := c.root.Metadata.KubeVersion, capabilities.KubeVersion.String(); wanted != "" && !chartutil.IsCompatibleRange(wanted, have) {
+		return nil, yamlfile.Errorf(path.Join(c.place, chartFile), 0, "the chart needs Kubernetes %s, and the cluster runs %s", wanted, have)
+	}
+	release := common.ReleaseOptions{Name: o.Name, Namespace: o.Namespace, Revision: o.Revision, IsInstall: !o.Upgrade, IsUpgrade: o.Upgrade}
+	values, err := util.ToRenderValuesWithSchemaValidation(c.root, o.Values, release, capabilities, true)
+	if err != nil {
+		return nil, &yamlfile.Error{File: c.place, Err: err}
+	}
+	if o.SkipSchema {
+		return values, nil
+	}
+	coalesced, err := values.Table("Values")
+	if err != nil {
+		return nil, err
+	}
+	return values, validate(c.root, c.place, coalesced)
+}
+
+func servedAPIs(crds []manifest.Object) common.VersionSet {
+	var apis common.VersionSet
+	for _, crd := range crds {
+		group, _, _ := unstructured.NestedString(crd.Object, "spec", "group")
+		kind, _, _ := unstructured.NestedString(crd.Object, "spec", "names", "kind")
+		field, _, _ := unstructured.NestedFieldNoCopy(crd.Object, "spec", "versions")
+		versions, _ := field.([]any)
+		for _, version := range versions {
+			if fields, _ := version.(map[string]any); fields["served"] == true {
+				apis = append(apis, fmt.Sprint(group, "/", fields["name"]), fmt.Sprint(group, "/", fields["name"], "/", kind))
+			}
+		}
+	}
+	return apis
+}
+
+func (c *Chart) placeTemplates(sub *chart.Chart, places map[string]string) {
+	for _, template := range sub.Templates {
+		places[path.Join(sub.ChartFullPath(), template.Name)] = c.places[template]
+	}
+	for _, dependency := range sub.Dependencies() {
+		c.placeTemplates(dependency, places)
+	}
+}
+
+// relocate rewrites Helm's names for templates into paths in the repository, on one line.
+func relocate(err error, places map[string]string) error {
+	var pairs []string
+	for _, name := range slices.Backward(slices.Sorted(maps.Keys(places))) {
+		pairs = append(pairs, name, places[name])
+	}
+	lines := strings.Split(strings.NewReplacer(pairs...).Replace(err.Error()), "\n")
+	for i := range lines {
+		lines[i] = strings.TrimSpace(lines[i])
+	}
+	return errors.New(strings.Join(lines, " "))
+}
+
+func (c *Chart) readCRDs(out *Output) error {
+	for _, crd := range c.root.CRDObjects() {
+		set, err := readLeniently(c.places[crd.File], crd.File.Data)
+		if err != nil {
+			return err
+		}
+		for _, object := range set.Objects {
+			object.ChartCRD = object.IsCRD()
+			out.crds = append(out.crds, object)
+		}
+		out.Warnings = append(out.Warnings, set.Warnings...)
+	}
+	return nil
+}
+
+func readLeniently(file string, data []byte) (manifest.Set, error) {
+	documents, err := yamlfile.Parse(file, data)
+	if err != nil {
+		return manifest.Set{}, err
+	}
+	var set manifest.Set
+	for _, document := range documents {
+		document.Lenient = true
+		if !manifest.IsManifest(document) && !document.IsEmpty() {
+			set.Warnings = append(set.Warnings, document.Errorf(nil, "this document is skipped: it has no apiVersion and no kind"))
+		}
+	}
+	objects, err := manifest.FromDocuments(documents, nil)
+	set.Append(objects)
+	return set, err
+}
+
+// readTemplate splits a template's output as Helm does, which forgives text straight after "---".
+func (o *Output) readTemplate(file, text string) error {
+	documents := releaseutil.SplitManifests(text)
+	for i := range len(documents) {
+		// The lines belong to the output, and would mislead as lines of the template.
+		inOutput := func(err error) error {
+			if located, ok := errors.AsType[*yamlfile.Error](err); ok {
+				return yamlfile.Errorf(file, 0, "line %d of rendered document %d: %w", located.Line, i+1, located.Err)
+			}
+			return err
+		}
+		set, err := readLeniently(file, []byte(documents[fmt.Sprintf("manifest-%d", i)]))
+		if err != nil {
+			return inOutput(err)
+		}
+		for _, object := range set.Objects {
+			object.Line = 0
+			o.Objects = append(o.Objects, object)
+		}
+		for _, warning := range set.Warnings {
+			o.Warnings = append(o.Warnings, inOutput(warning))
+		}
+	}
+	return nil
+}
+
+// WithCRDs puts the objects of crds/ before the others. Subcharts often ship the same definition:
+// the first is kept, unless a template gives it too.
+func (o *Output) WithCRDs(objects []manifest.Object) []manifest.Object {
+	seen := map[string]bool{}
+	for _, object := range objects {
+		if object.IsCRD() {
+			seen[object.GetName()] = true
+		}
+	}
+	var crds []manifest.Object
+	for _, crd := range o.crds {
+		if !crd.ChartCRD || !seen[crd.GetName()] {
+			crds = append(crds, crd)
+		}
+		seen[crd.GetName()] = seen[crd.GetName()] || crd.ChartCRD
+	}
+	return append(crds, objects...)
+}

@@ -1,0 +1,120 @@
+package bundle
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+
+	"github.com/plumbline-gitops/plumbline/internal/bundle/redact"
+)
+
+// inputs is what Inputs digests. A change to this type renders every chart again, with its hooks
+// and its random values, so a new field must be left out when it is empty.
+type inputs struct {
+	Namespace           string      `json:"namespace"`
+	ForceNamespace      bool        `json:"forceNamespace,omitempty"`
+	ForceSyncGeneration int64       `json:"forceSyncGeneration,omitempty"`
+	Raw                 [][]string  `json:"raw,omitempty"`
+	Kustomization       string      `json:"kustomization,omitempty"`
+	KustomizeFiles      [][]string  `json:"kustomizeFiles,omitempty"`
+	Helm                *helmInputs `json:"helm,omitempty"`
+}
+
+type helmInputs struct {
+	ReleaseName   string     `json:"releaseName"`
+	GeneratedName string     `json:"generatedName,omitempty"`
+	Download      []string   `json:"download,omitempty"`
+	Files         [][]string `json:"files,omitempty"`
+	Values        any        `json:"values"`
+	DNS           bool       `json:"dns,omitempty"`
+	SkipSchema    bool       `json:"skipSchema,omitempty"`
+	OnlyVendored  bool       `json:"onlyVendored,omitempty"`
+}
+
+// Inputs returns a digest of what decides the rendered objects and their namespaces: the files in
+// use, the chart's source, and the values, with those from the cluster description and from
+// valuesFrom. Other options, comments in fleet.yaml and other bundles do not change it. Neither
+// do the cluster's capabilities, what lookup finds, the revision, or a new chart in a version range.
+//
+// If the tree has a method Digest(name string) (string, error) that gives git blob ids, manifests
+// and templates are not read. The result is the same without it. Inputs uses only env.Values.
+func (d *Deployment) Inputs(ctx context.Context, env Env) (string, error) {
+	return bounded(ctx, d, func(ctx context.Context) (string, error) {
+		in, err := d.inputs(ctx, env)
+		if err != nil {
+			return "", err
+		}
+		data, err := json.Marshal(in)
+		return fmt.Sprintf("%x", sha256.Sum256(data)), err
+	})
+}
+
+func (d *Deployment) inputs(ctx context.Context, env Env) (in inputs, err error) {
+	in = inputs{Namespace: d.Options.Namespace, ForceNamespace: d.Options.ForceNamespace, ForceSyncGeneration: d.Options.ForceSyncGeneration}
+	if d.Helm() {
+		if in.Helm, err = d.helmInputs(ctx, env); err != nil {
+			return in, err
+		}
+	}
+	switch {
+	case d.kustomization != "":
+		files, err := d.kustomizeSource().Files()
+		if err != nil {
+			return in, err
+		}
+		in.Kustomization = d.kustomization
+		in.KustomizeFiles, err = d.bundle.digests(files)
+		return in, err
+	case d.hasChart():
+		return in, nil
+	}
+	files, _, err := d.rawSources()
+	for _, file := range files {
+		digests, err := d.bundle.digests(append([]string{file.source}, file.patches...))
+		if err != nil {
+			return in, err
+		}
+		in.Raw = append(in.Raw, digests...)
+	}
+	return in, err
+}
+
+func (d *Deployment) helmInputs(ctx context.Context, env Env) (*helmInputs, error) {
+	values, err := d.chartValues(ctx, env)
+	if err != nil {
+		return nil, redact.Error(err, values.sensitive)
+	}
+	top := d.bundle.config.Helm
+	in := &helmInputs{
+		ReleaseName: d.Options.ReleaseName, Values: values.identity, DNS: d.allowsDNS(),
+		SkipSchema: top.SkipSchemaValidation, OnlyVendored: top.DisableDependencyUpdate,
+	}
+	switch {
+	case d.download != nil:
+		in.Download = []string{d.download.Repo, d.download.Chart, d.download.Version}
+	case d.chart != "":
+		files, err := d.chartLoader(nil).Files(d.chart)
+		if err != nil {
+			return nil, err
+		}
+		in.Files, err = d.bundle.digests(files)
+		return in, err
+	default:
+		in.GeneratedName = d.bundle.Name
+	}
+	return in, nil
+}
+
+// digests pairs each file's path with its git blob id.
+func (b *Bundle) digests(files []string) ([][]string, error) {
+	pairs := make([][]string, len(files))
+	for i, file := range files {
+		digest, err := b.files.Digest(file)
+		if err != nil {
+			return nil, err
+		}
+		pairs[i] = []string{file, digest}
+	}
+	return pairs, nil
+}

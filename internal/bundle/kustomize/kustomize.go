@@ -1,0 +1,179 @@
+// Package kustomize builds kustomizations in memory.
+//
+// Kustomize fetches any reference that looks like a URL, and has no switch to stop that. So this
+// package follows every reference first. Kustomize then gets a file system that holds the files
+// found, in which each reference has been rewritten to a form that can only be local.
+package kustomize
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/kyaml/openapi"
+
+	"github.com/plumbline-gitops/plumbline/internal/bundle/manifest"
+	"github.com/plumbline-gitops/plumbline/internal/bundle/redact"
+	"github.com/plumbline-gitops/plumbline/internal/bundle/repofs"
+	"github.com/plumbline-gitops/plumbline/internal/bundle/yamlfile"
+)
+
+// helmOutput is the name under which a kustomization finds a chart's objects.
+const helmOutput = "fleet-manifests.yaml"
+
+// originKey carries an index into loader.origins through a build. Kustomize keeps annotations
+// with this prefix even when a patch replaces the others.
+const originKey = "internal.config.kubernetes.io/plumbline-origin"
+
+// Source is a kustomization in a repository.
+type Source struct {
+	FS  *repofs.FS
+	Dir string
+	// Allow returns an error for a path that the kustomization must not read.
+	Allow func(name string) error
+	// AfterHelm adds the objects given to Build to the kustomization's resources.
+	AfterHelm  bool
+	MaxObjects int
+}
+
+// Find returns the path of the kustomization file in dir, or "" if there is none.
+func Find(files *repofs.FS, dir string) (string, error) {
+	found, err := files.Find(dir, konfig.RecognizedKustomizationFileNames()...)
+	switch {
+	case err != nil || len(found) == 0:
+		return "", err
+	case len(found) > 1:
+		return "", fmt.Errorf("%s and %s are both kustomizations; keep one", found[0], found[1])
+	}
+	return found[0], nil
+}
+
+// Files returns every file that Build would read, sorted. It reads only the files that can name others.
+func (s Source) Files() ([]string, error) {
+	l := newLoader(s, nil)
+	l.listOnly = true
+	if _, err := l.kustomization(s.Dir); err != nil {
+		return nil, redact.Error(err, l.secrets)
+	}
+	return slices.Sorted(maps.Keys(l.used)), nil
+}
+
+// Build runs the kustomization. It is safe for concurrent use.
+func (s Source) Build(fromHelm []manifest.Object) (manifest.Set, error) {
+	l := newLoader(s, fromHelm)
+	if _, err := l.kustomization(s.Dir); err != nil {
+		return manifest.Set{}, redact.Error(err, l.secrets)
+	}
+	file, err := Find(s.FS, s.Dir)
+	if err != nil {
+		return manifest.Set{}, err
+	}
+	objects, err := l.build(s.Dir, file)
+	return manifest.Set{Objects: objects, Warnings: l.warnings}, redact.Error(err, l.secrets)
+}
+
+// build runs a loaded kustomization. Generated objects are said to come from file.
+func (l *loader) build(dir, file string) ([]manifest.Object, error) {
+	documents, err := l.run(dir)
+	if err != nil {
+		return nil, yamlfile.Errorf(file, 0, "kustomize: %s", strings.ReplaceAll(err.Error(), mount+"/", ""))
+	}
+	objects := make([]manifest.Object, len(documents))
+	for i, data := range documents {
+		set, err := manifest.Read("the output of "+file, data)
+		if err != nil {
+			return nil, err
+		}
+		if len(set.Objects) != 1 {
+			return nil, yamlfile.Errorf(file, 0, "kustomize made a document that is not one object")
+		}
+		objects[i] = manifest.Object{Unstructured: set.Objects[0].Unstructured, File: file}
+		if n, err := strconv.Atoi(objects[i].GetAnnotations()[originKey]); err == nil && 0 <= n && n < len(l.origins) {
+			objects[i].File, objects[i].Line = l.origins[n].File, l.origins[n].Line
+		}
+		dropOrigin(objects[i].Object)
+	}
+	return objects, nil
+}
+
+// schemaLock lets one build run at a time. Kustomize keeps the OpenAPI schema in package
+// variables, reads them without a lock, and lets a kustomization replace them.
+var schemaLock sync.Mutex
+
+func (l *loader) run(dir string) (documents [][]byte, err error) {
+	schemaLock.Lock()
+	defer schemaLock.Unlock()
+	if l.customSchema {
+		openapi.ResetOpenAPI()
+		defer openapi.ResetOpenAPI()
+	}
+	defer func() {
+		// Kustomize panics on some malformed patches and schemas.
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%v", cause)
+		}
+	}()
+	resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(l.memory, path.Join(mount, dir))
+	if err != nil {
+		return nil, err
+	}
+	for _, resource := range resources.Resources() {
+		data, err := resource.MarshalJSON()
+		if err != nil {
+			return nil, err
+		}
+		documents = append(documents, data)
+	}
+	return documents, nil
+}
+
+// withOrigins encodes objects for kustomize, each marked with the place that it came from.
+func (l *loader) withOrigins(objects []manifest.Object) ([]byte, error) {
+	values := make([]any, len(objects))
+	for i, object := range objects {
+		l.noteSecret(object.Object)
+		metadata, _ := object.Object["metadata"].(map[string]any)
+		if metadata["annotations"] == nil {
+			delete(metadata, "annotations")
+		}
+		if err := unstructured.SetNestedField(object.Object, strconv.Itoa(len(l.origins)), "metadata", "annotations", originKey); err != nil {
+			return nil, err
+		}
+		l.origins = append(l.origins, manifest.Object{File: object.File, Line: object.Line})
+		values[i] = object.Object
+	}
+	return yamlfile.Encode(values...)
+}
+
+// dropOrigin removes the mark at any depth, because a replacement can copy annotations.
+func dropOrigin(value any) (emptied bool) {
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			dropOrigin(item)
+		}
+	case map[string]any:
+		for key, field := range value {
+			if dropOrigin(field) {
+				delete(value, key)
+			}
+		}
+		_, marked := value[originKey]
+		delete(value, originKey)
+		return marked && len(value) == 0
+	}
+	return false
+}
+
+func (l *loader) noteSecret(value any) {
+	if fields, _ := value.(map[string]any); fields["kind"] == "Secret" {
+		l.secrets = slices.Concat(l.secrets, redact.Leaves(fields["data"]), redact.Leaves(fields["stringData"]))
+	}
+}

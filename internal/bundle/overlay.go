@@ -1,0 +1,120 @@
+package bundle
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/plumbline-gitops/plumbline/internal/bundle/redact"
+	"github.com/plumbline-gitops/plumbline/internal/bundle/yamlfile"
+)
+
+// readPatched parses a file. If overlays patch it, it also returns each document's new value.
+func (b *Bundle) readPatched(file *rawFile) ([]*yamlfile.Document, map[*yamlfile.Document]any, error) {
+	documents, err := b.parse(file.source)
+	if err != nil || len(file.patches) == 0 {
+		return documents, nil, err
+	}
+	values := make([]any, len(documents))
+	for i, document := range documents {
+		if values[i], err = document.Value(); err != nil {
+			return nil, nil, err
+		}
+	}
+	for _, name := range file.patches {
+		patches, err := b.parse(name)
+		if err != nil {
+			return nil, nil, err
+		}
+		for _, document := range patches {
+			patch, err := document.Value()
+			if err != nil {
+				return nil, nil, err
+			}
+			if err := patchOne(values, patch); err != nil {
+				return nil, nil, document.Errorf(nil, "cannot patch %s: %w", file.source, err)
+			}
+		}
+	}
+	patched := map[*yamlfile.Document]any{}
+	for i, document := range documents {
+		patched[document] = values[i]
+	}
+	return documents, patched, nil
+}
+
+func asObject(value any) *unstructured.Unstructured {
+	fields, _ := value.(map[string]any)
+	return &unstructured.Unstructured{Object: fields}
+}
+
+// patchOne patches the first document with the kind and name that the patch gives, or else the first.
+func patchOne(documents []any, patch any) (err error) {
+	if len(documents) == 0 {
+		return errors.New("the file is empty")
+	}
+	kind, name := asObject(patch).GetKind(), asObject(patch).GetName()
+	i := max(0, slices.IndexFunc(documents, func(document any) bool {
+		o := asObject(document)
+		return (kind == "" || kind == o.GetKind()) && (name == "" || name == o.GetName())
+	}))
+	target := asObject(documents[i])
+	documents[i], err = applyPatch(documents[i], patch)
+	if err != nil && target.GetKind() == "Secret" {
+		return redact.Error(err, redact.Leaves([]any{target.Object["data"], target.Object["stringData"], patch}))
+	}
+	return err
+}
+
+func applyPatch(target, patch any) (result any, err error) {
+	defer func() {
+		// The strategic merge panics on some malformed directives.
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%v", cause)
+		}
+	}()
+	targetJSON, err := json.Marshal(target)
+	if err != nil {
+		return nil, err
+	}
+	patchJSON, err := json.Marshal(patch)
+	if err != nil {
+		return nil, err
+	}
+	var resultJSON []byte
+	switch patch.(type) {
+	case []any:
+		resultJSON, err = applyOperations(targetJSON, patchJSON)
+	case map[string]any:
+		kind := asObject(target).GroupVersionKind()
+		if typed, unknown := scheme.Scheme.New(kind); unknown == nil && kind.Kind != "CustomResourceDefinition" {
+			resultJSON, err = strategicpatch.StrategicMergePatch(targetJSON, patchJSON, typed)
+		} else {
+			resultJSON, err = jsonpatch.MergePatch(targetJSON, patchJSON)
+		}
+	default:
+		err = fmt.Errorf("a patch must be a mapping or a list of operations, not %s", yamlfile.Describe(patch))
+	}
+	if err != nil {
+		return nil, err
+	}
+	err = kjson.Unmarshal(resultJSON, &result)
+	return result, err
+}
+
+func applyOperations(target, patch []byte) ([]byte, error) {
+	operations, err := jsonpatch.DecodePatch(patch)
+	if err != nil {
+		return nil, err
+	}
+	options := jsonpatch.NewApplyOptions()
+	options.AccumulatedCopySizeLimit = 16 << 20
+	return operations.ApplyWithOptions(target, options)
+}

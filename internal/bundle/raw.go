@@ -1,0 +1,136 @@
+package bundle
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"runtime"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/plumbline-gitops/plumbline/internal/bundle/manifest"
+	"github.com/plumbline-gitops/plumbline/internal/bundle/repofs"
+	"github.com/plumbline-gitops/plumbline/internal/bundle/yamlfile"
+)
+
+// rawFile is a file of a raw bundle, after overlays.
+type rawFile struct {
+	// name is relative to the bundle.
+	name string
+	// source and patches are paths in the repository.
+	source  string
+	patches []string
+}
+
+// rawSources lists a raw bundle's files in order, without reading them.
+func (d *Deployment) rawSources() ([]*rawFile, []error, error) {
+	byName := map[string]*rawFile{}
+	var warnings []error
+	for i, root := range slices.Concat([]string{d.bundle.Dir}, d.overlays) {
+		sources, charts, err := d.bundle.rawFiles(root)
+		if err != nil {
+			return nil, nil, err
+		}
+		warnings = append(warnings, charts...)
+		var patches []string
+		for _, source := range sources {
+			if name, _ := repofs.Rel(root, source); i > 0 && strings.Contains(path.Base(name), "_patch.") {
+				patches = append(patches, source)
+			} else {
+				byName[name] = &rawFile{name: name, source: source}
+			}
+		}
+		for _, patch := range patches {
+			name, _ := repofs.Rel(root, patch)
+			name = path.Join(path.Dir(name), strings.Replace(path.Base(name), "_patch.", ".", 1))
+			target := byName[name]
+			if target == nil {
+				return nil, nil, fmt.Errorf("%s: there is no %s to patch", patch, path.Join(d.bundle.Dir, name))
+			}
+			target.patches = append(target.patches, patch)
+		}
+	}
+	return slices.SortedFunc(maps.Values(byName), func(a, b *rawFile) int { return strings.Compare(a.name, b.name) }), warnings, nil
+}
+
+// readRaw parses the files in parallel. Of several faults, it reports the one in the first file.
+func (b *Bundle) readRaw(ctx context.Context, files []*rawFile) (manifest.Set, error) {
+	sets, errs := make([]manifest.Set, len(files)), make([]error, len(files))
+	var count atomic.Int64
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, file := range files {
+		group.Go(func() error {
+			if err := b.checkCount(int(count.Load())); err != nil {
+				return err
+			}
+			if ctx.Err() == nil {
+				sets[i], errs[i] = b.readObjects(file)
+				count.Add(int64(len(sets[i].Objects)))
+			}
+			return ctx.Err()
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return manifest.Set{}, err
+	}
+	var all manifest.Set
+	for i, set := range sets {
+		if errs[i] != nil {
+			return manifest.Set{}, errs[i]
+		}
+		all.Append(set)
+	}
+	return all, nil
+}
+
+func (b *Bundle) checkCount(objects int) error {
+	if limit := b.repo.Limits.Objects; objects > limit {
+		return fmt.Errorf("%s: the bundle has more than the limit of %d objects; split it", b.Dir, limit)
+	}
+	return nil
+}
+
+func (b *Bundle) readObjects(file *rawFile) (manifest.Set, error) {
+	documents, patched, err := b.readPatched(file)
+	if err != nil {
+		return manifest.Set{}, err
+	}
+	return manifest.FromDocuments(documents, patched)
+}
+
+// readTemplate returns a template's text. Only a template that is valid YAML can be patched.
+func (b *Bundle) readTemplate(file *rawFile) ([]byte, error) {
+	if len(file.patches) == 0 {
+		data, err := b.files.ReadFile(file.source)
+		if err != nil {
+			return nil, err
+		}
+		return yamlfile.Text(file.source, data)
+	}
+	documents, patched, err := b.readPatched(file)
+	if err != nil {
+		return nil, err
+	}
+	var text []byte
+	for _, document := range documents {
+		data, err := templateText(patched[document])
+		if err != nil {
+			return nil, err
+		}
+		text = slices.Concat(text, []byte("---\n"), data)
+	}
+	return text, nil
+}
+
+func (b *Bundle) parse(file string) ([]*yamlfile.Document, error) {
+	data, err := b.files.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	return yamlfile.Parse(file, data)
+}

@@ -1,0 +1,143 @@
+package bundle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+
+	"github.com/plumbline-gitops/plumbline/internal/bundle/helm"
+	"github.com/plumbline-gitops/plumbline/internal/bundle/kustomize"
+	"github.com/plumbline-gitops/plumbline/internal/bundle/manifest"
+	"github.com/plumbline-gitops/plumbline/internal/bundle/redact"
+)
+
+var errExcluded = errors.New("the bundle is not deployed on this cluster")
+
+// Render produces the deployment's objects. Each call returns new ones, and no error or warning
+// holds a value from a valuesFrom Secret. It is safe to call for many bundles at once.
+func (d *Deployment) Render(ctx context.Context, env Env) (*Rendered, error) {
+	return bounded(ctx, d, func(ctx context.Context) (*Rendered, error) {
+		r := &rendering{Deployment: d, env: env}
+		rendered, err := r.run(ctx)
+		return rendered, redact.Error(err, r.values.sensitive)
+	})
+}
+
+// bounded gives up on work at the time limit, and turns a library's panic into an error.
+// Templates and kustomize cannot be interrupted, so the work may go on after it returns.
+func bounded[T any](ctx context.Context, d *Deployment, work func(context.Context) (T, error)) (T, error) {
+	var none T
+	if d.Excluded {
+		return none, errExcluded
+	}
+	limit := d.bundle.repo.Limits.RenderTime
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%s: rendering took longer than the limit of %s", d.bundle.Dir, limit))
+	defer cancel()
+	var result T
+	done := make(chan error, 1)
+	go func() {
+		defer func() {
+			if cause := recover(); cause != nil {
+				done <- fmt.Errorf("%s: rendering failed: %v", d.bundle.Dir, cause)
+			}
+		}()
+		var err error
+		result, err = work(ctx)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		if err == nil {
+			return result, nil
+		}
+		if ctx.Err() == nil {
+			return none, err
+		}
+	case <-ctx.Done():
+	}
+	return none, context.Cause(ctx)
+}
+
+// rendering is one call of Render.
+type rendering struct {
+	*Deployment
+	env    Env
+	values chartValues
+	// output is nil until Helm has run.
+	output *helm.Output
+}
+
+func (r *rendering) run(ctx context.Context) (*Rendered, error) {
+	set, err := r.objects(ctx)
+	if err != nil {
+		return nil, err
+	}
+	hooks := helm.TakeHooks(&set)
+	if r.kustomization != "" {
+		built, err := r.kustomizeSource().Build(set.Objects)
+		if err != nil {
+			return nil, err
+		}
+		set.Objects = nil
+		set.Append(built)
+		hooks = append(hooks, helm.TakeHooks(&set)...)
+	}
+	helm.SortHooks(hooks)
+	rendered := &Rendered{Objects: set.Objects, Hooks: hooks, Sensitive: r.values.sensitive}
+	if r.output != nil {
+		if rendered.Release, err = r.output.Release(set.Objects, hooks); err != nil {
+			return nil, err
+		}
+		rendered.Objects = r.output.WithCRDs(set.Objects)
+	}
+	for _, warning := range messages(slices.Concat(r.warnings, r.values.warnings, set.Warnings)) {
+		rendered.Warnings = append(rendered.Warnings, redact.Text(warning, r.values.sensitive))
+	}
+	return rendered, r.bundle.checkCount(len(rendered.Objects) + len(hooks))
+}
+
+// objects returns what the bundle holds before kustomize runs.
+func (r *rendering) objects(ctx context.Context) (manifest.Set, error) {
+	switch {
+	case r.hasChart():
+		chart, err := r.loadChart(ctx)
+		if err != nil {
+			return manifest.Set{}, err
+		}
+		return r.renderChart(ctx, chart)
+	case r.kustomization != "":
+		return manifest.Set{}, nil
+	}
+	files, warnings, err := r.rawSources()
+	if err != nil {
+		return manifest.Set{}, err
+	}
+	var literal []*rawFile
+	var templates []helm.Template
+	for _, file := range files {
+		if !isTemplate(file.name) {
+			literal = append(literal, file)
+			continue
+		}
+		text, err := r.bundle.readTemplate(file)
+		if err != nil {
+			return manifest.Set{}, err
+		}
+		templates = append(templates, helm.Template{Name: file.name, File: file.source, Text: text})
+	}
+	set, err := r.bundle.readRaw(ctx, literal)
+	set.Warnings = append(set.Warnings, warnings...)
+	if err != nil || len(templates) == 0 {
+		return set, err
+	}
+	templated, err := r.renderChart(ctx, helm.FromTemplates(r.bundle.Name, templates))
+	set.Append(templated)
+	return set, err
+}
+
+func (d *Deployment) kustomizeSource() kustomize.Source {
+	b := d.bundle
+	return kustomize.Source{FS: b.files, Dir: path.Dir(d.kustomization), Allow: b.allow, AfterHelm: d.hasChart(), MaxObjects: b.repo.Limits.Objects}
+}

@@ -1,0 +1,242 @@
+// Package repofs reads a repository's files and never anything else. It resolves symbolic links
+// itself, so the tree below it is only ever asked for paths that hold none.
+package repofs
+
+import (
+	"crypto/sha1" //nolint:gosec // Git names blobs by SHA-1.
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// ErrOutside means that a path or a link leads out of the repository.
+var ErrOutside = errors.New("the path leads outside the repository")
+
+const (
+	maxLinks = 40
+	// maxEntries stops a walk that links have multiplied.
+	maxEntries = 500_000
+)
+
+// FS is a tree that does not change. It is safe for concurrent use if the tree is.
+type FS struct {
+	tree     fs.FS
+	maxBytes int64
+	listings sync.Map // Resolved folder to []fs.DirEntry.
+}
+
+// New wraps a tree. Files above maxBytes cannot be read.
+func New(tree fs.FS, maxBytes int64) *FS { return &FS{tree: tree, maxBytes: maxBytes} }
+
+// Join returns the repository path that a relative reference in dir names.
+func Join(dir, reference string) (string, error) {
+	name := path.Join(dir, reference)
+	if path.IsAbs(reference) || name == ".." || strings.HasPrefix(name, "../") {
+		return "", ErrOutside
+	}
+	return name, nil
+}
+
+// Rel returns name relative to dir, and whether it is dir or lies below it.
+func Rel(dir, name string) (string, bool) {
+	switch dir {
+	case name:
+		return ".", true
+	case ".":
+		return name, true
+	}
+	return strings.CutPrefix(name, dir+"/")
+}
+
+func (f *FS) listing(dir string) ([]fs.DirEntry, error) {
+	if entries, ok := f.listings.Load(dir); ok {
+		return entries.([]fs.DirEntry), nil
+	}
+	entries, err := fs.ReadDir(f.tree, dir)
+	if err != nil {
+		// The folder is known to exist, so no caller may take this for absence.
+		return nil, fmt.Errorf("cannot list %s: %s", dir, err.Error())
+	}
+	entries = slices.DeleteFunc(slices.Clone(entries), func(e fs.DirEntry) bool { return e.Name() == ".git" })
+	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
+	f.listings.Store(dir, entries)
+	return entries, nil
+}
+
+// Resolve follows every link in name. The error is fs.ErrNotExist when nothing is there.
+func (f *FS) Resolve(name string) (resolved string, isDir bool, err error) {
+	resolved, isDir = ".", true
+	rest := strings.Split(name, "/")
+	for links := 0; len(rest) > 0; {
+		step := rest[0]
+		rest = rest[1:]
+		if step == "" || step == "." || step == ".." {
+			if resolved, err = Join(resolved, step); err != nil {
+				return "", false, fmt.Errorf("%s: %w", name, err)
+			}
+			continue
+		}
+		if !isDir {
+			return "", false, fmt.Errorf("%s: %w", name, fs.ErrNotExist)
+		}
+		entries, err := f.listing(resolved)
+		if err != nil {
+			return "", false, err
+		}
+		i, found := slices.BinarySearchFunc(entries, step, func(e fs.DirEntry, name string) int { return strings.Compare(e.Name(), name) })
+		if !found {
+			return "", false, fmt.Errorf("%s: %w", name, fs.ErrNotExist)
+		}
+		if entries[i].Type()&fs.ModeSymlink == 0 {
+			if resolved, isDir = path.Join(resolved, step), entries[i].IsDir(); !isDir && !entries[i].Type().IsRegular() {
+				return "", false, fmt.Errorf("%s: not a regular file", name)
+			}
+			continue
+		}
+		target, err := fs.ReadLink(f.tree, path.Join(resolved, step))
+		switch links++; {
+		case err != nil:
+			return "", false, err
+		case path.IsAbs(target):
+			return "", false, fmt.Errorf("%s: %w", name, ErrOutside)
+		case links > maxLinks:
+			return "", false, fmt.Errorf("%s: the symbolic links form a loop", name)
+		}
+		rest = append(strings.Split(target, "/"), rest...)
+	}
+	return resolved, isDir, nil
+}
+
+// List returns a folder's entries, sorted by name. The caller must not change the slice.
+func (f *FS) List(dir string) ([]fs.DirEntry, error) {
+	resolved, isDir, err := f.Resolve(dir)
+	if err != nil {
+		return nil, err
+	}
+	if !isDir {
+		return nil, fmt.Errorf("%s: not a folder", dir)
+	}
+	return f.listing(resolved)
+}
+
+// Find returns the paths of the files in dir that have one of the names, in the order of the
+// names. The case of the extension does not matter.
+func (f *FS) Find(dir string, names ...string) ([]string, error) {
+	entries, err := f.List(dir)
+	if err != nil {
+		return nil, err
+	}
+	var found []string
+	for _, name := range names {
+		stem := strings.TrimSuffix(name, path.Ext(name))
+		for _, entry := range slices.Backward(entries) { // Lower case sorts last.
+			if !entry.IsDir() && strings.HasPrefix(entry.Name(), stem) && strings.EqualFold(entry.Name(), name) {
+				found = append(found, path.Join(dir, entry.Name()))
+			}
+		}
+	}
+	return found, nil
+}
+
+// ReadFile returns a file's content.
+func (f *FS) ReadFile(name string) ([]byte, error) {
+	resolved, err := f.file(name)
+	if err != nil {
+		return nil, err
+	}
+	file, err := f.tree.Open(resolved)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	data, err := io.ReadAll(io.LimitReader(file, f.maxBytes+1))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	if int64(len(data)) > f.maxBytes {
+		return nil, fmt.Errorf("%s: the file is larger than the limit of %d bytes", name, f.maxBytes)
+	}
+	return data, nil
+}
+
+func (f *FS) file(name string) (string, error) {
+	resolved, isDir, err := f.Resolve(name)
+	if err == nil && isDir {
+		err = fmt.Errorf("%s: a file is needed, and this is a folder", name)
+	}
+	return resolved, err
+}
+
+// Digest returns a file's git blob id. It reads the file only if the tree cannot give the id.
+func (f *FS) Digest(name string) (string, error) {
+	if tree, ok := f.tree.(interface{ Digest(string) (string, error) }); ok {
+		resolved, err := f.file(name)
+		if err != nil {
+			return "", err
+		}
+		return tree.Digest(resolved)
+	}
+	data, err := f.ReadFile(name)
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("%x", sha1.Sum(append(fmt.Appendf(nil, "blob %d\x00", len(data)), data...))), nil //nolint:gosec // As git does.
+}
+
+// Files lists the files below root, in order, following links. It leaves out each file and folder
+// for which skip returns true. A broken link that is not skipped is an error. A link to a folder
+// that is being walked is passed over.
+func (f *FS) Files(root string, skip func(name string, isDir bool) (bool, error)) ([]string, error) {
+	w := &walker{fs: f, skip: skip}
+	err := w.walk(root, nil)
+	return w.files, err
+}
+
+type walker struct {
+	fs      *FS
+	skip    func(name string, isDir bool) (bool, error)
+	files   []string
+	visited int
+}
+
+func (w *walker) walk(dir string, open []string) error {
+	resolved, _, err := w.fs.Resolve(dir)
+	if err != nil || slices.Contains(open, resolved) {
+		return err
+	}
+	entries, err := w.fs.listing(resolved)
+	if err != nil {
+		return err
+	}
+	open = append(open, resolved)
+	for _, entry := range entries {
+		if w.visited++; w.visited > maxEntries {
+			return fmt.Errorf("%s: the folder has more than %d entries", open[0], maxEntries)
+		}
+		name, isDir := path.Join(dir, entry.Name()), entry.IsDir()
+		var broken error
+		if entry.Type()&fs.ModeSymlink != 0 {
+			_, isDir, broken = w.fs.Resolve(name)
+		}
+		skipped, err := w.skip(name, isDir)
+		switch {
+		case err != nil:
+			return err
+		case skipped:
+		case broken != nil:
+			return fmt.Errorf("cannot follow the symbolic link %w", broken)
+		case isDir:
+			if err := w.walk(name, open); err != nil {
+				return err
+			}
+		default:
+			w.files = append(w.files, name)
+		}
+	}
+	return nil
+}

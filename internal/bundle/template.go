@@ -1,0 +1,203 @@
+package bundle
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"text/template"
+
+	"github.com/Masterminds/sprig/v3"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/plumbline-gitops/plumbline/internal/bundle/helm"
+	"github.com/plumbline-gitops/plumbline/internal/bundle/yamlfile"
+)
+
+const labelPrefix = "global.fleet.clusterLabels."
+
+// unrepeatableFunc matches the functions whose result differs from call to call.
+var unrepeatableFunc = regexp.MustCompile(`^(rand|gen[A-Z]|(uuidv4|now|ago|shuffle|bcrypt|htpasswd|encryptAES|keys|values)$)`)
+
+// valueTemplates fills a cluster's description into values.
+type valueTemplates struct {
+	*Deployment
+	labels  map[string]string
+	cluster map[string]any
+	// funcs holds every function, and repeatable those that always give the same result.
+	funcs, repeatable template.FuncMap
+	// sources holds the text of each template that has run.
+	sources      []string
+	unrepeatable bool
+}
+
+func newValueTemplates(ctx context.Context, d *Deployment) *valueTemplates {
+	t := &valueTemplates{Deployment: d, funcs: sprig.TxtFuncMap()}
+	maps.Copy(t.funcs, helm.BoundedFuncs(ctx))
+	for _, name := range []string{"env", "expandenv", "getHostByName"} {
+		delete(t.funcs, name)
+	}
+	t.repeatable = maps.Clone(t.funcs)
+	maps.DeleteFunc(t.repeatable, func(name string, _ any) bool { return unrepeatableFunc.MatchString(name) })
+	t.labels = visible(d.cluster.Labels, "fleet.cattle.io/", "management.cattle.io/")
+	t.cluster = t.description()
+	return t
+}
+
+// description returns a new copy each time, because a template can change the maps that it gets.
+func (t *valueTemplates) description() map[string]any {
+	c := t.Deployment.cluster
+	return map[string]any{
+		"ClusterName":        c.Name,
+		"ClusterNamespace":   c.Namespace,
+		"ClusterLabels":      anyValues(t.labels),
+		"ClusterAnnotations": anyValues(visible(c.Annotations)),
+		"ClusterValues":      helmValue(c.Values),
+	}
+}
+
+// visible drops the keys that Fleet hides from templates, except those with one of the prefixes.
+func visible(all map[string]string, except ...string) map[string]string {
+	kept := maps.Clone(all)
+	maps.DeleteFunc(kept, func(key, _ string) bool {
+		hidden := strings.Contains(key, "cattle.io/") || strings.HasPrefix(key, "kubectl.kubernetes.io/")
+		return hidden && !slices.ContainsFunc(except, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+	})
+	return kept
+}
+
+// anyValues gives a map the type that Sprig's hasKey, get and dig need.
+func anyValues(texts map[string]string) map[string]any {
+	fields := make(map[string]any, len(texts))
+	for key, text := range texts {
+		fields[key] = text
+	}
+	return fields
+}
+
+// substituteLabels replaces each map value that names a cluster label, in place.
+func (t *valueTemplates) substituteLabels(value any) {
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			t.substituteLabels(item)
+		}
+	case map[string]any:
+		for key, field := range value {
+			text, _ := field.(string)
+			if label, found := strings.CutPrefix(text, labelPrefix); found {
+				value[key] = t.labels[label]
+			}
+			t.substituteLabels(field)
+		}
+	}
+}
+
+// expand runs the values as one template, and then each entry of templateValues.
+func (t *valueTemplates) expand(values map[string]any) (map[string]any, error) {
+	text, err := templateText(values)
+	if err != nil {
+		return nil, err
+	}
+	t.sources = append(t.sources, string(text))
+	if bytes.Contains(text, []byte("${")) {
+		result, line, err := t.run(string(text))
+		if err != nil {
+			return nil, t.locate(text, line, err)
+		}
+		values, _ = result.(map[string]any)
+	}
+	owners := map[string]*settings{}
+	for _, layer := range t.layers {
+		for key := range layer.Helm.TemplateValues {
+			owners[key] = layer
+		}
+	}
+	result := make(map[string]any, len(values))
+	maps.Copy(result, values)
+	for _, key := range slices.Sorted(maps.Keys(owners)) {
+		source := owners[key].Helm.TemplateValues[key]
+		t.sources = append(t.sources, key, source)
+		if result[key], _, err = t.run(source); err != nil {
+			return nil, t.errorf(owners[key].key("helm", "templateValues", key), "%w", err)
+		}
+	}
+	return result, nil
+}
+
+var templatePosition = regexp.MustCompile(`^template: values:(\d+)(:\d+)?: (executing "values" )?`)
+
+// run executes a template and parses its output. On failure it returns the template's line.
+func (t *valueTemplates) run(text string) (value any, line int, err error) {
+	parse := func(funcs template.FuncMap) (*template.Template, error) {
+		return template.New("values").Delims("${", "}").Option("missingkey=error").Funcs(funcs).Parse(text)
+	}
+	parsed, err := parse(t.repeatable)
+	if err != nil {
+		parsed, err = parse(t.funcs)
+		t.unrepeatable = true
+	}
+	var out bytes.Buffer
+	if err == nil {
+		err = parsed.Execute(&out, t.description())
+	}
+	if err != nil {
+		if match := templatePosition.FindStringSubmatch(err.Error()); match != nil {
+			line, _ = strconv.Atoi(match[1])
+			err = errors.New(strings.TrimPrefix(err.Error(), match[0]))
+		}
+		return nil, line, err
+	}
+	const output = "the template's output"
+	document, err := yamlfile.ParseOne(output, out.Bytes())
+	if err == nil && document.Line() > 0 {
+		document.Lenient = true
+		value, err = document.Value()
+	}
+	if located, ok := errors.AsType[*yamlfile.Error](err); ok {
+		line = located.Line
+	}
+	return helmValue(value), line, err
+}
+
+var action = regexp.MustCompile(`\$\{[^}']*`)
+
+// locate finds the file and line that a line of the merged values came from.
+func (t *valueTemplates) locate(merged []byte, line int, cause error) error {
+	const format = `a "${ }" template in the values failed: %w; to keep such text as it is, set helm.disablePreProcess`
+	files := []string{t.bundle.optionsFile}
+	for _, layer := range t.layers {
+		for _, file := range layer.Helm.ValuesFiles {
+			files = append(files, path.Join(t.bundle.Dir, file))
+		}
+	}
+	lines := bytes.Split(merged, []byte("\n"))
+	if culprit := action.Find(lines[min(max(line, 1), len(lines))-1]); culprit != nil {
+		for _, file := range slices.Backward(files) {
+			data, _ := t.bundle.files.ReadFile(file) // It has been read before.
+			if before, _, found := bytes.Cut(data, culprit); found {
+				return yamlfile.Errorf(file, 1+bytes.Count(before, []byte("\n")), format, cause)
+			}
+		}
+	}
+	return yamlfile.Errorf(files[0], 0, format, cause)
+}
+
+// templateText writes YAML that will run as a template: laid out as Fleet lays it out, with
+// quotes only where YAML needs them and no line folded.
+func templateText(value any) ([]byte, error) {
+	var out bytes.Buffer
+	encoder := yaml.NewEncoder(&out)
+	encoder.SetIndent(2)
+	encoder.CompactSeqIndent()
+	if err := encoder.Encode(value); err != nil {
+		return nil, err
+	}
+	err := encoder.Close()
+	return out.Bytes(), err
+}

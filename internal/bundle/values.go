@@ -1,0 +1,182 @@
+package bundle
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+
+	"github.com/plumbline-gitops/plumbline/internal/bundle/redact"
+	"github.com/plumbline-gitops/plumbline/internal/bundle/repofs"
+	"github.com/plumbline-gitops/plumbline/internal/bundle/yamlfile"
+)
+
+// chartValues are the values that a chart gets on top of its own.
+type chartValues struct {
+	final map[string]any
+	// identity stands for final in a digest. It differs when a template gives a new result each time.
+	identity  any
+	sensitive []string
+	warnings  []error
+}
+
+// chartValues gathers the values in Fleet's order. It returns what is sensitive even with an error.
+func (d *Deployment) chartValues(ctx context.Context, env Env) (chartValues, error) {
+	var v chartValues
+	written, err := d.writtenValues()
+	if err != nil {
+		return v, err
+	}
+	t := newValueTemplates(ctx, d)
+	t.substituteLabels(written)
+	v.final = written
+	if !d.anyLayer(func(s *settings) bool { return s.Helm.DisablePreProcess }) {
+		if v.final, err = t.expand(written); err != nil {
+			return v, err
+		}
+	}
+	var fromCluster []any
+	for _, source := range d.valuesSources() {
+		if env.Values == nil {
+			v.warnings = append(v.warnings, d.errorf(source.at, "%s is not read, because there is no cluster", source))
+			continue
+		}
+		values, err := source.read(ctx, env)
+		if err != nil {
+			return v, d.errorf(source.at, "%w", err)
+		}
+		if source.kind == "Secret" {
+			v.sensitive = append(v.sensitive, redact.Leaves(values)...)
+		}
+		v.final, fromCluster = loader.MergeMaps(v.final, values), append(fromCluster, values)
+	}
+	slices.Sort(v.sensitive)
+	v.sensitive, v.identity = slices.Compact(v.sensitive), v.final
+	if t.unrepeatable {
+		v.identity = []any{t.sources, t.cluster, fromCluster}
+	}
+	return v, nil
+}
+
+// writtenValues merges each layer's values and valuesFiles into a new map.
+func (d *Deployment) writtenValues() (map[string]any, error) {
+	values := map[string]any{}
+	for _, layer := range d.layers {
+		values = loader.MergeMaps(values, helmValue(layer.Helm.Values).(map[string]any))
+		for i, reference := range layer.Helm.ValuesFiles {
+			file, err := repofs.Join(d.bundle.Dir, reference)
+			var data []byte
+			if err == nil {
+				data, err = d.bundle.files.ReadFile(file)
+			}
+			if err != nil {
+				return nil, d.errorf(layer.key("helm", "valuesFiles", i), "%w", err)
+			}
+			fromFile, err := parseValues(file, data, false)
+			if err != nil {
+				return nil, err
+			}
+			values = loader.MergeMaps(values, fromFile)
+		}
+	}
+	return values, nil
+}
+
+// parseValues reads a values file. Later documents are merged over earlier ones, as in Helm.
+func parseValues(file string, data []byte, lenient bool) (map[string]any, error) {
+	documents, err := yamlfile.Parse(file, data)
+	if err != nil {
+		return nil, err
+	}
+	values := map[string]any{}
+	for _, document := range documents {
+		document.Lenient = lenient
+		value, err := document.Value()
+		if err != nil {
+			return nil, err
+		}
+		fields, ok := helmValue(value).(map[string]any)
+		if !ok {
+			return nil, document.Errorf(nil, "values must be a mapping, not %s", yamlfile.Describe(value))
+		}
+		values = loader.MergeMaps(values, fields)
+	}
+	return values, nil
+}
+
+// helmValue returns a deep copy in which integers are float64, as charts get them from Helm.
+func helmValue(value any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		fields := make(map[string]any, len(value))
+		for key, field := range value {
+			fields[key] = helmValue(field)
+		}
+		return fields
+	case []any:
+		list := make([]any, len(value))
+		for i, item := range value {
+			list[i] = helmValue(item)
+		}
+		return list
+	case int64:
+		return float64(value)
+	}
+	return value
+}
+
+// valuesSource is one key of a ConfigMap or Secret.
+type valuesSource struct {
+	kind string
+	keyRef
+	at []any
+}
+
+func (s valuesSource) String() string { return fmt.Sprintf("%s %s/%s", s.kind, s.Namespace, s.Name) }
+
+// sources returns the entry's references with their defaults. The Secret comes last, so it wins.
+func (v valuesFrom) sources(namespace string) []valuesSource {
+	var sources []valuesSource
+	add := func(kind string, ref *keyRef) {
+		if ref != nil {
+			sources = append(sources, valuesSource{kind: kind, keyRef: keyRef{ref.Name, cmp.Or(ref.Namespace, namespace), cmp.Or(ref.Key, "values.yaml")}})
+		}
+	}
+	add("ConfigMap", v.ConfigMapKeyRef)
+	add("Secret", v.SecretKeyRef)
+	return sources
+}
+
+// valuesSources lists valuesFrom in order. A source that a customization names again keeps its place.
+func (d *Deployment) valuesSources() []valuesSource {
+	var all []valuesSource
+	for n, layer := range d.layers {
+		for i, from := range layer.Helm.ValuesFrom {
+			for _, source := range from.sources(d.Options.Namespace) {
+				source.at = layer.key("helm", "valuesFrom", i)
+				if n == 0 || !slices.ContainsFunc(all, func(s valuesSource) bool { return s.kind == source.kind && s.keyRef == source.keyRef }) {
+					all = append(all, source)
+				}
+			}
+		}
+	}
+	return all
+}
+
+func (s valuesSource) read(ctx context.Context, env Env) (map[string]any, error) {
+	data, found, err := env.Values(ctx, s.kind, s.Namespace, s.Name)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", s, err)
+	}
+	if !found {
+		return nil, fmt.Errorf("%s does not exist; create it on the cluster", s)
+	}
+	text, found := data[s.Key]
+	if !found {
+		return nil, fmt.Errorf("%s has no key %q; its keys are %q", s, s.Key, slices.Sorted(maps.Keys(data)))
+	}
+	return parseValues(fmt.Sprintf("%s, key %s", s, s.Key), text, true)
+}

@@ -1,0 +1,219 @@
+package yamlfile
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"path"
+	"regexp"
+	"sort"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Document is one document of a file. Documents of one file are not safe for concurrent use.
+type Document struct {
+	File string
+	// Lenient settles a repeated key as kubectl does, and adds to Warnings in place of failing.
+	// It is for text that the repository's author may be unable to change.
+	Lenient  bool
+	Warnings []error
+
+	root *yaml.Node
+	// expanded counts the bytes that aliases have produced in the whole file.
+	expanded *int
+}
+
+// Parse returns the documents of a file that are not empty. Every error is an *Error.
+func Parse(file string, data []byte) ([]*Document, error) {
+	text, err := Text(file, data)
+	if err != nil {
+		return nil, err
+	}
+	roots, err := parseText(file, text)
+	if err != nil {
+		return nil, err
+	}
+	var documents []*Document
+	expanded := new(int)
+	for _, root := range roots {
+		if !isNull(root) {
+			documents = append(documents, &Document{File: file, root: root, expanded: expanded})
+		}
+	}
+	return documents, nil
+}
+
+// ParseOne reads a file that holds at most one document. An empty file gives an empty mapping.
+func ParseOne(file string, data []byte) (*Document, error) {
+	documents, err := Parse(file, data)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(documents) == 0:
+		return &Document{File: file, root: &yaml.Node{Kind: yaml.MappingNode}, expanded: new(int)}, nil
+	case len(documents) > 1:
+		return nil, Errorf(file, documents[1].Line(), "a second document starts here, and this file can hold only one; remove the \"---\" above it")
+	}
+	return documents[0], nil
+}
+
+func parseText(file string, text []byte) ([]*yaml.Node, error) {
+	var jsonErr error
+	if start := bytes.TrimSpace(text); len(start) > 0 && (start[0] == '{' || start[0] == '[') {
+		var roots []*yaml.Node
+		if roots, jsonErr = parseJSON(file, text); jsonErr == nil {
+			return roots, nil
+		}
+	}
+	roots, err := parseYAML(text)
+	switch {
+	case err == nil:
+		return roots, nil
+	case jsonErr != nil && strings.EqualFold(path.Ext(file), ".json"):
+		return nil, jsonErr
+	}
+	return nil, explain(file, text, err)
+}
+
+func parseYAML(text []byte) ([]*yaml.Node, error) {
+	var roots []*yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	for {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return roots, nil
+		} else if err != nil {
+			return nil, err
+		}
+		roots = append(roots, document.Content...)
+	}
+}
+
+var (
+	parserPrefix  = regexp.MustCompile(`^yaml: (line \d+: )?`)
+	unknownAnchor = regexp.MustCompile(`(?s)unknown anchor .*`)
+	tabIndent     = regexp.MustCompile(`^[ -]*\t`)
+)
+
+// explain finds the line of a syntax error. The parser reports where the enclosing block began,
+// or no line at all, so this looks for the shortest start of the file that fails in the same way.
+func explain(file string, text []byte, failure error) error {
+	lines := bytes.SplitAfter(text, []byte("\n"))
+	ends := make([]int, len(lines))
+	end := 0
+	for i, line := range lines {
+		end += len(line)
+		ends[i] = end
+	}
+	index := sort.Search(len(lines)-1, func(i int) bool {
+		_, err := parseYAML(text[:ends[i]])
+		return err != nil && err.Error() == failure.Error()
+	})
+	cause := parserPrefix.ReplaceAllString(failure.Error(), "")
+	// The anchor's name may be a password that starts with a star.
+	cause = unknownAnchor.ReplaceAllString(cause, `an alias names no anchor; quote a value that starts with "*"`)
+	switch line := lines[index]; {
+	case tabIndent.Match(line):
+		cause = "the line is indented with a tab; YAML needs spaces"
+	case bytes.Contains(line, []byte("\u00a0")):
+		cause += "; the line holds a non-breaking space"
+	case bytes.Contains(line, []byte("{{")):
+		cause += templateHint
+	}
+	return Errorf(file, index+1, "invalid YAML: %s", cause)
+}
+
+const templateHint = `; quote text that starts with "{{", or move a Helm template to templates/`
+
+// Line returns the line of the value at a path of keys and indexes, or of its nearest ancestor.
+// Keys are matched exactly if possible, else without regard to case.
+func (d *Document) Line(path ...any) int {
+	_, line := d.find(path)
+	return line
+}
+
+// Has reports whether the document has a key or an entry at the path.
+func (d *Document) Has(path ...any) bool {
+	node, _ := d.find(path)
+	return node != nil
+}
+
+// Spelling returns the scalar at the path as the file spells it.
+func (d *Document) Spelling(path ...any) string {
+	if node, _ := d.find(path); node != nil {
+		return node.Value
+	}
+	return ""
+}
+
+// Errorf returns an *Error at the line of the path.
+func (d *Document) Errorf(path []any, format string, args ...any) error {
+	return Errorf(d.File, d.Line(path...), format, args...)
+}
+
+func (d *Document) find(path []any) (*yaml.Node, int) {
+	node, line := d.root, d.root.Line
+	for _, step := range path {
+		var at *yaml.Node
+		switch step := step.(type) {
+		case string:
+			at, node = lookup(node, step, map[*yaml.Node]bool{})
+		case int:
+			if node.Kind == yaml.SequenceNode && step < len(node.Content) {
+				at, node = node.Content[step], node.Content[step]
+			}
+		}
+		if at == nil {
+			return nil, line
+		}
+		node, line = follow(node), at.Line
+	}
+	return node, line
+}
+
+func lookup(node *yaml.Node, name string, seen map[*yaml.Node]bool) (key, value *yaml.Node) {
+	if node.Kind != yaml.MappingNode || seen[node] {
+		return nil, nil
+	}
+	seen[node] = true
+	for i := 0; i < len(node.Content); i += 2 {
+		k, v := node.Content[i], node.Content[i+1]
+		switch {
+		case k.Value == name:
+			return k, v
+		case key != nil:
+		case strings.EqualFold(k.Value, name):
+			key, value = k, v
+		case isMerge(k):
+			for _, source := range mergeSources(v) {
+				if key == nil {
+					key, value = lookup(follow(source), name, seen)
+				}
+			}
+		}
+	}
+	return key, value
+}
+
+func follow(node *yaml.Node) *yaml.Node {
+	if node.Kind == yaml.AliasNode {
+		return node.Alias
+	}
+	return node
+}
+
+func isMerge(key *yaml.Node) bool { return key.Tag == "!!merge" && key.Value == "<<" }
+
+func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.Tag == "!!null" }
+
+func mergeSources(value *yaml.Node) []*yaml.Node {
+	if value.Kind == yaml.SequenceNode {
+		return value.Content
+	}
+	return []*yaml.Node{value}
+}
+
+// IsEmpty reports whether the document is "{}" or "[]".
+func (d *Document) IsEmpty() bool { return d.root.Kind != yaml.ScalarNode && len(d.root.Content) == 0 }
