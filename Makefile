@@ -5,7 +5,7 @@ TESTFLAGS ?=
 DEMOFLAGS ?=
 
 CONTROLLER_GEN = go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0
-GOLANGCI_LINT ?= $(if $(shell golangci-lint version 2>/dev/null | grep 'version v\{0,1\}2\.'),golangci-lint,go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2)
+GOLANGCI_LINT ?= $(if $(shell command -v golangci-lint),golangci-lint,go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2)
 
 # The race detector needs cgo, and cgo needs a C compiler.
 RACE ?= $(shell test "$$(go env CGO_ENABLED)" = 1 && command -v $$(go env CC | cut -d' ' -f1) >/dev/null && echo -race)

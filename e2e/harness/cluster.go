@@ -21,14 +21,20 @@ const Patience = 90 * time.Second
 // test with the last error.
 func Eventually(t testing.TB, check func() error) {
 	t.Helper()
-	deadline := time.Now().Add(Patience)
+	Within(t, Patience, check)
+}
+
+// Within is Eventually with another patience.
+func Within(t testing.TB, patience time.Duration, check func() error) {
+	t.Helper()
+	deadline := time.Now().Add(patience)
 	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		err := check()
 		if err == nil {
 			return
 		}
 		if time.Now().After(deadline) {
-			t.Fatalf("after %s: %v", Patience, err)
+			t.Fatalf("after %s: %v", patience, err)
 		}
 		time.Sleep(pause)
 	}
