@@ -1,0 +1,82 @@
+package diff
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	kjson "k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
+
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+)
+
+// Baseline is what the server has said about one object, so that it need not be asked again.
+// It is stored in the record, and holds a Secret's values.
+type Baseline struct {
+	// Values is what the server makes of git, at the fields that git sets. Empty means exactly git.
+	Values json.RawMessage `json:"values,omitempty"`
+	// Carried lists, as FieldsV1, the hidden paths at which Values holds live values and not git's.
+	// Once such a path is no longer hidden, the server has to be asked again.
+	Carried json.RawMessage `json:"carried,omitempty"`
+	// Drift identifies the differences that the server last confirmed.
+	Drift string `json:"drift,omitempty"`
+	// Additions identifies the fields that people had added when the server was last asked about
+	// them, and Cleared is what it makes of those fields once they are cleared.
+	Additions string          `json:"additions,omitempty"`
+	Cleared   json.RawMessage `json:"cleared,omitempty"`
+}
+
+// Equal reports whether two baselines are the same.
+func (b Baseline) Equal(other Baseline) bool {
+	return bytes.Equal(b.Values, other.Values) && bytes.Equal(b.Carried, other.Carried) &&
+		b.Drift == other.Drift && b.Additions == other.Additions && bytes.Equal(b.Cleared, other.Cleared)
+}
+
+// remember returns base with the server's answer to sending s.sent.
+func (s *subject) remember(base Baseline, answer slot) Baseline {
+	base.Values, base.Carried, base.Drift = nil, nil, ""
+	if values := project(answer, s.sent, s.shape); !values.equal(s.git) {
+		base.Values = json.RawMessage(encode(values))
+	}
+	if !s.sent.equal(s.git) {
+		base.Carried, _ = s.hidden.ToJSON() // It fails only when its writer does.
+	}
+	return base
+}
+
+// values returns the remembered values, and the carried paths that no rule hides any more.
+func (s *subject) values(base Baseline) (values slot, exposed *fieldpath.Set, err error) {
+	values, exposed = s.git, fieldpath.NewSet()
+	if len(base.Values) > 0 {
+		if values, err = decode(base.Values); err != nil {
+			return slot{}, nil, err
+		}
+	}
+	if len(base.Carried) > 0 {
+		if err := exposed.FromJSON(bytes.NewReader(base.Carried)); err != nil {
+			return slot{}, nil, fmt.Errorf("reading the recorded paths: %w", err)
+		}
+	}
+	return values, exposed.RecursiveDifference(s.hidden), nil
+}
+
+func decode(text json.RawMessage) (slot, error) {
+	var content fields
+	if err := kjson.Unmarshal(text, &content); err != nil {
+		return slot{}, fmt.Errorf("reading the recorded values: %w", err)
+	}
+	return some(content), nil
+}
+
+func digestOf(changes []change) string {
+	if len(changes) == 0 {
+		return ""
+	}
+	var text strings.Builder
+	for _, c := range changes {
+		fmt.Fprintf(&text, "%q %q %q\n", c.pointer, encode(c.live), encode(c.desired))
+	}
+	return kube.Digest([]byte(text.String()))
+}

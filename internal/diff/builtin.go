@@ -1,0 +1,105 @@
+package diff
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
+
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/rule"
+)
+
+const caBundle = "caBundle"
+
+var (
+	clusterRole = schema.GroupKind{Group: "rbac.authorization.k8s.io", Kind: "ClusterRole"}
+	replicas    = fieldpath.MakePathOrDie("spec", "replicas")
+
+	webhookClients = rule.Pointer{{Text: "webhooks"}, {Any: true}, {Text: "clientConfig"}}
+	// caPlaces says which maps of a kind get a caBundle from an injector.
+	caPlaces = map[schema.GroupKind]rule.Pointer{
+		{Group: "admissionregistration.k8s.io", Kind: "ValidatingWebhookConfiguration"}: webhookClients,
+		{Group: "admissionregistration.k8s.io", Kind: "MutatingWebhookConfiguration"}:   webhookClients,
+		{Group: "apiregistration.k8s.io", Kind: "APIService"}:                           {{Text: "spec"}},
+		kube.CRD: {{Text: "spec"}, {Text: "conversion"}, {Text: "webhook"}, {Text: "clientConfig"}},
+	}
+)
+
+func caHolders(ref kube.Ref, object slot) (holders []fields) {
+	if place, ok := caPlaces[ref.GVK().GroupKind()]; ok {
+		for _, p := range (&pair{git: object}).find(place) {
+			holders = append(holders, p.git.fields())
+		}
+	}
+	return holders
+}
+
+// hideBuiltIn leaves to their controllers the fields that Kubernetes' own conventions give them.
+func (s *subject) hideBuiltIn(ctx context.Context, autoscaled Autoscaled) error {
+	if s.ref.Is(clusterRole) && s.git.field("aggregationRule").present {
+		// The controller overwrites whatever git says, so not even a change in git is sent.
+		rules := fieldpath.MakePathOrDie("rules")
+		s.git = without(s.git, s.shape, maskOf(rules))
+		s.hidden.Insert(rules)
+		s.leaveAlone(rules)
+	}
+	if place, ok := caPlaces[s.ref.GVK().GroupKind()]; ok {
+		for _, p := range (&pair{git: s.git, live: s.live, shape: s.shape, path: fieldpath.Path{}}).find(place) {
+			if !p.git.field(caBundle).present && p.live.field(caBundle).present {
+				s.hidden.Insert(extend(p.path, fieldStep(caBundle)))
+			}
+		}
+	}
+	return s.hideAutoscaled(ctx, autoscaled)
+}
+
+func (s *subject) hideAutoscaled(ctx context.Context, autoscaled Autoscaled) error {
+	inGit, live := lookup(s.git, s.shape, replicas), lookup(s.live, s.shape, replicas)
+	if autoscaled == nil || !live.present || inGit.equal(live) {
+		return nil
+	}
+	if !inGit.present && !s.owners.where(func(o owner) bool { return o.role != controller }).Has(replicas) {
+		return nil // Nothing that is sent could change them.
+	}
+	if yes, err := autoscaled(ctx, s.ref); err != nil || !yes {
+		return err
+	}
+	s.hidden.Insert(replicas)
+	if !inGit.present {
+		// An apply that no longer sends a field that it owns resets it, which would scale to one.
+		s.git = merge(s.git, only(s.live, s.shape, maskOf(replicas)), s.shape)
+		s.leaveAlone(replicas)
+	}
+	return nil
+}
+
+// leaveAlone makes it look as if git had never changed the value at path.
+func (s *subject) leaveAlone(path fieldpath.Path) {
+	for i, earlier := range s.earlier {
+		s.earlier[i] = overwrite(earlier, s.git, s.shape, maskOf(path))
+	}
+}
+
+// ScaleTarget returns the object that an autoscaler scales, or false for any other object.
+func ScaleTarget(object *kube.Object) (kube.ID, bool) {
+	target := kube.Ref{
+		APIVersion: kube.Text(object.Object, "spec", "scaleTargetRef", "apiVersion"),
+		Kind:       kube.Text(object.Object, "spec", "scaleTargetRef", "kind"),
+		Name:       kube.Text(object.Object, "spec", "scaleTargetRef", "name"),
+		Namespace:  object.GetNamespace(),
+	}
+	if target.Kind == "" {
+		target.Kind = "Deployment" // KEDA's default.
+	}
+	if target.APIVersion == "" {
+		target.APIVersion = "apps/v1"
+	}
+	return target.ID(), IsAutoscaler(kube.RefOf(object))
+}
+
+// IsAutoscaler reports whether ref is a HorizontalPodAutoscaler, or a KEDA ScaledObject, which makes one.
+func IsAutoscaler(ref kube.Ref) bool {
+	return ref.Is(schema.GroupKind{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}) ||
+		ref.Is(schema.GroupKind{Group: "keda.sh", Kind: "ScaledObject"})
+}

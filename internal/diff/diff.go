@@ -1,0 +1,178 @@
+// Package diff decides whether applying git would change an object, and how to apply it. It never
+// writes: all that it can send to a server is a read or a dry run.
+//
+// The core is pure. project cuts an object down to the fields that git sets, and compare names the
+// differences. The rules become a set of hidden paths, and carry puts the live values there. merge
+// and withdraw do locally what a server-side apply cannot. Judge and Plan add the requests.
+package diff
+
+import (
+	"context"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
+
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/redact"
+	"github.com/plumbline-gitops/plumbline/internal/rule"
+	"github.com/plumbline-gitops/plumbline/internal/shape"
+)
+
+// Server is what this package may ask of an API server.
+type Server interface {
+	Shape(ctx context.Context, kind schema.GroupVersionKind) (*shape.Shape, error)
+	Get(ctx context.Context, ref kube.Ref) (*kube.Object, error)
+	DryRun(ctx context.Context, w kube.Write) (*kube.Object, error)
+}
+
+// Autoscaled reports whether an autoscaler manages an object's replicas.
+// It is asked only when the answer matters.
+type Autoscaled func(ctx context.Context, ref kube.Ref) (bool, error)
+
+// Comparer compares the objects of one bundle, under that bundle's options.
+type Comparer struct {
+	Server     Server
+	Owner      kube.Owner
+	Rules      []rule.Rule
+	People     People
+	Autoscaled Autoscaled
+	// Strict makes a person's additions drift.
+	Strict bool
+	// Force lets objects be recreated when only an immutable field stands in the way.
+	Force bool
+	// Sensitive values are hidden in every report and error.
+	Sensitive redact.Values
+}
+
+// subject is one object under comparison.
+type subject struct {
+	ref       kube.Ref
+	shape     *shape.Shape
+	sensitive redact.Values
+	// git is the desired object. earlier holds the versions of it that may have been applied before.
+	git     slot
+	earlier []slot
+	// liveObject is nil, and live absent, when the object does not exist.
+	liveObject *kube.Object
+	live       slot
+	owners     owners
+	hidden     *fieldpath.Set
+	used       []RulePart
+	// sent is git with the live values carried into the hidden paths: what an apply sends.
+	sent slot
+}
+
+func (c *Comparer) subject(ctx context.Context, desired *kube.Object, earlier []*kube.Object, live *kube.Object) (*subject, error) {
+	s := &subject{ref: kube.RefOf(desired), liveObject: live, sensitive: c.Sensitive, hidden: fieldpath.NewSet()}
+	var err error
+	if s.shape, err = c.Server.Shape(ctx, s.ref.GVK()); err != nil {
+		return nil, err
+	}
+	s.git = some(withoutNulls(desired.Object, s.shape))
+	s.sent = s.git
+	if live == nil {
+		return s, nil
+	}
+	for _, e := range earlier {
+		s.earlier = append(s.earlier, some(withoutNulls(e.Object, s.shape)))
+	}
+	s.live = some(live.Object)
+	if s.owners, err = ownersOf(live, c.People); err != nil {
+		return nil, err
+	}
+	s.hidden, s.used = s.hiddenBy(c.Rules)
+	if Ignored(c.Rules, s.ref) {
+		everything := run{hidden: s.hidden}
+		everything.hide((&pair{git: s.git, live: s.live, path: fieldpath.Path{}}).expand()...)
+	}
+	if err := s.hideBuiltIn(ctx, c.Autoscaled); err != nil {
+		return nil, err
+	}
+	s.sent = carry(versions{git: s.git, live: s.live, earlier: s.earlier}, s.shape, s.mask(), false)
+	return s, nil
+}
+
+func (s *subject) mask() mask { return mask{below: s.hidden} }
+
+func (s *subject) shapeAt(path fieldpath.Path) *shape.Shape {
+	at := s.shape
+	for _, step := range path {
+		if step.FieldName != nil {
+			at = at.Field(*step.FieldName)
+		} else {
+			at = at.Elem()
+		}
+	}
+	return at
+}
+
+// write returns a request that sends content with the owner's marks.
+// A pinned one fails if the object has changed since it was read.
+func (c *Comparer) write(s *subject, verb kube.Verb, content slot, pinned bool) kube.Write {
+	object := &kube.Object{Object: runtime.DeepCopyJSON(content.fields())}
+	c.Owner.Mark(object)
+	object.SetManagedFields(nil) // An update without them leaves them to the server.
+	if pinned {
+		object.SetResourceVersion(s.liveObject.GetResourceVersion())
+	}
+	return kube.Write{Verb: verb, Object: object}
+}
+
+// refused reports whether the server understood a write and objects to its content.
+func refused(err error) bool {
+	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err)
+}
+
+// attempts bounds how often an object that keeps changing is read again.
+const attempts = 8
+
+// freshly calls try with live, and again with the newest version for as long as live is stale.
+func (c *Comparer) freshly(ctx context.Context, ref kube.Ref, live *kube.Object, try func(live *kube.Object) error) error {
+	for attempt := 1; ; attempt++ {
+		err := try(live)
+		stale := apierrors.IsConflict(err) || live != nil && apierrors.IsNotFound(err)
+		if !stale || attempt == attempts {
+			return err
+		}
+		if live, err = c.Server.Get(ctx, ref); err != nil {
+			return err
+		}
+	}
+}
+
+// Redact hides in err the sensitive values, and the values of those objects that are Secrets.
+func (c *Comparer) Redact(err error, objects ...*kube.Object) error {
+	values := c.Sensitive
+	for _, object := range objects {
+		if err != nil && object != nil && kube.RefOf(object).Is(kube.Secret) {
+			values = append(redact.OfSecret(object.Object), values...)
+		}
+	}
+	return values.Error(err)
+}
+
+// ObjectError is a failure that concerns one object.
+type ObjectError struct {
+	Ref kube.Ref
+	// Source is the file and line that define the object, if known.
+	Source string
+	Err    error
+	// Hint is the next step, if there is an obvious one.
+	Hint string
+}
+
+func (e *ObjectError) Error() string {
+	text := e.Ref.String()
+	if e.Source != "" {
+		text += " (" + e.Source + ")"
+	}
+	if text = fmt.Sprintf("%s: %v", text, e.Err); e.Hint != "" {
+		text += "; hint: " + e.Hint
+	}
+	return text
+}
+
+func (e *ObjectError) Unwrap() error { return e.Err }

@@ -1,0 +1,72 @@
+package diff
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+)
+
+// RecreateAnnotation, set to "true" in git, lets an object be deleted and created again when an
+// immutable field changes.
+const RecreateAnnotation = "plumbline.dev/recreate"
+
+// holdsData lists the kinds whose deletion takes data or other objects with it.
+var holdsData = []schema.GroupKind{kube.CRD, kube.Namespace, kube.Claim, {Kind: "PersistentVolume"}}
+
+// ImmutableError means that an object is valid, but that the live one cannot be changed into it.
+type ImmutableError struct {
+	Fields []string
+	Err    error
+	hint   string
+}
+
+func (e *ImmutableError) Error() string {
+	text := strings.Join(e.Fields, ", ") + " is immutable"
+	if said := e.Err.Error(); len(said) <= 400 { // A longer one quotes a whole template.
+		text += " (" + said + ")"
+	}
+	return text
+}
+
+func (e *ImmutableError) Unwrap() error { return e.Err }
+
+// recreate handles an update that the server finds invalid. Each kind words immutability in its own
+// way, so the words are not read. A create is validated before the server notices that the name is
+// taken: if that is its only objection, the object is valid and only the change is not.
+func (c *Comparer) recreate(ctx context.Context, step Step, objection error) (Step, error) {
+	causes := kube.Causes(objection)
+	// A cause without a type comes from an admission policy, and one under status from no field of git's.
+	if len(causes) == 0 || slices.ContainsFunc(causes, func(cause metav1.StatusCause) bool {
+		return cause.Type == "" || strings.HasPrefix(cause.Field, "status.")
+	}) {
+		return step, objection
+	}
+	s := step.subject
+	if _, err := c.Server.DryRun(ctx, c.write(s, kube.Create, s.sent, false)); !apierrors.IsAlreadyExists(err) {
+		return step, objection
+	}
+	precious := slices.ContainsFunc(holdsData, s.ref.Is)
+	if kube.Text(step.Desired.Object, "metadata", "annotations", RecreateAnnotation) == "true" || c.Force && !precious {
+		fresh := *s
+		fresh.live = slot{}
+		step.Action, step.Write = Recreate, c.plainWrite(&fresh, false)
+		return step, nil
+	}
+	immutable := &ImmutableError{Err: objection}
+	for _, cause := range causes {
+		immutable.Fields = append(immutable.Fields, cause.Field)
+	}
+	immutable.Fields = slices.Compact(immutable.Fields)
+	immutable.hint = fmt.Sprintf("undo the change, rename the %s, or annotate it with %s: \"true\"", s.ref.Kind, RecreateAnnotation)
+	if precious {
+		immutable.hint += ", which deletes what it holds"
+	}
+	return step, immutable
+}

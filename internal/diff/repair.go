@@ -1,0 +1,97 @@
+package diff
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
+
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/shape"
+)
+
+var neverRepaired = fieldpath.NewSet(fieldpath.MakePathOrDie("metadata"), fieldpath.MakePathOrDie("status"))
+
+// repair returns an update to merged. If the server finds merged invalid, it looks for fields that
+// git does not set and whose removal cures that: first at the fields that the server names, then
+// ever further around them. It knows no kind, and removes no more than it must.
+func (c *Comparer) repair(ctx context.Context, s *subject, merged slot) (kube.Write, *kube.Object, error) {
+	try := func(paths []fieldpath.Path) (kube.Write, *kube.Object, error) {
+		write := c.write(s, kube.Update, without(merged, s.shape, maskOf(paths...)), true)
+		predicted, err := c.Server.DryRun(ctx, write)
+		return write, predicted, err
+	}
+	write, predicted, objection := try(nil)
+	if !apierrors.IsInvalid(objection) {
+		return write, predicted, objection
+	}
+	for _, suspects := range s.suspects(merged, objection) {
+		write, predicted, err := try(suspects)
+		if refused(err) {
+			continue
+		} else if err != nil {
+			return write, nil, err
+		}
+		// Defaults came back by themselves. Of the rest, put back whatever the server can live with.
+		lost := slices.DeleteFunc(slices.Clone(suspects), func(path fieldpath.Path) bool {
+			return lookup(some(predicted.Object), s.shape, path).equal(lookup(merged, s.shape, path))
+		})
+		if len(lost) == 1 {
+			lost = nil
+		}
+		for _, path := range lost {
+			fewer := slices.DeleteFunc(slices.Clone(suspects), path.Equals)
+			if w, p, err := try(fewer); err == nil {
+				suspects, write, predicted = fewer, w, p
+			} else if !refused(err) {
+				return write, nil, err
+			}
+		}
+		return write, predicted, nil
+	}
+	return write, nil, objection
+}
+
+// suspects returns growing sets of fields that git does not set, around those that objection names.
+func (s *subject) suspects(merged slot, objection error) (sets [][]fieldpath.Path) {
+	var all, named []fieldpath.Path
+	foreign(merged, s.sent, s.shape, nil, mask{below: s.hidden.Union(neverRepaired)}, func(path fieldpath.Path, _ slot, _ *shape.Shape) bool {
+		all = append(all, path)
+		return false
+	})
+	depth := 0
+	for _, cause := range kube.Causes(objection) {
+		path, _ := locate(merged, s.shape, cause.Field)
+		named, depth = append(named, path), max(depth, len(path))
+	}
+	for up := 0; up <= depth; up++ {
+		set := slices.DeleteFunc(slices.Clone(all), func(path fieldpath.Path) bool {
+			return !slices.ContainsFunc(named, func(cause fieldpath.Path) bool {
+				n := min(len(path), max(0, len(cause)-up))
+				return path[:n].Equals(cause[:n])
+			})
+		})
+		if len(set) > 0 && (len(sets) == 0 || len(set) > len(sets[len(sets)-1])) {
+			sets = append(sets, set)
+		}
+	}
+	return sets
+}
+
+// locate follows a field as validation errors spell it, "spec.ports[1].name", as far as it exists.
+func locate(v slot, s *shape.Shape, field string) (path fieldpath.Path, found slot) {
+	for _, part := range strings.FieldsFunc(field, func(r rune) bool { return r == '.' || r == '[' || r == ']' }) {
+		if i, err := strconv.Atoi(part); err == nil && i >= 0 && i < len(v.list()) {
+			e := entriesOf(v, s)[i]
+			path, v, s = extend(path, e.step), some(e.value), s.Elem()
+		} else if v.field(part).present {
+			path, v, s = extend(path, fieldStep(part)), v.field(part), s.Field(part)
+		} else {
+			return path, slot{}
+		}
+	}
+	return path, v
+}

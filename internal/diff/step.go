@@ -1,0 +1,189 @@
+package diff
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
+
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+)
+
+// Item is one object to bring into line.
+type Item struct {
+	Desired *kube.Object
+	// Source is the file and line that define it.
+	Source string
+	// Earlier holds the other versions of it that were, or may have been, applied last.
+	// What they set and Desired does not is removed.
+	Earlier []*kube.Object
+	// Baseline is set when exactly Desired was applied last.
+	Baseline *Baseline
+	// Finished marks a Job that was seen to finish, and so may be gone.
+	Finished bool
+	// Live is nil when the object does not exist.
+	Live *kube.Object
+}
+
+// Action is what a step does.
+type Action string
+
+// The actions.
+const (
+	Unchanged Action = "unchanged"
+	Create    Action = "created"
+	Update    Action = "updated"
+	Recreate  Action = "recreated"
+	// Deferred objects need something from the same plan, and are planned once that is in place.
+	Deferred Action = "deferred"
+)
+
+// Step is the decision about one object.
+type Step struct {
+	Item
+	Action Action
+	Write  kube.Write
+	// Predicted is the server's answer to a dry run of Write, if there was one.
+	Predicted *kube.Object
+
+	subject *subject
+}
+
+// Ref returns the object's reference.
+func (i Item) Ref() kube.Ref { return kube.RefOf(i.Desired) }
+
+// BaselineFrom returns what to remember of the server's answer to the step's write.
+func (s Step) BaselineFrom(answer *kube.Object) Baseline {
+	return s.subject.remember(Baseline{}, some(answer.Object))
+}
+
+// ErrTerminating means that an object cannot be applied until its deletion is complete.
+var ErrTerminating = errors.New("it is being deleted, and will be created again once it is gone")
+
+// Step decides how to bring one object into line. An update is always checked with a dry run, and
+// a create if checkCreate is set. Every error is an *ObjectError.
+func (c *Comparer) Step(ctx context.Context, item Item, checkCreate bool) (step Step, err error) {
+	err = c.freshly(ctx, item.Ref(), item.Live, func(live *kube.Object) (err error) {
+		item.Live = live
+		step, err = c.step(ctx, item, checkCreate)
+		return err
+	})
+	if err != nil {
+		return Step{Item: item}, c.Explain(item, err)
+	}
+	return step, nil
+}
+
+// Explain turns a failure into an *ObjectError that quotes no secret.
+func (c *Comparer) Explain(item Item, err error) error {
+	explained := &ObjectError{Ref: item.Ref(), Source: item.Source, Err: c.Redact(err, append([]*kube.Object{item.Desired, item.Live}, item.Earlier...)...)}
+	if immutable := (*ImmutableError)(nil); errors.As(err, &immutable) {
+		explained.Hint = immutable.hint
+	}
+	return explained
+}
+
+func (c *Comparer) step(ctx context.Context, item Item, checkCreate bool) (Step, error) {
+	step := Step{Item: item, Action: Unchanged}
+	applied := item.Baseline != nil
+	if gone := item.Live == nil || item.Live.GetDeletionTimestamp() != nil; gone && applied && (item.Finished || Ignored(c.Rules, item.Ref())) {
+		return step, nil
+	} else if gone && item.Live != nil {
+		return step, ErrTerminating
+	}
+	s, err := c.subject(ctx, item.Desired, item.Earlier, item.Live)
+	if err != nil {
+		return step, err
+	}
+	step.subject = s
+	if item.Live == nil {
+		step.Action, step.Write = Create, c.plainWrite(s, false)
+		if checkCreate {
+			step.Predicted, err = c.Server.DryRun(ctx, step.Write)
+		}
+		return step, err
+	}
+
+	var added []fieldpath.Path
+	switch {
+	case applied:
+		var verdict Verdict
+		if verdict, added, err = c.judge(ctx, s, *item.Baseline); err != nil {
+			return step, err
+		}
+		if step.Baseline = &verdict.Baseline; !verdict.Modified() && c.Owner.Marks(item.Live) {
+			return step, nil
+		}
+	case c.Strict:
+		a := s.additions()
+		cleared, _, err := c.clear(ctx, s, a, Baseline{})
+		if err != nil {
+			return step, err
+		}
+		added = a.counted(s, cleared)
+	}
+	if !c.Strict {
+		added = nil
+	}
+
+	step.Action = Update
+	if step.Write, step.Predicted, err = c.update(ctx, s, added); !apierrors.IsInvalid(err) {
+		return step, err
+	}
+	return c.recreate(ctx, step, err)
+}
+
+// update finds a write that the server accepts. A server-side apply comes first. It cannot clear a
+// field that somebody else owns too, so when one has to go, the object is merged here and sent whole.
+func (c *Comparer) update(ctx context.Context, s *subject, added []fieldpath.Path) (kube.Write, *kube.Object, error) {
+	plain := c.plainWrite(s, !s.hidden.Empty())
+	var applied *kube.Object
+	if plain.Verb == kube.Apply && len(added) == 0 {
+		var err error
+		// The server reports a failure of its own merge as an internal error.
+		if applied, err = c.Server.DryRun(ctx, plain); err != nil && !refused(err) && !apierrors.IsInternalError(err) {
+			return plain, nil, err
+		} else if err == nil && s.withdrawn(some(applied.Object)).equal(some(applied.Object)) {
+			return plain, applied, nil
+		}
+	}
+	merged := merge(without(s.withdrawn(s.live), s.shape, maskOf(added...)), s.sent, s.shape)
+	write, predicted, err := c.repair(ctx, s, merged)
+	if err == nil && applied != nil && sameContent(applied, predicted) {
+		return plain, applied, nil // What seemed to be left over is the field's default.
+	}
+	return write, predicted, err
+}
+
+// withdrawn returns object without the fields that left git.
+func (s *subject) withdrawn(object slot) slot {
+	controllers := s.owners.of(controller)
+	for _, earlier := range s.earlier {
+		object = withdraw(object, earlier, merge(s.git, s.sent, s.shape), s.shape, nil, controllers)
+	}
+	return object
+}
+
+var bookkeeping = maskOf(
+	fieldpath.MakePathOrDie("metadata", "managedFields"),
+	fieldpath.MakePathOrDie("metadata", "generation"),
+	fieldpath.MakePathOrDie("metadata", "resourceVersion"),
+)
+
+func sameContent(a, b *kube.Object) bool {
+	return without(some(a.Object), nil, bookkeeping).equal(without(some(b.Object), nil, bookkeeping))
+}
+
+// Changes returns the fields that an update changes, among those that git sets or used to set.
+func (s Step) Changes() Report {
+	if s.Action != Update || s.Predicted == nil {
+		return Report{}
+	}
+	template := s.subject.sent
+	for _, earlier := range slices.Backward(s.subject.earlier) {
+		template = merge(earlier, template, s.subject.shape)
+	}
+	return s.subject.report(some(s.Predicted.Object), template)
+}

@@ -1,0 +1,112 @@
+package diff
+
+import (
+	"context"
+	"fmt"
+
+	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
+
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+)
+
+// Verdict says whether applying git would change one object.
+type Verdict struct {
+	// Missing is set when the object does not exist, or is being deleted.
+	Missing bool
+	Drift   Report
+	// Added lists what people added. Under Strict it is part of Drift instead.
+	Added Report
+	// Used lists the operations whose path exists in the object.
+	Used []RulePart
+	// Baseline is the one that was given, plus whatever the server was asked.
+	Baseline Baseline
+}
+
+// Modified reports whether applying git would change the object.
+func (v Verdict) Modified() bool { return v.Missing || !v.Drift.Empty() }
+
+// Judge compares a live object, or nil for none, with what was applied. It sends no request
+// unless it sees a difference that base has no answer for. An error means that the verdict is unknown.
+func (c *Comparer) Judge(ctx context.Context, desired *kube.Object, base Baseline, live *kube.Object) (verdict Verdict, err error) {
+	ref := kube.RefOf(desired)
+	err = c.freshly(ctx, ref, live, func(live *kube.Object) error {
+		verdict = Verdict{Baseline: base}
+		s, err := c.subject(ctx, desired, nil, live)
+		if live == nil || live.GetDeletionTimestamp() != nil {
+			verdict.Missing = !Ignored(c.Rules, ref)
+			return nil
+		}
+		if err == nil {
+			verdict, _, err = c.judge(ctx, s, base)
+		}
+		return c.Redact(err, desired, live)
+	})
+	if err != nil {
+		return Verdict{Baseline: base}, &ObjectError{Ref: ref, Err: fmt.Errorf("cannot be compared: %w", err)}
+	}
+	return verdict, nil
+}
+
+// judge also returns the paths of the additions that count.
+func (c *Comparer) judge(ctx context.Context, s *subject, base Baseline) (Verdict, []fieldpath.Path, error) {
+	if Ignored(c.Rules, s.ref) {
+		return Verdict{Used: s.used, Baseline: base}, nil, nil
+	}
+	added := s.additions()
+	// A label that somebody adds or removes can switch admission on or off.
+	admissionInDoubt := len(base.Values) > 0 && added.digest != base.Additions
+	expected, base, err := c.expect(ctx, s, base, admissionInDoubt)
+	if err != nil {
+		return Verdict{}, nil, err
+	}
+	verdict := Verdict{Drift: s.report(expected, s.sent), Used: s.used}
+	cleared, base, err := c.clear(ctx, s, added, base)
+	if err != nil {
+		return Verdict{}, nil, err
+	}
+	verdict.Baseline, verdict.Added = base, s.report(cleared, added.template)
+	if c.Strict {
+		verdict.Drift, verdict.Added = verdict.Drift.join(verdict.Added), Report{}
+	}
+	return verdict, added.counted(s, cleared), nil
+}
+
+// expect returns the values that applying git would leave.
+func (c *Comparer) expect(ctx context.Context, s *subject, base Baseline, inDoubt bool) (slot, Baseline, error) {
+	values, exposed, err := s.values(base)
+	if err != nil {
+		return slot{}, base, err
+	}
+	expected := overwrite(values, s.live, s.shape, s.mask())
+	drift := digestOf(differences(s.live, expected, s.sent, s.shape))
+	if exposed.Empty() && !inDoubt && (drift == "" || drift == base.Drift) {
+		return expected, base, nil
+	}
+
+	predicted, err := c.Server.DryRun(ctx, c.plainWrite(s, true))
+	switch {
+	case err == nil:
+		expected = some(predicted.Object)
+	case refused(err):
+		// The drift itself may be what the server objects to, so the recorded values decide.
+		expected = overwrite(expected, s.git, s.shape, mask{below: exposed})
+	default:
+		return slot{}, base, err
+	}
+	base = s.remember(base, expected)
+	expected = overwrite(project(expected, s.sent, s.shape), s.live, s.shape, s.mask())
+	base.Drift = digestOf(differences(s.live, expected, s.sent, s.shape))
+	return expected, base, nil
+}
+
+// plainWrite sends git, and removes and repairs nothing. It is a server-side apply, unless a list
+// repeats a key, which an apply refuses.
+func (c *Comparer) plainWrite(s *subject, pinned bool) kube.Write {
+	switch repeats := repeatsKey(s.sent, s.shape); {
+	case repeats && !s.live.present:
+		return c.write(s, kube.Create, s.sent, false)
+	case repeats || repeatsKey(project(s.live, s.sent, s.shape), s.shape):
+		return c.write(s, kube.Update, merge(s.live, s.sent, s.shape), true)
+	}
+	return c.write(s, kube.Apply, s.sent, pinned && s.live.present)
+}

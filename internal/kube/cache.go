@@ -1,0 +1,235 @@
+package kube
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// CacheOptions says what a Cache mirrors, and how.
+type CacheOptions struct {
+	// Selector matches the objects that are mirrored in bulk. Any other object is watched by name.
+	Selector labels.Selector
+	// Watch keeps the mirror current. Without it each scope is listed once.
+	Watch bool
+	// PerNamespace uses one watch for each namespace, for identities without cluster-wide rights.
+	PerNamespace bool
+}
+
+// Cache mirrors the objects that its views follow, and nothing else. A watch starts when a view
+// first needs it and ends when no view does.
+type Cache struct {
+	client  *Client
+	options CacheOptions
+	ctx     context.Context
+
+	mu    sync.Mutex
+	feeds map[scope]*feed
+}
+
+// NewCache returns an empty cache, whose watches end with ctx.
+func NewCache(ctx context.Context, client *Client, options CacheOptions) *Cache {
+	return &Cache{client: client, options: options, ctx: ctx, feeds: map[scope]*feed{}}
+}
+
+// View is one reader's window on a Cache. It follows every object that it has read since the
+// last Sweep but one. Its Client reads from the server.
+type View struct {
+	*Client
+	cache   *Cache
+	changed func()
+	// follows says for each interest whether it was used since the last Sweep. Cache.mu guards it.
+	follows map[interest]bool
+}
+
+type interest struct {
+	feed *feed
+	key  types.NamespacedName
+}
+
+// View returns a view that calls changed, which must not block, when something it follows changes.
+func (c *Cache) View(changed func()) *View {
+	return &View{Client: c.client, cache: c, changed: changed, follows: map[interest]bool{}}
+}
+
+func (c *Cache) bulk(ref Ref) scope {
+	s := scope{kind: ref.GVK(), labels: c.options.Selector.String()}
+	if c.options.PerNamespace {
+		s.namespace = ref.Namespace
+	}
+	return s
+}
+
+func byName(ref Ref) scope { return scope{kind: ref.GVK(), namespace: ref.Namespace, name: ref.Name} }
+
+// Live returns the newest known version of an object, or nil if it does not exist. A watch that is
+// filtered by label reports a lost label as a deletion, so absence is confirmed by name.
+func (v *View) Live(ctx context.Context, ref Ref) (*Object, error) {
+	if object, err := v.read(ctx, v.cache.bulk(ref), ref); object != nil || err != nil {
+		return object, err
+	}
+	return v.Named(ctx, ref)
+}
+
+// Named is Live for an object that is not expected to carry the cache's label.
+func (v *View) Named(ctx context.Context, ref Ref) (*Object, error) {
+	return v.read(ctx, byName(ref), ref)
+}
+
+func (v *View) read(ctx context.Context, s scope, ref Ref) (*Object, error) {
+	key := types.NamespacedName{Namespace: ref.Namespace, Name: ref.Name}
+	f, err := v.follow(ctx, s, key)
+	if err != nil {
+		return nil, err
+	}
+	v.cache.mu.Lock()
+	defer v.cache.mu.Unlock()
+	return f.objects[key], nil
+}
+
+// All returns, sorted by name, the objects of ref's kind in ref's namespace that match a label selector.
+func (v *View) All(ctx context.Context, ref Ref, selector string) ([]*Object, error) {
+	f, err := v.follow(ctx, scope{kind: ref.GVK(), namespace: ref.Namespace, labels: selector}, everything)
+	if err != nil {
+		return nil, err
+	}
+	v.cache.mu.Lock()
+	defer v.cache.mu.Unlock()
+	return slices.SortedFunc(maps.Values(f.objects), func(a, b *Object) int { return RefOf(a).ID().Compare(RefOf(b).ID()) }), nil
+}
+
+// Departed returns the last version of a followed object that has been deleted, or nil.
+func (v *View) Departed(ref Ref) *Object {
+	v.cache.mu.Lock()
+	defer v.cache.mu.Unlock()
+	for _, s := range []scope{byName(ref), v.cache.bulk(ref)} {
+		if f := v.cache.feeds[s]; f != nil {
+			if object := f.departed[types.NamespacedName{Namespace: ref.Namespace, Name: ref.Name}]; object != nil {
+				return object
+			}
+		}
+	}
+	return nil
+}
+
+func (v *View) follow(ctx context.Context, s scope, key types.NamespacedName) (*feed, error) {
+	c := v.cache
+	c.mu.Lock()
+	f := c.feeds[s]
+	// A kind may have been defined since the feed failed, and an unwatched feed never retries.
+	if f != nil && f.err != nil && !c.options.Watch {
+		f = nil
+	}
+	if f == nil {
+		f = c.start(s)
+	}
+	if f.followers[key] == nil {
+		f.followers[key] = map[*View]struct{}{}
+	}
+	f.followers[key][v] = struct{}{}
+	v.follows[interest{f, key}] = true
+	c.mu.Unlock()
+
+	select {
+	case <-f.listed:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return f, f.err
+}
+
+func (c *Cache) start(s scope) *feed {
+	ctx, stop := context.WithCancel(c.ctx)
+	f := &feed{
+		scope: s, cache: c, stop: stop, listed: make(chan struct{}),
+		objects:   map[types.NamespacedName]*Object{},
+		departed:  map[types.NamespacedName]*Object{},
+		followers: map[types.NamespacedName]map[*View]struct{}{},
+	}
+	c.feeds[s] = f
+	go f.run(ctx)
+	return f
+}
+
+// Write is Client.Write, and the cache learns the result at once, ahead of its watches.
+func (v *View) Write(ctx context.Context, w Write) (*Object, error) {
+	object, err := v.Client.Write(ctx, w)
+	if err == nil {
+		v.learn(object)
+	}
+	return object, err
+}
+
+// Get is Client.Get, and the cache learns the result at once, ahead of its watches.
+func (v *View) Get(ctx context.Context, ref Ref) (*Object, error) {
+	object, err := v.Client.Get(ctx, ref)
+	if object != nil {
+		v.learn(object)
+	}
+	return object, err
+}
+
+func (v *View) learn(object *Object) {
+	c, ref := v.cache, RefOf(object)
+	scopes := []scope{byName(ref), {kind: ref.GVK(), namespace: ref.Namespace}}
+	if c.options.Selector.Matches(labels.Set(object.GetLabels())) {
+		scopes = append(scopes, c.bulk(ref))
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, s := range scopes {
+		switch f := c.feeds[s]; {
+		case f == nil:
+		case IsNotServed(f.err):
+			c.replace(f) // The kind is back: do not wait out the feed's backoff.
+		case newer(object.GetResourceVersion(), f.version): // Otherwise the feed may have seen it deleted.
+			f.store(object, object.GetResourceVersion())
+		}
+	}
+}
+
+// replace makes the followers of a feed start a new one.
+func (c *Cache) replace(f *feed) {
+	delete(c.feeds, f.scope)
+	f.stop()
+	for key := range f.followers {
+		f.notify(key)
+	}
+}
+
+// Sweep stops following what has not been read since the last Sweep.
+func (v *View) Sweep() {
+	c := v.cache
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for i, used := range v.follows {
+		if used {
+			v.follows[i] = false
+			continue
+		}
+		delete(v.follows, i)
+		f := i.feed
+		if delete(f.followers[i.key], v); len(f.followers[i.key]) == 0 {
+			delete(f.followers, i.key)
+			delete(f.departed, i.key)
+		}
+		if len(f.followers) == 0 {
+			f.stop()
+			if c.feeds[f.scope] == f {
+				delete(c.feeds, f.scope)
+			}
+		}
+	}
+}
+
+// Close stops following everything.
+func (v *View) Close() {
+	v.Sweep()
+	v.Sweep()
+}

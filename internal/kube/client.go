@@ -1,0 +1,230 @@
+// Package kube is the agent's access to one API server: reads, writes, discovery, schemas and watches.
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+)
+
+// Manager is the field manager of every write.
+const Manager = "plumbline"
+
+// requestTimeout is longer than the server's own minute, so that its answer usually comes first.
+const requestTimeout = 70 * time.Second
+
+// Client talks to the API server as one identity. It is safe for concurrent use.
+type Client struct {
+	config  *rest.Config
+	rest    rest.Interface
+	dynamic dynamic.Interface
+	*catalog
+}
+
+// NewClient returns a client. It sends no request.
+func NewClient(config *rest.Config) (*Client, error) {
+	raw := dynamic.ConfigFor(config)
+	raw.GroupVersion = nil
+	client, err := rest.UnversionedRESTClientFor(raw)
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{config: config, rest: client, dynamic: dynamic.New(client)}
+	c.catalog = newCatalog(c)
+	return c, nil
+}
+
+// As returns a client that impersonates a ServiceAccount. Discovery and schemas stay shared.
+func (c *Client) As(namespace, serviceAccount string) (*Client, error) {
+	config := rest.CopyConfig(c.config)
+	config.Impersonate = rest.ImpersonationConfig{UserName: "system:serviceaccount:" + namespace + ":" + serviceAccount}
+	other, err := NewClient(config)
+	if err != nil {
+		return nil, err
+	}
+	other.catalog = c.catalog
+	return other, nil
+}
+
+// Config returns the client's configuration.
+func (c *Client) Config() *rest.Config { return c.config }
+
+func (c *Client) resourceOf(ctx context.Context, ref Ref) (dynamic.ResourceInterface, error) {
+	resource, err := c.Resource(ctx, ref.GVK())
+	if err != nil {
+		return nil, err
+	}
+	return c.dynamic.Resource(resource.GVR).Namespace(ref.Namespace), nil
+}
+
+// Get reads an object from the server. An absent object is nil without an error; an unreadable one is an error.
+func (c *Client) Get(ctx context.Context, ref Ref) (*Object, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	resource, err := c.resourceOf(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	object, err := resource.Get(ctx, ref.Name, metav1.GetOptions{})
+	if apierrors.IsUnexpectedServerError(err) && apierrors.IsNotFound(err) {
+		// A 404 without a Status is about the path, so it says nothing about the object.
+		c.Forget(ref.GVK().Group)
+		return nil, &NotServedError{Kind: ref.GVK()}
+	}
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	return object, err
+}
+
+// Find is Get in whichever version of the kind is served. It returns nil if none is.
+func (c *Client) Find(ctx context.Context, ref Ref) (*Object, error) {
+	object, err := c.Get(ctx, ref)
+	if !IsNotServed(err) {
+		return object, err
+	}
+	served, found, err := c.ServedVersion(ctx, ref.GVK().GroupKind())
+	if err != nil || !found {
+		return nil, err
+	}
+	ref.APIVersion = served.GroupVersion().String()
+	return c.Get(ctx, ref)
+}
+
+// List returns the objects of ref's kind that match a label selector, in ref's namespace if it has one.
+func (c *Client) List(ctx context.Context, ref Ref, labels string) ([]Object, error) {
+	resource, err := c.resourceOf(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	objects, _, err := listAll(ctx, resource, metav1.ListOptions{LabelSelector: labels})
+	return objects, err
+}
+
+func listAll(ctx context.Context, resource dynamic.ResourceInterface, options metav1.ListOptions) (objects []Object, version string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	for options.Limit = 500; ; {
+		page, err := resource.List(ctx, options)
+		if err != nil {
+			return nil, "", err
+		}
+		objects = append(objects, page.Items...)
+		if options.Continue = page.GetContinue(); options.Continue == "" {
+			return objects, page.GetResourceVersion(), nil
+		}
+	}
+}
+
+// Verb is a way to write an object.
+type Verb string
+
+// The ways to write.
+const (
+	Apply        Verb = "apply"
+	Create       Verb = "create"
+	Update       Verb = "update"
+	UpdateStatus Verb = "update status"
+)
+
+// Write is one request that changes an object.
+type Write struct {
+	Verb   Verb
+	Object *Object
+}
+
+// Write sends a write and returns what the server stored. Unknown fields are errors.
+func (c *Client) Write(ctx context.Context, w Write) (*Object, error) { return c.send(ctx, w, nil) }
+
+// DryRun returns what the server would store, and stores nothing.
+func (c *Client) DryRun(ctx context.Context, w Write) (*Object, error) {
+	return c.send(ctx, w, []string{metav1.DryRunAll})
+}
+
+func (c *Client) send(ctx context.Context, w Write, dryRun []string) (*Object, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	resource, err := c.resourceOf(ctx, RefOf(w.Object))
+	if err != nil {
+		return nil, err
+	}
+	const strict = metav1.FieldValidationStrict
+	update := metav1.UpdateOptions{DryRun: dryRun, FieldManager: Manager, FieldValidation: strict}
+	switch w.Verb {
+	case Create:
+		return resource.Create(ctx, w.Object, metav1.CreateOptions{DryRun: dryRun, FieldManager: Manager, FieldValidation: strict})
+	case Update:
+		return resource.Update(ctx, w.Object, update)
+	case UpdateStatus:
+		return resource.UpdateStatus(ctx, w.Object, update)
+	case Apply:
+		body, err := json.Marshal(w.Object.Object)
+		if err != nil {
+			return nil, err
+		}
+		return resource.Patch(ctx, w.Object.GetName(), types.ApplyPatchType, body,
+			metav1.PatchOptions{DryRun: dryRun, FieldManager: Manager, FieldValidation: strict, Force: new(true)})
+	}
+	return nil, fmt.Errorf("unknown verb %q", w.Verb)
+}
+
+// Delete deletes exactly the object that was read: a namesake, or a later version of it, gives a Conflict.
+func (c *Client) Delete(ctx context.Context, object *Object) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	resource, err := c.resourceOf(ctx, RefOf(object))
+	if err != nil {
+		return err
+	}
+	err = resource.Delete(ctx, object.GetName(), metav1.DeleteOptions{
+		Preconditions:     &metav1.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())},
+		PropagationPolicy: new(metav1.DeletePropagationBackground), // Jobs would otherwise orphan their pods.
+	})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+// EnsureNamespace creates a namespace unless it exists, and returns it if this call created it.
+func (c *Client) EnsureNamespace(ctx context.Context, name string) (*Object, error) {
+	ref := NamespaceRef(name)
+	// An account that may not read namespaces cannot create one either; its first write there will tell.
+	if existing, err := c.Get(ctx, ref); existing != nil || apierrors.IsForbidden(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: %w", ref, err)
+	}
+	created, err := c.Write(ctx, Write{Create, ref.Empty()})
+	if err != nil && !apierrors.IsAlreadyExists(err) {
+		return nil, fmt.Errorf("creating %s: %w", ref, err)
+	}
+	return created, nil
+}
+
+// Empty returns an object that has only its name.
+func (r Ref) Empty() *Object {
+	object := &Object{}
+	object.SetAPIVersion(r.APIVersion)
+	object.SetKind(r.Kind)
+	object.SetNamespace(r.Namespace)
+	object.SetName(r.Name)
+	return object
+}
+
+// Causes returns the field errors in a refusal by the server.
+func Causes(err error) []metav1.StatusCause {
+	var status apierrors.APIStatus
+	if !errors.As(err, &status) || status.Status().Details == nil {
+		return nil
+	}
+	return status.Status().Details.Causes
+}
