@@ -25,15 +25,14 @@ type CacheOptions struct {
 type Cache struct {
 	client  *Client
 	options CacheOptions
-	ctx     context.Context
 
 	mu    sync.Mutex
 	feeds map[scope]*feed
 }
 
-// NewCache returns an empty cache, whose watches end with ctx.
-func NewCache(ctx context.Context, client *Client, options CacheOptions) *Cache {
-	return &Cache{client: client, options: options, ctx: ctx, feeds: map[scope]*feed{}}
+// NewCache returns an empty cache.
+func NewCache(client *Client, options CacheOptions) *Cache {
+	return &Cache{client: client, options: options, feeds: map[scope]*feed{}}
 }
 
 // View is one reader's window on a Cache. It follows every object that it has read since the
@@ -78,6 +77,11 @@ func (v *View) Live(ctx context.Context, ref Ref) (*Object, error) {
 // Named is Live for an object that is not expected to carry the cache's label.
 func (v *View) Named(ctx context.Context, ref Ref) (*Object, error) {
 	return v.read(ctx, byName(ref), ref)
+}
+
+// Among is Live for an object that All returns for the same selector.
+func (v *View) Among(ctx context.Context, ref Ref, selector string) (*Object, error) {
+	return v.read(ctx, scope{kind: ref.GVK(), namespace: ref.Namespace, labels: selector}, ref)
 }
 
 func (v *View) read(ctx context.Context, s scope, ref Ref) (*Object, error) {
@@ -145,9 +149,13 @@ func (v *View) follow(ctx context.Context, s scope, key types.NamespacedName) (*
 }
 
 func (c *Cache) start(s scope) *feed {
-	ctx, stop := context.WithCancel(c.ctx)
+	ctx, stop := context.WithCancel(context.Background())
+	selector, err := labels.Parse(s.labels)
+	if err != nil {
+		selector = labels.Nothing() // The server refuses it too, and the list says so.
+	}
 	f := &feed{
-		scope: s, cache: c, stop: stop, listed: make(chan struct{}),
+		scope: s, selector: selector, cache: c, stop: stop, listed: make(chan struct{}),
 		objects:   map[types.NamespacedName]*Object{},
 		departed:  map[types.NamespacedName]*Object{},
 		followers: map[types.NamespacedName]map[*View]struct{}{},
@@ -177,19 +185,19 @@ func (v *View) Get(ctx context.Context, ref Ref) (*Object, error) {
 
 func (v *View) learn(object *Object) {
 	c, ref := v.cache, RefOf(object)
-	scopes := []scope{byName(ref), {kind: ref.GVK(), namespace: ref.Namespace}}
-	if c.options.Selector.Matches(labels.Set(object.GetLabels())) {
-		scopes = append(scopes, c.bulk(ref))
-	}
+	kind, objectLabels := ref.GVK(), labels.Set(object.GetLabels())
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, s := range scopes {
-		switch f := c.feeds[s]; {
-		case f == nil:
+	for s, f := range c.feeds {
+		switch {
+		case s.kind != kind || s.namespace != "" && s.namespace != ref.Namespace || s.name != "" && s.name != ref.Name:
 		case IsNotServed(f.err):
 			c.replace(f) // The kind is back: do not wait out the feed's backoff.
-		case newer(object.GetResourceVersion(), f.version): // Otherwise the feed may have seen it deleted.
+		case !newer(object.GetResourceVersion(), f.version): // The feed may have seen it deleted since.
+		case f.selector.Matches(objectLabels):
 			f.store(object, object.GetResourceVersion())
+		default:
+			f.remove(object, object.GetResourceVersion())
 		}
 	}
 }

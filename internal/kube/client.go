@@ -178,36 +178,44 @@ func (c *Client) send(ctx context.Context, w Write, dryRun []string) (*Object, e
 
 // Delete deletes exactly the object that was read: a namesake, or a later version of it, gives a Conflict.
 func (c *Client) Delete(ctx context.Context, object *Object) error {
+	return c.delete(ctx, RefOf(object), &metav1.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())})
+}
+
+// DeleteNamed deletes whatever has the name. It is for Plumbline's own bookkeeping, never for deployed objects.
+func (c *Client) DeleteNamed(ctx context.Context, ref Ref) error { return c.delete(ctx, ref, nil) }
+
+func (c *Client) delete(ctx context.Context, ref Ref, preconditions *metav1.Preconditions) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	resource, err := c.resourceOf(ctx, RefOf(object))
+	resource, err := c.resourceOf(ctx, ref)
 	if err != nil {
 		return err
 	}
-	err = resource.Delete(ctx, object.GetName(), metav1.DeleteOptions{
-		Preconditions:     &metav1.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())},
+	err = resource.Delete(ctx, ref.Name, metav1.DeleteOptions{
+		Preconditions:     preconditions,
 		PropagationPolicy: new(metav1.DeletePropagationBackground), // Jobs would otherwise orphan their pods.
 	})
-	if apierrors.IsNotFound(err) {
+	if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) {
 		return nil
 	}
 	return err
 }
 
-// EnsureNamespace creates a namespace unless it exists, and returns it if this call created it.
-func (c *Client) EnsureNamespace(ctx context.Context, name string) (*Object, error) {
+// EnsureNamespace creates a namespace unless it exists. An account that may not read namespaces
+// cannot create one either, and its first write there will tell.
+func (c *Client) EnsureNamespace(ctx context.Context, name string) error {
 	ref := NamespaceRef(name)
-	// An account that may not read namespaces cannot create one either; its first write there will tell.
-	if existing, err := c.Get(ctx, ref); existing != nil || apierrors.IsForbidden(err) {
-		return nil, nil
-	} else if err != nil {
-		return nil, fmt.Errorf("%s: %w", ref, err)
+	existing, err := c.Get(ctx, ref)
+	if existing != nil || apierrors.IsForbidden(err) {
+		return nil
 	}
-	created, err := c.Write(ctx, Write{Create, ref.Empty()})
+	if err == nil {
+		_, err = c.Write(ctx, Write{Create, ref.Empty()})
+	}
 	if err != nil && !apierrors.IsAlreadyExists(err) {
-		return nil, fmt.Errorf("creating %s: %w", ref, err)
+		return fmt.Errorf("%s: %w", ref, err)
 	}
-	return created, nil
+	return nil
 }
 
 // Empty returns an object that has only its name.

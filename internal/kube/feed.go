@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
@@ -30,9 +31,10 @@ var everything types.NamespacedName
 // verdict is never drawn from a stale copy. Cache.mu guards all fields below listed.
 type feed struct {
 	scope
-	cache  *Cache
-	stop   context.CancelFunc
-	listed chan struct{}
+	selector labels.Selector
+	cache    *Cache
+	stop     context.CancelFunc
+	listed   chan struct{}
 
 	err       error
 	version   string
@@ -194,7 +196,7 @@ func (f *feed) store(object *Object, asOf string) {
 
 func (f *feed) remove(object *Object, asOf string) {
 	key := keyOf(object)
-	if f.ahead(key, asOf) {
+	if f.objects[key] == nil || f.ahead(key, asOf) {
 		return
 	}
 	delete(f.objects, key)

@@ -1,0 +1,187 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// State is the state of a bundle on a cluster.
+type State string
+
+// The states, from best to worst.
+const (
+	// Ready means applied, healthy and without drift.
+	Ready State = "Ready"
+	// NotReady means applied, with an object that is not healthy. There may be drift too.
+	NotReady State = "NotReady"
+	// Pending means that nothing is known yet.
+	Pending State = "Pending"
+	// OutOfSync means that a newer version is held back.
+	OutOfSync State = "OutOfSync"
+	// Modified means that applying git would change an object.
+	Modified State = "Modified"
+	// WaitApplied means that an apply is under way.
+	WaitApplied State = "WaitApplied"
+	// ErrApplied means that the bundle cannot be rendered, compared or applied.
+	ErrApplied State = "ErrApplied"
+)
+
+// The types of conditions.
+const (
+	// ConditionReady is true when the state is Ready.
+	ConditionReady = "Ready"
+	// ConditionDeployed is true when the newest render is applied in full.
+	ConditionDeployed = "Deployed"
+	// ConditionInSync is true without drift, and unknown when a comparison failed.
+	ConditionInSync = "InSync"
+	// ConditionHealthy is true when every object is ready.
+	ConditionHealthy = "Healthy"
+	// ConditionFetched is true when a repository's last fetch and scan succeeded.
+	ConditionFetched = "Fetched"
+)
+
+// BundleDeployment is one bundle on one cluster.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:categories=plumbline
+// +kubebuilder:metadata:annotations="plumbline.dev/revision=1"
+// +kubebuilder:printcolumn:name="Repo",type=string,JSONPath=`.spec.repo`
+// +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.status.state`
+// +kubebuilder:printcolumn:name="Deployed",type=string,JSONPath=`.status.conditions[?(@.type=="Deployed")].status`
+// +kubebuilder:printcolumn:name="In-Sync",type=string,JSONPath=`.status.conditions[?(@.type=="InSync")].status`
+// +kubebuilder:printcolumn:name="Healthy",type=string,JSONPath=`.status.conditions[?(@.type=="Healthy")].status`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Commit",type=string,priority=1,JSONPath=`.status.commit`
+// +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.message`
+type BundleDeployment struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec   BundleDeploymentSpec   `json:"spec"`
+	Status BundleDeploymentStatus `json:"status,omitzero"`
+}
+
+// BundleDeploymentList is a list of BundleDeployments.
+//
+// +kubebuilder:object:root=true
+type BundleDeploymentList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []BundleDeployment `json:"items"`
+}
+
+// BundleDeploymentSpec names a bundle and a cluster.
+type BundleDeploymentSpec struct {
+	// Repo is the name of the GitRepo.
+	Repo string `json:"repo"`
+	// Bundle is the name of the bundle.
+	Bundle string `json:"bundle"`
+	// Cluster is the name of the cluster.
+	Cluster string `json:"cluster"`
+}
+
+// BundleDeploymentStatus is the verdict on a bundle. Its lists are sorted and bounded.
+type BundleDeploymentStatus struct {
+	// ObservedGeneration is the generation of the spec that this status is about.
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// Commit is the commit that last changed the bundle. Later commits that leave it alone do not show here.
+	Commit string `json:"commit,omitempty"`
+	// State is the first that applies of ErrApplied, WaitApplied, NotReady, OutOfSync, Modified and Ready.
+	State State `json:"state,omitempty"`
+	// Message explains the state.
+	Message string `json:"message,omitempty"`
+	// ModifiedStatus is filled exactly when there is drift.
+	ModifiedStatus []ModifiedStatus `json:"modifiedStatus,omitempty"`
+	// AddedStatus lists fields that people added. They do not change the state.
+	AddedStatus []ModifiedStatus `json:"addedStatus,omitempty"`
+	// NonReadyStatus lists the objects that are not healthy.
+	NonReadyStatus []NonReadyStatus `json:"nonReadyStatus,omitempty"`
+	// RetainedStatus lists objects that left git and have not been deleted. They are not drift.
+	RetainedStatus []RetainedStatus `json:"retainedStatus,omitempty"`
+	// Warnings name unknown options, and rules that match nothing.
+	Warnings []string `json:"warnings,omitempty"`
+	// IncompleteState is set when a list was cut short.
+	IncompleteState bool `json:"incompleteState,omitempty"`
+	// ResourceCounts counts all objects, whatever the lists show.
+	ResourceCounts ResourceCounts `json:"resourceCounts,omitzero"`
+	// Conditions are Ready, Deployed, InSync and Healthy.
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// ObjectReference names a deployed object.
+type ObjectReference struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace,omitempty"`
+	Name       string `json:"name"`
+}
+
+// ModifiedStatus is the drift of one object.
+type ModifiedStatus struct {
+	ObjectReference `json:",inline"`
+
+	// Missing is set when the object does not exist, or is being deleted.
+	// +optional
+	Missing bool `json:"missing"`
+	// Delete is set when the object left git and could not be deleted.
+	// +optional
+	Delete bool `json:"delete"`
+	// Patch leads from live to desired. It is for reading, not for applying.
+	// +optional
+	Patch string `json:"patch"`
+	// Fields names each difference.
+	Fields []FieldStatus `json:"fields,omitempty"`
+}
+
+// FieldStatus is one difference. Secret values are hidden.
+type FieldStatus struct {
+	// Path can be copied into the jsonPointers of a rule.
+	Path string `json:"path"`
+	// Live is JSON, or empty if the field is absent.
+	Live string `json:"live,omitempty"`
+	// Desired is JSON, or empty if the field should be absent.
+	Desired string `json:"desired,omitempty"`
+	// Writer is the field manager that set the live value, if the server knows.
+	Writer string `json:"writer,omitempty"`
+	// Time is when that manager last wrote to the object.
+	Time *metav1.Time `json:"time,omitempty"`
+}
+
+// NonReadyStatus is one object that is not healthy.
+type NonReadyStatus struct {
+	ObjectReference `json:",inline"`
+
+	UID     string        `json:"uid,omitempty"`
+	Summary HealthSummary `json:"summary"`
+}
+
+// HealthSummary says why an object is not healthy.
+type HealthSummary struct {
+	// State is in-progress or error.
+	State         string   `json:"state,omitempty"`
+	Error         bool     `json:"error,omitempty"`
+	Transitioning bool     `json:"transitioning,omitempty"`
+	Message       []string `json:"message,omitempty"`
+}
+
+// RetainedStatus is one object that left git and still exists.
+type RetainedStatus struct {
+	ObjectReference `json:",inline"`
+
+	// Waiting is set when the object will be deleted or handed over without further action.
+	Waiting bool `json:"waiting,omitempty"`
+	// Reason says what keeps it.
+	Reason string `json:"reason"`
+}
+
+// ResourceCounts counts objects.
+type ResourceCounts struct {
+	DesiredReady int `json:"desiredReady,omitempty"`
+	Ready        int `json:"ready,omitempty"`
+	NotReady     int `json:"notReady,omitempty"`
+	Modified     int `json:"modified,omitempty"`
+	Missing      int `json:"missing,omitempty"`
+	Orphaned     int `json:"orphaned,omitempty"`
+	Unknown      int `json:"unknown,omitempty"`
+}

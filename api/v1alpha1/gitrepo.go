@@ -1,0 +1,145 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// GitRepo is a git repository to deploy.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:categories=plumbline
+// +kubebuilder:metadata:annotations="plumbline.dev/revision=1"
+// +kubebuilder:printcolumn:name="Repo",type=string,JSONPath=`.spec.repo`
+// +kubebuilder:printcolumn:name="Commit",type=string,JSONPath=`.status.display.commit`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.display.readyBundleDeployments`
+// +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.status.display.state`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.display.message`
+type GitRepo struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec   GitRepoSpec   `json:"spec"`
+	Status GitRepoStatus `json:"status,omitzero"`
+}
+
+// GitRepoList is a list of GitRepos.
+//
+// +kubebuilder:object:root=true
+type GitRepoList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []GitRepo `json:"items"`
+}
+
+// GitRepoSpec says where a repository is, and how its bundles are deployed.
+type GitRepoSpec struct {
+	// Repo is an https, ssh or file URL.
+	// +kubebuilder:validation:MinLength=1
+	Repo string `json:"repo"`
+	// Branch is the branch to follow. The default is the remote's HEAD.
+	Branch string `json:"branch,omitempty"`
+	// Revision is a tag or a commit. It wins over Branch.
+	Revision string `json:"revision,omitempty"`
+	// Paths are glob patterns for the folders to scan. The default is the root.
+	Paths []string `json:"paths,omitempty"`
+	// Bundles names each bundle, and replaces Paths.
+	Bundles []BundlePath `json:"bundles,omitempty"`
+
+	// TargetNamespace forces every object into one namespace.
+	TargetNamespace string `json:"targetNamespace,omitempty"`
+	// ServiceAccount is an account in the agent's namespace, whose rights bound every read and write.
+	ServiceAccount string `json:"serviceAccount,omitempty"`
+	// Paused holds back commits, corrections and removals. Drift is still reported.
+	Paused bool `json:"paused,omitempty"`
+	// KeepResources leaves the objects of a removed bundle, or of the deleted GitRepo, in place.
+	KeepResources bool `json:"keepResources,omitempty"`
+	// DeleteNamespace allows namespaces to be pruned.
+	DeleteNamespace bool `json:"deleteNamespace,omitempty"`
+	// AllowEmpty lets a commit without any bundle remove everything.
+	AllowEmpty bool `json:"allowEmpty,omitempty"`
+	// CorrectDrift undoes drift in every bundle.
+	CorrectDrift *CorrectDrift `json:"correctDrift,omitempty"`
+	// ForceSyncGeneration, when raised, renders and applies every bundle again.
+	ForceSyncGeneration int64 `json:"forceSyncGeneration,omitempty"`
+
+	// PollingInterval is the time between two looks at the remote. The default is the agent's.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+$`
+	PollingInterval *metav1.Duration `json:"pollingInterval,omitempty"`
+	// DisablePolling looks at the remote only when the agent starts or the spec changes.
+	DisablePolling bool `json:"disablePolling,omitempty"`
+
+	// ClientSecretName names a Secret with git credentials. The default is gitcredential, if it exists.
+	ClientSecretName string `json:"clientSecretName,omitempty"`
+	// CABundle holds further trusted certificates, as PEM.
+	CABundle []byte `json:"caBundle,omitempty"`
+	// InsecureSkipTLSVerify trusts any certificate.
+	InsecureSkipTLSVerify bool `json:"insecureSkipTLSVerify,omitempty"`
+}
+
+// BundlePath names one bundle.
+type BundlePath struct {
+	// Base is the bundle's folder.
+	Base string `json:"base,omitempty"`
+	// Options is a file in the format of fleet.yaml, relative to Base.
+	Options string `json:"options,omitempty"`
+}
+
+// CorrectDrift says whether drift is undone.
+type CorrectDrift struct {
+	// Enabled applies git again whenever an object is Modified.
+	Enabled bool `json:"enabled,omitempty"`
+	// Force recreates an object when only an immutable field stands in the way.
+	Force bool `json:"force,omitempty"`
+	// KeepFailHistory is accepted for Fleet's sake. A correction makes no release revision.
+	KeepFailHistory bool `json:"keepFailHistory,omitempty"`
+}
+
+// GitRepoStatus sums up a repository.
+type GitRepoStatus struct {
+	// ObservedGeneration is the generation of the spec that this status is about.
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// Commit is the last commit that was handled, with or without error.
+	Commit string `json:"commit,omitempty"`
+	// Error says why the repository cannot be fetched or scanned.
+	Error string `json:"error,omitempty"`
+	// Warnings are about the repository as a whole.
+	Warnings []string `json:"warnings,omitempty"`
+	// Summary counts the bundles by state.
+	Summary Summary `json:"summary,omitzero"`
+	// RetainedStatus lists objects of removed bundles that have not been deleted.
+	RetainedStatus []RetainedStatus `json:"retainedStatus,omitempty"`
+	// Display holds what kubectl shows.
+	Display GitRepoDisplay `json:"display,omitzero"`
+	// Conditions are Ready and Fetched.
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// GitRepoDisplay holds what kubectl shows of a GitRepo.
+type GitRepoDisplay struct {
+	// Commit is abbreviated.
+	Commit string `json:"commit,omitempty"`
+	// ReadyBundleDeployments reads ready/desired.
+	ReadyBundleDeployments string `json:"readyBundleDeployments,omitempty"`
+	// State is the worst state of any bundle, or GitUpdating until a scan has succeeded.
+	State string `json:"state,omitempty"`
+	// Message explains the state.
+	Message string `json:"message,omitempty"`
+	// Error is set when the repository or a bundle has one.
+	Error bool `json:"error,omitempty"`
+}
+
+// Summary counts bundle deployments by state.
+type Summary struct {
+	DesiredReady int `json:"desiredReady,omitempty"`
+	Ready        int `json:"ready,omitempty"`
+	NotReady     int `json:"notReady,omitempty"`
+	WaitApplied  int `json:"waitApplied,omitempty"`
+	ErrApplied   int `json:"errApplied,omitempty"`
+	OutOfSync    int `json:"outOfSync,omitempty"`
+	Modified     int `json:"modified,omitempty"`
+	Pending      int `json:"pending,omitempty"`
+}

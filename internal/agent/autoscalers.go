@@ -1,0 +1,56 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/plumbline-gitops/plumbline/internal/diff"
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/record"
+)
+
+// autoscaled reports whether an autoscaler manages an object's replicas. The bundle's own
+// autoscalers count as git has them. Any other counts as it is live, wherever it came from, so a
+// namespace's autoscalers are watched for as long as some replicas there differ from git.
+func (u *unit) autoscaled(ctx context.Context, ref kube.Ref) (bool, error) {
+	var manifests []record.Manifest
+	if r := u.render; r != nil && u.applying {
+		for _, d := range r.desired {
+			if diff.IsAutoscaler(d.Ref) {
+				manifests = append(manifests, d.Manifest)
+			}
+		}
+	} else {
+		for _, entry := range u.Record.Inventory {
+			if diff.IsAutoscaler(entry.Ref) && !entry.Retired && entry.Applied != nil {
+				manifests = append(manifests, entry.Applied)
+			}
+		}
+	}
+	for _, manifest := range manifests {
+		autoscaler, err := record.Decode(manifest)
+		if err != nil {
+			return false, err
+		}
+		if target, _ := diff.ScaleTarget(autoscaler); target == ref.ID() {
+			return true, nil
+		}
+	}
+
+	live, err := u.bundle.Cluster.All(ctx, kube.Ref{APIVersion: "autoscaling/v2", Kind: "HorizontalPodAutoscaler", Namespace: ref.Namespace}, "")
+	if apierrors.IsForbidden(err) || ref.Namespace == "" {
+		return false, nil // An account that may not see autoscalers has only those of its own bundle.
+	} else if err != nil {
+		return false, fmt.Errorf("looking for its autoscaler: %w", err)
+	}
+	for _, autoscaler := range live {
+		owner, _ := kube.OwnerOf(autoscaler)
+		leaving := owner == u.bundle.Comparer.Owner && !u.isWanted(kube.RefOf(autoscaler).ID())
+		if target, _ := diff.ScaleTarget(autoscaler); target == ref.ID() && !leaving {
+			return true, nil
+		}
+	}
+	return false, nil
+}

@@ -1,0 +1,94 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/gitsource"
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/status"
+)
+
+// FromFlagsAnnotation marks a GitRepo that only shows the flags and the status of an agent.
+// Editing or deleting it changes nothing, and no other agent serves it.
+const FromFlagsAnnotation = "plumbline.dev/from-flags"
+
+// FixedRepo is a repository that is given by flags.
+type FixedRepo struct {
+	Name string
+	Spec api.GitRepoSpec
+	// Credentials is called before each poll, so that rotated files take effect.
+	Credentials func() (gitsource.Credentials, error)
+}
+
+type fixedOrigin struct {
+	*FixedRepo
+	namespace string
+}
+
+func (a *Agent) serveFixed(ctx context.Context) error {
+	from := fixedOrigin{a.Repo, a.Namespace}
+	if a.Once {
+		return a.serve(ctx, a.Repo.Name, from)
+	}
+	a.keepServing(ctx, a.Repo.Name, from, true)
+	return nil
+}
+
+// keepServing starts a repository again whenever it cannot be opened, and also when its GitRepo goes if forever is set.
+func (a *Agent) keepServing(ctx context.Context, name string, from origin, forever bool) {
+	for failures := 1; ; failures++ {
+		err := a.serve(ctx, name, from)
+		if ctx.Err() != nil || err == nil && !forever {
+			return
+		}
+		if err != nil {
+			a.Log.Error("cannot serve the repository", "repo", name, "error", err)
+		}
+		if kube.Sleep(ctx, pause(failures, maxBackoff)) != nil {
+			return
+		}
+	}
+}
+
+func (f fixedOrigin) object(ctx context.Context, view *kube.View) (*kube.Object, error) {
+	ref, shown := status.Ref(gitRepoKind, f.namespace, f.Name), f.Spec
+	shown.Repo = gitsource.SafeURL(shown.Repo)
+	live, err := view.Named(ctx, ref)
+	if err == nil && live == nil {
+		live, err = f.create(ctx, view, shown)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if live == nil || live.GetAnnotations()[FromFlagsAnnotation] == "" {
+		return nil, fmt.Errorf("%s exists, and is not from an agent's flags; choose another --name, or run the agent without --repo", ref)
+	}
+	return status.Change(ctx, view, kube.Update, live, func(repo *api.GitRepo) { repo.Spec = shown })
+}
+
+func (f fixedOrigin) create(ctx context.Context, view *kube.View, spec api.GitRepoSpec) (*kube.Object, error) {
+	object, err := kube.Encode(&api.GitRepo{
+		TypeMeta:   metav1.TypeMeta{APIVersion: api.GroupVersion.String(), Kind: gitRepoKind},
+		ObjectMeta: metav1.ObjectMeta{Namespace: f.namespace, Name: f.Name, Annotations: map[string]string{FromFlagsAnnotation: "true"}},
+		Spec:       spec,
+	})
+	if err != nil {
+		return nil, err
+	}
+	created, err := view.Write(ctx, kube.Write{Verb: kube.Create, Object: object})
+	if apierrors.IsAlreadyExists(err) {
+		return view.Get(ctx, kube.RefOf(object))
+	}
+	return created, err
+}
+
+func (f fixedOrigin) source(_ context.Context, _ *kube.View, shown *api.GitRepo) *source {
+	repo := &api.GitRepo{ObjectMeta: metav1.ObjectMeta{Name: f.Name, Generation: shown.Generation}, Spec: f.Spec}
+	credentials, err := f.Credentials()
+	return newSource(repo, credentials, err)
+}

@@ -1,0 +1,144 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/status"
+)
+
+// finalizer keeps a deleted GitRepo until its bundles are removed.
+const finalizer = "plumbline.dev/uninstall"
+
+// serveGitRepos serves each GitRepo in the agent's namespace for as long as it exists.
+func (a *Agent) serveGitRepos(ctx context.Context) error {
+	changed := newSignal()
+	view, err := a.view("", changed.send)
+	if err != nil {
+		return err
+	}
+	defer view.Close()
+	var (
+		servers  sync.WaitGroup
+		mu       sync.Mutex
+		running  = map[string]bool{}
+		failures []error
+	)
+	defer servers.Wait()
+	for {
+		objects, err := view.All(ctx, status.Ref(gitRepoKind, a.Namespace, ""), "")
+		if err != nil && a.Once {
+			return err
+		} else if err != nil && ctx.Err() == nil {
+			a.Log.Error("cannot read the GitRepos", "error", err)
+		}
+		mu.Lock()
+		for _, object := range objects {
+			name := object.GetName()
+			if running[name] || !isServed(object) {
+				continue
+			}
+			running[name] = true
+			servers.Go(func() {
+				var err error
+				if from := (objectOrigin{a.Namespace, name}); a.Once {
+					err = a.serve(ctx, name, from)
+				} else {
+					a.keepServing(ctx, name, from, false)
+				}
+				mu.Lock()
+				defer mu.Unlock()
+				if delete(running, name); err != nil {
+					failures = append(failures, fmt.Errorf("repository %s: %w", name, err))
+				}
+				changed.send()
+			})
+		}
+		mu.Unlock()
+		if a.Once {
+			servers.Wait()
+			return errors.Join(failures...)
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-changed:
+		}
+	}
+}
+
+func isServed(object *kube.Object) bool {
+	done := object.GetDeletionTimestamp() != nil && !slices.Contains(object.GetFinalizers(), finalizer)
+	return !done && object.GetAnnotations()[FromFlagsAnnotation] == ""
+}
+
+// objectOrigin is a GitRepo that somebody created.
+type objectOrigin struct{ namespace, name string }
+
+func (o objectOrigin) object(ctx context.Context, view *kube.View) (*kube.Object, error) {
+	live, err := view.Among(ctx, status.Ref(gitRepoKind, o.namespace, o.name), "")
+	if err != nil || live == nil || !isServed(live) {
+		return nil, err
+	}
+	return status.Change(ctx, view, kube.Update, live, func(repo *api.GitRepo) {
+		if repo.DeletionTimestamp == nil && !slices.Contains(repo.Finalizers, finalizer) {
+			repo.Finalizers = append(repo.Finalizers, finalizer)
+		}
+	})
+}
+
+func (o objectOrigin) source(ctx context.Context, view *kube.View, repo *api.GitRepo) *source {
+	credentials, err := gitCredentials(ctx, view, o.namespace, repo.Spec.ClientSecretName)
+	return newSource(repo, credentials, err)
+}
+
+// uninstall removes the bundles of a deleted GitRepo, and then lets it go. A GitRepo that goes
+// because its namespace or its definition does is no instruction to delete anything.
+func (s *server) uninstall(ctx context.Context, view *kube.View, repo *api.GitRepo) error {
+	collateral, err := s.isCollateral(ctx, view)
+	if err != nil {
+		return err
+	}
+	if collateral {
+		s.log.Warn("the GitRepo goes with its namespace or its definition; its objects stay")
+	} else {
+		s.log.Info("the GitRepo was deleted; removing its bundles")
+		s.assign(nil, &want{commit: repo.Status.Commit, removed: true, deliberate: true, keepResources: repo.Spec.KeepResources})
+		s.show(look{generation: repo.Generation, commit: repo.Status.Commit})
+		s.settle()
+		for name, f := range s.allFacts() {
+			if !f.removed {
+				return errors.Join(ctx.Err(), fmt.Errorf("bundle %s cannot be removed: %s", name, f.Message))
+			}
+			for _, kept := range f.retained {
+				s.log.Warn("left in place", "object", kube.Ref(kept.ObjectReference).String(), "reason", kept.Reason)
+			}
+		}
+	}
+	live, err := view.Get(ctx, status.Ref(gitRepoKind, repo.Namespace, repo.Name))
+	if err != nil {
+		return err
+	}
+	_, err = status.Change(ctx, view, kube.Update, live, func(repo *api.GitRepo) {
+		repo.Finalizers = slices.DeleteFunc(repo.Finalizers, func(f string) bool { return f == finalizer })
+	})
+	return err
+}
+
+func (s *server) isCollateral(ctx context.Context, view *kube.View) (bool, error) {
+	for _, ref := range []kube.Ref{kube.NamespaceRef(s.agent.Namespace), kube.CRDRef("gitrepos." + api.GroupVersion.Group)} {
+		container, err := view.Get(ctx, ref)
+		if err != nil {
+			return false, fmt.Errorf("checking that %s is not being deleted: %w", ref, err)
+		}
+		if container == nil || container.GetDeletionTimestamp() != nil {
+			return true, nil
+		}
+	}
+	return false, nil
+}

@@ -1,0 +1,100 @@
+package agent
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/plumbline-gitops/plumbline/internal/bundle"
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/record"
+)
+
+// memory is a unit's record, and how it stands to the stored one.
+type memory struct {
+	record.Loaded
+	unsaved bool
+	// stale is set when somebody else has changed the stored record.
+	stale bool
+}
+
+// open takes over a loaded record. A damaged one counts as empty, so nothing is pruned on a guess.
+func (m *memory) open(loaded record.Loaded) {
+	*m = memory{Loaded: loaded}
+	if damaged, ok := errors.AsType[*record.DamagedError](m.Err); ok {
+		m.Err, m.Record.Notice = nil, damaged.Error()+"; a new one was started, and objects that left git before then are not pruned"
+	}
+}
+
+func (m *memory) usable() bool { return m.Err == nil && !m.stale }
+
+// leftGit reports whether all that the record still holds has been retired.
+func (m *memory) leftGit() bool {
+	for _, entry := range m.Record.Inventory {
+		if !entry.Retired {
+			return false
+		}
+	}
+	return m.File.Stored() && m.Record.Inputs == "" && !m.Record.Unfinished
+}
+
+func (u *unit) reload(ctx context.Context) error {
+	if u.usable() {
+		return nil
+	}
+	loaded, err := record.Load(ctx, u.repo.agent.client, u.repo.owner(u.name))
+	if err != nil {
+		return err
+	}
+	u.open(loaded)
+	return u.Err
+}
+
+// save stores the record if it has changed. A bundle that has never applied anything needs none.
+func (m *memory) save(ctx context.Context) error {
+	if !m.unsaved || !m.usable() || !m.File.Stored() && len(m.Record.Inventory) == 0 && !m.Record.Unfinished && m.Record.Inputs == "" {
+		return nil
+	}
+	err := m.File.Save(ctx, m.Record)
+	m.unsaved, m.stale = err != nil, apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
+	return err
+}
+
+func (m *memory) saveOrDelete(ctx context.Context) error {
+	if len(m.Record.Inventory) > 0 {
+		return m.save(ctx)
+	}
+	m.unsaved = false
+	return m.File.Delete(ctx)
+}
+
+// saveIntent stores the record before a write, and shows the other bundles what this one now holds.
+func (u *unit) saveIntent(ctx context.Context) error {
+	u.repo.tell(u, u.handling, func(f *facts) { f.Inventory = maps.Clone(u.Record.Inventory) })
+	if u.stale {
+		return errors.New("another agent has changed the record")
+	}
+	u.unsaved = true
+	err := u.save(ctx)
+	u.unsaved = true // The outcome follows.
+	return err
+}
+
+// sameOptions compares options as they are stored, where empty and unset are the same.
+func sameOptions(a, b bundle.Options) bool {
+	first, _ := json.Marshal(a) // Options are plain data.
+	second, _ := json.Marshal(b)
+	return bytes.Equal(first, second)
+}
+
+func (a *Agent) claimedElsewhere(ctx context.Context, owner kube.Owner, id kube.ID) (bool, error) {
+	loaded, err := record.Load(ctx, a.client, owner)
+	if err != nil {
+		return false, err
+	}
+	return loaded.Record.Inventory.Claims(id), loaded.Err
+}

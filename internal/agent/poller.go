@@ -1,0 +1,163 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/bundle"
+	"github.com/plumbline-gitops/plumbline/internal/depend"
+	"github.com/plumbline-gitops/plumbline/internal/gitsource"
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/status"
+)
+
+// source is a GitRepo as the poller needs it.
+type source struct {
+	repo   *api.GitRepo
+	remote gitsource.Remote
+	// err says why the remote cannot be used, such as a missing Secret.
+	err error
+}
+
+// look is the outcome of one poll.
+type look struct {
+	generation int64
+	commit     string
+	err        error
+	warnings   []string
+}
+
+// poller turns a repository's commits into wants.
+type poller struct {
+	*repository
+	git *gitsource.Source
+	// last is the newest look. assigned is the source from which the units have their wants, at the commit scanned.
+	last     look
+	assigned *source
+	scanned  look
+	started  bool
+}
+
+func (a *Agent) newPoller(r *repository, last api.GitRepoStatus) *poller {
+	dir := filepath.Join(a.CacheDir, "git", kube.Digest([]byte(a.Namespace+"/"+r.name)))
+	return &poller{repository: r, git: gitsource.New(dir, a.GitLimits), last: look{commit: last.Commit}}
+}
+
+// poll looks at the remote once. An unchanged remote costs one ref listing, and wakes no unit.
+func (p *poller) poll(ctx context.Context, s *source) look {
+	ctx, cancel := context.WithTimeout(ctx, p.agent.GitTimeout)
+	defer cancel()
+	next := look{generation: s.repo.Generation, commit: p.last.commit, err: s.err}
+	var commit string
+	if next.err == nil {
+		commit, next.err = p.git.Resolve(ctx, s.remote)
+	}
+	switch {
+	case next.err != nil:
+	case p.assigned != nil && commit == p.scanned.commit && p.assigned.same(s):
+		next.commit, next.warnings = commit, p.scanned.warnings
+	default:
+		next.commit = commit
+		if next.warnings, next.err = p.scan(ctx, s, commit); next.err == nil {
+			p.assigned, p.scanned, p.started = s, next, true
+			p.log.Info("new commit", "commit", status.Abbreviate(commit))
+		}
+	}
+	if errors.Is(next.err, context.DeadlineExceeded) {
+		next.err = fmt.Errorf("%w; git took longer than %s", next.err, p.agent.GitTimeout)
+	}
+	if next.err != nil && (p.last.err == nil || p.last.err.Error() != next.err.Error()) && p.ctx.Err() == nil {
+		p.log.Error("cannot use the repository", "error", next.err)
+	}
+	if !p.started {
+		p.started = true
+		p.assign(nil, nil) // Without git, the records are still enforced.
+	}
+	p.last = next
+	return next
+}
+
+func (s *source) same(other *source) bool {
+	return equality.Semantic.DeepEqual(s.repo.Spec, other.repo.Spec) && equality.Semantic.DeepEqual(s.repo.Labels, other.repo.Labels)
+}
+
+func (p *poller) scan(ctx context.Context, s *source, commit string) (warnings []string, err error) {
+	tree, err := p.git.Checkout(ctx, s.remote, commit)
+	if err != nil {
+		return nil, err
+	}
+	spec := s.repo.Spec
+	scan, err := bundle.Discover(tree, BundleRepo(s.repo))
+	if err != nil {
+		return nil, err
+	}
+	if len(scan.Bundles) == 0 && !spec.AllowEmpty {
+		paths := spec.Paths
+		if len(paths) == 0 {
+			paths = []string{"."}
+		}
+		return scan.Warnings, fmt.Errorf("no resource found at the following paths to deploy: %v; nothing is deleted unless allowEmpty is set", paths)
+	}
+	gone := &want{commit: commit, removed: true, deliberate: spec.AllowEmpty, paused: spec.Paused, keepResources: spec.KeepResources}
+	wants, options := map[string]*want{}, map[string]bundle.Options{}
+	for _, b := range scan.Bundles {
+		wants[b.Name] = wantOf(b, p.agent.Cluster, gone)
+		if d := wants[b.Name].deployment; d != nil {
+			options[b.Name] = d.Options
+		}
+	}
+	for _, b := range scan.Bundles {
+		if name := cmp.Or(p.recordedName(b.Dir), b.Name); b.Err != nil && wants[name] == nil {
+			wants[name] = wants[b.Name]
+			delete(wants, b.Name)
+		}
+	}
+	for name, cycle := range depend.Cycles(options) {
+		wants[name].cycle = cycle
+	}
+	p.assign(wants, gone)
+	return scan.Warnings, nil
+}
+
+// wantOf returns what a bundle asks of a cluster. One that is not meant for the cluster is removed from it.
+func wantOf(b *bundle.Bundle, cluster bundle.Cluster, gone *want) *want {
+	deployment, err := b.For(cluster)
+	if err == nil && deployment.Excluded {
+		excluded := *gone
+		excluded.deliberate = true
+		return &excluded
+	}
+	return &want{commit: gone.commit, dir: b.Dir, deployment: deployment, err: err, warnings: b.Warnings, paused: gone.paused}
+}
+
+// BundleRepo returns the fields of a GitRepo that shape its bundles.
+func BundleRepo(repo *api.GitRepo) bundle.Repo {
+	spec := repo.Spec
+	r := bundle.Repo{
+		Name: repo.Name, Paths: spec.Paths, Labels: repo.Labels, TargetNamespace: spec.TargetNamespace, ServiceAccount: spec.ServiceAccount,
+		Paused: spec.Paused, KeepResources: spec.KeepResources, DeleteNamespace: spec.DeleteNamespace, ForceSyncGeneration: spec.ForceSyncGeneration,
+	}
+	for _, b := range spec.Bundles {
+		r.Bundles = append(r.Bundles, bundle.Base(b))
+	}
+	if c := spec.CorrectDrift; c != nil {
+		r.CorrectDrift = &bundle.CorrectDrift{Enabled: c.Enabled, Force: c.Force}
+	}
+	return r
+}
+
+// nextPoll returns the wait after a poll, or false if only a change of the GitRepo brings the next.
+func (p *poller) nextPoll(spec api.GitRepoSpec, failures int) (time.Duration, bool) {
+	schedule := gitsource.Schedule{Interval: p.agent.PollInterval}
+	if spec.PollingInterval != nil && spec.PollingInterval.Duration > 0 {
+		schedule.Interval = max(spec.PollingInterval.Duration, 100*time.Millisecond)
+	}
+	return schedule.Next(failures), !spec.DisablePolling || failures > 0
+}

@@ -1,0 +1,73 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/plumbline-gitops/plumbline/internal/apply"
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/record"
+)
+
+var errEmptyRepository = errors.New("the repository renders no object, and so would delete all that it has; if that is meant, set allowEmpty")
+
+// remove retires every object of a bundle that left git. Pruning then decides about each.
+func (u *unit) remove(_ context.Context, t *turn) {
+	w := t.want
+	u.inherited, u.render = nil, nil
+	if w.paused && len(u.Record.Inventory) > 0 && !u.leftGit() {
+		u.rendered(w, u.wants(nil))
+		t.Held = "the repository is paused, and the bundle has left git"
+		return
+	}
+	u.rendered(w, map[kube.ID]bool{})
+	if w.keepResources && !u.Record.Options.KeepResources {
+		u.Record.Options.KeepResources, u.unsaved = true, true
+	}
+	if u.leftGit() {
+		return
+	}
+	if !u.repo.beginDeploy(u, w) {
+		t.Held = "a newer commit has arrived"
+		return
+	}
+	defer u.repo.update(func() { u.deploying = false })
+	if !w.deliberate && len(u.Record.Inventory) > 0 && !u.Record.Options.KeepResources && u.repositoryIsEmpty() {
+		t.Failure, t.afterQuiet = errEmptyRepository, true
+		return
+	}
+	u.bundle.RetireAll()
+	u.unsaved, u.findings = true, nil
+}
+
+// repositoryIsEmpty reports whether the bundles that remain render nothing, without saying that they may.
+func (u *unit) repositoryIsEmpty() (empty bool) {
+	u.repo.update(func() {
+		empty = !u.repo.any(func(other *unit) bool {
+			w := other.want
+			return w != nil && !w.removed && (other.facts.Wants == nil || len(other.facts.Wants) > 0 || w.deployment.Options.AllowEmpty)
+		})
+	})
+	return empty
+}
+
+func (u *unit) prune(ctx context.Context, t *turn) {
+	if !slices.ContainsFunc(slices.Collect(maps.Values(u.Record.Inventory)), func(e record.Entry) bool { return e.Retired }) {
+		u.retries.prune = backoff{}
+		return
+	}
+	if u.Record.Options.Paused && !t.removing() || t.want != nil && t.want.paused {
+		u.retries.prune = backoff{}
+		return
+	}
+	before := len(u.Record.Inventory)
+	err := u.retries.prune.try(func() (err error) {
+		u.departures, err = u.bundle.Prune(ctx, t.removing())
+		return err
+	})
+	t.Departures, t.Trouble = u.departures, errors.Join(t.Trouble, err)
+	t.afterQuiet = t.afterQuiet || slices.ContainsFunc(t.Departures, func(d apply.Departure) bool { return d.Fate == apply.Waiting })
+	u.unsaved = u.unsaved || len(u.Record.Inventory) != before
+}

@@ -1,0 +1,304 @@
+package agent
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/apply"
+	"github.com/plumbline-gitops/plumbline/internal/bundle"
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/record"
+	"github.com/plumbline-gitops/plumbline/internal/status"
+)
+
+// want is what a commit asks of one bundle. A unit without one enforces its record.
+type want struct {
+	commit string
+	// removed is set when the bundle is to go. Otherwise there is a deployment, or err says why not.
+	removed    bool
+	dir        string
+	deployment *bundle.Deployment
+	err        error
+	warnings   []string
+	charts     bundle.ChartFetcher
+	// cycle is set when the bundle's dependencies lead back to it.
+	cycle error
+
+	// The rest governs a removal. deliberate means that an empty repository is no reason to doubt it.
+	deliberate, paused, keepResources bool
+}
+
+// facts is what the other units, and the repository's status, know of a unit.
+type facts struct {
+	apply.Neighbour
+	status.Brief
+	labels     map[string]string
+	allowEmpty bool
+	// removed is set once the bundle has no status of its own. Its retained objects show on the repository.
+	removed  bool
+	retained []api.RetainedStatus
+}
+
+// schedule is the state of one unit's turn-taking. repository.mu guards it, and the unit's facts.
+type schedule struct {
+	want           *want
+	dirty, running bool
+	// urgent work follows from a commit, and the commit is not handled until it is done.
+	urgent, runningUrgent bool
+	// unrendered is set from a new want until the first attempt to render it.
+	unrendered, deploying bool
+	// afterQuiet and afterAny ask to be woken by a change in other units: once none is busy, or at once.
+	afterQuiet, afterAny bool
+	// seen is repository.version when the unit's last turn began.
+	seen int
+}
+
+// repository runs the units of one repository.
+type repository struct {
+	agent *Agent
+	name  string
+	board status.Board
+	log   *slog.Logger
+	ctx   context.Context
+	// changed tells the repository's status writer to look again.
+	changed signal
+	turns   sync.WaitGroup
+
+	mu sync.Mutex
+	// moved is broadcast whenever a turn ends or a render finishes.
+	moved *sync.Cond
+	units map[string]*unit
+	// version counts changes to any unit's facts, and progress the applies that succeeded.
+	version, progress int
+	neighbours        []apply.Neighbour
+}
+
+// openRepository loads the records and the last status. No unit runs before the first assign.
+func (a *Agent) openRepository(ctx context.Context, name string, view *kube.View) (*repository, error) {
+	r := &repository{
+		agent: a, name: name, log: a.Log.With("repo", name), ctx: ctx, changed: newSignal(), units: map[string]*unit{},
+		board: status.Board{Namespace: a.Namespace, Repo: name, Cluster: a.Cluster.Name},
+	}
+	r.moved = sync.NewCond(&r.mu)
+	records, err := record.LoadAll(ctx, a.client, a.Namespace, name)
+	if err != nil {
+		return nil, err
+	}
+	published, err := r.board.Published(ctx, view)
+	if err != nil {
+		return nil, err
+	}
+	for bundle, loaded := range records {
+		r.units[bundle] = r.newUnit(bundle, loaded)
+	}
+	for bundle, last := range published {
+		r.unit(bundle).inherit(last)
+	}
+	context.AfterFunc(ctx, func() { r.update(func() {}) })
+	return r, nil
+}
+
+// update changes the guarded state, and lets everyone who waits look at it.
+func (r *repository) update(change func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	change()
+	r.moved.Broadcast()
+}
+
+func (r *repository) owner(bundle string) kube.Owner {
+	return kube.Owner{Namespace: r.agent.Namespace, Repo: r.name, Bundle: bundle}
+}
+
+func (r *repository) unit(bundle string) *unit {
+	if r.units[bundle] == nil {
+		r.units[bundle] = r.newUnit(bundle, record.New(r.agent.client, r.owner(bundle)))
+	}
+	return r.units[bundle]
+}
+
+// assign gives the named bundles their wants, and all others the want rest, which may be nil.
+func (r *repository) assign(wants map[string]*want, rest *want) {
+	r.update(func() {
+		for bundle := range wants {
+			r.unit(bundle)
+		}
+		for bundle, u := range r.units {
+			if u.want = rest; wants[bundle] != nil {
+				u.want = wants[bundle]
+			}
+			u.unrendered, u.facts.Busy, u.facts.Wants = true, true, nil
+			r.wakeLocked(u, true)
+		}
+		r.neighbours = nil
+	})
+}
+
+// recordedName returns the name under which a folder was last deployed. A fleet.yaml that cannot
+// be read no longer tells a name that it sets.
+func (r *repository) recordedName(dir string) (name string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, u := range r.units {
+		if u.recordedDir == dir && !u.facts.removed {
+			if name != "" {
+				return ""
+			}
+			name = u.name
+		}
+	}
+	return name
+}
+
+func (r *repository) wake(u *unit) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.wakeLocked(u, false)
+}
+
+func (r *repository) wakeLocked(u *unit, urgent bool) {
+	if r.ctx.Err() != nil || r.units[u.name] != u {
+		return
+	}
+	u.dirty, u.urgent = true, u.urgent || urgent
+	if !u.running {
+		u.running = true
+		r.turns.Go(func() { r.run(u) })
+	}
+}
+
+// run gives a unit turns for as long as it is dirty.
+func (r *repository) run(u *unit) {
+	for again := true; again; {
+		var w *want
+		r.update(func() {
+			w, u.seen, u.runningUrgent = u.want, r.version, u.urgent
+			u.dirty, u.urgent, u.afterQuiet, u.afterAny = false, false, false, false
+		})
+		t := u.reconcile(r.ctx, w)
+		finished := false
+		r.update(func() {
+			u.afterQuiet, u.afterAny, u.runningUrgent = t.afterQuiet, t.afterAny, false
+			if finished = t.finished && u.want == w; finished {
+				delete(r.units, u.name)
+				r.version, r.neighbours = r.version+1, nil
+			}
+			r.wakeWaiters()
+			again = u.dirty && !finished && r.ctx.Err() == nil
+			u.running = again
+		})
+		if finished {
+			u.close()
+		}
+		r.changed.send()
+	}
+}
+
+func (r *repository) wakeWaiters() {
+	busy := false
+	for _, u := range r.units {
+		busy = busy || u.facts.Busy
+	}
+	for _, u := range r.units {
+		if u.seen != r.version && (u.afterAny || u.afterQuiet && !busy) {
+			r.wakeLocked(u, true)
+		}
+	}
+}
+
+// tell changes a unit's facts. While the unit works on a want that has been replaced, it stays
+// busy and its render stays unknown.
+func (r *repository) tell(u *unit, w *want, change func(*facts)) {
+	r.update(func() {
+		before := u.facts
+		if change(&u.facts); u.want != w {
+			u.facts.Busy, u.facts.Wants = true, nil
+		}
+		if r.neighbours = nil; !sameForOthers(before, u.facts) {
+			r.version++
+		}
+	})
+}
+
+func sameForOthers(a, b facts) bool {
+	return a.Busy == b.Busy && a.Settled == b.Settled && a.State == b.State && (a.Wants == nil) == (b.Wants == nil) &&
+		maps.Equal(a.Wants, b.Wants) && maps.Equal(a.Rolling, b.Rolling) && maps.Equal(a.labels, b.labels) &&
+		maps.EqualFunc(a.Inventory, b.Inventory, func(x, y record.Entry) bool { return x.Retired == y.Retired && x.UID == y.UID })
+}
+
+// all returns every unit as a neighbour, sorted by name.
+func (r *repository) all() []apply.Neighbour {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.neighbours == nil {
+		for _, name := range slices.Sorted(maps.Keys(r.units)) {
+			r.neighbours = append(r.neighbours, r.units[name].facts.Neighbour)
+		}
+	}
+	return r.neighbours
+}
+
+func (r *repository) allFacts() map[string]facts {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	all := make(map[string]facts, len(r.units))
+	for name, u := range r.units {
+		all[name] = u.facts
+	}
+	return all
+}
+
+func (r *repository) any(holds func(*unit) bool) bool {
+	for _, u := range r.units {
+		if holds(u) {
+			return true
+		}
+	}
+	return false
+}
+
+// beginDeploy waits until the other bundles have tried to render, so that claims are decided for
+// the whole commit. One that is still applying an older commit is not waited for. It reports false
+// if w has been replaced meanwhile.
+func (r *repository) beginDeploy(u *unit, w *want) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for u.want == w && r.ctx.Err() == nil && r.any(func(other *unit) bool { return other.unrendered && !other.deploying }) {
+		r.moved.Wait()
+	}
+	u.deploying = u.want == w && r.ctx.Err() == nil
+	return u.deploying
+}
+
+func (r *repository) working() bool {
+	return r.any(func(u *unit) bool { return u.urgent || u.runningUrgent })
+}
+
+// handled reports whether all that follows from the last assign is done.
+func (r *repository) handled() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return !r.working()
+}
+
+// settle waits until handled is true.
+func (r *repository) settle() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for r.ctx.Err() == nil && r.working() {
+		r.moved.Wait()
+	}
+}
+
+// close waits for the last turns and ends the watches. The repository's context must have ended.
+func (r *repository) close() {
+	r.update(func() {}) // After this, no turn starts.
+	r.turns.Wait()
+	for _, u := range r.units {
+		u.close()
+	}
+}

@@ -1,0 +1,248 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/apply"
+	"github.com/plumbline-gitops/plumbline/internal/diff"
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/record"
+	"github.com/plumbline-gitops/plumbline/internal/rule"
+	"github.com/plumbline-gitops/plumbline/internal/status"
+)
+
+// unit is one bundle. Only its own turn touches the fields below facts.
+type unit struct {
+	repo *repository
+	name string
+	log  *slog.Logger
+	schedule
+	facts       facts
+	recordedDir string
+
+	memory
+	// own has the agent's rights, for the status. bundle.Cluster has the bundle's.
+	own     *kube.View
+	account string
+	bundle  *apply.Bundle
+
+	// handling is the want of the last turn, and progress the repository's at the last attempt to apply it.
+	handling *want
+	progress int
+	render   *render
+	// applying is set while render is being applied.
+	applying   bool
+	findings   apply.Findings
+	departures []apply.Departure
+	// inherited is the failure that an earlier run published. It stands until git can be read.
+	inherited error
+	retries   struct{ render, deploy, inspect, correct, prune, report backoff }
+	fights    map[kube.ID]*fight
+	timer     *time.Timer
+	logged    status.Brief
+}
+
+// turn is the outcome of one reconcile.
+type turn struct {
+	status.Bundle
+	want                 *want
+	afterQuiet, afterAny bool
+	// finished is set when nothing is left of a removed bundle.
+	finished bool
+}
+
+func (r *repository) newUnit(name string, loaded record.Loaded) *unit {
+	u := &unit{repo: r, name: name, log: r.log.With("bundle", name), fights: map[kube.ID]*fight{}, recordedDir: loaded.Record.Dir}
+	u.open(loaded)
+	u.facts = facts{Neighbour: apply.Neighbour{Name: name, Inventory: maps.Clone(loaded.Record.Inventory)}, Brief: status.Brief{State: api.Pending}}
+	return u
+}
+
+func (u *unit) inherit(last api.BundleDeploymentStatus) {
+	u.facts.Brief = status.Brief{State: last.State, Message: last.Message}
+	if c := meta.FindStatusCondition(last.Conditions, api.ConditionDeployed); c != nil && c.Reason == string(api.ErrApplied) {
+		u.inherited = errors.New(c.Message)
+	}
+}
+
+// reconcile renders, applies, judges, corrects, prunes and reports. A step with nothing to do sends no request.
+func (u *unit) reconcile(ctx context.Context, w *want) *turn {
+	t := &turn{want: w}
+	if w != u.handling {
+		u.handling, u.retries.render, u.retries.deploy, u.retries.correct, u.retries.prune = w, backoff{}, backoff{}, backoff{}, backoff{}
+	}
+	if t.Failure = u.prepare(ctx, w); t.Failure != nil {
+		u.rendered(w, nil)
+	} else {
+		switch {
+		case w == nil:
+			u.withoutGit(t)
+		case w.removed:
+			u.remove(ctx, t)
+		default:
+			u.update(ctx, t)
+		}
+		u.inspect(ctx, t)
+		u.correct(ctx, t)
+	}
+	u.announce(t)
+	if u.bundle != nil && u.usable() {
+		u.prune(ctx, t)
+	}
+	if ctx.Err() == nil {
+		u.report(ctx, t)
+	}
+	u.finishTurn(ctx)
+	return t
+}
+
+// prepare takes over the want's options, and builds the tools that depend on them.
+func (u *unit) prepare(ctx context.Context, w *want) (err error) {
+	if u.own == nil {
+		if u.own, err = u.repo.agent.view("", u.wake); err != nil {
+			return err
+		}
+	}
+	if err := u.reload(ctx); err != nil {
+		return u.retries.inspect.note(err)
+	}
+	r := u.Record
+	changed := u.bundle == nil || u.bundle.Record != r
+	if w != nil && w.deployment != nil && (!sameOptions(r.Options, w.deployment.Options) || r.Dir != w.dir) {
+		r.Options, r.Dir, r.Commit, u.unsaved, changed = w.deployment.Options, w.dir, w.commit, true, true
+	}
+	if !changed {
+		return nil
+	}
+	u.findings = nil
+	rules, err := rule.CompileAll(r.Options.ComparePatches)
+	if err != nil {
+		return err
+	}
+	view, err := u.viewAs(r.Options.ServiceAccount)
+	if err != nil {
+		return err
+	}
+	u.bundle = &apply.Bundle{
+		Cluster: view, Record: r, Repository: u.repo.all, Save: u.saveIntent, ClaimedElsewhere: u.repo.agent.claimedElsewhere,
+		Changed: func(ref kube.Ref, action diff.Action) { u.log.Info(string(action), "object", ref.String()) },
+		Comparer: &diff.Comparer{
+			Server: view, Owner: u.repo.owner(u.name), Rules: rules, People: u.repo.agent.People, Autoscaled: u.autoscaled,
+			Strict: r.Options.Strict, Force: r.Options.Force || r.Options.CorrectDrift.Force, Sensitive: r.Sensitive,
+		},
+	}
+	return nil
+}
+
+func (u *unit) viewAs(account string) (*kube.View, error) {
+	if u.bundle != nil && u.account == account {
+		return u.bundle.Cluster, nil
+	}
+	view, err := u.repo.agent.view(account, u.wake)
+	if err == nil && u.bundle != nil {
+		u.bundle.Cluster.Close()
+	}
+	if err == nil {
+		u.account = account
+	}
+	return view, err
+}
+
+func (u *unit) wake() { u.repo.wake(u) }
+
+// withoutGit keeps the last known failure, so that a restart while git is away does not turn it into Ready.
+func (u *unit) withoutGit(t *turn) {
+	u.rendered(nil, nil)
+	if t.Failure = u.inherited; t.Failure == nil && (u.Record.Unfinished || !u.File.Stored()) {
+		t.Waiting = "the apply goes on once the repository can be read"
+	}
+}
+
+func (u *unit) inspect(ctx context.Context, t *turn) {
+	var changed bool
+	u.findings, changed = u.bundle.Inspect(ctx, u.findings)
+	u.unsaved, t.Findings = u.unsaved || changed, u.findings
+	err := u.findings.Err()
+	for _, f := range u.findings {
+		if f.Unserved && err == nil {
+			err = &kube.NotServedError{Kind: f.Ref.GVK()} // No watch can tell when the kind is back.
+		}
+	}
+	_ = u.retries.inspect.note(err) // The findings carry it into the status.
+}
+
+// announce tells the other units where this one stands, which lets them prune.
+func (u *unit) announce(t *turn) {
+	rolling := map[kube.ID]bool{}
+	for id, f := range t.Findings {
+		if f.Rolling {
+			rolling[id] = true
+		}
+	}
+	s := t.Status()
+	u.repo.tell(u, t.want, func(f *facts) {
+		f.Busy, f.Inventory, f.Rolling = false, maps.Clone(u.Record.Inventory), rolling
+		f.Settled = t.Failure == nil && t.Waiting == "" && t.Held == ""
+		f.labels, f.allowEmpty, u.recordedDir = u.Record.Options.Labels, u.Record.Options.AllowEmpty, u.Record.Dir
+		if !t.removing() && u.retries.prune.err == nil && u.retries.report.err == nil {
+			f.Brief = status.Brief{State: s.State, Message: s.Message}
+		}
+	})
+}
+
+func (t *turn) removing() bool { return t.want != nil && t.want.removed }
+
+// finishTurn drops the watches that the turn did not use, and sets a timer for the next retry.
+func (u *unit) finishTurn(ctx context.Context) {
+	if ctx.Err() != nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+		defer cancel()
+		if err := u.save(ctx); err != nil {
+			u.log.Warn("stopping with an unsaved record; the next start finishes the job", "error", err)
+		}
+		return
+	}
+	for _, view := range u.views() {
+		view.Sweep()
+	}
+	var due []time.Time
+	for _, b := range []backoff{u.retries.render, u.retries.deploy, u.retries.inspect, u.retries.correct, u.retries.prune, u.retries.report} {
+		due = append(due, b.due)
+	}
+	for _, f := range u.fights {
+		due = append(due, f.due)
+	}
+	if u.timer != nil {
+		u.timer.Stop()
+	}
+	if due = slices.DeleteFunc(due, time.Time.IsZero); len(due) > 0 && !u.repo.agent.Once {
+		u.timer = time.AfterFunc(max(time.Until(slices.MinFunc(due, time.Time.Compare)), time.Second/4), u.wake)
+	}
+}
+
+func (u *unit) views() (views []*kube.View) {
+	if u.own != nil {
+		views = append(views, u.own)
+	}
+	if u.bundle != nil {
+		views = append(views, u.bundle.Cluster)
+	}
+	return views
+}
+
+func (u *unit) close() {
+	if u.timer != nil {
+		u.timer.Stop()
+	}
+	for _, view := range u.views() {
+		view.Close()
+	}
+}

@@ -1,0 +1,117 @@
+// Package apply carries out the plans of package diff for one bundle, and keeps that bundle's record true.
+package apply
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/plumbline-gitops/plumbline/internal/bundle"
+	"github.com/plumbline-gitops/plumbline/internal/diff"
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/record"
+)
+
+// Bundle is one bundle on one cluster. It is not safe for concurrent use.
+type Bundle struct {
+	Cluster  *kube.View
+	Comparer *diff.Comparer
+	Record   *record.Record
+	// Save stores Record. It is called before the first write, so that a crash loses nothing.
+	Save func(ctx context.Context) error
+	// Repository returns all bundles of the repository as they are now, this one included.
+	Repository func() []Neighbour
+	// ClaimedElsewhere reports whether a bundle of another repository or agent still claims an object.
+	ClaimedElsewhere func(ctx context.Context, owner kube.Owner, id kube.ID) (bool, error)
+	// Changed is told of each object that was written or deleted. It may be called concurrently.
+	Changed func(ref kube.Ref, action diff.Action)
+}
+
+// Pruned is the action of deleting an object that left git.
+const Pruned diff.Action = "pruned"
+
+// Desired is one cleaned object of a render.
+type Desired struct {
+	Ref      kube.Ref        `json:"ref"`
+	Manifest record.Manifest `json:"manifest"`
+	Source   string          `json:"source,omitempty"`
+}
+
+// Prepare cleans rendered objects, which have been given their namespaces.
+func Prepare(objects []bundle.Object) ([]Desired, error) {
+	desired := make([]Desired, len(objects))
+	var failures []error
+	for i, object := range objects {
+		source := object.File
+		if object.Line > 0 {
+			source = fmt.Sprintf("%s:%d", object.File, object.Line)
+		}
+		desired[i] = Desired{Ref: kube.RefOf(object.Unstructured), Source: source}
+		cleaned, err := diff.Clean(object.Unstructured)
+		if err == nil {
+			desired[i].Manifest, err = record.Encode(cleaned)
+		}
+		if err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", source, err))
+		}
+	}
+	return desired, errors.Join(failures...)
+}
+
+// Differs reports whether a render is not what the record says was applied.
+func Differs(r *record.Record, desired []Desired) bool {
+	claimed := 0
+	for _, entry := range r.Inventory {
+		if !entry.Retired {
+			claimed++
+		}
+	}
+	return r.Unfinished || claimed != len(desired) || slices.ContainsFunc(desired, func(d Desired) bool {
+		entry := r.Inventory[d.Ref.ID()]
+		return entry.Retired || !isApplied(entry, d.Manifest)
+	})
+}
+
+// isApplied reports whether manifest, and nothing else, is what was last written.
+func isApplied(entry record.Entry, manifest record.Manifest) bool {
+	return entry.Applied != nil && !slices.ContainsFunc(entry.Versions(), func(m record.Manifest) bool { return !bytes.Equal(m, manifest) })
+}
+
+// Finish notes that a render has been applied in full: whatever it lacks is now to be pruned.
+func (b *Bundle) Finish(desired []Desired) {
+	sources := make(map[kube.ID]string, len(desired))
+	for _, d := range desired {
+		sources[d.Ref.ID()] = d.Source
+	}
+	for id, entry := range b.Record.Inventory {
+		source, wanted := sources[id]
+		if entry.Retired = !wanted; wanted {
+			entry.Source = source
+		}
+		b.Record.Inventory[id] = entry
+	}
+	b.Record.Unfinished = false
+	b.Record.Installed = b.Record.Installed || len(desired) > 0
+}
+
+// live reads an object of the inventory from the watch, or else in whichever version is served.
+func (b *Bundle) live(ctx context.Context, ref kube.Ref) (*kube.Object, error) {
+	object, err := b.Cluster.Live(ctx, ref)
+	if kube.IsNotServed(err) {
+		return b.Cluster.Find(ctx, ref)
+	}
+	return object, err
+}
+
+func decodeAll(manifests []record.Manifest) ([]*kube.Object, error) {
+	objects := make([]*kube.Object, len(manifests))
+	for i, manifest := range manifests {
+		var err error
+		if objects[i], err = record.Decode(manifest); err != nil {
+			return nil, err
+		}
+	}
+	return objects, nil
+}

@@ -1,0 +1,167 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/plumbline-gitops/plumbline/internal/diff"
+	"github.com/plumbline-gitops/plumbline/internal/health"
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/record"
+)
+
+// Finding is the state of one applied object.
+type Finding struct {
+	Ref kube.Ref
+	// Live is nil when the object does not exist, or could not be read.
+	Live *kube.Object
+	diff.Verdict
+	Health health.Health
+	// Rolling is set on a workload that uses ConfigMaps or Secrets and has not rolled out.
+	Rolling bool
+	// Unserved is set when the object is missing because its kind is.
+	Unserved bool
+	// Err means that the verdict is unknown.
+	Err error
+
+	// reusable is set when the finding depends on nothing but the entry, the options and Live.
+	reusable bool
+}
+
+// Findings holds a bundle's findings.
+type Findings map[kube.ID]Finding
+
+// Err joins the errors of all findings, in a stable order.
+func (fs Findings) Err() error {
+	var failed []*Finding
+	for _, f := range fs {
+		if f.Err != nil {
+			failed = append(failed, &f)
+		}
+	}
+	slices.SortFunc(failed, func(a, b *Finding) int { return a.Ref.ID().Compare(b.Ref.ID()) })
+	failures := make([]error, len(failed))
+	for i, f := range failed {
+		failures[i] = f.Err
+	}
+	return errors.Join(failures...)
+}
+
+// Inspect judges every applied object, and notes in the record what the server was asked. It
+// reuses findings in known for objects that have not changed: pass nil after an apply or a change
+// of options. It reports whether the record changed.
+func (b *Bundle) Inspect(ctx context.Context, known Findings) (findings Findings, changed bool) {
+	entries := slices.DeleteFunc(b.Record.Inventory.Sorted(), func(e record.Entry) bool { return e.Retired || e.Applied == nil })
+	results := make([]Finding, len(entries))
+	_ = each(len(entries), func(i int) error { // Each finding holds its own error.
+		results[i] = b.inspect(ctx, &entries[i], known[entries[i].ID()])
+		return nil
+	})
+	findings = make(Findings, len(entries))
+	for i, entry := range entries {
+		id := entry.ID()
+		old := b.Record.Inventory[id]
+		changed = changed || !old.Baseline.Equal(entry.Baseline) || old.Finished != entry.Finished ||
+			len(old.Uses) != len(entry.Uses) || len(old.Attempted) != len(entry.Attempted)
+		findings[id], b.Record.Inventory[id] = results[i], entry
+	}
+	return findings, changed
+}
+
+func (b *Bundle) inspect(ctx context.Context, entry *record.Entry, known Finding) Finding {
+	live, err := b.Cluster.Live(ctx, entry.Ref)
+	unserved := kube.IsNotServed(err)
+	if unserved {
+		// With its kind gone the object is missing. In another version it cannot be compared.
+		if live, err = b.Cluster.Find(ctx, entry.Ref); live != nil && kube.RefOf(live) != entry.Ref {
+			err = &kube.NotServedError{Kind: entry.GVK()}
+		}
+	}
+	if err != nil {
+		return Finding{Ref: entry.Ref, Rolling: true, Err: &diff.ObjectError{Ref: entry.Ref, Err: fmt.Errorf("cannot be compared: %w", err)}}
+	}
+	if b.handedOver(entry.ID(), live) {
+		return Finding{Ref: entry.Ref}
+	}
+	if known.reusable && known.Live == live && live != nil {
+		return known
+	}
+	f := Finding{Ref: entry.Ref, Live: live, Unserved: unserved}
+	b.noteFinished(entry, live)
+	if gone := live == nil || live.GetDeletionTimestamp() != nil; gone && entry.Finished != "" {
+		if entry.Finished == health.Failed {
+			f.Health = health.Health{Error: true, Messages: []string{"the Job failed, and has been removed"}}
+		}
+		return f
+	}
+	desired, err := record.Decode(entry.Applied)
+	if err == nil {
+		f.reusable, err = b.checkClaim(ctx, entry, live)
+	}
+	if err != nil {
+		f.Err = &diff.ObjectError{Ref: entry.Ref, Source: entry.Source, Err: err}
+		return f
+	}
+
+	comparer := *b.Comparer
+	comparer.Autoscaled = func(ctx context.Context, ref kube.Ref) (bool, error) {
+		f.reusable = false
+		return b.Comparer.Autoscaled(ctx, ref)
+	}
+	f.Verdict, f.Err = comparer.Judge(ctx, desired, entry.Baseline, live)
+	f.reusable, entry.Baseline = f.reusable && f.Err == nil, f.Baseline
+	if live != nil && !f.Missing {
+		f.Health = health.Of(live, b.Record.Options.IgnoreConditions)
+		if f.Rolling = len(entry.Uses) > 0 && !health.RolledOut(live); !f.Rolling && len(entry.Uses) > 0 {
+			entry.Uses = configOf(desired)
+		}
+	}
+	return f
+}
+
+func (b *Bundle) noteFinished(entry *record.Entry, live *kube.Object) {
+	if live != nil {
+		entry.Finished = health.Outcome(live)
+	} else if last := b.Cluster.Departed(entry.Ref); last != nil && last.GetUID() == entry.UID && entry.Finished == "" {
+		entry.Finished = health.Outcome(last)
+	}
+}
+
+// checkClaim finds out whether another bundle has taken the object, and finishes the bookkeeping
+// of a correction that was interrupted. It reports whether the answer can change only with live.
+func (b *Bundle) checkClaim(ctx context.Context, entry *record.Entry, live *kube.Object) (stable bool, err error) {
+	if live == nil {
+		return true, nil
+	}
+	switch mark, marked := kube.OwnerOf(live); {
+	case marked && mark != b.Comparer.Owner:
+		_, err := b.admit(ctx, entry.ID(), live, b.Repository())
+		return err == nil, err
+	case marked && len(entry.Attempted) > 0 && isApplied(*entry, entry.Applied):
+		entry.UID, entry.Attempted = live.GetUID(), nil
+	}
+	return true, nil
+}
+
+// handedOver reports whether the object has moved to another bundle. Its entry stays here until
+// this bundle's own apply succeeds, and must not be judged or corrected meanwhile.
+func (b *Bundle) handedOver(id kube.ID, live *kube.Object) bool {
+	if live == nil {
+		return false
+	}
+	mark, marked := kube.OwnerOf(live)
+	return marked && mark != b.Comparer.Owner &&
+		slices.ContainsFunc(b.Repository(), func(n Neighbour) bool { return n.Name == b.Record.Bundle && !n.claims(id) })
+}
+
+// Recorded returns the last applied versions of the given objects, to correct them.
+func (b *Bundle) Recorded(ids []kube.ID) []Desired {
+	desired := make([]Desired, len(ids))
+	for i, id := range ids {
+		entry := b.Record.Inventory[id]
+		desired[i] = Desired{Ref: entry.Ref, Manifest: entry.Applied, Source: entry.Source}
+	}
+	return desired
+}

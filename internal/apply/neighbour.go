@@ -1,0 +1,88 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/record"
+)
+
+// Neighbour is what the bundles of a repository know about one of them. It is never changed in place.
+type Neighbour struct {
+	Name      string
+	Inventory record.Inventory
+	// Wants holds the objects of its newest render. It is nil while that render is unknown.
+	Wants map[kube.ID]bool
+	// Busy is set while it has not finished its first attempt at the newest commit.
+	Busy bool
+	// Settled is set when its newest render is applied in full.
+	Settled bool
+	// Rolling holds its workloads that have not rolled out.
+	Rolling map[kube.ID]bool
+}
+
+// claims reports whether the neighbour has a right to the object. Without a render, its record speaks.
+func (n Neighbour) claims(id kube.ID) bool {
+	if n.Wants == nil {
+		return n.Inventory.Claims(id)
+	}
+	return n.Wants[id]
+}
+
+// ClaimedError means that two bundles want one object.
+type ClaimedError struct{ By, Wanted string }
+
+func (e *ClaimedError) Error() string {
+	return fmt.Sprintf("both bundle %s and bundle %s define it, and %[1]s has it; remove it from one of them", e.By, e.Wanted)
+}
+
+// ExistsError means that a first install found an object that is not the bundle's.
+type ExistsError struct{}
+
+func (*ExistsError) Error() string {
+	return "it already exists, and this is the bundle's first install; to adopt it, set helm.takeOwnership: true in fleet.yaml"
+}
+
+// admit decides whether the bundle may write an object, and returns the entry that describes what
+// is live: its own, or that of the bundle which the object is moving from.
+func (b *Bundle) admit(ctx context.Context, id kube.ID, live *kube.Object, neighbours []Neighbour) (record.Entry, error) {
+	self := b.Comparer.Owner
+	own, held := b.Record.Inventory[id]
+	var mark kube.Owner
+	if live != nil {
+		mark, _ = kube.OwnerOf(live)
+	}
+	sameRepo := mark.Namespace == self.Namespace && mark.Repo == self.Repo
+	if held && !own.Retired && (mark == self || mark == kube.Owner{}) {
+		return own, nil
+	}
+	for _, n := range neighbours {
+		theirs, holds := n.Inventory[id]
+		switch {
+		case n.Name == self.Bundle:
+		case n.claims(id) && (holds || !held && n.Name < self.Bundle && !slices.ContainsFunc(neighbours, func(other Neighbour) bool { return other.Inventory.Claims(id) && other.claims(id) })):
+			return own, &ClaimedError{By: n.Name, Wanted: self.Bundle}
+		case holds && (!held || sameRepo && mark.Bundle == n.Name):
+			own, held = theirs, true
+		}
+	}
+	if mark != (kube.Owner{}) && !sameRepo {
+		if claimed, err := b.ClaimedElsewhere(ctx, mark, id); err != nil {
+			return own, fmt.Errorf("it is marked as belonging to bundle %s: %w", mark, err)
+		} else if claimed {
+			return own, &ClaimedError{By: fmt.Sprintf("%s of repository %s", mark.Bundle, mark.Repo), Wanted: self.Bundle}
+		}
+	}
+	if live != nil && !held && !sameRepo && !b.mayAdopt(live) {
+		return own, &ExistsError{}
+	}
+	return own, nil
+}
+
+func (b *Bundle) mayAdopt(live *kube.Object) bool {
+	options, annotations := b.Record.Options, live.GetAnnotations()
+	return b.Record.Installed || options.TakeOwnership || kube.RefOf(live).Is(kube.Namespace) ||
+		annotations["meta.helm.sh/release-name"] == options.ReleaseName && annotations["meta.helm.sh/release-namespace"] == options.Namespace
+}

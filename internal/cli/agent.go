@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/plumbline-gitops/plumbline/internal/agent"
+	"github.com/plumbline-gitops/plumbline/internal/daemon"
+	"github.com/plumbline-gitops/plumbline/internal/diff"
+	"github.com/plumbline-gitops/plumbline/internal/gitsource"
+)
+
+type agentFlags struct {
+	connection  connection
+	logging     logging
+	repo        repoFlags
+	cluster     clusterFlags
+	config      agent.Config
+	people      []string
+	listen      string
+	leaderElect bool
+}
+
+func newAgentCommand() *cobra.Command {
+	var f agentFlags
+	cmd := &cobra.Command{
+		Use:   "agent",
+		Short: "Deploy repositories to this cluster, and watch them for drift",
+		Long: `The agent polls git, applies what has changed, watches the live objects and reports their state.
+
+With --repo it serves that repository alone. Without, it serves the GitRepo objects in its namespace.
+It creates that namespace and its own resource definitions if they are absent.
+
+With --once it makes one pass and does not wait for readiness. It then exits with 1 if a repository
+or a bundle has an error, and otherwise with 0, drift included.`,
+		Example: `  plumbline agent --repo https://git.example.com/shop.git --name shop --path apps
+  plumbline agent --repo file://$PWD --name shop --once
+  plumbline agent --listen :8080 --leader-elect`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	f.repo.addFlags(flags)
+	flags.BoolVar(&f.config.Once, "once", false, "make one pass and exit")
+	flags.DurationVar(&f.config.PollInterval, "poll-interval", gitsource.DefaultInterval, "time between two looks at a repository")
+	flags.DurationVar(&f.config.GitTimeout, "git-timeout", 2*time.Minute, "time that one look may take, its download included")
+	flags.IntVar(&f.config.Concurrency, "concurrency", 4, "number of bundles that are applied at one time")
+	flags.StringArrayVar(&f.people, "person-manager", diff.DefaultPeople, "glob for the field managers that are people; repeatable")
+	flags.StringVar(&f.config.CacheDir, "cache-dir", "", "folder for downloads, which may be emptied at any time (default: in the user's cache folder)")
+	flags.StringVar(&f.listen, "listen", "", "address that serves /healthz and /readyz (default: none)")
+	flags.BoolVar(&f.leaderElect, "leader-elect", false, "work only while holding a Lease, so that replicas can stand by")
+	f.cluster.addFlags(flags)
+	f.connection.addFlags(flags)
+	f.logging.addFlags(flags)
+	return cmd
+}
+
+func (f *agentFlags) complete(cmd *cobra.Command) (config agent.Config, err error) {
+	config = f.config
+	config.Namespace, config.People = f.connection.namespace, f.people
+	switch {
+	case config.PollInterval <= 0 || config.GitTimeout <= 0 || config.Concurrency <= 0:
+		return config, errors.New("--poll-interval, --git-timeout and --concurrency must be positive")
+	case config.Once && f.leaderElect:
+		return config, errors.New("--once and --leader-elect exclude each other")
+	}
+	for _, pattern := range f.people {
+		if _, err := path.Match(pattern, ""); err != nil {
+			return config, fmt.Errorf("--person-manager: %q is not a valid glob", pattern)
+		}
+	}
+	if config.CacheDir == "" {
+		config.CacheDir = defaultCacheDir()
+	}
+	if config.Repo, err = f.repo.repo(); err != nil {
+		return config, err
+	}
+	if config.Cluster, err = f.cluster.cluster(); err != nil {
+		return config, err
+	}
+	if config.Log, err = f.logging.logger(cmd.ErrOrStderr()); err != nil {
+		return config, err
+	}
+	config.REST, err = f.connection.config()
+	return config, err
+}
+
+func defaultCacheDir() string {
+	if dir, err := os.UserCacheDir(); err == nil {
+		return filepath.Join(dir, "plumbline")
+	}
+	return filepath.Join(os.TempDir(), fmt.Sprint("plumbline-", os.Getuid()))
+}
+
+func (f *agentFlags) run(cmd *cobra.Command) error {
+	config, err := f.complete(cmd)
+	if err != nil {
+		return err
+	}
+	a, err := agent.New(config)
+	if err != nil {
+		return err
+	}
+	if config.Once {
+		if err := a.Prepare(cmd.Context()); err != nil {
+			return err
+		}
+		return a.Run(cmd.Context())
+	}
+	d := daemon.Daemon{Log: config.Log, Listen: f.listen, Prepare: a.Prepare, Work: a.Run}
+	if f.leaderElect {
+		d.Lease = &daemon.Lease{Config: config.REST, Namespace: config.Namespace, Name: "plumbline-agent"}
+		if config.Repo != nil {
+			d.Lease.Name += "." + config.Repo.Name
+		}
+	}
+	return d.Run(cmd.Context())
+}

@@ -1,0 +1,36 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/pflag"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+const defaultNamespace = "plumbline-system"
+
+// connection holds the flags that choose a cluster.
+type connection struct{ kubeconfig, context, namespace string }
+
+func (c *connection) addFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&c.kubeconfig, "kubeconfig", "", "kubeconfig file (default: KUBECONFIG, ~/.kube/config, or the pod's account)")
+	flags.StringVar(&c.context, "context", "", "context of the kubeconfig to use")
+	flags.StringVarP(&c.namespace, "namespace", "n", defaultNamespace, "the agent's namespace, which holds its GitRepos, status and records")
+}
+
+func (c *connection) config() (*rest.Config, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = c.kubeconfig
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: c.context}).ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errors.New("no cluster is configured; set KUBECONFIG or --kubeconfig")
+	} else if err != nil {
+		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
+	}
+	// Concurrency bounds the load, and the server's 429s are honoured.
+	config.QPS, config.UserAgent = -1, "plumbline"
+	config.WarningHandler = rest.NoWarnings{} // A warning can quote a Secret's value.
+	return config, nil
+}

@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/agent"
+	"github.com/plumbline-gitops/plumbline/internal/gitsource"
+)
+
+// repoFlags describe the one repository of `agent --repo`.
+type repoFlags struct {
+	set          *pflag.FlagSet
+	name         string
+	spec         api.GitRepoSpec
+	correctDrift bool
+
+	username, passwordFile, tokenFile, sshKeyFile, knownHostsFile, caFile string
+}
+
+func (r *repoFlags) addFlags(flags *pflag.FlagSet) {
+	f := pflag.NewFlagSet("repository", pflag.ContinueOnError)
+	f.StringVar(&r.spec.Repo, "repo", "", "https, ssh or file URL of the one repository to serve (default: serve the GitRepos in the namespace)")
+	f.StringVar(&r.name, "name", "", "name of that repository, which starts the names of its bundles")
+	f.StringVar(&r.spec.Branch, "branch", "", "branch to follow (default: the remote's HEAD)")
+	f.StringVar(&r.spec.Revision, "revision", "", "tag or commit to deploy, instead of a branch")
+	f.StringArrayVar(&r.spec.Paths, "path", nil, "folder or glob to scan for bundles; repeatable (default: the root)")
+	f.StringVar(&r.spec.TargetNamespace, "target-namespace", "", "force every object into this namespace")
+	f.StringVar(&r.spec.ServiceAccount, "service-account", "", "account in the agent's namespace whose rights bound every bundle")
+	f.BoolVar(&r.correctDrift, "correct-drift", false, "undo drift in every bundle")
+	f.BoolVar(&r.spec.KeepResources, "keep-resources", false, "leave the objects of a removed bundle in place")
+	f.BoolVar(&r.spec.DeleteNamespace, "delete-namespace", false, "allow namespaces to be pruned")
+	f.BoolVar(&r.spec.AllowEmpty, "allow-empty", false, "let a commit without any bundle remove everything")
+	f.BoolVar(&r.spec.Paused, "paused", false, "hold back commits, corrections and removals")
+	f.Int64Var(&r.spec.ForceSyncGeneration, "force-sync-generation", 0, "raise it to render and apply every bundle again")
+	f.StringVar(&r.username, "git-username", "", "user name for git over HTTP")
+	f.StringVar(&r.passwordFile, "git-password-file", "", "file that holds that user's password")
+	f.StringVar(&r.tokenFile, "git-token-file", "", "file that holds an access token")
+	f.StringVar(&r.sshKeyFile, "ssh-key-file", "", "file that holds a private SSH key")
+	f.StringVar(&r.knownHostsFile, "known-hosts-file", "", "file of trusted SSH host keys (default: the user's known_hosts)")
+	f.StringVar(&r.caFile, "ca-file", "", "file of further trusted certificates, as PEM")
+	f.BoolVar(&r.spec.InsecureSkipTLSVerify, "insecure-skip-tls-verify", false, "trust any certificate of the git server")
+	r.set = f
+	flags.AddFlagSet(f)
+}
+
+// repo returns nil without --repo.
+func (r *repoFlags) repo() (_ *agent.FixedRepo, err error) {
+	if r.spec.Repo == "" {
+		r.set.VisitAll(func(flag *pflag.Flag) {
+			if flag.Changed && flag.Value.String() != flag.DefValue {
+				err = fmt.Errorf("--%s needs --repo; a GitRepo object carries its own settings", flag.Name)
+			}
+		})
+		return nil, err
+	}
+	if r.name == "" {
+		return nil, errors.New("--repo needs --name, which identifies the repository's records and must not change")
+	}
+	if len(validation.IsDNS1123Subdomain(r.name)) > 0 {
+		return nil, fmt.Errorf("--name: %q must be lower-case letters, digits, '-' and '.'", r.name)
+	}
+	spec := r.spec
+	if r.correctDrift {
+		spec.CorrectDrift = &api.CorrectDrift{Enabled: true}
+	}
+	if spec.CABundle, err = readIfSet("ca-file", r.caFile); err != nil {
+		return nil, err
+	}
+	_, err = r.credentials()
+	return &agent.FixedRepo{Name: r.name, Spec: spec, Credentials: r.credentials}, err
+}
+
+func (r *repoFlags) credentials() (gitsource.Credentials, error) {
+	password, passwordErr := readIfSet("git-password-file", r.passwordFile)
+	token, tokenErr := readIfSet("git-token-file", r.tokenFile)
+	key, keyErr := readIfSet("ssh-key-file", r.sshKeyFile)
+	hosts, hostsErr := readIfSet("known-hosts-file", r.knownHostsFile)
+	return gitsource.Credentials{
+		Username: r.username, Password: strings.TrimRight(string(password), "\r\n"), Token: strings.TrimSpace(string(token)),
+		SSHKey: key, KnownHosts: hosts,
+	}, errors.Join(passwordErr, tokenErr, keyErr, hostsErr)
+}
+
+func readIfSet(flag, file string) ([]byte, error) {
+	if file == "" {
+		return nil, nil
+	}
+	content, err := os.ReadFile(file)
+	if err != nil {
+		return nil, fmt.Errorf("--%s: %w", flag, err)
+	}
+	return content, nil
+}

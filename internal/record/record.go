@@ -1,0 +1,138 @@
+// Package record stores, in the cluster, what each bundle has applied. The disk is only a cache.
+package record
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/plumbline-gitops/plumbline/internal/bundle"
+	"github.com/plumbline-gitops/plumbline/internal/diff"
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+)
+
+// Record is everything the agent must remember about one bundle.
+type Record struct {
+	Repo   string `json:"repo"`
+	Bundle string `json:"bundle"`
+	Dir    string `json:"dir"`
+	// Commit is the commit at which the bundle's inputs or options last changed and took effect.
+	Commit string `json:"commit,omitempty"`
+	// Options are the newest that git gave. They govern the bundle while git is away, and its removal.
+	Options bundle.Options `json:"options"`
+	// Inputs identifies the render that was last applied in full, and Synced its forceSyncGeneration.
+	Inputs string `json:"inputs,omitempty"`
+	Synced int64  `json:"synced,omitempty"`
+	// Installed is set once a render with objects has been applied in full.
+	Installed bool `json:"installed,omitempty"`
+	// Unfinished is set from before an apply's first write until after its last.
+	Unfinished bool `json:"unfinished,omitempty"`
+	// Namespace is the release namespace, if the bundle created it without its being in git.
+	Namespace *Created `json:"namespace,omitempty"`
+	// Decorated is what was last set on the release namespace.
+	Decorated Decoration `json:"decorated,omitzero"`
+	// Notice tells of a record that was lost. It is shown until the bundle next changes.
+	Notice string `json:"notice,omitempty"`
+	// Sensitive holds the values that must be hidden wherever they appear.
+	Sensitive []string  `json:"sensitive,omitempty"`
+	Warnings  []string  `json:"warnings,omitempty"`
+	Inventory Inventory `json:"inventory,omitempty"`
+}
+
+// Created identifies one incarnation of an object.
+type Created struct {
+	Name string    `json:"name"`
+	UID  types.UID `json:"uid"`
+}
+
+// Decoration is namespaceLabels and namespaceAnnotations, and the namespace that they are for.
+type Decoration struct {
+	Namespace   string            `json:"namespace,omitempty"`
+	Labels      map[string]string `json:"labels,omitempty"`
+	Annotations map[string]string `json:"annotations,omitempty"`
+}
+
+// Equal reports whether two decorations are the same.
+func (d Decoration) Equal(other Decoration) bool {
+	return d.Namespace == other.Namespace && maps.Equal(d.Labels, other.Labels) && maps.Equal(d.Annotations, other.Annotations)
+}
+
+// Entry is one object that the bundle has applied, or has begun to. Its slices are never changed in place.
+type Entry struct {
+	kube.Ref
+	UID    types.UID `json:"uid,omitempty"`
+	Source string    `json:"source,omitempty"`
+	// Applied is the cleaned object that was last applied. It is empty before the first write succeeds.
+	Applied Manifest `json:"applied,omitempty"`
+	// Attempted holds the versions that were about to be written, with no record of the outcome.
+	Attempted []Manifest    `json:"attempted,omitempty"`
+	Baseline  diff.Baseline `json:"baseline,omitzero"`
+	// Finished is "Complete" or "Failed" once a Job was seen to finish.
+	Finished string `json:"finished,omitempty"`
+	// Uses lists the ConfigMaps and Secrets of a workload's pod template, and of its earlier templates
+	// until it has rolled out.
+	Uses []kube.ID `json:"uses,omitempty"`
+	// Retired is set once the object has left the render. It then waits to be pruned, or is kept.
+	Retired bool `json:"retired,omitempty"`
+}
+
+// Manifest is an object as JSON with sorted keys, so that equal objects are equal bytes.
+type Manifest = json.RawMessage
+
+// Encode returns the manifest of an object.
+func Encode(object *kube.Object) (Manifest, error) { return json.Marshal(object.Object) }
+
+// Decode returns the object in a manifest.
+func Decode(manifest Manifest) (*kube.Object, error) {
+	object := &kube.Object{}
+	if err := kjson.Unmarshal(manifest, &object.Object); err != nil {
+		return nil, fmt.Errorf("reading a recorded object: %w", err)
+	}
+	return object, nil
+}
+
+// Versions returns every manifest that may be what is live.
+func (e Entry) Versions() []Manifest {
+	if e.Applied == nil {
+		return e.Attempted
+	}
+	return append([]Manifest{e.Applied}, e.Attempted...)
+}
+
+// Inventory holds a bundle's entries. It is stored as a sorted list.
+type Inventory map[kube.ID]Entry
+
+// Sorted returns the entries in the order of their IDs.
+func (inv Inventory) Sorted() []Entry {
+	entries := make([]Entry, 0, len(inv))
+	for _, id := range slices.SortedFunc(maps.Keys(inv), kube.ID.Compare) {
+		entries = append(entries, inv[id])
+	}
+	return entries
+}
+
+// Claims reports whether the bundle holds the object and has not retired it.
+func (inv Inventory) Claims(id kube.ID) bool {
+	entry, ok := inv[id]
+	return ok && !entry.Retired
+}
+
+// MarshalJSON implements json.Marshaler.
+func (inv Inventory) MarshalJSON() ([]byte, error) { return json.Marshal(inv.Sorted()) }
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (inv *Inventory) UnmarshalJSON(data []byte) error {
+	var entries []Entry
+	if err := json.Unmarshal(data, &entries); err != nil {
+		return err
+	}
+	*inv = make(Inventory, len(entries))
+	for _, entry := range entries {
+		(*inv)[entry.ID()] = entry
+	}
+	return nil
+}

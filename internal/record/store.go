@@ -1,0 +1,217 @@
+package record
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+)
+
+const (
+	secretType = "plumbline.dev/record"
+	// repoLabel differs from the label on deployed objects, so that records stay out of their watch.
+	repoLabel        = "plumbline.dev/record-of"
+	bundleAnnotation = "plumbline.dev/bundle"
+	// partSize leaves room under the limit of one MiB for a Secret.
+	partSize = 900 << 10
+)
+
+// File is the stored form of one bundle's record: a head Secret, and further parts when it is large.
+// Parts are named after their content and written first, so replacing the head is atomic.
+type File struct {
+	client *kube.Client
+	owner  kube.Owner
+	// version is the head's resourceVersion, or empty if there is none.
+	version string
+	// parts lists every part that may exist. saved identifies the content of the head.
+	parts []string
+	saved string
+}
+
+// Loaded is one bundle's record, or the reason why it cannot be read.
+type Loaded struct {
+	File   *File
+	Record *Record
+	// Err is a *DamagedError or a *NewerError.
+	Err error
+}
+
+// New returns an empty record, which is stored nowhere yet.
+func New(client *kube.Client, owner kube.Owner) Loaded {
+	return Loaded{File: &File{client: client, owner: owner}, Record: &Record{Repo: owner.Repo, Bundle: owner.Bundle, Inventory: Inventory{}}}
+}
+
+func headName(owner kube.Owner) string {
+	return "plumbline.record." + kube.Digest([]byte(owner.Repo+"/"+owner.Bundle))
+}
+
+// LoadAll reads the records of a repository, by bundle name, with one request.
+func LoadAll(ctx context.Context, client *kube.Client, namespace, repo string) (map[string]Loaded, error) {
+	objects, err := client.List(ctx, kube.SecretRef(namespace, ""), repoLabel+"="+kube.LabelValue(repo))
+	if err != nil {
+		return nil, fmt.Errorf("reading the records of %s: %w", repo, err)
+	}
+	secrets := map[string]*corev1.Secret{}
+	for i := range objects {
+		if secrets[objects[i].GetName()], err = kube.Decode[corev1.Secret](&objects[i]); err != nil {
+			return nil, err
+		}
+	}
+	all := map[string]Loaded{}
+	for name, secret := range secrets {
+		owner := kube.Owner{Namespace: namespace, Repo: repo, Bundle: secret.Annotations[bundleAnnotation]}
+		if name != headName(owner) {
+			continue
+		}
+		loaded := New(client, owner)
+		loaded.open(secret, secrets)
+		for part := range secrets {
+			if strings.HasPrefix(part, name+".") {
+				loaded.File.parts = append(loaded.File.parts, part)
+			}
+		}
+		all[owner.Bundle] = loaded
+	}
+	return all, nil
+}
+
+// Load reads one record. If none is stored, it returns an empty one.
+func Load(ctx context.Context, client *kube.Client, owner kube.Owner) (Loaded, error) {
+	all, err := LoadAll(ctx, client, owner.Namespace, owner.Repo)
+	if loaded, ok := all[owner.Bundle]; ok || err != nil {
+		return loaded, err
+	}
+	return New(client, owner), nil
+}
+
+func (l *Loaded) open(head *corev1.Secret, secrets map[string]*corev1.Secret) {
+	l.File.version = head.ResourceVersion
+	format, err := strconv.Atoi(string(head.Data["format"]))
+	if err != nil {
+		l.Err = &DamagedError{errors.New("it has no format version")}
+		return
+	} else if format > Format {
+		l.Err = &NewerError{format}
+		return
+	}
+	packed := slices.Clone(head.Data["record"])
+	for name := range strings.FieldsSeq(string(head.Data["parts"])) {
+		if secrets[name] == nil {
+			l.Err = &DamagedError{fmt.Errorf("the Secret %s is missing", name)}
+			return
+		}
+		packed = append(packed, secrets[name].Data["record"]...)
+	}
+	record, err := unpack(packed)
+	if l.Err = err; err == nil {
+		l.Record = record
+		l.File.saved, _, l.Err = fingerprint(record)
+	}
+}
+
+func fingerprint(record *Record) (digest string, text []byte, err error) {
+	text, err = json.Marshal(record)
+	return kube.Digest(text), text, err
+}
+
+// Stored reports whether a head exists.
+func (f *File) Stored() bool { return f.version != "" }
+
+// Save stores the record if it differs from what is stored. A Conflict or AlreadyExists means that
+// the stored one has changed since it was read, and must be loaded again.
+func (f *File) Save(ctx context.Context, record *Record) error {
+	digest, text, err := fingerprint(record)
+	if err != nil || digest == f.saved {
+		return err
+	}
+	packed, err := pack(text)
+	if err == nil {
+		err = f.store(ctx, packed)
+	}
+	if err != nil {
+		return fmt.Errorf("saving the record: %w", err)
+	}
+	f.saved = digest
+	return nil
+}
+
+func (f *File) store(ctx context.Context, packed []byte) error {
+	chunks := slices.Collect(slices.Chunk(packed, partSize))
+	var parts []string
+	for _, chunk := range chunks[1:] {
+		name := headName(f.owner) + "." + kube.Digest(chunk)
+		parts = append(parts, name)
+		if !slices.Contains(f.parts, name) {
+			f.parts = append(f.parts, name)
+		}
+		if _, err := f.write(ctx, name, "", map[string][]byte{"record": chunk}); err != nil && !apierrors.IsAlreadyExists(err) {
+			return err
+		}
+	}
+	data := map[string][]byte{"format": []byte(strconv.Itoa(Format)), "record": chunks[0], "parts": []byte(strings.Join(parts, " "))}
+	version, err := f.write(ctx, headName(f.owner), f.version, data)
+	if apierrors.IsNotFound(err) && f.version != "" { // Somebody deleted it, and the agent still knows it.
+		version, err = f.write(ctx, headName(f.owner), "", data)
+	}
+	if err != nil {
+		return err
+	}
+	f.version = version
+	return f.dropParts(ctx, parts)
+}
+
+func (f *File) write(ctx context.Context, name, version string, data map[string][]byte) (string, error) {
+	object, err := kube.Encode(&corev1.Secret{
+		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: f.owner.Namespace, Name: name, ResourceVersion: version,
+			Labels:      map[string]string{repoLabel: kube.LabelValue(f.owner.Repo)},
+			Annotations: map[string]string{bundleAnnotation: f.owner.Bundle},
+		},
+		Type: secretType, Data: data,
+	})
+	if err != nil {
+		return "", err
+	}
+	verb := kube.Update
+	if version == "" {
+		verb = kube.Create
+	}
+	if object, err = f.client.Write(ctx, kube.Write{Verb: verb, Object: object}); err != nil {
+		return "", err
+	}
+	return object.GetResourceVersion(), nil
+}
+
+func (f *File) dropParts(ctx context.Context, keep []string) error {
+	for _, name := range f.parts {
+		if !slices.Contains(keep, name) {
+			if err := f.client.DeleteNamed(ctx, kube.SecretRef(f.owner.Namespace, name)); err != nil {
+				return err
+			}
+		}
+	}
+	f.parts = keep
+	return nil
+}
+
+// Delete removes the stored record.
+func (f *File) Delete(ctx context.Context) error {
+	if !f.Stored() {
+		return nil
+	}
+	if err := f.client.DeleteNamed(ctx, kube.SecretRef(f.owner.Namespace, headName(f.owner))); err != nil {
+		return fmt.Errorf("deleting the record: %w", err)
+	}
+	f.version, f.saved = "", ""
+	return f.dropParts(ctx, nil)
+}

@@ -1,0 +1,133 @@
+package status
+
+import (
+	"context"
+	"fmt"
+	"maps"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+)
+
+// Board keeps the status of a repository's bundles as BundleDeployments in the agent's own cluster.
+// Each call reads through the caller's view, so the caller hears when its object is edited or deleted.
+type Board struct{ Namespace, Repo, Cluster string }
+
+// DeploymentKind is the kind of the objects on a Board.
+const DeploymentKind = "BundleDeployment"
+
+func (b Board) selector() string { return kube.RepoLabel + "=" + kube.LabelValue(b.Repo) }
+
+// names returns the names that a bundle's object may have. The second serves when the bundle's own
+// name is no object name, or when another repository has a bundle of that name.
+func (b Board) names(bundle string) []string {
+	unique := kube.Digest([]byte(b.Repo + "/" + bundle))[:10]
+	if len(validation.IsDNS1123Subdomain(bundle+"-"+unique)) > 0 {
+		return []string{"bundle-" + unique}
+	}
+	return []string{bundle, bundle + "-" + unique}
+}
+
+func (b Board) find(ctx context.Context, view *kube.View, bundle string) (*kube.Object, error) {
+	for _, name := range b.names(bundle) {
+		live, err := view.Among(ctx, Ref(DeploymentKind, b.Namespace, name), b.selector())
+		if err != nil || live != nil && kube.Text(live.Object, "spec", "bundle") == bundle {
+			return live, err
+		}
+	}
+	return nil, nil
+}
+
+// Published returns the status that each bundle has now.
+func (b Board) Published(ctx context.Context, view *kube.View) (map[string]api.BundleDeploymentStatus, error) {
+	objects, err := view.All(ctx, Ref(DeploymentKind, b.Namespace, ""), b.selector())
+	if err != nil {
+		return nil, err
+	}
+	published := map[string]api.BundleDeploymentStatus{}
+	for _, object := range objects {
+		d, err := kube.Decode[api.BundleDeployment](object)
+		if err != nil {
+			return nil, err
+		}
+		published[d.Spec.Bundle] = d.Status
+	}
+	return published, nil
+}
+
+// Publish writes a bundle's status if it has changed. The labels let other repositories depend on the bundle.
+func (b Board) Publish(ctx context.Context, view *kube.View, bundle string, bundleLabels map[string]string, s api.BundleDeploymentStatus) error {
+	wanted := api.BundleDeployment{
+		TypeMeta:   metav1.TypeMeta{APIVersion: api.GroupVersion.String(), Kind: DeploymentKind},
+		ObjectMeta: metav1.ObjectMeta{Namespace: b.Namespace, Labels: map[string]string{}},
+		Spec:       api.BundleDeploymentSpec{Repo: b.Repo, Bundle: bundle, Cluster: b.Cluster},
+	}
+	maps.Copy(wanted.Labels, bundleLabels)
+	maps.DeleteFunc(wanted.Labels, func(key, value string) bool {
+		return len(validation.IsQualifiedName(key))+len(validation.IsValidLabelValue(value)) > 0
+	})
+	wanted.Labels[kube.RepoLabel] = kube.LabelValue(b.Repo)
+
+	live, err := b.find(ctx, view, bundle)
+	if err == nil && live == nil {
+		live, err = b.create(ctx, view, wanted)
+	}
+	if err == nil {
+		live, err = Change(ctx, view, kube.Update, live, func(d *api.BundleDeployment) { d.Labels, d.Spec = wanted.Labels, wanted.Spec })
+	}
+	if err == nil {
+		err = WriteDeployment(ctx, view, live, s)
+	}
+	if err != nil {
+		return fmt.Errorf("writing the status of bundle %s: %w", bundle, err)
+	}
+	return nil
+}
+
+func (b Board) create(ctx context.Context, view *kube.View, wanted api.BundleDeployment) (created *kube.Object, err error) {
+	for _, wanted.Name = range b.names(wanted.Spec.Bundle) {
+		object, encodeErr := kube.Encode(&wanted)
+		if encodeErr != nil {
+			return nil, encodeErr
+		}
+		if created, err = view.Write(ctx, kube.Write{Verb: kube.Create, Object: object}); !apierrors.IsAlreadyExists(err) {
+			return created, err
+		}
+		if other, err := view.Get(ctx, kube.RefOf(object)); err != nil || other != nil && equalSpec(other, wanted.Spec) {
+			return other, err
+		}
+	}
+	return nil, err
+}
+
+func equalSpec(object *kube.Object, spec api.BundleDeploymentSpec) bool {
+	return kube.Text(object.Object, "spec", "repo") == spec.Repo && kube.Text(object.Object, "spec", "bundle") == spec.Bundle
+}
+
+// Withdraw deletes a bundle's status.
+func (b Board) Withdraw(ctx context.Context, view *kube.View, bundle string) error {
+	live, err := b.find(ctx, view, bundle)
+	if err != nil || live == nil {
+		return err
+	}
+	return view.DeleteNamed(ctx, kube.RefOf(live))
+}
+
+// Others returns the bundles of all other repositories in the namespace.
+func (b Board) Others(ctx context.Context, view *kube.View) ([]*api.BundleDeployment, error) {
+	objects, err := view.All(ctx, Ref(DeploymentKind, b.Namespace, ""), kube.RepoLabel+"!="+kube.LabelValue(b.Repo))
+	if err != nil {
+		return nil, err
+	}
+	others := make([]*api.BundleDeployment, len(objects))
+	for i, object := range objects {
+		if others[i], err = kube.Decode[api.BundleDeployment](object); err != nil {
+			return nil, err
+		}
+	}
+	return others, nil
+}

@@ -1,0 +1,187 @@
+// Package status turns findings into the bounded status of custom resources, and writes it when it changes.
+package status
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/apply"
+	"github.com/plumbline-gitops/plumbline/internal/diff"
+	"github.com/plumbline-gitops/plumbline/internal/health"
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/redact"
+)
+
+// Bundle is everything that decides a bundle's status.
+type Bundle struct {
+	Commit string
+	// Failure says why the newest render is not applied.
+	Failure error
+	// Waiting says what an apply that is under way is waiting for.
+	Waiting string
+	// Held says what holds back a newer render.
+	Held string
+	// Trouble is a failure after the apply: a correction, a deletion or saving the record.
+	Trouble    error
+	Findings   apply.Findings
+	Departures []apply.Departure
+	// Notes go into the message. Warnings do not.
+	Notes, Warnings []string
+	Sensitive       redact.Values
+}
+
+// Status returns the status, without the times and generations that only its writer knows.
+func (b Bundle) Status() api.BundleDeploymentStatus {
+	s := api.BundleDeploymentStatus{Commit: b.Commit, RetainedStatus: Retained(b.Departures)}
+	for _, id := range slices.SortedFunc(maps.Keys(b.Findings), kube.ID.Compare) {
+		b.add(&s, b.Findings[id])
+	}
+	for _, d := range b.Departures {
+		if d.Fate == apply.Delete {
+			s.ModifiedStatus = append(s.ModifiedStatus, api.ModifiedStatus{ObjectReference: api.ObjectReference(d.Ref), Delete: true})
+			s.ResourceCounts.Orphaned++
+		}
+	}
+	for _, warning := range b.Warnings {
+		s.Warnings = append(s.Warnings, cut(b.Sensitive.Text(warning), maxLine))
+	}
+	s.IncompleteState = slices.Contains([]bool{s.IncompleteState,
+		bound(&s.ModifiedStatus, maxObjects), bound(&s.AddedStatus, maxObjects), bound(&s.NonReadyStatus, maxObjects),
+		bound(&s.RetainedStatus, maxObjects), bound(&s.Warnings, maxWarnings)}, true)
+	b.conclude(&s)
+	return s
+}
+
+func (b Bundle) add(s *api.BundleDeploymentStatus, f apply.Finding) {
+	counts, ref := &s.ResourceCounts, api.ObjectReference(f.Ref)
+	counts.DesiredReady++
+	switch {
+	case f.Err != nil:
+		counts.Unknown++
+	case f.Missing:
+		counts.Missing++
+	case f.Modified():
+		counts.Modified++
+	case !f.Health.Ready():
+		counts.NotReady++
+	default:
+		counts.Ready++
+	}
+	if f.Modified() {
+		modified := describe(ref, f.Drift, &s.IncompleteState)
+		modified.Missing = f.Missing
+		s.ModifiedStatus = append(s.ModifiedStatus, modified)
+	}
+	if !f.Added.Empty() {
+		s.AddedStatus = append(s.AddedStatus, describe(ref, f.Added, &s.IncompleteState))
+	}
+	if !f.Health.Ready() {
+		nonReady := api.NonReadyStatus{ObjectReference: ref, Summary: b.summarize(f.Health)}
+		if f.Live != nil {
+			nonReady.UID = string(f.Live.GetUID())
+		}
+		s.NonReadyStatus = append(s.NonReadyStatus, nonReady)
+	}
+}
+
+func describe(ref api.ObjectReference, report diff.Report, incomplete *bool) api.ModifiedStatus {
+	modified := api.ModifiedStatus{ObjectReference: ref, Patch: cut(report.Patch(), maxPatch)}
+	for _, f := range report.Fields {
+		field := api.FieldStatus{Path: cut(f.Path, maxLine), Live: cut(f.Live, maxValue), Desired: cut(f.Desired, maxValue), Writer: f.Writer}
+		if !f.Time.IsZero() {
+			field.Time = &metav1.Time{Time: f.Time}
+		}
+		modified.Fields = append(modified.Fields, field)
+	}
+	*incomplete = bound(&modified.Fields, maxFields) || *incomplete
+	return modified
+}
+
+func (b Bundle) summarize(h health.Health) api.HealthSummary {
+	summary := api.HealthSummary{State: "in-progress", Error: h.Error, Transitioning: h.Transitioning}
+	if h.Error {
+		summary.State = "error"
+	}
+	for _, message := range h.Messages {
+		summary.Message = append(summary.Message, cut(b.Sensitive.Text(message), maxValue))
+	}
+	bound(&summary.Message, maxMessages)
+	return summary
+}
+
+// Retained returns the departures that are not drift.
+func Retained(departures []apply.Departure) (retained []api.RetainedStatus) {
+	for _, d := range departures {
+		if d.Fate != apply.Delete {
+			retained = append(retained, api.RetainedStatus{ObjectReference: api.ObjectReference(d.Ref), Waiting: d.Fate == apply.Waiting, Reason: d.Reason})
+		}
+	}
+	sortRetained(retained)
+	return retained
+}
+
+func sortRetained(retained []api.RetainedStatus) {
+	slices.SortFunc(retained, func(a, b api.RetainedStatus) int { return idOf(a.ObjectReference).Compare(idOf(b.ObjectReference)) })
+}
+
+func idOf(ref api.ObjectReference) kube.ID { return kube.Ref(ref).ID() }
+
+// conclude sets the state, the message and the conditions.
+func (b Bundle) conclude(s *api.BundleDeploymentStatus) {
+	failure, unknown, trouble := b.text(b.Failure), b.text(b.Findings.Err()), b.text(b.Trouble)
+	drift, unhealthy := modifiedMessage(s.ModifiedStatus), nonReadyMessage(s.NonReadyStatus)
+	parts := []string{failure, unknown, trouble, b.Waiting, b.Held, drift, unhealthy}
+	switch {
+	case failure != "" || unknown != "" || trouble != "":
+		s.State, parts = api.ErrApplied, []string{failure, unknown, trouble, drift}
+	case b.Waiting != "":
+		s.State = api.WaitApplied
+	case unhealthy != "":
+		s.State = api.NotReady
+	case b.Held != "":
+		s.State = api.OutOfSync
+	case drift != "":
+		s.State = api.Modified
+	default:
+		s.State = api.Ready
+	}
+	s.Message = join(slices.Concat(parts, b.Notes)...)
+
+	deployed := condition(api.ConditionDeployed, failure == "" && b.Waiting == "" && b.Held == "", "Applied", cmp.Or(failure, b.Waiting, b.Held))
+	switch {
+	case failure != "":
+		deployed.Reason = string(api.ErrApplied)
+	case b.Waiting != "":
+		deployed.Reason = string(api.WaitApplied)
+	case b.Held != "":
+		deployed.Reason = string(api.OutOfSync)
+	}
+	inSync := condition(api.ConditionInSync, drift == "", choose(drift == "", "NoDrift", string(api.Modified)), drift)
+	healthy := condition(api.ConditionHealthy, unhealthy == "", choose(unhealthy == "", string(api.Ready), string(api.NotReady)), unhealthy)
+	for _, c := range []*metav1.Condition{&inSync, &healthy} {
+		switch {
+		case c.Status == metav1.ConditionFalse:
+		case unknown != "":
+			c.Status, c.Reason, c.Message = metav1.ConditionUnknown, "CannotCompare", cut(unknown, maxLine)
+		case deployed.Status == metav1.ConditionFalse && (c == &inSync || len(b.Findings) == 0):
+			c.Status, c.Reason = metav1.ConditionUnknown, "NotDeployed"
+		}
+	}
+	s.Conditions = []metav1.Condition{condition(api.ConditionReady, s.State == api.Ready, string(s.State), s.Message), deployed, inSync, healthy}
+}
+
+func (b Bundle) text(err error) string {
+	if err == nil {
+		return ""
+	}
+	lines := strings.Split(b.Sensitive.Text(err.Error()), "\n")
+	for i, line := range lines {
+		lines[i] = cutMiddle(strings.TrimSpace(line), maxLine) // The hint is at the end.
+	}
+	return join(lines...)
+}

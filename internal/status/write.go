@@ -1,0 +1,84 @@
+package status
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+)
+
+// Stamp returns conditions with their generation, and with the transition time from old where the
+// value is the same. Unchanged conditions therefore compare equal to the old ones.
+func Stamp(conditions, old []metav1.Condition, generation int64) []metav1.Condition {
+	stamped := slices.Clone(conditions)
+	for i, c := range stamped {
+		stamped[i].ObservedGeneration, stamped[i].LastTransitionTime = generation, metav1.Now().Rfc3339Copy()
+		if before := meta.FindStatusCondition(old, c.Type); before != nil && before.Status == c.Status {
+			stamped[i].LastTransitionTime = before.LastTransitionTime
+		}
+	}
+	return stamped
+}
+
+// Ref returns the reference of one of Plumbline's own objects.
+func Ref(kind, namespace, name string) kube.Ref {
+	return kube.Ref{APIVersion: api.GroupVersion.String(), Kind: kind, Namespace: namespace, Name: name}
+}
+
+// Change lets edit change a typed copy of live, and writes it only if it then differs. When live
+// turns out to be stale, it starts again from the newest version. It returns nil if the object is gone.
+func Change[T any](ctx context.Context, view *kube.View, verb kube.Verb, live *kube.Object, edit func(*T)) (*kube.Object, error) {
+	for attempt := 1; live != nil; attempt++ {
+		before, err := kube.Decode[T](live)
+		if err != nil {
+			return nil, err
+		}
+		after, err := kube.Decode[T](live)
+		if err != nil {
+			return nil, err
+		}
+		if edit(after); equality.Semantic.DeepEqual(before, after) {
+			return live, nil
+		}
+		object, err := kube.Encode(after)
+		if err != nil {
+			return nil, err
+		}
+		written, err := view.Write(ctx, kube.Write{Verb: verb, Object: object})
+		if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) || attempt == 5 {
+			return written, err
+		}
+		if live, err = view.Get(ctx, kube.RefOf(live)); err != nil {
+			return nil, err
+		}
+	}
+	return nil, nil
+}
+
+// WriteRepo gives a GitRepo its status, unless it has it.
+func WriteRepo(ctx context.Context, view *kube.View, live *kube.Object, s api.GitRepoStatus) error {
+	_, err := Change(ctx, view, kube.UpdateStatus, live, func(repo *api.GitRepo) {
+		old := repo.Status.Conditions
+		repo.Status = s
+		repo.Status.Conditions = Stamp(s.Conditions, old, s.ObservedGeneration)
+	})
+	return err
+}
+
+// WriteDeployment gives a BundleDeployment its status, unless it has it.
+func WriteDeployment(ctx context.Context, view *kube.View, live *kube.Object, s api.BundleDeploymentStatus) error {
+	_, err := Change(ctx, view, kube.UpdateStatus, live, func(d *api.BundleDeployment) {
+		old := d.Status.Conditions
+		if d.Status = s; s.ObservedGeneration == 0 {
+			d.Status.ObservedGeneration = d.Generation
+		}
+		d.Status.Conditions = Stamp(s.Conditions, old, d.Status.ObservedGeneration)
+	})
+	return err
+}
