@@ -58,7 +58,10 @@ func (g *ignorer) patternsOf(dir string) ([]gitignore.Pattern, error) {
 	return g.patterns[dir], nil
 }
 
-var folderContents = regexp.MustCompile(`^[^/!]+/\*$`)
+var (
+	lineEnd        = regexp.MustCompile(`\r\n?|\n`)
+	folderContents = regexp.MustCompile(`^[^/!]+/\*$`)
+)
 
 // parseIgnore reads patterns as git does. They include every form that works in Fleet, except
 // that Fleet's "dir/*" applies at any depth.
@@ -72,8 +75,7 @@ func parseIgnore(file string, data []byte) ([]gitignore.Pattern, error) {
 		domain = strings.Split(dir, "/")
 	}
 	var patterns []gitignore.Pattern
-	for i, line := range strings.Split(string(text), "\n") {
-		line = strings.TrimSuffix(line, "\r")
+	for i, line := range lineEnd.Split(string(text), -1) {
 		if strings.TrimSpace(line) == "" || line[0] == '#' {
 			continue
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/plumbline-gitops/plumbline/internal/bundle/helm"
 	"github.com/plumbline-gitops/plumbline/internal/bundle/kustomize"
@@ -23,6 +24,16 @@ func (d *Deployment) Render(ctx context.Context, env Env) (*Rendered, error) {
 		rendered, err := r.run(ctx)
 		return rendered, redact.Error(err, r.values.sensitive)
 	})
+}
+
+// shorten cuts the middle out of a long error. Kustomize and Helm can quote pages of their input
+// between the place and the cause. Secrets must be redacted first, while they are whole.
+func shorten(err error) error {
+	const keep = 600
+	if text := err.Error(); len(text) > 3*keep {
+		return errors.New(strings.Join(strings.Fields(strings.ToValidUTF8(text[:keep]+" … "+text[len(text)-keep:], "")), " "))
+	}
+	return err
 }
 
 // bounded gives up on work at the time limit, and turns a library's panic into an error.
@@ -53,7 +64,7 @@ func bounded[T any](ctx context.Context, d *Deployment, work func(context.Contex
 			return result, nil
 		}
 		if ctx.Err() == nil {
-			return none, err
+			return none, shorten(err)
 		}
 	case <-ctx.Done():
 	}

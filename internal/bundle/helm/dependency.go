@@ -24,12 +24,8 @@ func (l *Loader) addDependencies(ctx context.Context, c *chart.Chart, place stri
 	vendored := slices.Clone(c.Dependencies())
 	for _, dependency := range c.Metadata.Dependencies {
 		named := func(sub *chart.Chart) bool { return sub.Name() == dependency.Name }
-		if dependency.Version == "" {
-			// Helm would match no subchart to it, and so pass over its alias.
-			dependency.Version = ">=0.0.0-0"
-		}
 		fits := func(sub *chart.Chart) bool {
-			return named(sub) && chartutil.IsCompatibleRange(dependency.Version, sub.Metadata.Version)
+			return named(sub) && allows(dependency, sub.Metadata.Version)
 		}
 		if slices.ContainsFunc(c.Dependencies(), fits) {
 			continue
@@ -47,7 +43,16 @@ func (l *Loader) addDependencies(ctx context.Context, c *chart.Chart, place stri
 		}
 		c.AddDependency(sub)
 	}
+	for _, dependency := range c.Metadata.Dependencies {
+		if dependency.Version == "" && dependency.Alias != "" {
+			dependency.Version = ">=0.0.0-0" // Helm gives an alias only to a subchart that matches a version.
+		}
+	}
 	return nil
+}
+
+func allows(dependency *chart.Dependency, version string) bool {
+	return dependency.Version == "" || chartutil.IsCompatibleRange(dependency.Version, version)
 }
 
 // lockedVersion returns the version in Chart.lock, or else the range in Chart.yaml.
@@ -56,8 +61,7 @@ func (l *Loader) lockedVersion(c *chart.Chart, file string, dependency *chart.De
 		return dependency.Version
 	}
 	for _, locked := range c.Lock.Dependencies {
-		if locked != nil && locked.Name == dependency.Name && locked.Repository == dependency.Repository &&
-			chartutil.IsCompatibleRange(dependency.Version, locked.Version) {
+		if locked != nil && locked.Name == dependency.Name && locked.Repository == dependency.Repository && allows(dependency, locked.Version) {
 			return locked.Version
 		}
 	}

@@ -74,7 +74,10 @@ func (c *Chart) Render(ctx context.Context, o Options) (*Output, error) {
 	renderer.EnableDNS, renderer.CustomTemplateFuncs = o.DNS, BoundedFuncs(ctx)
 	places := map[string]string{}
 	c.placeTemplates(c.root, places)
+	renderer.CustomTemplateFuncs[guardFunc] = guard(ctx)
+	restore := guardTemplates(c.root)
 	texts, err := renderer.RenderWithContext(ctx, c.root, values)
+	restore()
 	if err != nil {
 		return nil, relocate(err, places)
 	}
@@ -158,7 +161,12 @@ func relocate(err error, places map[string]string) error {
 	for i := range lines {
 		lines[i] = strings.TrimSpace(lines[i])
 	}
-	return errors.New(strings.Join(lines, " "))
+	text := strings.Join(lines, " ")
+	if errors.Is(err, errTplLoop) || strings.HasSuffix(text, errTplLoop.Error()) { // Helm repeats every level, and may flatten the error.
+		where, _, _ := strings.Cut(strings.TrimPrefix(text, "template: "), " executing ")
+		return fmt.Errorf("%s: %w", strings.TrimSuffix(where, ":"), errTplLoop)
+	}
+	return errors.New(text)
 }
 
 func (c *Chart) readCRDs(out *Output) error {
@@ -185,6 +193,9 @@ func readLeniently(file string, data []byte) (manifest.Set, error) {
 	for _, document := range documents {
 		document.Lenient = true
 		if !manifest.IsManifest(document) && !document.IsEmpty() {
+			if document.Spelling() != "" {
+				return manifest.Set{}, document.Errorf(nil, "the document is plain text, not an object")
+			}
 			set.Warnings = append(set.Warnings, document.Errorf(nil, "this document is skipped: it has no apiVersion and no kind"))
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -31,6 +32,9 @@ func validate(c *chart.Chart, place string, values map[string]any) error {
 	return nil
 }
 
+// quotedNumber matches a refused number. It may be secret, in a spelling that redaction would miss.
+var quotedNumber = regexp.MustCompile(`got -?\d.*?, want`)
+
 func validateOne(text []byte, values map[string]any) error {
 	const address = "chart:///values.schema.json"
 	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
@@ -50,7 +54,7 @@ func validateOne(text []byte, values map[string]any) error {
 		// The first line only names the schema. The others come in no fixed order.
 		faults := strings.Split(err.Error(), "\n")[1:]
 		for i := range faults {
-			faults[i] = strings.TrimLeft(faults[i], " -")
+			faults[i] = quotedNumber.ReplaceAllString(strings.TrimLeft(faults[i], " -"), "want")
 		}
 		slices.Sort(faults)
 		return errors.New("the values do not fit the schema: " + strings.Join(faults, "; "))

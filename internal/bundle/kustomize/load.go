@@ -88,6 +88,9 @@ func (l *loader) parse(file string) (*types.Kustomization, *yamlfile.Document, e
 	if err != nil {
 		return nil, nil, err
 	}
+	if document.IsEmpty() && (!l.AfterHelm || path.Dir(file) != l.Dir) {
+		return nil, nil, yamlfile.Errorf(file, 0, `the file is empty; if it is meant to give no objects, write "resources: []"`)
+	}
 	k := &types.Kustomization{}
 	unknown, err := document.Decode(k)
 	if err != nil {

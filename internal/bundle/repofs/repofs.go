@@ -53,14 +53,21 @@ func Rel(dir, name string) (string, bool) {
 	return strings.CutPrefix(name, dir+"/")
 }
 
+// unreadable reports a failure on something that is known to exist, so no caller may take it for absence.
+func unreadable(name string, err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		err = errors.New(err.Error())
+	}
+	return fmt.Errorf("cannot read %s: %w", name, err)
+}
+
 func (f *FS) listing(dir string) ([]fs.DirEntry, error) {
 	if entries, ok := f.listings.Load(dir); ok {
 		return entries.([]fs.DirEntry), nil
 	}
 	entries, err := fs.ReadDir(f.tree, dir)
 	if err != nil {
-		// The folder is known to exist, so no caller may take this for absence.
-		return nil, fmt.Errorf("cannot list %s: %s", dir, err.Error())
+		return nil, unreadable(dir, err)
 	}
 	entries = slices.DeleteFunc(slices.Clone(entries), func(e fs.DirEntry) bool { return e.Name() == ".git" })
 	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
@@ -101,7 +108,7 @@ func (f *FS) Resolve(name string) (resolved string, isDir bool, err error) {
 		target, err := fs.ReadLink(f.tree, path.Join(resolved, step))
 		switch links++; {
 		case err != nil:
-			return "", false, err
+			return "", false, unreadable(name, err)
 		case path.IsAbs(target):
 			return "", false, fmt.Errorf("%s: %w", name, ErrOutside)
 		case links > maxLinks:
@@ -151,12 +158,12 @@ func (f *FS) ReadFile(name string) ([]byte, error) {
 	}
 	file, err := f.tree.Open(resolved)
 	if err != nil {
-		return nil, err
+		return nil, unreadable(name, err)
 	}
 	defer func() { _ = file.Close() }()
 	data, err := io.ReadAll(io.LimitReader(file, f.maxBytes+1))
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+		return nil, unreadable(name, err)
 	}
 	if int64(len(data)) > f.maxBytes {
 		return nil, fmt.Errorf("%s: the file is larger than the limit of %d bytes", name, f.maxBytes)

@@ -6,6 +6,7 @@ import (
 	"io"
 	"path"
 	"regexp"
+	"slices"
 	"sort"
 	"strings"
 
@@ -61,7 +62,8 @@ func ParseOne(file string, data []byte) (*Document, error) {
 
 func parseText(file string, text []byte) ([]*yaml.Node, error) {
 	var jsonErr error
-	if start := bytes.TrimSpace(text); len(start) > 0 && (start[0] == '{' || start[0] == '[') {
+	namedJSON := strings.EqualFold(path.Ext(file), ".json")
+	if start := bytes.TrimSpace(text); namedJSON || len(start) > 0 && (start[0] == '{' || start[0] == '[') {
 		var roots []*yaml.Node
 		if roots, jsonErr = parseJSON(file, text); jsonErr == nil {
 			return roots, nil
@@ -71,7 +73,7 @@ func parseText(file string, text []byte) ([]*yaml.Node, error) {
 	switch {
 	case err == nil:
 		return roots, nil
-	case jsonErr != nil && strings.EqualFold(path.Ext(file), ".json"):
+	case namedJSON:
 		return nil, jsonErr
 	}
 	return nil, explain(file, text, err)
@@ -94,6 +96,7 @@ func parseYAML(text []byte) ([]*yaml.Node, error) {
 var (
 	parserPrefix  = regexp.MustCompile(`^yaml: (line \d+: )?`)
 	unknownAnchor = regexp.MustCompile(`(?s)unknown anchor .*`)
+	hardSpace     = regexp.MustCompile(`^[ -]*([\w./-]+:)?\x{a0}`)
 	tabIndent     = regexp.MustCompile(`^[ -]*\t`)
 )
 
@@ -114,11 +117,14 @@ func explain(file string, text []byte, failure error) error {
 	cause := parserPrefix.ReplaceAllString(failure.Error(), "")
 	// The anchor's name may be a password that starts with a star.
 	cause = unknownAnchor.ReplaceAllString(cause, `an alias names no anchor; quote a value that starts with "*"`)
+	wrongSpace := slices.IndexFunc(lines[:index+1], hardSpace.Match)
 	switch line := lines[index]; {
 	case tabIndent.Match(line):
 		cause = "the line is indented with a tab; YAML needs spaces"
-	case bytes.Contains(line, []byte("\u00a0")):
-		cause += "; the line holds a non-breaking space"
+	case bytes.HasPrefix(line, []byte("```")):
+		cause = "the line is a Markdown fence; remove it"
+	case wrongSpace >= 0:
+		index, cause = wrongSpace, "the line is spaced with a non-breaking space; use a plain one"
 	case bytes.Contains(line, []byte("{{")):
 		cause += templateHint
 	}
