@@ -97,27 +97,12 @@ func (c *ociChart) fetch(ctx context.Context, d *download) ([]byte, error) {
 	if sent {
 		client.Credential = auth.StaticCredential(c.repository.Registry, auth.Credential{Username: d.credentials.Username, Password: d.credentials.Password})
 	}
-	plain := d.credentials.BasicHTTP
-	repo := &remote.Repository{Reference: c.repository, PlainHTTP: plain, Client: &registryClient{client, c.repository.Host(), plain}}
+	repo := &remote.Repository{Reference: c.repository, PlainHTTP: d.credentials.BasicHTTP, Client: client}
 	archive, err := c.pull(ctx, d, repo)
 	if err != nil {
 		return nil, c.explain(d, err, sent)
 	}
 	return archive, nil
-}
-
-// registryClient keeps a registry's paging links from leading elsewhere, or out of TLS.
-type registryClient struct {
-	client *auth.Client
-	host   string
-	plain  bool
-}
-
-func (r *registryClient) Do(request *http.Request) (*http.Response, error) {
-	if !strings.EqualFold(request.URL.Host, r.host) || request.URL.Scheme != "https" && !r.plain {
-		return nil, fmt.Errorf("the registry continues its answer at %s; give an exact version", display(request.URL))
-	}
-	return r.client.Do(request)
 }
 
 func (c *ociChart) explain(d *download, err error, sent bool) error {
