@@ -5,7 +5,7 @@ metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.23.0
     plumbline.dev/revision: "1"
-  name: gitrepoes.plumbline.dev
+  name: gitrepos.plumbline.dev
 spec:
   group: plumbline.dev
   names:
@@ -13,7 +13,7 @@ spec:
     - plumbline
     kind: GitRepo
     listKind: GitRepoList
-    plural: gitrepoes
+    plural: gitrepos
     singular: gitrepo
   scope: Namespaced
   versions:
