@@ -1,0 +1,44 @@
+package main
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/plumbline-gitops/plumbline/e2e/harness"
+)
+
+func TestTourShowsWhatItPromisesAndCleansUp(t *testing.T) {
+	args := []string{"--exit-after-tour", "--binary", harness.Binary(t), "--example", "../../examples/shop"}
+	scratch := t.TempDir()
+	t.Setenv("TMPDIR", scratch)
+	var out strings.Builder
+	if err := run(t.Context(), args, &out); err != nil {
+		t.Fatalf("%v\n%s", err, &out)
+	}
+
+	quiet, rest, _ := strings.Cut(out.String(), "\n3. ")
+	drifted, landed, _ := strings.Cut(rest, "\n4. ")
+	for _, scene := range []struct {
+		text        string
+		says, hides []string
+	}{
+		{quiet, []string{"shop-settings", "shop-web", "Ready", "configmap/settings patched"}, []string{"Modified"}},
+		{drifted, []string{"Modified", "nginx:1.28-alpine", "kubectl-set"}, []string{"banner"}},
+		{landed, []string{"nginx:1.29-alpine", `{"banner":"Back at noon","currency":"CHF"}`}, []string{"Modified"}},
+	} {
+		for _, words := range scene.says {
+			if !strings.Contains(scene.text, words) {
+				t.Errorf("%q is missing from:\n%s", words, scene.text)
+			}
+		}
+		for _, words := range scene.hides {
+			if strings.Contains(scene.text, words) {
+				t.Errorf("%q should not be in:\n%s", words, scene.text)
+			}
+		}
+	}
+	if left, err := os.ReadDir(scratch); err != nil || len(left) > 0 {
+		t.Errorf("left behind: %v (error %v)", left, err)
+	}
+}
