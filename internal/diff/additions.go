@@ -38,7 +38,7 @@ func (s *subject) additions() (a additions) {
 	foreign(s.live, s.sent, s.shape, nil, mask{below: s.hidden.Union(neverAdded)}, func(path fieldpath.Path, v slot, at *shape.Shape) bool {
 		// Keys of labels or data are additions one by one. Anything else that a person made is one as a whole.
 		whole := at.IsStruct() || !at.Merges(v.value) || path[len(path)-1].FieldName == nil || len(v.fields())+len(v.list()) == 0
-		if whole && people.Has(path) && !touches(controllers, path) {
+		if owned := asOwned(path); whole && people.Has(owned) && !touches(controllers, owned) {
 			a.paths = append(a.paths, path)
 			return false
 		}

@@ -69,6 +69,9 @@ func (s *subject) hideAutoscaled(ctx context.Context, autoscaled Autoscaled) err
 	if !inGit.present {
 		// An apply that no longer sends a field that it owns resets it, which would scale to one.
 		s.git = merge(s.git, only(s.live, s.shape, maskOf(replicas)), s.shape)
+	}
+	// Zero switches an autoscaler off, so only git can start or stop the workload.
+	if zero := some(int64(0)); !inGit.present || !inGit.equal(zero) && !live.equal(zero) {
 		s.leaveAlone(replicas)
 	}
 	return nil

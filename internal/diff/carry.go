@@ -84,12 +84,12 @@ func carryList(v versions, s *shape.Shape, hidden mask, whole bool) slot {
 	paired := map[int]bool{}
 	for _, e := range git {
 		sub, byPosition := hidden.entry(e)
-		part := versions{git: some(e.value), live: live.get(e.id)}
+		part := versions{git: some(e.value), live: live.get(git.liveID(e, earlier))}
 		if byPosition && !part.live.present {
 			part.live, paired[e.index] = live.at(e.index), true
 		}
 		for _, es := range earlier {
-			part.earlier = append(part.earlier, es.get(e.id))
+			part.earlier = append(part.earlier, es.get(git.formerID(e, es)))
 		}
 		if !part.live.present && (!sub.all || !part.unchanged()) {
 			result = append(result, e.value)

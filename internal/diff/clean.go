@@ -45,6 +45,7 @@ func Clean(rendered *kube.Object) (*kube.Object, error) {
 		}
 	}
 	dropEmptyCABundles(object)
+	object.Object = withAccount(kube.RefOf(object), object.Object, oldAccountField, accountField)
 	if kube.RefOf(object).Is(kube.Secret) {
 		if err := foldStringData(object.Object); err != nil {
 			return nil, fmt.Errorf("%s: %w", kube.RefOf(object), err)

@@ -55,7 +55,7 @@ func withdraw(live, earlier, git slot, s *shape.Shape, path fieldpath.Path, cont
 	left := !git.present
 	isEntry := len(path) > 0 && path[len(path)-1].FieldName == nil
 	switch {
-	case left && isEntry && controllers.Has(path):
+	case left && isEntry && controllers.Has(asOwned(path)):
 		return live
 	case left && (isEntry || (s.IsStruct() || !s.Merges(live.value)) && !touches(controllers, path)):
 		return slot{} // Its defaults, and whatever a person put inside, go with it.

@@ -95,6 +95,17 @@ func (os owners) of(r role) *fieldpath.Set {
 	return os.where(func(o owner) bool { return o.role == r })
 }
 
+// asOwned spells a path as managedFields does, where all entries that repeat a key are one.
+func asOwned(path fieldpath.Path) fieldpath.Path {
+	path = slices.Clone(path)
+	for i, step := range path {
+		if step.Key != nil && len(*step.Key) > 0 && (*step.Key)[0].Name == occurrence {
+			path[i].Key = new((*step.Key)[1:])
+		}
+	}
+	return path
+}
+
 // touches reports whether set holds path or anything below it.
 func touches(set *fieldpath.Set, path fieldpath.Path) bool {
 	if set.Has(path) {
@@ -112,7 +123,7 @@ func touches(set *fieldpath.Set, path fieldpath.Path) bool {
 // writer returns whoever else last wrote at or below path. Nobody owns a field that was deleted.
 func (os owners) writer(path fieldpath.Path) (last owner) {
 	for _, o := range os {
-		if o.manager != kube.Manager && touches(o.set, path) && (last.manager == "" || o.time.After(last.time)) {
+		if o.manager != kube.Manager && touches(o.set, asOwned(path)) && (last.manager == "" || o.time.After(last.time)) {
 			last = o
 		}
 	}

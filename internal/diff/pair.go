@@ -76,7 +76,7 @@ func (p *pair) expandList() {
 	}
 	paired := map[int]bool{}
 	for _, e := range git {
-		match, found := live.find(e.id)
+		match, found := live.find(git.liveID(e, earlier))
 		step, standsIn := e.step, (*fieldpath.PathElement)(nil)
 		if !found && e.index < len(live) && !known(live[e.index]) && !p.shape.IsSet() {
 			match, found, step, standsIn = live[e.index], true, indexStep(e.index), &e.step
@@ -86,7 +86,7 @@ func (p *pair) expandList() {
 			c.livePosition, paired[match.index] = match.index, true
 		}
 		for _, es := range earlier {
-			c.earlier = append(c.earlier, es.get(e.id))
+			c.earlier = append(c.earlier, es.get(git.formerID(e, es)))
 		}
 	}
 	for _, e := range live {
@@ -136,7 +136,7 @@ func (p *pair) pickByField(segment rule.Segment) (picked []*pair) {
 }
 
 // pickByIndex counts git's entries, so an injected sidecar does not shift a rule onto another
-// container. Past their end, it counts the live ones.
+// container. Past their end, it counts the live ones, and picks only one that is none of git's.
 func (p *pair) pickByIndex(text string) []*pair {
 	index, err := strconv.Atoi(text)
 	if err != nil || index < 0 {
@@ -146,9 +146,9 @@ func (p *pair) pickByIndex(text string) []*pair {
 	if index >= len(side) {
 		side = slices.DeleteFunc(slices.Clone(p.children), func(c *pair) bool { return !c.live.present })
 		slices.SortStableFunc(side, func(a, b *pair) int { return cmp.Compare(a.livePosition, b.livePosition) })
-	}
-	if index >= len(side) {
-		return nil
+		if index >= len(side) || side[index].git.present {
+			return nil
+		}
 	}
 	return []*pair{side[index]}
 }

@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 )
@@ -37,14 +38,27 @@ func (e *ImmutableError) Error() string {
 
 func (e *ImmutableError) Unwrap() error { return e.Err }
 
+// staysHeadless objects when "clusterIP: None" leaves git. The server accepts that write and puts
+// the value back, so it would look as if the Service had been given an address.
+func (s *subject) staysHeadless(predicted *kube.Object) error {
+	service := schema.GroupKind{Kind: "Service"}
+	address := func(object slot) string { return kube.Text(object.fields(), "spec", "clusterIP") }
+	headless := func(object slot) bool { return address(object) == "None" }
+	if !s.ref.Is(service) || address(s.sent) != "" || !headless(some(predicted.Object)) || !slices.ContainsFunc(s.earlier, headless) {
+		return nil
+	}
+	return apierrors.NewInvalid(service, s.ref.Name, field.ErrorList{field.Forbidden(field.NewPath("spec", "clusterIP"), "a headless Service cannot get an address")})
+}
+
 // recreate handles an update that the server finds invalid. Each kind words immutability in its own
 // way, so the words are not read. A create is validated before the server notices that the name is
 // taken: if that is its only objection, the object is valid and only the change is not.
 func (c *Comparer) recreate(ctx context.Context, step Step, objection error) (Step, error) {
 	causes := kube.Causes(objection)
 	// A cause without a type comes from an admission policy, and one under status from no field of git's.
+	// A duplicate is a clash with something that a rule keeps in the live object.
 	if len(causes) == 0 || slices.ContainsFunc(causes, func(cause metav1.StatusCause) bool {
-		return cause.Type == "" || strings.HasPrefix(cause.Field, "status.")
+		return cause.Type == "" || cause.Type == metav1.CauseTypeFieldValueDuplicate || strings.HasPrefix(cause.Field, "status.")
 	}) {
 		return step, objection
 	}

@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"encoding/base64"
 	"fmt"
 	"slices"
 
@@ -41,6 +42,9 @@ func (s *subject) hiddenBy(rules []rule.Rule) (hidden *fieldpath.Set, used []Rul
 		current := run{&pair{git: s.git, live: s.live, shape: s.shape, earlier: s.earlier, path: fieldpath.Path{}}, fieldpath.NewSet()}
 		passed := true
 		for j, op := range r.Operations {
+			if s.ref.Is(kube.Secret) {
+				op = onData(op)
+			}
 			// Operations behind a failed test count as used: their paths were never looked for.
 			if !passed || len(current.root.find(op.Path)) > 0 || op.Op != rule.Remove && op.Op != rule.Replace {
 				used = append(used, RulePart{i, j})
@@ -54,6 +58,22 @@ func (s *subject) hiddenBy(rules []rule.Rule) (hidden *fieldpath.Set, used []Rul
 		}
 	}
 	return hidden, used
+}
+
+// onData points an operation on a Secret's stringData at data, where Clean has put those values.
+func onData(op rule.Operation) rule.Operation {
+	redirect := func(pointer rule.Pointer) rule.Pointer {
+		if len(pointer) == 0 || pointer[0] != (rule.Segment{Text: "stringData"}) {
+			return pointer
+		}
+		return append(rule.Pointer{{Text: "data"}}, pointer[1:]...)
+	}
+	path := redirect(op.Path)
+	if text, ok := op.Value.(string); ok && path[0] != op.Path[0] {
+		op.Value = base64.StdEncoding.EncodeToString([]byte(text))
+	}
+	op.Path, op.From = path, redirect(op.From)
+	return op
 }
 
 // apply returns false when a test fails.

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 
 	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/shape"
 )
 
 // Item is one object to bring into line.
@@ -129,7 +130,10 @@ func (c *Comparer) step(ctx context.Context, item Item, checkCreate bool) (Step,
 	}
 
 	step.Action = Update
-	if step.Write, step.Predicted, err = c.update(ctx, s, added); !apierrors.IsInvalid(err) {
+	if step.Write, step.Predicted, err = c.update(ctx, s, added); err == nil {
+		err = s.staysHeadless(step.Predicted)
+	}
+	if !apierrors.IsInvalid(err) {
 		return step, err
 	}
 	return c.recreate(ctx, step, err)
@@ -160,10 +164,28 @@ func (c *Comparer) update(ctx context.Context, s *subject, added []fieldpath.Pat
 // withdrawn returns object without the fields that left git.
 func (s *subject) withdrawn(object slot) slot {
 	controllers := s.owners.of(controller)
+	wanted := merge(s.git, s.sent, s.shape)
 	for _, earlier := range s.earlier {
-		object = withdraw(object, earlier, merge(s.git, s.sent, s.shape), s.shape, nil, controllers)
+		if accountOf(s.ref, s.git.fields(), accountField) == "" {
+			earlier = some(withAccount(s.ref, earlier.fields(), accountField, oldAccountField))
+		}
+		object = withdraw(object, earlier, wanted, s.shape, nil, controllers)
+		object = without(object, s.shape, maskOf(s.superseded(earlier, wanted)...))
 	}
 	return object
+}
+
+// superseded returns the live entries that are earlier's under an edited, hidden key, when git has
+// since changed that key. The change lands, so the edited entry gives way.
+func (s *subject) superseded(earlier, wanted slot) (paths []fieldpath.Path) {
+	carried := carry(versions{git: earlier, live: s.live}, s.shape, s.mask(), false)
+	foreign(carried, earlier, s.shape, nil, mask{}, func(path fieldpath.Path, _ slot, _ *shape.Shape) bool {
+		if !lookup(wanted, s.shape, path).present {
+			paths = append(paths, path)
+		}
+		return false
+	})
+	return paths
 }
 
 var bookkeeping = maskOf(

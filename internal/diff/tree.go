@@ -156,6 +156,35 @@ func (es entries) get(id string) slot {
 	return slot{e.value, ok}
 }
 
+// formerID returns the id that e, one of es, had in an earlier version of the list, or "" if it is
+// new. An entry that has only its position is recognised by its content when git moves it.
+func (es entries) formerID(e entry, earlier entries) string {
+	stayed := func(old entry) bool { return es.at(old.index).equal(some(old.value)) }
+	if e.step.Index == nil {
+		return e.id
+	}
+	if earlier.at(e.index).equal(some(e.value)) {
+		return earlier[e.index].id
+	}
+	if i := slices.IndexFunc(earlier, func(old entry) bool { return equal(old.value, e.value) && !stayed(old) }); i >= 0 {
+		return earlier[i].id
+	}
+	if old := earlier.at(e.index); old.present && slices.ContainsFunc(es, func(other entry) bool {
+		return equal(other.value, old.value) && !earlier.at(other.index).equal(old)
+	}) {
+		return "" // The entry that stood here has moved on.
+	}
+	return e.id
+}
+
+// liveID returns the id under which the live list holds e, one of es.
+func (es entries) liveID(e entry, earlier []entries) string {
+	if len(earlier) == 0 {
+		return e.id
+	}
+	return es.formerID(e, earlier[0])
+}
+
 func (es entries) hasKey(key string) bool {
 	return slices.ContainsFunc(es, func(e entry) bool { return e.key == key })
 }

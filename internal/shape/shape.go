@@ -61,7 +61,11 @@ func (s *Shape) NullMeansUnset(name string) bool {
 		return false
 	}
 	field, declared := s.fields[name]
-	return declared && (field == nil || !field.nullable)
+	if !declared {
+		// The server turns null into the default of a map's values, if they have one.
+		return s.elem != nil && !s.elem.nullable && s.elem.fallback == nil
+	}
+	return field == nil || !field.nullable
 }
 
 // Merges reports whether the server merges v part by part. Otherwise it replaces v whole.
