@@ -177,6 +177,9 @@ func (s *scanner) walk(dir string, visible bool) (count int, err error) {
 // that cannot be judged counts, so that its fault is reported and nothing is pruned.
 func (s *scanner) implicit(dir string, hasNested bool) {
 	b := s.newBundle(dir, dir, nil)
+	if hasNested {
+		b.Err = s.leaveOutBases(b)
+	}
 	found, charts, err := b.hasContent(hasNested)
 	switch {
 	case found || err != nil:

@@ -111,7 +111,7 @@ func TestChartFaults(t *testing.T) {
 		"broken secret":  {files{"fleet.yaml": fmt.Sprintf(fromSecret, "bad")}, []string{"Secret default/login, key bad:2", "!48151623"}},
 		"quoted secret": {
 			files{"fleet.yaml": fmt.Sprintf(fromSecret, "good"), "templates/b.yaml": `{{ fail (print (toJson .Values) .Values.pin (b64enc .Values.word)) }}`},
-			[]string{"[redacted]", "!8151623", "!hunter", "!aHVudGVy"},
+			[]string{"(hidden)", "!8151623", "!hunter", "!aHVudGVy"},
 		},
 		"schema": {
 			files{"fleet.yaml": fmt.Sprintf(fromSecret, "good"), "values.schema.json": `{"required": ["size"], "properties": {"word": {"pattern": "^x"}, "pin": {"maximum": 9}}}`},

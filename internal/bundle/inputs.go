@@ -5,8 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-
-	"github.com/plumbline-gitops/plumbline/internal/bundle/redact"
 )
 
 // inputs is what Inputs digests. A change to this type renders every chart again, with its hooks
@@ -83,7 +81,7 @@ func (d *Deployment) inputs(ctx context.Context, env Env) (in inputs, err error)
 func (d *Deployment) helmInputs(ctx context.Context, env Env) (*helmInputs, error) {
 	values, err := d.chartValues(ctx, env)
 	if err != nil {
-		return nil, redact.Error(err, values.sensitive)
+		return nil, values.sensitive.Error(err)
 	}
 	top := d.bundle.config.Helm
 	in := &helmInputs{

@@ -104,7 +104,7 @@ func TestKustomizeFaults(t *testing.T) {
 		"resource: [a.yaml]":                       {"app/kustomization.yaml:1: unknown key resource; did you mean resources?"},
 		"images:\n- {name: a, newTag: 1.10}":       {"app/kustomization.yaml:2:", `write "1.10"`},
 		"# emptied":                                {"app/kustomization.yaml: the file is empty"},
-		"resources: [../base]":                     {"base is outside the bundle app"},
+		"resources: [../base/kustomization.yaml]":  {"outside the kustomization's folder"},
 		"resources: [../../up]":                    {"outside the repository"},
 		"resources: [.]":                           {"includes itself"},
 		"transformers: [.]":                        {"includes itself"},
@@ -120,6 +120,33 @@ func TestKustomizeFaults(t *testing.T) {
 			scene{files: repository, repo: bundle.Repo{Paths: []string{"app"}}}.fails(t, want...)
 		})
 	}
+}
+
+var sharedBase = files{
+	"base/kustomization.yaml": "resources: [a.yaml]", "base/a.yaml": configMap("a"), "base/unlisted.yaml": configMap("b"),
+	"prod/fleet.yaml": "", "prod/kustomization.yaml": "{resources: [../base], namePrefix: prod-}",
+}
+
+func TestABaseElsewhereInTheRepositoryIsAnInputAndNoBundle(t *testing.T) {
+	s := scene{files: sharedBase}
+	equal(t, len(s.scan(t).Bundles), 1)
+	equal(t, names(s.render(t).Objects), "prod-a")
+	for name, changes := range map[string]bool{"base/a.yaml": true, "base/kustomization.yaml": true, "base/unlisted.yaml": false} {
+		edited := scene{files: sharedBase.with(files{name: sharedBase[name] + "\n# edited"})}
+		equal(t, edited.inputs(t) != s.inputs(t), changes)
+	}
+	equal(t, names(scene{files: sharedBase.with(files{"top.yaml": configMap("top")})}.render(t).Objects), "top")
+	equal(t, names(scene{files: sharedBase.with(files{"prod/fleet.yaml": "kustomize: {dir: ../base}"})}.render(t).Objects), "a")
+}
+
+func TestABrokenOverlayDoesNotTurnItsBaseIntoRawFiles(t *testing.T) {
+	for _, file := range []string{"prod/kustomization.yaml", "prod/fleet.yaml"} {
+		scene{files: sharedBase.with(files{file: "a: ["})}.fails(t, "base/kustomization.yaml: this may be a base of the bundle shop-prod")
+	}
+}
+
+func TestABaseCannotBeALinkOutOfTheRepository(t *testing.T) {
+	scene{files: files{"prod/fleet.yaml": "", "prod/kustomization.yaml": "resources: [../base]", "base": "-> ../base"}, repo: bundle.Repo{Paths: []string{"prod"}}}.fails(t, "outside the repository")
 }
 
 func TestKustomizeFetchesNothing(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/client-go/kubernetes/scheme"
 
-	"github.com/plumbline-gitops/plumbline/internal/bundle/redact"
 	"github.com/plumbline-gitops/plumbline/internal/bundle/yamlfile"
+	"github.com/plumbline-gitops/plumbline/internal/redact"
 )
 
 // readPatched parses a file. If overlays patch it, it also returns each document's new value.
@@ -68,7 +68,7 @@ func patchOne(documents []any, patch any) (err error) {
 	target := asObject(documents[i])
 	documents[i], err = applyPatch(documents[i], patch)
 	if err != nil && target.GetKind() == "Secret" {
-		return redact.Error(err, redact.Leaves([]any{target.Object["data"], target.Object["stringData"], patch}))
+		return redact.Of([]any{target.Object["data"], target.Object["stringData"], patch}).Error(err)
 	}
 	return err
 }

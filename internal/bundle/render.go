@@ -11,7 +11,6 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/bundle/helm"
 	"github.com/plumbline-gitops/plumbline/internal/bundle/kustomize"
 	"github.com/plumbline-gitops/plumbline/internal/bundle/manifest"
-	"github.com/plumbline-gitops/plumbline/internal/bundle/redact"
 )
 
 var errExcluded = errors.New("the bundle is not deployed on this cluster")
@@ -22,7 +21,7 @@ func (d *Deployment) Render(ctx context.Context, env Env) (*Rendered, error) {
 	return bounded(ctx, d, func(ctx context.Context) (*Rendered, error) {
 		r := &rendering{Deployment: d, env: env}
 		rendered, err := r.run(ctx)
-		return rendered, redact.Error(err, r.values.sensitive)
+		return rendered, r.values.sensitive.Error(err)
 	})
 }
 
@@ -43,6 +42,7 @@ func bounded[T any](ctx context.Context, d *Deployment, work func(context.Contex
 	if d.Excluded {
 		return none, errExcluded
 	}
+	muteLibraries()
 	limit := d.bundle.repo.Limits.RenderTime
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%s: rendering took longer than the limit of %s", d.bundle.Dir, limit))
 	defer cancel()
@@ -104,7 +104,7 @@ func (r *rendering) run(ctx context.Context) (*Rendered, error) {
 		rendered.Objects = r.output.WithCRDs(set.Objects)
 	}
 	for _, warning := range messages(slices.Concat(r.warnings, r.values.warnings, set.Warnings)) {
-		rendered.Warnings = append(rendered.Warnings, redact.Text(warning, r.values.sensitive))
+		rendered.Warnings = append(rendered.Warnings, r.values.sensitive.Text(warning))
 	}
 	return rendered, r.bundle.checkCount(len(rendered.Objects) + len(hooks))
 }
@@ -150,5 +150,5 @@ func (r *rendering) objects(ctx context.Context) (manifest.Set, error) {
 
 func (d *Deployment) kustomizeSource() kustomize.Source {
 	b := d.bundle
-	return kustomize.Source{FS: b.files, Dir: path.Dir(d.kustomization), Allow: b.allow, AfterHelm: d.hasChart(), MaxObjects: b.repo.Limits.Objects}
+	return kustomize.Source{FS: b.files, Dir: path.Dir(d.kustomization), AfterHelm: d.hasChart(), MaxObjects: b.repo.Limits.Objects}
 }

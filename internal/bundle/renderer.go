@@ -103,9 +103,6 @@ func (d *Deployment) findKustomization() error {
 	setting, layer := d.last(func(s *settings) string { return s.Kustomize.Dir })
 	dir, err := repofs.Join(b.Dir, strings.TrimLeft(setting, "/"))
 	if err == nil {
-		err = b.allow(dir)
-	}
-	if err == nil {
 		d.kustomization, err = kustomize.Find(b.files, dir)
 	}
 	if err == nil && d.kustomization == "" && dir != b.Dir {
@@ -118,14 +115,6 @@ func (d *Deployment) findKustomization() error {
 		d.warnings = append(d.warnings, fmt.Errorf("%s: used as the kustomization, which Fleet would not do; rename it to kustomization.yaml", d.kustomization))
 	}
 	return err
-}
-
-// allow refuses a path that lies outside the bundle.
-func (b *Bundle) allow(name string) error {
-	if _, inside := repofs.Rel(b.Dir, name); !inside {
-		return fmt.Errorf("%s is outside the bundle %s; put fleet.yaml in a folder above both, and set kustomize.dir", name, b.Dir)
-	}
-	return nil
 }
 
 func (d *Deployment) findOverlays() error {

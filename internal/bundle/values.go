@@ -9,9 +9,9 @@ import (
 
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 
-	"github.com/plumbline-gitops/plumbline/internal/bundle/redact"
 	"github.com/plumbline-gitops/plumbline/internal/bundle/repofs"
 	"github.com/plumbline-gitops/plumbline/internal/bundle/yamlfile"
+	"github.com/plumbline-gitops/plumbline/internal/redact"
 )
 
 // chartValues are the values that a chart gets on top of its own.
@@ -19,7 +19,7 @@ type chartValues struct {
 	final map[string]any
 	// identity stands for final in a digest. It differs when a template gives a new result each time.
 	identity  any
-	sensitive []string
+	sensitive redact.Values
 	warnings  []error
 }
 
@@ -49,7 +49,7 @@ func (d *Deployment) chartValues(ctx context.Context, env Env) (chartValues, err
 			return v, d.errorf(source.at, "%w", err)
 		}
 		if source.kind == "Secret" {
-			v.sensitive = append(v.sensitive, redact.Leaves(values)...)
+			v.sensitive = append(v.sensitive, redact.Of(values)...)
 		}
 		v.final, fromCluster = loader.MergeMaps(v.final, values), append(fromCluster, values)
 	}

@@ -2,21 +2,30 @@
 package redact
 
 import (
-	"cmp"
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // Hidden stands in for a secret value.
 const Hidden = "(hidden)"
 
-// shortest is the length below which a value is hidden only where it stands alone or in quotes.
-// Hiding every "1" in a message would give the value away, and ruin the message.
-const shortest = 4
+// Hiding every "1" or "true" in a message would give the value away, and ruin the message. So the
+// shorter a value is, the more clearly it has to stand out to be hidden.
+const (
+	// wordLength is the length from which a value is hidden where it is a whole word.
+	wordLength = 4
+	// partLength is the length from which a value, or one line of it, is hidden even inside a word.
+	partLength = 6
+)
+
+var keywords = []string{"true", "false", "null", "none"}
 
 // Values is a list of secret values.
 type Values []string
@@ -37,35 +46,113 @@ func OfSecret(secret map[string]any) Values {
 	return values
 }
 
-// Text hides each value in text, also where it is quoted, in base64, or cut into lines.
+// Of returns the strings and numbers in a tree of maps and lists, as text.
+func Of(tree any) Values {
+	var values Values
+	switch tree := tree.(type) {
+	case map[string]any:
+		for _, field := range tree {
+			values = append(values, Of(field)...)
+		}
+	case []any:
+		for _, item := range tree {
+			values = append(values, Of(item)...)
+		}
+	case float64:
+		values = Values{strconv.FormatFloat(tree, 'f', -1, 64), fmt.Sprint(tree)}
+	case int64, string:
+		values = Values{fmt.Sprint(tree)}
+	}
+	return slices.DeleteFunc(values, func(value string) bool { return value == "" })
+}
+
+// Text hides each value in text, also where it is quoted, in base64, or cut into lines. A value
+// such as "1" or "true" is hidden only where it is the whole text, in quotes, or after "=".
 func (v Values) Text(text string) string {
-	var forms []string
+	var secret []bool
 	for _, value := range v {
-		switch {
-		case value == "":
-			continue
-		case value == text:
-			return Hidden
-		case len(value) < shortest:
-			forms = append(forms, strconv.Quote(value), "'"+value+"'", base64.StdEncoding.EncodeToString([]byte(value)))
+		if value == "" {
 			continue
 		}
-		inJSON, _ := json.Marshal(value) // A string always marshals.
-		quoted := strconv.Quote(value)
-		forms = append(forms, value, quoted[1:len(quoted)-1], string(inJSON[1:len(inJSON)-1]), base64.RawStdEncoding.EncodeToString([]byte(value)))
-		for line := range strings.Lines(value) {
-			if line = strings.TrimSpace(line); len(line) >= 2*shortest {
-				forms = append(forms, line)
+		if value == text {
+			return Hidden
+		}
+		for _, f := range formsOf(value) {
+			for start := range f.in(text) {
+				if secret == nil {
+					secret = make([]bool, len(text))
+				}
+				for i := range len(f.text) {
+					secret[start+i] = true
+				}
 			}
 		}
 	}
-	forms = slices.DeleteFunc(forms, func(form string) bool { return !strings.Contains(text, form) })
-	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
-	var pairs []string
-	for _, form := range forms {
-		pairs = append(pairs, form, Hidden)
+	if secret == nil {
+		return text
 	}
-	return strings.NewReplacer(pairs...).Replace(text)
+	var out strings.Builder
+	for i, hidden := range secret {
+		if !hidden {
+			out.WriteByte(text[i])
+		} else if i == 0 || !secret[i-1] {
+			out.WriteString(Hidden)
+		}
+	}
+	return out.String()
+}
+
+// form is one way in which a message can spell a value.
+type form struct {
+	text string
+	// after must come before the text, and stays.
+	after string
+	// word means that no letter or digit may touch the text.
+	word bool
+}
+
+func formsOf(value string) []form {
+	quoted := strconv.Quote(value)
+	if len(value) < wordLength || slices.Contains(keywords, strings.ToLower(value)) {
+		return []form{
+			{text: quoted}, {text: "'" + value + "'"}, {text: value, after: "=", word: true},
+			{text: base64.StdEncoding.EncodeToString([]byte(value)), word: true},
+		}
+	}
+	inJSON, _ := json.Marshal(value) // A string always marshals.
+	escaped := quoted[1 : len(quoted)-1]
+	forms := []form{{text: base64.StdEncoding.EncodeToString([]byte(value))}, {text: base64.RawStdEncoding.EncodeToString([]byte(value))}}
+	for _, text := range []string{
+		value, escaped, string(inJSON[1 : len(inJSON)-1]), strings.ReplaceAll(value, "'", "''"), strings.ReplaceAll(escaped, "'", `\'`),
+	} {
+		forms = append(forms, form{text: text, word: len(text) < partLength})
+	}
+	for line := range strings.Lines(value) {
+		if line = strings.TrimSpace(line); len(line) >= partLength {
+			forms = append(forms, form{text: line})
+		}
+	}
+	return forms
+}
+
+// in yields each offset at which the form occurs in text.
+func (f form) in(text string) iter.Seq[int] {
+	inWord := func(i int) bool {
+		return 0 <= i && i < len(text) && (unicode.IsLetter(rune(text[i])) || unicode.IsDigit(rune(text[i]))) && text[i] < utf8.RuneSelf
+	}
+	return func(yield func(int) bool) {
+		for start := 0; ; start++ {
+			next := strings.Index(text[start:], f.text)
+			if next < 0 {
+				return
+			}
+			start += next
+			touched := f.word && (inWord(start-1) || inWord(start+len(f.text)))
+			if !touched && strings.HasSuffix(text[:start], f.after) && !yield(start) {
+				return
+			}
+		}
+	}
 }
 
 // Error returns an error whose text is redacted, and which still answers errors.Is and errors.As.

@@ -8,6 +8,7 @@ package kustomize
 import (
 	"fmt"
 	"maps"
+	"os"
 	"path"
 	"slices"
 	"strconv"
@@ -20,9 +21,9 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/openapi"
 
 	"github.com/plumbline-gitops/plumbline/internal/bundle/manifest"
-	"github.com/plumbline-gitops/plumbline/internal/bundle/redact"
 	"github.com/plumbline-gitops/plumbline/internal/bundle/repofs"
 	"github.com/plumbline-gitops/plumbline/internal/bundle/yamlfile"
+	"github.com/plumbline-gitops/plumbline/internal/redact"
 )
 
 // helmOutput is the name under which a kustomization finds a chart's objects.
@@ -36,8 +37,6 @@ const originKey = "internal.config.kubernetes.io/plumbline-origin"
 type Source struct {
 	FS  *repofs.FS
 	Dir string
-	// Allow returns an error for a path that the kustomization must not read.
-	Allow func(name string) error
 	// AfterHelm adds the objects given to Build to the kustomization's resources.
 	AfterHelm  bool
 	MaxObjects int
@@ -55,12 +54,17 @@ func Find(files *repofs.FS, dir string) (string, error) {
 	return found[0], nil
 }
 
+// IsFile reports whether a path has the name of a kustomization file.
+func IsFile(name string) bool {
+	return slices.ContainsFunc(konfig.RecognizedKustomizationFileNames(), func(known string) bool { return strings.EqualFold(known, path.Base(name)) })
+}
+
 // Files returns every file that Build would read, sorted. It reads only the files that can name others.
 func (s Source) Files() ([]string, error) {
 	l := newLoader(s, nil)
 	l.listOnly = true
 	if _, err := l.kustomization(s.Dir); err != nil {
-		return nil, redact.Error(err, l.secrets)
+		return nil, l.secrets.Error(err)
 	}
 	return slices.Sorted(maps.Keys(l.used)), nil
 }
@@ -69,14 +73,14 @@ func (s Source) Files() ([]string, error) {
 func (s Source) Build(fromHelm []manifest.Object) (manifest.Set, error) {
 	l := newLoader(s, fromHelm)
 	if _, err := l.kustomization(s.Dir); err != nil {
-		return manifest.Set{}, redact.Error(err, l.secrets)
+		return manifest.Set{}, l.secrets.Error(err)
 	}
 	file, err := Find(s.FS, s.Dir)
 	if err != nil {
 		return manifest.Set{}, err
 	}
 	objects, err := l.build(s.Dir, file)
-	return manifest.Set{Objects: objects, Warnings: l.warnings}, redact.Error(err, l.secrets)
+	return manifest.Set{Objects: objects, Warnings: l.warnings}, l.secrets.Error(err)
 }
 
 // build runs a loaded kustomization. Generated objects are said to come from file.
@@ -114,6 +118,9 @@ func (l *loader) run(dir string) (documents [][]byte, err error) {
 		openapi.ResetOpenAPI()
 		defer openapi.ResetOpenAPI()
 	}
+	if l.deprecated {
+		defer withoutNotices()()
+	}
 	defer func() {
 		// Kustomize panics on some malformed patches and schemas.
 		if cause := recover(); cause != nil {
@@ -132,6 +139,16 @@ func (l *loader) run(dir string) (documents [][]byte, err error) {
 		documents = append(documents, data)
 	}
 	return documents, nil
+}
+
+// withoutNotices works around kustomize printing deprecation notices straight to os.Stderr.
+// Respelling the fields would change the order of patches, and vars has no other spelling.
+// Loggers are not affected, because they hold the file that they were made with.
+// The caller holds schemaLock.
+func withoutNotices() (restore func()) {
+	stderr := os.Stderr
+	os.Stderr = nil // Writing to a nil file fails, and kustomize ignores that.
+	return func() { os.Stderr = stderr }
 }
 
 // withOrigins encodes objects for kustomize, each marked with the place that it came from.
@@ -174,6 +191,6 @@ func dropOrigin(value any) (emptied bool) {
 
 func (l *loader) noteSecret(value any) {
 	if fields, _ := value.(map[string]any); fields["kind"] == "Secret" {
-		l.secrets = slices.Concat(l.secrets, redact.Leaves(fields["data"]), redact.Leaves(fields["stringData"]))
+		l.secrets = slices.Concat(l.secrets, redact.Of(fields["data"]), redact.Of(fields["stringData"]))
 	}
 }

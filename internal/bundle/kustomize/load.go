@@ -13,6 +13,7 @@ import (
 
 	"github.com/plumbline-gitops/plumbline/internal/bundle/manifest"
 	"github.com/plumbline-gitops/plumbline/internal/bundle/yamlfile"
+	"github.com/plumbline-gitops/plumbline/internal/redact"
 )
 
 // loader follows the references of kustomizations and copies what they name into memory.
@@ -30,9 +31,11 @@ type loader struct {
 	sizes map[string]int
 
 	origins      []manifest.Object
-	secrets      []string
+	secrets      redact.Values
 	warnings     []error
 	customSchema bool
+	// deprecated means that a kustomization has a field that makes kustomize print a notice.
+	deprecated bool
 }
 
 const loading = -1
@@ -177,6 +180,7 @@ func (s *scope) load(k *types.Kustomization) error {
 	k.Transformers = s.plugins(k.Transformers, "transformers")
 	k.Validators = s.plugins(k.Validators, "validators")
 
+	s.deprecated = s.deprecated || len(k.PatchesStrategicMerge)+len(k.PatchesJson6902)+len(k.Vars) > 0
 	k.FixKustomization()
 	k.Images = s.images(k.Images)
 	if len(k.CommonLabels) > 0 { // The new spelling keeps kustomize from writing to standard error.

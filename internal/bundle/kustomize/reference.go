@@ -11,9 +11,9 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/plumbline-gitops/plumbline/internal/bundle/manifest"
-	"github.com/plumbline-gitops/plumbline/internal/bundle/redact"
 	"github.com/plumbline-gitops/plumbline/internal/bundle/repofs"
 	"github.com/plumbline-gitops/plumbline/internal/bundle/yamlfile"
+	"github.com/plumbline-gitops/plumbline/internal/redact"
 )
 
 // remote only chooses the message. Safety comes from locate's rewriting.
@@ -38,10 +38,7 @@ func (s *scope) locate(reference *string) (name string, isDir bool, err error) {
 	_, isDir, err = s.FS.Resolve(name)
 	if errors.Is(err, fs.ErrNotExist) && remote.MatchString(*reference) {
 		// The address is left out: it may hold a token.
-		return "", false, errors.New("remote files and bases are not fetched; copy this one into the bundle, or add it as a git submodule")
-	}
-	if err == nil {
-		err = s.Allow(name)
+		return "", false, errors.New("remote files and bases are not fetched; copy this one into the repository, or add it as a git submodule")
 	}
 	if err != nil {
 		return "", false, err
@@ -146,7 +143,7 @@ func (s *scope) noteOperations(operations []any) {
 	for _, operation := range operations {
 		fields, _ := operation.(map[string]any)
 		if target, _ := fields["path"].(string); strings.HasPrefix(target, "/data") || strings.HasPrefix(target, "/stringData") {
-			s.secrets = append(s.secrets, redact.Leaves(fields["value"])...)
+			s.secrets = append(s.secrets, redact.Of(fields["value"])...)
 		}
 	}
 }
