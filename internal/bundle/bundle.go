@@ -177,6 +177,8 @@ type Rendered struct {
 	// Sensitive holds each string and number that came from a valuesFrom Secret.
 	Sensitive []string
 	Warnings  []string
+	// Unread holds those of the Warnings that say only that valuesFrom needs a cluster.
+	Unread []string
 }
 
 // Limits bound the work that one bundle can cause. A zero field has its default.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/plumbline-gitops/plumbline/internal/bundle/helm"
 	"github.com/plumbline-gitops/plumbline/internal/bundle/manifest"
@@ -65,6 +66,10 @@ func (r *rendering) renderChart(ctx context.Context, chart *helm.Chart) (manifes
 		options.KubeVersion, options.APIVersions = capabilities.KubeVersion, capabilities.APIVersions
 	}
 	if r.output, err = chart.Render(ctx, options); err != nil {
+		// Values cannot mend a template that does not parse. Helm has no type for that error.
+		if len(r.values.warnings) > 0 && !strings.HasPrefix(err.Error(), "parse error") {
+			err = fmt.Errorf("%w (%w)", err, ErrValuesUnread)
+		}
 		return manifest.Set{}, err
 	}
 	return r.output.Set, r.bundle.checkCount(len(r.output.Objects))

@@ -60,6 +60,8 @@ func (b *Bundle) withoutRepeats(names []string) []string {
 
 func isTemplate(rel string) bool { return strings.HasPrefix(rel, templatesDir+"/") }
 
+func isJSON(name string) bool { return strings.EqualFold(path.Ext(name), ".json") }
+
 func isFleetYAML(name string) bool {
 	extension := strings.ToLower(path.Ext(name))
 	return strings.TrimSuffix(path.Base(name), path.Ext(name)) == "fleet" && (extension == ".yaml" || extension == ".yml")
@@ -79,11 +81,10 @@ func (b *Bundle) hasContent(hasNested bool) (found bool, charts []error, err err
 		return false, nil, err
 	}
 	for _, name := range names {
-		isJSON := strings.EqualFold(path.Ext(name), ".json")
 		switch {
-		case !isJSON && !hasNested:
+		case !isJSON(name) && !hasNested:
 			return true, nil, nil
-		case isJSON && hasNested:
+		case isJSON(name) && hasNested:
 			continue
 		}
 		data, err := b.files.ReadFile(name)

@@ -30,10 +30,14 @@ func (b *Bundle) For(c Cluster) (*Deployment, error) {
 	if b.Err != nil {
 		return nil, b.Err
 	}
-	d := &Deployment{bundle: b, cluster: c, layers: []*settings{&b.config.settings}}
-	d.Excluded = len(b.OverrideTargets) > 0 && !MatchesAny(b.OverrideTargets, c)
+	excluded := len(b.OverrideTargets) > 0 && !MatchesAny(b.OverrideTargets, c)
+	return b.deployment(c, excluded, func(custom *customization) bool { return custom.Matches(c) })
+}
+
+func (b *Bundle) deployment(c Cluster, excluded bool, matches func(*customization) bool) (*Deployment, error) {
+	d := &Deployment{Excluded: excluded, bundle: b, cluster: c, layers: []*settings{&b.config.settings}}
 	for _, custom := range b.config.customizations() {
-		if !custom.Matches(c) {
+		if !matches(custom) {
 			continue
 		}
 		d.layers = append(d.layers, &custom.settings)
@@ -120,10 +124,13 @@ func (o *Options) merge(s *settings) {
 	if s.CorrectDrift != nil {
 		o.CorrectDrift = s.CorrectDrift.CorrectDrift
 	}
-	o.ComparePatches = slices.DeleteFunc(o.ComparePatches, func(old rule.Spec) bool {
-		return slices.ContainsFunc(s.Diff.ComparePatches, func(r rule.Spec) bool {
-			return r.APIVersion == old.APIVersion && r.Kind == old.Kind && r.Namespace == old.Namespace && r.Name == old.Name
-		})
-	})
+	o.ComparePatches = slices.DeleteFunc(o.ComparePatches, func(old rule.Spec) bool { return replaced(old, s.Diff.ComparePatches) })
 	o.ComparePatches = append(o.ComparePatches, s.Diff.ComparePatches...)
+}
+
+// replaced reports whether one of the entries names the same objects as old.
+func replaced(old rule.Spec, entries []rule.Spec) bool {
+	return slices.ContainsFunc(entries, func(r rule.Spec) bool {
+		return r.APIVersion == old.APIVersion && r.Kind == old.Kind && r.Namespace == old.Namespace && r.Name == old.Name
+	})
 }

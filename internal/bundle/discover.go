@@ -20,6 +20,8 @@ type Scan struct {
 	// Bundles are sorted by name, and no two have the same.
 	Bundles  []*Bundle
 	Warnings []string
+	// Differences are those from Fleet that belong to no bundle.
+	Differences []Difference
 }
 
 // Bundle is a folder with its options. It is safe for concurrent use, and reads the tree that it
@@ -75,15 +77,16 @@ func Discover(tree fs.FS, repo Repo) (Scan, error) {
 			}
 		}
 	}
-	return Scan{Bundles: s.sorted(), Warnings: messages(s.warnings)}, nil
+	return Scan{Bundles: s.sorted(), Warnings: messages(s.warnings), Differences: s.differences}, nil
 }
 
 type scanner struct {
-	files      *repofs.FS
-	repo       Repo
-	found      map[Base]*Bundle
-	notContent map[string]map[string]bool
-	warnings   []error
+	files       *repofs.FS
+	repo        Repo
+	found       map[Base]*Bundle
+	notContent  map[string]map[string]bool
+	warnings    []error
+	differences []Difference
 }
 
 func (s *scanner) scan(pattern string) error {
@@ -186,6 +189,11 @@ func (s *scanner) implicit(dir string, hasNested bool) {
 		s.found[Base{Base: dir}] = b
 	case !hasNested:
 		s.warnings = append(s.warnings, charts...)
+	default:
+		names, _, _ := b.rawFiles(dir) // hasContent has listed them without an error.
+		if i := slices.IndexFunc(names, func(name string) bool { return !isJSON(name) }); i >= 0 {
+			s.differences = append(s.differences, Difference{Position{File: names[i]}, "this file is no manifest, so its folder is no bundle; Fleet makes an empty one"})
+		}
 	}
 }
 

@@ -96,7 +96,7 @@ func (r *rendering) run(ctx context.Context) (*Rendered, error) {
 		hooks = append(hooks, helm.TakeHooks(&set)...)
 	}
 	helm.SortHooks(hooks)
-	rendered := &Rendered{Objects: set.Objects, Hooks: hooks, Sensitive: r.values.sensitive}
+	rendered := &Rendered{Objects: set.Objects, Hooks: hooks, Sensitive: r.values.sensitive, Unread: messages(r.values.warnings)}
 	if r.output != nil {
 		if rendered.Release, err = r.output.Release(set.Objects, hooks); err != nil {
 			return nil, err

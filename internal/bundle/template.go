@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"path"
 	"regexp"
@@ -44,7 +45,7 @@ func newValueTemplates(ctx context.Context, d *Deployment) *valueTemplates {
 	}
 	t.repeatable = maps.Clone(t.funcs)
 	maps.DeleteFunc(t.repeatable, func(name string, _ any) bool { return unrepeatableFunc.MatchString(name) })
-	t.labels = visible(d.cluster.Labels, "fleet.cattle.io/", "management.cattle.io/")
+	t.labels = visibleLabels(d.cluster)
 	t.cluster = t.description()
 	return t
 }
@@ -59,6 +60,10 @@ func (t *valueTemplates) description() map[string]any {
 		"ClusterAnnotations": anyValues(visible(c.Annotations)),
 		"ClusterValues":      helmValue(c.Values),
 	}
+}
+
+func visibleLabels(c Cluster) map[string]string {
+	return visible(c.Labels, "fleet.cattle.io/", "management.cattle.io/")
 }
 
 // visible drops the keys that Fleet hides from templates, except those with one of the prefixes.
@@ -132,6 +137,9 @@ func (t *valueTemplates) expand(values map[string]any) (map[string]any, error) {
 
 var templatePosition = regexp.MustCompile(`^template: values:(\d+)(:\d+)?: (executing "values" )?`)
 
+// missingDetail goes by the text, because text/template has no type for a missing key.
+var missingDetail = regexp.MustCompile(`^at <\$?\.Cluster(Labels|Annotations|Values)\.[^>]*>: map has no entry for key`)
+
 // run executes a template and parses its output. On failure it returns the template's line.
 func (t *valueTemplates) run(text string) (value any, line int, err error) {
 	parse := func(funcs template.FuncMap) (*template.Template, error) {
@@ -150,6 +158,9 @@ func (t *valueTemplates) run(text string) (value any, line int, err error) {
 		if match := templatePosition.FindStringSubmatch(err.Error()); match != nil {
 			line, _ = strconv.Atoi(match[1])
 			err = errors.New(strings.TrimPrefix(err.Error(), match[0]))
+		}
+		if missingDetail.MatchString(err.Error()) {
+			err = fmt.Errorf("%w: %w", err, ErrUndescribed)
 		}
 		return nil, line, err
 	}

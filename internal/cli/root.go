@@ -40,6 +40,6 @@ in the file that --config names. A flag wins over a variable, and a variable ove
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
 	root.PersistentFlags().String("config", "", "YAML, JSON or TOML file whose keys are the names of flags")
-	root.AddCommand(newAgentCommand(), newStatusCommand())
+	root.AddCommand(newAgentCommand(), newStatusCommand(), newRenderCommand(), newLintCommand())
 	return root
 }
