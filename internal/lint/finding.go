@@ -44,7 +44,7 @@ func compare(a, b Finding) int {
 
 var (
 	leadingPosition = regexp.MustCompile(`^(?:template: )?(.+?)(?::(\d+))?(?::\d+)?: `)
-	innerPosition   = regexp.MustCompile(`([^\s("]+):(\d+)`)
+	innerPosition   = regexp.MustCompile(`([^\s(":]+):(\d+)`)
 )
 
 // locate finds the place that a message names. Helm gives it only as text, and in several forms.
