@@ -39,6 +39,18 @@ func TestLintFindings(t *testing.T) {
 			files: tree{"fleet.yaml": "targetCustomizations:\n- clusterSelector: {}\n" + prod + "  kustomize: {dir: gone}", "a.yaml": configMap("a")},
 			want:  []string{"fleet.yaml:3: warning: targetCustomizations[1] (prod) is never used", "fleet.yaml:5: error: … gone"},
 		},
+		"all matches, by expression": {
+			files: chart(`targetCustomizationMode: AllMatches
+targetCustomizations:
+- {clusterSelector: {}, helm: {values: {a: a}}}
+- clusterSelector: {matchExpressions: [{key: env, operator: In, values: [prod]}, {key: zone, operator: Exists}]}
+  helm: {values: {b: '${ .ClusterLabels.env } ${ .ClusterLabels.zone }'}}`, `{{ if .Values.b }}{{ cat .Values.a .Values.b | fail }}{{ end }}`),
+			want: []string{"templates/a.yaml:5: error: … a prod example [with targetCustomizations[1]]"},
+		},
+		"two rules for one object": {
+			files: tree{"a.yaml": configMap("a"), "fleet.yaml": "targetCustomizations:\n" + prod + "  diff:\n    comparePatches:\n    - {managers: [a]}\n    - {managers: [b]}"},
+			want:  []string{"fleet.yaml:6: note: … managers", "fleet.yaml:7: note: … managers", "fleet.yaml:7: note: … only the first"},
+		},
 		"only for some clusters": {
 			files: tree{"fleet.yaml": "overrideTargets: [{clusterGroup: edge}]", "a.yaml": "apiVersion: v1"},
 			want:  []string{"a.yaml:1: error: … [with overrideTargets[0]]"},

@@ -3,8 +3,11 @@ package cli_test
 import (
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/plumbline-gitops/plumbline/internal/charttest"
 )
 
 func namesIn(t *testing.T, stream string) string {
@@ -102,4 +105,17 @@ func TestABundlesFolderThatNeedsItsNeighboursGetsAHint(t *testing.T) {
 	if stdout, _ := offline(t, 0, "render", dir); namesIn(t, stdout) != "prod/a" {
 		t.Errorf("got %s", stdout)
 	}
+}
+
+func TestRenderAndLintDownloadChartsWithAPassword(t *testing.T) {
+	server := charttest.NewRepository(t, charttest.Options{Username: "ci", Password: "hunter2"})
+	server.Publish(charttest.Package(t, "app", "1.2.0", map[string]string{"templates/a.yaml": configMap("v{{ .Chart.Version }}")}))
+	dir := tree{"fleet.yaml": "helm: {repo: '" + server.URL + "', chart: app, version: ^1}", ".password": "hunter2\n"}.write(t)
+	login := []string{dir, "--helm-username", "ci", "--helm-password-file", filepath.Join(dir, ".password"), "--helm-repo-url-regex", regexp.QuoteMeta(server.URL)}
+
+	stdout, _ := offline(t, 0, append([]string{"render"}, login...)...)
+	mentions(t, stdout, "name: v1.2.0")
+	offline(t, 0, append([]string{"lint", "--strict"}, login...)...)
+	stdout, _ = offline(t, 1, "lint", dir)
+	mentions(t, stdout, "fleet.yaml:1: error: helm: chart")
 }
