@@ -76,6 +76,13 @@ type GitRepoSpec struct {
 	CABundle []byte `json:"caBundle,omitempty"`
 	// InsecureSkipTLSVerify trusts any certificate.
 	InsecureSkipTLSVerify bool `json:"insecureSkipTLSVerify,omitempty"`
+
+	// HelmSecretName names a Secret with credentials for charts.
+	HelmSecretName string `json:"helmSecretName,omitempty"`
+	// HelmSecretNameForPaths names a Secret with credentials for charts, by the bundle's folder.
+	HelmSecretNameForPaths string `json:"helmSecretNameForPaths,omitempty"`
+	// HelmRepoURLRegex must match the start of a URL for it to get those credentials. Empty matches none.
+	HelmRepoURLRegex string `json:"helmRepoURLRegex,omitempty"`
 }
 
 // BundlePath names one bundle.

@@ -16,8 +16,8 @@ import (
 // namespace's autoscalers are watched for as long as some replicas there differ from git.
 func (u *unit) autoscaled(ctx context.Context, ref kube.Ref) (bool, error) {
 	var manifests []record.Manifest
-	if r := u.render; r != nil && u.applying {
-		for _, d := range r.desired {
+	if op := u.applying; op != nil {
+		for _, d := range op.Target() {
 			if diff.IsAutoscaler(d.Ref) {
 				manifests = append(manifests, d.Manifest)
 			}

@@ -3,19 +3,27 @@ package agent
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/chartsource"
 	"github.com/plumbline-gitops/plumbline/internal/gitsource"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 )
 
-func newSource(repo *api.GitRepo, credentials gitsource.Credentials, err error) *source {
+func newSource(repo *api.GitRepo, credentials gitsource.Credentials, charts chartsource.Access, err error) *source {
 	spec := repo.Spec
-	return &source{repo: repo, err: err, remote: gitsource.Remote{
+	charts.URLRegex, charts.CABundle, charts.InsecureSkipTLSVerify = spec.HelmRepoURLRegex, spec.CABundle, spec.InsecureSkipTLSVerify
+	charts.AllowLocal = strings.HasPrefix(spec.Repo, "file://")
+	if charts.Default.KnownHosts == nil {
+		charts.Default.KnownHosts = credentials.KnownHosts
+	}
+	return &source{repo: repo, charts: charts, err: err, remote: gitsource.Remote{
 		URL: spec.Repo, Branch: spec.Branch, Revision: spec.Revision,
 		Credentials: credentials, CABundle: spec.CABundle, InsecureSkipTLSVerify: spec.InsecureSkipTLSVerify,
 	}}
@@ -55,4 +63,33 @@ func gitCredentials(ctx context.Context, view *kube.View, namespace, name string
 		Username: string(data["username"]), Password: string(data["password"]), Token: string(data["token"]),
 		SSHKey: data["ssh-privatekey"], SSHKeyPassphrase: string(data["passphrase"]), KnownHosts: data["known_hosts"],
 	}, nil
+}
+
+// chartAccess reads the Secrets that helmSecretName and helmSecretNameForPaths name.
+func chartAccess(ctx context.Context, view *kube.View, namespace string, spec api.GitRepoSpec) (access chartsource.Access, err error) {
+	read := func(field, name string, parse func(data map[string][]byte) error) error {
+		if name == "" {
+			return nil
+		}
+		data, found, err := secretData(ctx, view, namespace, name)
+		if err == nil && !found {
+			err = errors.New("it does not exist")
+		} else if err == nil {
+			err = parse(data)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %s: %w", field, kube.SecretRef(namespace, name), err)
+		}
+		return nil
+	}
+	err = errors.Join(
+		read("helmSecretName", spec.HelmSecretName, func(data map[string][]byte) (err error) {
+			access.Default, err = chartsource.CredentialsFromSecret(data)
+			return err
+		}),
+		read("helmSecretNameForPaths", spec.HelmSecretNameForPaths, func(data map[string][]byte) (err error) {
+			access.ByPath, err = chartsource.PathCredentialsFromSecret(data)
+			return err
+		}))
+	return access, err
 }

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/chartsource"
 	"github.com/plumbline-gitops/plumbline/internal/gitsource"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/status"
@@ -22,7 +23,7 @@ type FixedRepo struct {
 	Name string
 	Spec api.GitRepoSpec
 	// Credentials is called before each poll, so that rotated files take effect.
-	Credentials func() (gitsource.Credentials, error)
+	Credentials func() (gitsource.Credentials, chartsource.Access, error)
 }
 
 type fixedOrigin struct {
@@ -89,6 +90,6 @@ func (f fixedOrigin) create(ctx context.Context, view *kube.View, spec api.GitRe
 
 func (f fixedOrigin) source(_ context.Context, _ *kube.View, shown *api.GitRepo) *source {
 	repo := &api.GitRepo{ObjectMeta: metav1.ObjectMeta{Name: f.Name, Generation: shown.Generation}, Spec: f.Spec}
-	credentials, err := f.Credentials()
-	return newSource(repo, credentials, err)
+	credentials, charts, err := f.Credentials()
+	return newSource(repo, credentials, charts, err)
 }

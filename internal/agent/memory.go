@@ -39,7 +39,7 @@ func (m *memory) leftGit() bool {
 			return false
 		}
 	}
-	return m.File.Stored() && m.Record.Inputs == "" && !m.Record.Unfinished
+	return m.File.Stored() && m.Record.Inputs == "" && !m.Record.Unfinished && m.Record.Rejected == nil
 }
 
 func (u *unit) reload(ctx context.Context) error {
@@ -56,7 +56,7 @@ func (u *unit) reload(ctx context.Context) error {
 
 // save stores the record if it has changed. A bundle that has never applied anything needs none.
 func (m *memory) save(ctx context.Context) error {
-	if !m.unsaved || !m.usable() || !m.File.Stored() && len(m.Record.Inventory) == 0 && !m.Record.Unfinished && m.Record.Inputs == "" {
+	if !m.unsaved || !m.usable() || !m.File.Stored() && m.Record.Empty() && !m.Record.Unfinished && m.Record.Inputs == "" {
 		return nil
 	}
 	err := m.File.Save(ctx, m.Record)
@@ -65,7 +65,7 @@ func (m *memory) save(ctx context.Context) error {
 }
 
 func (m *memory) saveOrDelete(ctx context.Context) error {
-	if len(m.Record.Inventory) > 0 {
+	if !m.Record.Empty() {
 		return m.save(ctx)
 	}
 	m.unsaved = false
@@ -74,7 +74,7 @@ func (m *memory) saveOrDelete(ctx context.Context) error {
 
 // saveIntent stores the record before a write, and shows the other bundles what this one now holds.
 func (u *unit) saveIntent(ctx context.Context) error {
-	u.repo.tell(u, u.handling, func(f *facts) { f.Inventory = maps.Clone(u.Record.Inventory) })
+	u.repo.tell(u, u.handling, func(f *facts) { f.Inventory, f.Release = maps.Clone(u.Record.Inventory), u.Record.Release })
 	if u.stale {
 		return errors.New("another agent has changed the record")
 	}

@@ -5,13 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
+	"reflect"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/bundle"
+	"github.com/plumbline-gitops/plumbline/internal/chartsource"
 	"github.com/plumbline-gitops/plumbline/internal/depend"
 	"github.com/plumbline-gitops/plumbline/internal/gitsource"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
@@ -22,6 +25,7 @@ import (
 type source struct {
 	repo   *api.GitRepo
 	remote gitsource.Remote
+	charts chartsource.Access
 	// err says why the remote cannot be used, such as a missing Secret.
 	err error
 }
@@ -37,7 +41,8 @@ type look struct {
 // poller turns a repository's commits into wants.
 type poller struct {
 	*repository
-	git *gitsource.Source
+	git    *gitsource.Source
+	charts *chartsource.Source
 	// last is the newest look. assigned is the source from which the units have their wants, at the commit scanned.
 	last     look
 	assigned *source
@@ -46,8 +51,12 @@ type poller struct {
 }
 
 func (a *Agent) newPoller(r *repository, last api.GitRepoStatus) *poller {
-	dir := filepath.Join(a.CacheDir, "git", kube.Digest([]byte(a.Namespace+"/"+r.name)))
-	return &poller{repository: r, git: gitsource.New(dir, a.GitLimits), last: look{commit: last.Commit}}
+	// What is cached is served without credentials, so repositories share nothing.
+	dir := filepath.Join(a.CacheDir, kube.Digest([]byte(a.Namespace+"/"+r.name)))
+	return &poller{
+		repository: r, last: look{commit: last.Commit},
+		git: gitsource.New(filepath.Join(dir, "git"), a.GitLimits), charts: chartsource.New(filepath.Join(dir, "charts"), chartsource.Limits{}),
+	}
 }
 
 // poll looks at the remote once. An unchanged remote costs one ref listing, and wakes no unit.
@@ -85,7 +94,8 @@ func (p *poller) poll(ctx context.Context, s *source) look {
 }
 
 func (s *source) same(other *source) bool {
-	return equality.Semantic.DeepEqual(s.repo.Spec, other.repo.Spec) && equality.Semantic.DeepEqual(s.repo.Labels, other.repo.Labels)
+	return equality.Semantic.DeepEqual(s.repo.Spec, other.repo.Spec) && maps.Equal(s.repo.Labels, other.repo.Labels) &&
+		reflect.DeepEqual(s.charts, other.charts)
 }
 
 func (p *poller) scan(ctx context.Context, s *source, commit string) (warnings []string, err error) {
@@ -108,7 +118,7 @@ func (p *poller) scan(ctx context.Context, s *source, commit string) (warnings [
 	gone := &want{commit: commit, removed: true, deliberate: spec.AllowEmpty, paused: spec.Paused, keepResources: spec.KeepResources}
 	wants, options := map[string]*want{}, map[string]bundle.Options{}
 	for _, b := range scan.Bundles {
-		wants[b.Name] = wantOf(b, p.agent.Cluster, gone)
+		wants[b.Name] = wantOf(b, p.agent.Cluster, p.charts.With(s.charts), gone)
 		if d := wants[b.Name].deployment; d != nil {
 			options[b.Name] = d.Options
 		}
@@ -127,14 +137,14 @@ func (p *poller) scan(ctx context.Context, s *source, commit string) (warnings [
 }
 
 // wantOf returns what a bundle asks of a cluster. One that is not meant for the cluster is removed from it.
-func wantOf(b *bundle.Bundle, cluster bundle.Cluster, gone *want) *want {
+func wantOf(b *bundle.Bundle, cluster bundle.Cluster, charts bundle.ChartFetcher, gone *want) *want {
 	deployment, err := b.For(cluster)
 	if err == nil && deployment.Excluded {
 		excluded := *gone
 		excluded.deliberate = true
 		return &excluded
 	}
-	return &want{commit: gone.commit, dir: b.Dir, deployment: deployment, err: err, warnings: b.Warnings, paused: gone.paused}
+	return &want{commit: gone.commit, dir: b.Dir, deployment: deployment, err: err, warnings: b.Warnings, charts: charts, paused: gone.paused}
 }
 
 // BundleRepo returns the fields of a GitRepo that shape its bundles.

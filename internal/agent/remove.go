@@ -14,7 +14,7 @@ import (
 var errEmptyRepository = errors.New("the repository renders no object, and so would delete all that it has; if that is meant, set allowEmpty")
 
 // remove retires every object of a bundle that left git. Pruning then decides about each.
-func (u *unit) remove(_ context.Context, t *turn) {
+func (u *unit) remove(ctx context.Context, t *turn) {
 	w := t.want
 	u.inherited, u.render = nil, nil
 	if w.paused && len(u.Record.Inventory) > 0 && !u.leftGit() {
@@ -38,8 +38,35 @@ func (u *unit) remove(_ context.Context, t *turn) {
 		t.Failure, t.afterQuiet = errEmptyRepository, true
 		return
 	}
-	u.bundle.RetireAll()
-	u.unsaved, u.findings = true, nil
+	t.Failure = u.advance(ctx, t, func() error {
+		defer func() { u.unsaved, u.findings = true, nil }()
+		return u.bundle.BeginRemoval(ctx)
+	})
+}
+
+// finishRemoval does what has to wait until a removed bundle's objects are gone.
+func (u *unit) finishRemoval(ctx context.Context, t *turn) {
+	r := u.Record
+	pending := slices.ContainsFunc(t.Departures, func(d apply.Departure) bool {
+		return d.Fate != apply.Kept && !d.Ref.Is(kube.Namespace) && !d.Ref.Is(kube.CRD)
+	})
+	if !t.removing() || t.want.paused || !u.leftGit() || pending || t.Trouble != nil || r.Operation == nil && r.Release == nil && r.Namespace == nil {
+		return
+	}
+	// An object's fate has waited for the other bundles. The release's must too.
+	if slices.ContainsFunc(u.repo.all(), func(n apply.Neighbour) bool { return n.Busy || n.Wants == nil }) {
+		t.afterQuiet = true
+		return
+	}
+	var more bool
+	t.Failure = u.advance(ctx, t, func() (err error) {
+		more, err = u.bundle.EndRemoval(ctx)
+		u.unsaved = true
+		return err
+	})
+	if more {
+		u.prune(ctx, t)
+	}
 }
 
 // repositoryIsEmpty reports whether the bundles that remain render nothing, without saying that they may.

@@ -2,73 +2,165 @@ package agent
 
 import (
 	"context"
+	"crypto/rand"
+	"errors"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/plumbline-gitops/plumbline/internal/apply"
 	"github.com/plumbline-gitops/plumbline/internal/bundle"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/record"
+	"github.com/plumbline-gitops/plumbline/internal/release"
 )
 
-// render is a bundle's objects for one set of inputs. A unit keeps it only until it is applied.
+// render is a bundle's objects for one set of inputs. A unit keeps it until it is applied.
 type render struct {
 	inputs string
 	*bundle.Rendered
-	// desired is nil until the objects have their namespaces, which needs their kinds to be served.
-	desired []apply.Desired
+	// history is the bundle's Helm release as it was before the render.
+	history release.History
+	// op is nil until the objects have their namespaces, which needs their kinds to be served.
+	op *record.Operation
+	// inheritance is a release that is still to be taken over.
+	inheritance *apply.Inheritance
 }
 
-// pending returns the render that is still to be applied, or nil if the record has the want's inputs.
+// errDependencies means that a chart is not rendered yet, because it may look at what its dependencies bring.
+var errDependencies = errors.New("waiting for dependencies")
+
+// pending returns the render that is still to be applied, or nil if there is none for the want's inputs.
 func (u *unit) pending(ctx context.Context, t *turn) (*render, error) {
-	w := t.want
+	w, r := t.want, u.Record
 	if w.err != nil {
 		return nil, w.err
 	}
-	env := bundle.Env{}
-	inputs, err := w.deployment.Inputs(ctx, env)
+	inputs, err := w.deployment.Inputs(ctx, u.env(w))
 	if err != nil {
-		return nil, u.retries.render.note(err)
+		return nil, u.retries.render.note(&clusterError{err})
 	}
 	if u.render != nil && u.render.inputs != inputs {
 		u.render, u.retries.render, u.retries.deploy = nil, backoff{}, backoff{}
 	}
-	if u.render == nil && inputs == u.Record.Inputs && !u.Record.Unfinished {
+	switch {
+	case r.Operation != nil && r.Operation.Inputs == inputs:
+		u.render = &render{inputs: inputs, op: r.Operation}
+	case r.Operation == nil && !r.Unfinished && (inputs == r.Inputs || r.Rejected != nil && r.Rejected.Inputs == inputs):
+		if u.render = nil; inputs == r.Inputs && r.Rejected != nil {
+			r.Rejected, u.unsaved = nil, true
+		}
 		return nil, u.retries.render.note(nil)
-	}
-	if u.render == nil {
+	case u.render != nil:
+	case inputs == r.Inputs && r.Operation != nil && r.Operation.Previous != nil && r.Release != nil:
+		// A revert of what is half applied. Rendering again would change the chart's random values.
+		u.render = &render{inputs: inputs, op: &record.Operation{
+			ID: rand.Text(), Inputs: inputs, Commit: w.commit, Desired: r.Operation.Previous, Previous: r.Operation.Previous,
+			Hooks: r.DeleteHooks, Sensitive: r.Sensitive, Warnings: r.Warnings, Release: r.Release,
+		}}
+	default:
 		u.render = &render{inputs: inputs}
 	}
-	return u.render, u.retries.render.try(func() error {
-		if u.render.Rendered == nil {
-			err := u.repo.agent.rendering.with(ctx, func() (err error) {
-				u.render.Rendered, err = w.deployment.Render(ctx, env)
-				return err
-			})
-			if err != nil {
-				return err
-			}
-		}
-		return u.place(ctx, u.render)
-	})
+	if u.render.Rendered == nil && u.render.op == nil && w.deployment.Helm() && !u.dependenciesMet(ctx, &turn{}) {
+		return nil, &clusterError{errDependencies}
+	}
+	return u.render, u.retries.render.try(func() error { return u.complete(ctx, w, u.render) })
 }
 
-func (u *unit) place(ctx context.Context, r *render) error {
-	if r.desired != nil {
+// clusterError is a failure to render that may go away without a commit.
+type clusterError struct{ error }
+
+func (e *clusterError) Unwrap() error { return e.error }
+
+func causedByCluster(err error) bool {
+	return kube.IsNotServed(err) || errors.As(err, new(*clusterError))
+}
+
+// complete does what r still lacks. It renders at most once, however often the rest has to be retried.
+func (u *unit) complete(ctx context.Context, w *want, r *render) (err error) {
+	if r.op != nil {
 		return nil
 	}
-	err := bundle.Place(r.Objects, u.Record.Options, func(kind schema.GroupVersionKind) (bool, error) {
-		resource, err := u.bundle.Cluster.Resource(ctx, kind)
-		return resource.Namespaced, err
-	})
-	if err != nil {
+	if r.Rendered == nil {
+		if r.history, err = u.history(ctx, w); err != nil {
+			return err
+		}
+		env := u.env(w)
+		env.Revision, env.Upgrade = r.history.Next(), u.isUpgrade(w, r.history)
+		err := u.repo.agent.rendering.with(ctx, func() (err error) {
+			r.Rendered, err = w.deployment.Render(ctx, env)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	op := &record.Operation{ID: rand.Text(), Inputs: r.inputs, Commit: w.commit, Event: "install", Sensitive: r.Sensitive, Warnings: r.Warnings}
+	if u.isUpgrade(w, r.history) {
+		op.Event = "upgrade"
+	}
+	if op.Desired, op.Hooks, err = u.place(ctx, r.Rendered); err != nil {
 		return err
 	}
-	desired, err := apply.Prepare(r.Objects)
-	if err == nil {
-		r.desired, r.Objects = desired, nil
+	if r.Release != nil || u.Record.Options.Atomic {
+		op.Previous = apply.LastGood(u.Record)
 	}
-	return err
+	if err := u.describeRelease(ctx, r, op); err != nil {
+		return err
+	}
+	r.op, r.Rendered = op, nil
+	return nil
+}
+
+// history reads the bundle's Helm release. A bundle without a chart has one only if it took one over.
+func (u *unit) history(ctx context.Context, w *want) (release.History, error) {
+	chartless := !w.deployment.Helm() && u.Record.Release == nil
+	if chartless && u.Record.Inputs != "" {
+		return nil, nil
+	}
+	history, err := release.Read(ctx, u.bundle.Cluster.Client, u.bundle.ReleaseName())
+	if chartless && apierrors.IsForbidden(err) {
+		return nil, nil
+	}
+	return history, err
+}
+
+func (u *unit) isUpgrade(w *want, history release.History) bool {
+	kept := u.Record.Release
+	return history.Deployed() || u.Record.Inputs != "" && (!w.deployment.Helm() || kept == nil || *kept == u.bundle.ReleaseName())
+}
+
+// place gives objects and hooks their namespaces, and cleans them.
+func (u *unit) place(ctx context.Context, r *bundle.Rendered) ([]apply.Desired, []record.Hook, error) {
+	r.Hooks = slices.DeleteFunc(r.Hooks, func(h bundle.Hook) bool { return slices.Equal(h.Events, []string{"test"}) })
+	defined := map[schema.GroupKind]bool{}
+	all := slices.Clone(r.Objects)
+	for _, hook := range r.Hooks {
+		all = append(all, hook.Object)
+	}
+	for _, object := range all {
+		if object.IsCRD() {
+			defined[kube.Defines(object.Unstructured)] = kube.Text(object.Object, "spec", "scope") == "Namespaced"
+		}
+	}
+	scope := func(kind schema.GroupVersionKind) (bool, error) {
+		if namespaced, ok := defined[kind.GroupKind()]; ok {
+			return namespaced, nil
+		}
+		resource, err := u.bundle.Cluster.Resource(ctx, kind)
+		return resource.Namespaced, err
+	}
+	failures := []error{bundle.Place(r.Objects, u.Record.Options, scope)}
+	for _, hook := range r.Hooks { // One at a time, because hooks of different events may share a name.
+		failures = append(failures, bundle.Place([]bundle.Object{hook.Object}, u.Record.Options, scope))
+	}
+	if err := errors.Join(failures...); err != nil {
+		return nil, nil, err
+	}
+	desired, err := apply.Prepare(r.Objects)
+	hooks, hooksErr := apply.PrepareHooks(r.Hooks)
+	return desired, hooks, errors.Join(err, hooksErr)
 }
 
 // rendered tells the other units which objects the bundle wants. nil means that this is unknown.
@@ -82,8 +174,11 @@ func (u *unit) rendered(w *want, wants map[kube.ID]bool) {
 func (u *unit) wants(r *render) map[kube.ID]bool {
 	wants := map[kube.ID]bool{}
 	if r != nil {
-		for _, d := range r.desired {
+		for _, d := range r.op.Desired {
 			wants[d.Ref.ID()] = true
+		}
+		if r.op.Release != nil {
+			wants[r.op.Release.ID()] = true
 		}
 	}
 	if r == nil || u.Record.Options.Paused {
@@ -91,6 +186,14 @@ func (u *unit) wants(r *render) map[kube.ID]bool {
 			if !entry.Retired {
 				wants[id] = true
 			}
+		}
+		if name := u.Record.Release; name != nil {
+			wants[name.ID()] = true
+		}
+	}
+	if rejected := u.Record.Rejected; r == nil && rejected != nil {
+		for _, id := range rejected.Wants {
+			wants[id] = true
 		}
 	}
 	return wants
@@ -100,6 +203,3 @@ func (u *unit) wants(r *render) map[kube.ID]bool {
 func (u *unit) isWanted(id kube.ID) bool {
 	return slices.ContainsFunc(u.repo.all(), func(n apply.Neighbour) bool { return n.Wants[id] })
 }
-
-// causedByCluster reports whether a failure to render may go away without a commit.
-func causedByCluster(err error) bool { return kube.IsNotServed(err) }

@@ -21,7 +21,7 @@ func (u *unit) report(ctx context.Context, t *turn) {
 	}
 	t.Warnings = u.warnings(t)
 	// A bundle that left git needs no status of its own, unless something is wrong.
-	removed := t.Failure == nil && t.Trouble == nil && t.Held == "" && (t.removing() || t.want == nil && u.leftGit())
+	removed := t.Failure == nil && t.Trouble == nil && t.Held == "" && t.Waiting == "" && (t.removing() || t.want == nil && u.leftGit())
 	err := u.retries.report.try(func() error {
 		if removed {
 			return errors.Join(u.saveOrDelete(ctx), u.repo.board.Withdraw(ctx, u.own, u.name))
@@ -33,7 +33,7 @@ func (u *unit) report(ctx context.Context, t *turn) {
 		_ = u.publish(ctx, t.Bundle) // If this fails too, the log and the repository's status tell.
 	}
 	s := t.Status()
-	t.finished = removed && t.removing() && len(u.Record.Inventory) == 0
+	t.finished = removed && t.removing() && u.Record.Empty()
 	brief := status.Brief{State: s.State, Message: s.Message}
 	if !removed && brief != u.logged {
 		u.logged = brief

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	helm "helm.sh/helm/v4/pkg/release/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
@@ -15,6 +16,7 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/diff"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/record"
+	"github.com/plumbline-gitops/plumbline/internal/release"
 	"github.com/plumbline-gitops/plumbline/internal/rule"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
@@ -39,7 +41,7 @@ type unit struct {
 	progress int
 	render   *render
 	// applying is set while render is being applied.
-	applying   bool
+	applying   *record.Operation
 	findings   apply.Findings
 	departures []apply.Departure
 	// inherited is the failure that an earlier run published. It stands until git can be read.
@@ -55,6 +57,8 @@ type turn struct {
 	status.Bundle
 	want                 *want
 	afterQuiet, afterAny bool
+	// deadline is when something that the turn waits for will have taken too long.
+	deadline time.Time
 	// finished is set when nothing is left of a removed bundle.
 	finished bool
 }
@@ -62,7 +66,7 @@ type turn struct {
 func (r *repository) newUnit(name string, loaded record.Loaded) *unit {
 	u := &unit{repo: r, name: name, log: r.log.With("bundle", name), fights: map[kube.ID]*fight{}, recordedDir: loaded.Record.Dir}
 	u.open(loaded)
-	u.facts = facts{Neighbour: apply.Neighbour{Name: name, Inventory: maps.Clone(loaded.Record.Inventory)}, Brief: status.Brief{State: api.Pending}}
+	u.facts = facts{Neighbour: apply.Neighbour{Name: name, Inventory: maps.Clone(loaded.Record.Inventory), Release: loaded.Record.Release}, Brief: status.Brief{State: api.Pending}}
 	return u
 }
 
@@ -96,11 +100,12 @@ func (u *unit) reconcile(ctx context.Context, w *want) *turn {
 	u.announce(t)
 	if u.bundle != nil && u.usable() {
 		u.prune(ctx, t)
+		u.finishRemoval(ctx, t)
 	}
 	if ctx.Err() == nil {
 		u.report(ctx, t)
 	}
-	u.finishTurn(ctx)
+	u.finishTurn(ctx, t)
 	return t
 }
 
@@ -119,7 +124,12 @@ func (u *unit) prepare(ctx context.Context, w *want) (err error) {
 	if w != nil && w.deployment != nil && (!sameOptions(r.Options, w.deployment.Options) || r.Dir != w.dir) {
 		r.Options, r.Dir, r.Commit, u.unsaved, changed = w.deployment.Options, w.dir, w.commit, true, true
 	}
-	if !changed {
+	account, err := u.accountFor(ctx, r.Options.ServiceAccount)
+	if err != nil {
+		u.closeBundle()
+		return u.retries.inspect.note(err)
+	}
+	if !changed && account == u.account {
 		return nil
 	}
 	u.findings = nil
@@ -127,12 +137,16 @@ func (u *unit) prepare(ctx context.Context, w *want) (err error) {
 	if err != nil {
 		return err
 	}
-	view, err := u.viewAs(r.Options.ServiceAccount)
+	view, err := u.viewAs(account)
 	if err != nil {
 		return err
 	}
 	u.bundle = &apply.Bundle{
 		Cluster: view, Record: r, Repository: u.repo.all, Save: u.saveIntent, ClaimedElsewhere: u.repo.agent.claimedElsewhere,
+		Watching: !u.repo.agent.Once,
+		CheckFleet: func(ctx context.Context, stored *helm.Release) error {
+			return release.CheckFleetStopped(ctx, u.repo.agent.client, stored)
+		},
 		Changed: func(ref kube.Ref, action diff.Action) { u.log.Info(string(action), "object", ref.String()) },
 		Comparer: &diff.Comparer{
 			Server: view, Owner: u.repo.owner(u.name), Rules: rules, People: u.repo.agent.People, Autoscaled: u.autoscaled,
@@ -142,26 +156,12 @@ func (u *unit) prepare(ctx context.Context, w *want) (err error) {
 	return nil
 }
 
-func (u *unit) viewAs(account string) (*kube.View, error) {
-	if u.bundle != nil && u.account == account {
-		return u.bundle.Cluster, nil
-	}
-	view, err := u.repo.agent.view(account, u.wake)
-	if err == nil && u.bundle != nil {
-		u.bundle.Cluster.Close()
-	}
-	if err == nil {
-		u.account = account
-	}
-	return view, err
-}
-
 func (u *unit) wake() { u.repo.wake(u) }
 
 // withoutGit keeps the last known failure, so that a restart while git is away does not turn it into Ready.
 func (u *unit) withoutGit(t *turn) {
 	u.rendered(nil, nil)
-	if t.Failure = u.inherited; t.Failure == nil && (u.Record.Unfinished || !u.File.Stored()) {
+	if t.Failure = u.inherited; t.Failure == nil && (u.Record.Unfinished || u.Record.Operation != nil || !u.File.Stored()) {
 		t.Waiting = "the apply goes on once the repository can be read"
 	}
 }
@@ -189,7 +189,7 @@ func (u *unit) announce(t *turn) {
 	}
 	s := t.Status()
 	u.repo.tell(u, t.want, func(f *facts) {
-		f.Busy, f.Inventory, f.Rolling = false, maps.Clone(u.Record.Inventory), rolling
+		f.Busy, f.Inventory, f.Release, f.Rolling = false, maps.Clone(u.Record.Inventory), u.Record.Release, rolling
 		f.Settled = t.Failure == nil && t.Waiting == "" && t.Held == ""
 		f.labels, f.allowEmpty, u.recordedDir = u.Record.Options.Labels, u.Record.Options.AllowEmpty, u.Record.Dir
 		if !t.removing() && u.retries.prune.err == nil && u.retries.report.err == nil {
@@ -201,7 +201,7 @@ func (u *unit) announce(t *turn) {
 func (t *turn) removing() bool { return t.want != nil && t.want.removed }
 
 // finishTurn drops the watches that the turn did not use, and sets a timer for the next retry.
-func (u *unit) finishTurn(ctx context.Context) {
+func (u *unit) finishTurn(ctx context.Context, t *turn) {
 	if ctx.Err() != nil {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 		defer cancel()
@@ -213,7 +213,7 @@ func (u *unit) finishTurn(ctx context.Context) {
 	for _, view := range u.views() {
 		view.Sweep()
 	}
-	var due []time.Time
+	due := []time.Time{t.deadline}
 	for _, b := range []backoff{u.retries.render, u.retries.deploy, u.retries.inspect, u.retries.correct, u.retries.prune, u.retries.report} {
 		due = append(due, b.due)
 	}

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/plumbline-gitops/plumbline/internal/apply"
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/record"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
@@ -26,8 +28,9 @@ func (u *unit) update(ctx context.Context, t *turn) {
 	}
 	u.rendered(t.want, u.wants(r))
 	options := u.Record.Options
-	if r != nil && !apply.Differs(u.Record, r.desired) && u.Record.Synced == options.ForceSyncGeneration {
-		u.finish(t.want, r)
+	if r != nil && u.changesNothing(t.want, r.op) {
+		u.bundle.Complete(r.op)
+		u.settled()
 		r = nil
 	}
 	switch {
@@ -36,8 +39,10 @@ func (u *unit) update(ctx context.Context, t *turn) {
 	case r != nil && options.Paused:
 		t.Held = "the bundle is paused, and commit " + status.Abbreviate(t.want.commit) + " changes it"
 	case r != nil && u.dependenciesMet(ctx, t):
-		t.Failure = u.retries.deploy.try(func() error { return u.deploy(ctx, t, r) })
-		t.afterQuiet = t.Failure != nil
+		t.Failure = u.advance(ctx, t, func() error { return u.deploy(ctx, t, r) })
+		t.afterQuiet = t.afterQuiet || t.Failure != nil
+	case r == nil && u.Record.Rejected != nil:
+		t.Failure, u.retries.deploy = apply.Rejection(u.Record.Rejected), backoff{}
 	case r == nil && !options.Paused && u.Record.Installed:
 		before := u.Record.Decorated
 		t.Failure = u.retries.deploy.try(func() error { return u.bundle.DecorateNamespace(ctx) })
@@ -45,6 +50,43 @@ func (u *unit) update(ctx context.Context, t *turn) {
 	default:
 		u.retries.deploy = backoff{}
 	}
+}
+
+// changesNothing reports whether new inputs gave the objects that are applied. A chart's new inputs
+// are an upgrade all the same, with hooks and a revision.
+func (u *unit) changesNothing(w *want, op *record.Operation) bool {
+	r := u.Record
+	sameRelease := (op.Release == nil) == (r.Release == nil) && (op.Release == nil || *op.Release == *r.Release)
+	return !w.deployment.Helm() && r.Operation == nil && sameRelease && !apply.Differs(r, op.Desired) &&
+		r.Synced == r.Options.ForceSyncGeneration && r.Hooks == apply.DigestOfHooks(op.Hooks)
+}
+
+// advance runs a step of an operation. A daemon leaves the waiting to its watches and a timer, and
+// a single pass does it here. A failure that a change in the cluster can end is looked at on every turn.
+func (u *unit) advance(ctx context.Context, t *turn, step func() error) error {
+	if errors.As(u.retries.deploy.err, new(*apply.FailedError)) {
+		u.retries.deploy = backoff{}
+	}
+	err := u.retries.deploy.try(func() error {
+		for {
+			err := step()
+			wait, waiting := errors.AsType[*apply.WaitError](err)
+			if !waiting {
+				return err
+			}
+			if !u.repo.agent.Once || wait.Deadline.IsZero() {
+				t.Waiting, t.deadline, t.afterQuiet = wait.Error(), wait.Deadline, wait.Deadline.IsZero()
+				return nil
+			}
+			if err := errors.Join(u.save(ctx), kube.Sleep(ctx, time.Second/2)); err != nil {
+				return err
+			}
+		}
+	})
+	if failed, ok := errors.AsType[*apply.FailedError](err); ok && err.Error() == failed.Error() {
+		u.retries.deploy.due = time.Time{} // Nothing but that change can help, so there is no timer.
+	}
+	return err
 }
 
 // retryAfterProgress makes a failure due again once another bundle has been applied. That one may
@@ -69,32 +111,40 @@ func (u *unit) deploy(ctx context.Context, t *turn, r *render) (err error) {
 			u.repo.progress++
 		}
 	})
+	op := r.op
+	if op.Release != nil {
+		if err := u.bundle.ClaimRelease(*op.Release); err != nil {
+			return err
+		}
+	}
+	if r.inheritance != nil {
+		if err := u.bundle.TakeOver(ctx, r.inheritance); err != nil {
+			return err
+		}
+		r.inheritance = nil
+	}
 	if err := u.refuseEmpty(r); err != nil {
 		return err
 	}
 	// Old values stay hidden for as long as they may be live.
-	u.Record.Sensitive = slices.Compact(slices.Sorted(slices.Values(slices.Concat(u.Record.Sensitive, r.Sensitive))))
-	u.bundle.Comparer.Sensitive, u.findings = u.Record.Sensitive, nil
+	u.Record.Sensitive = slices.Compact(slices.Sorted(slices.Values(slices.Concat(u.Record.Sensitive, op.Sensitive))))
+	u.bundle.Comparer.Sensitive, u.findings, u.unsaved = u.Record.Sensitive, nil, true
 	return u.repo.agent.deploying.with(ctx, func() error {
 		defer u.showProgress(ctx, t, "applying commit "+status.Abbreviate(t.want.commit))()
-		u.applying = true
-		defer func() { u.applying = false }()
-		plan, err := u.bundle.Plan(ctx, r.desired)
-		if err != nil {
-			return err
+		u.applying = op
+		err := u.bundle.Advance(ctx, op)
+		u.applying, u.unsaved = nil, true
+		if err == nil || u.Record.Rejected != nil && u.Record.Rejected.Inputs == op.Inputs {
+			u.settled()
+			u.rendered(t.want, u.wants(nil))
 		}
-		u.Record.Unfinished, u.unsaved = true, true
-		if err := u.bundle.Run(ctx, plan); err != nil {
-			return err
-		}
-		u.finish(t.want, r)
-		return nil
+		return err
 	})
 }
 
 // refuseEmpty holds a render that would delete all that the bundle has.
 func (u *unit) refuseEmpty(r *render) error {
-	if len(r.desired) > 0 || u.Record.Options.AllowEmpty {
+	if len(r.op.Desired) > 0 || u.Record.Options.AllowEmpty {
 		return nil
 	}
 	doomed := 0
@@ -109,16 +159,9 @@ func (u *unit) refuseEmpty(r *render) error {
 	return fmt.Errorf("the bundle renders no object, and so would delete the %d that it has; if that is meant, set allowEmpty: true in its fleet.yaml", doomed)
 }
 
-// finish notes that r is applied in full.
-func (u *unit) finish(w *want, r *render) {
-	u.bundle.Finish(r.desired)
-	record := u.Record
-	if record.Inputs != "" {
-		record.Notice = ""
-	}
-	record.Inputs, record.Synced, record.Commit = r.inputs, record.Options.ForceSyncGeneration, w.commit
-	record.Sensitive, record.Warnings = r.Sensitive, r.Warnings
-	u.bundle.Comparer.Sensitive, u.findings, u.render, u.unsaved = r.Sensitive, nil, nil, true
+// settled drops what was needed only until the render was applied, or undone.
+func (u *unit) settled() {
+	u.bundle.Comparer.Sensitive, u.findings, u.render, u.unsaved = u.Record.Sensitive, nil, nil, true
 }
 
 // showProgress publishes WaitApplied if the work takes long enough for anyone to look.

@@ -8,10 +8,13 @@ import (
 	"fmt"
 	"slices"
 
+	helm "helm.sh/helm/v4/pkg/release/v1"
+
 	"github.com/plumbline-gitops/plumbline/internal/bundle"
 	"github.com/plumbline-gitops/plumbline/internal/diff"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/record"
+	"github.com/plumbline-gitops/plumbline/internal/release"
 )
 
 // Bundle is one bundle on one cluster. It is not safe for concurrent use.
@@ -25,19 +28,22 @@ type Bundle struct {
 	Repository func() []Neighbour
 	// ClaimedElsewhere reports whether a bundle of another repository or agent still claims an object.
 	ClaimedElsewhere func(ctx context.Context, owner kube.Owner, id kube.ID) (bool, error)
+	// CheckFleet returns an error while Fleet's agent runs. stored is nil if only an object shows that Fleet was here.
+	CheckFleet func(ctx context.Context, stored *helm.Release) error
+	// Watching says that Cluster keeps itself current. Otherwise, what is waited for is read again each time.
+	Watching bool
 	// Changed is told of each object that was written or deleted. It may be called concurrently.
 	Changed func(ref kube.Ref, action diff.Action)
+
+	// release is the Helm release of the operation under way.
+	release *release.Name
 }
 
 // Pruned is the action of deleting an object that left git.
 const Pruned diff.Action = "pruned"
 
 // Desired is one cleaned object of a render.
-type Desired struct {
-	Ref      kube.Ref        `json:"ref"`
-	Manifest record.Manifest `json:"manifest"`
-	Source   string          `json:"source,omitempty"`
-}
+type Desired = record.Desired
 
 // Prepare cleans rendered objects, which have been given their namespaces.
 func Prepare(objects []bundle.Object) ([]Desired, error) {
@@ -48,7 +54,7 @@ func Prepare(objects []bundle.Object) ([]Desired, error) {
 		if object.Line > 0 {
 			source = fmt.Sprintf("%s:%d", object.File, object.Line)
 		}
-		desired[i] = Desired{Ref: kube.RefOf(object.Unstructured), Source: source}
+		desired[i] = Desired{Ref: kube.RefOf(object.Unstructured), Source: source, ChartCRD: object.ChartCRD}
 		cleaned, err := diff.Clean(object.Unstructured)
 		if err == nil {
 			desired[i].Manifest, err = record.Encode(cleaned)
@@ -79,8 +85,8 @@ func isApplied(entry record.Entry, manifest record.Manifest) bool {
 	return entry.Applied != nil && !slices.ContainsFunc(entry.Versions(), func(m record.Manifest) bool { return !bytes.Equal(m, manifest) })
 }
 
-// Finish notes that a render has been applied in full: whatever it lacks is now to be pruned.
-func (b *Bundle) Finish(desired []Desired) {
+// finish notes that a render has been applied in full: whatever it lacks is now to be pruned.
+func (b *Bundle) finish(desired []Desired) {
 	sources := make(map[kube.ID]string, len(desired))
 	for _, d := range desired {
 		sources[d.Ref.ID()] = d.Source
@@ -92,7 +98,7 @@ func (b *Bundle) Finish(desired []Desired) {
 		}
 		b.Record.Inventory[id] = entry
 	}
-	b.Record.Unfinished = false
+	b.Record.Unfinished, b.Record.Operation = false, nil
 	b.Record.Installed = b.Record.Installed || len(desired) > 0
 }
 
@@ -103,6 +109,14 @@ func (b *Bundle) live(ctx context.Context, ref kube.Ref) (*kube.Object, error) {
 		return b.Cluster.Find(ctx, ref)
 	}
 	return object, err
+}
+
+// current reads an object that is being waited for.
+func (b *Bundle) current(ctx context.Context, ref kube.Ref) (*kube.Object, error) {
+	if b.Watching {
+		return b.live(ctx, ref)
+	}
+	return b.Cluster.Get(ctx, ref)
 }
 
 func decodeAll(manifests []record.Manifest) ([]*kube.Object, error) {

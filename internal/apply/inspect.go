@@ -137,7 +137,7 @@ func (b *Bundle) checkClaim(ctx context.Context, entry *record.Entry, live *kube
 	}
 	switch mark, marked := kube.OwnerOf(live); {
 	case marked && mark != b.Comparer.Owner:
-		_, err := b.admit(ctx, entry.ID(), live, b.Repository())
+		_, err := b.admit(ctx, entry.ID(), false, live, b.Repository())
 		return err == nil, err
 	case marked && len(entry.Attempted) > 0 && isApplied(*entry, entry.Applied):
 		entry.UID, entry.Attempted = live.GetUID(), nil
@@ -160,8 +160,11 @@ func (b *Bundle) handedOver(id kube.ID, live *kube.Object) bool {
 func (b *Bundle) Recorded(ids []kube.ID) []Desired {
 	desired := make([]Desired, len(ids))
 	for i, id := range ids {
-		entry := b.Record.Inventory[id]
-		desired[i] = Desired{Ref: entry.Ref, Manifest: entry.Applied, Source: entry.Source}
+		desired[i] = desiredOf(b.Record.Inventory[id])
 	}
 	return desired
+}
+
+func desiredOf(entry record.Entry) Desired {
+	return Desired{Ref: entry.Ref, Manifest: entry.Applied, Source: entry.Source, ChartCRD: entry.ChartCRD}
 }

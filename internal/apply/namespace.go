@@ -18,7 +18,7 @@ import (
 func (b *Bundle) missingNamespace(ctx context.Context, desired []Desired) (string, error) {
 	options := b.Record.Options
 	ref := kube.NamespaceRef(options.Namespace)
-	if !options.CreateNamespace || len(desired) == 0 || slices.ContainsFunc(desired, func(d Desired) bool { return d.Ref == ref }) {
+	if !options.CreateNamespace || len(desired) == 0 && b.Record.Operation == nil || slices.ContainsFunc(desired, func(d Desired) bool { return d.Ref == ref }) {
 		return "", nil
 	}
 	switch live, err := b.Cluster.Get(ctx, ref); {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/record"
+	"github.com/plumbline-gitops/plumbline/internal/release"
 )
 
 // Neighbour is what the bundles of a repository know about one of them. It is never changed in place.
@@ -15,6 +16,8 @@ type Neighbour struct {
 	Inventory record.Inventory
 	// Wants holds the objects of its newest render. It is nil while that render is unknown.
 	Wants map[kube.ID]bool
+	// Release is the Helm release that it keeps, if any.
+	Release *release.Name
 	// Busy is set while it has not finished its first attempt at the newest commit.
 	Busy bool
 	// Settled is set when its newest render is applied in full.
@@ -26,7 +29,7 @@ type Neighbour struct {
 // claims reports whether the neighbour has a right to the object. Without a render, its record speaks.
 func (n Neighbour) claims(id kube.ID) bool {
 	if n.Wants == nil {
-		return n.Inventory.Claims(id)
+		return n.Inventory.Claims(id) || n.Release != nil && n.Release.ID() == id
 	}
 	return n.Wants[id]
 }
@@ -47,7 +50,7 @@ func (*ExistsError) Error() string {
 
 // admit decides whether the bundle may write an object, and returns the entry that describes what
 // is live: its own, or that of the bundle which the object is moving from.
-func (b *Bundle) admit(ctx context.Context, id kube.ID, live *kube.Object, neighbours []Neighbour) (record.Entry, error) {
+func (b *Bundle) admit(ctx context.Context, id kube.ID, chartCRD bool, live *kube.Object, neighbours []Neighbour) (record.Entry, error) {
 	self := b.Comparer.Owner
 	own, held := b.Record.Inventory[id]
 	var mark kube.Owner
@@ -75,14 +78,23 @@ func (b *Bundle) admit(ctx context.Context, id kube.ID, live *kube.Object, neigh
 			return own, &ClaimedError{By: fmt.Sprintf("%s of repository %s", mark.Bundle, mark.Repo), Wanted: self.Bundle}
 		}
 	}
-	if live != nil && !held && !sameRepo && !b.mayAdopt(live) {
+	if live == nil || held || sameRepo {
+		return own, nil
+	}
+	if !chartCRD && !b.mayAdopt(live) {
 		return own, &ExistsError{}
+	}
+	if release.MarkedByFleet(live) {
+		return own, b.CheckFleet(ctx, nil)
 	}
 	return own, nil
 }
 
 func (b *Bundle) mayAdopt(live *kube.Object) bool {
-	options, annotations := b.Record.Options, live.GetAnnotations()
-	return b.Record.Installed || options.TakeOwnership || kube.RefOf(live).Is(kube.Namespace) ||
-		annotations["meta.helm.sh/release-name"] == options.ReleaseName && annotations["meta.helm.sh/release-namespace"] == options.Namespace
+	return b.Record.Installed || b.Record.Options.TakeOwnership || kube.RefOf(live).Is(kube.Namespace) || b.ReleaseName().Owns(live)
+}
+
+// ReleaseName returns the name that the bundle's options give its Helm release.
+func (b *Bundle) ReleaseName() release.Name {
+	return release.Name{Namespace: b.Record.Options.Namespace, Name: b.Record.Options.ReleaseName}
 }

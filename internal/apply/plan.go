@@ -30,21 +30,31 @@ type Plan struct {
 // returned plan still holds the steps of the others.
 func (b *Bundle) Plan(ctx context.Context, desired []Desired) (Plan, error) {
 	b.Cluster.ExpireShapes()
-	plan := Plan{desired: desired, entries: make([]record.Entry, len(desired))}
+	var plan Plan
 	var err error
 	if plan.Namespace, err = b.missingNamespace(ctx, desired); err != nil {
 		return Plan{}, err
 	}
 	neighbours := b.Repository()
-	items := make([]diff.Item, len(desired))
+	all, entries, shared := make([]diff.Item, len(desired)), make([]record.Entry, len(desired)), make([]bool, len(desired))
 	err = each(len(desired), func(i int) (err error) {
-		if items[i], plan.entries[i], err = b.item(ctx, desired[i], plan.Namespace, neighbours); err != nil {
+		all[i], entries[i], err = b.item(ctx, desired[i], plan.Namespace, neighbours)
+		// Charts often ship the same definition, and Helm lets the first one have it.
+		if _, claimed := errors.AsType[*ClaimedError](err); claimed && desired[i].ChartCRD {
+			shared[i] = true
+		} else if err != nil {
 			return &diff.ObjectError{Ref: desired[i].Ref, Source: desired[i].Source, Err: err}
 		}
 		return nil
 	})
 	if err != nil {
 		return Plan{}, err
+	}
+	var items []diff.Item
+	for i, d := range desired {
+		if !shared[i] {
+			items, plan.desired, plan.entries = append(items, all[i]), append(plan.desired, d), append(plan.entries, entries[i])
+		}
 	}
 	var missing []kube.ID
 	if plan.Namespace != "" {
@@ -70,7 +80,7 @@ func (b *Bundle) item(ctx context.Context, d Desired, missingNamespace string, n
 	if err != nil {
 		return item, entry, err
 	}
-	if entry, err = b.admit(ctx, d.Ref.ID(), item.Live, neighbours); err != nil {
+	if entry, err = b.admit(ctx, d.Ref.ID(), d.ChartCRD, item.Live, neighbours); err != nil {
 		return item, entry, err
 	}
 	// An object that left git and came back, and is gone by now, is new again.

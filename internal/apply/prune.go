@@ -117,7 +117,7 @@ func (b *Bundle) fate(entry record.Entry, live *kube.Object, removed bool, neigh
 	switch {
 	case removed && options.KeepResources:
 		return Released, "keepResources is set"
-	case says("helm.sh/resource-policy", "keep") && !(entry.Is(kube.CRD) && options.DeleteCRDResources && !inGit(entry, "helm.sh/resource-policy", "keep")):
+	case says("helm.sh/resource-policy", "keep"):
 		return Released, "it has helm.sh/resource-policy: keep"
 	case says(PruneAnnotation, "false"):
 		return Released, "it has " + PruneAnnotation + `: "false"`
@@ -127,6 +127,8 @@ func (b *Bundle) fate(entry record.Entry, live *kube.Object, removed bool, neigh
 	switch {
 	case entry.Is(kube.Claim) && !allowed:
 		return Kept, "deleting a claim can delete its data; " + permit
+	case entry.ChartCRD && !allowed:
+		return Kept, "Helm never deletes a definition from crds/; " + permit
 	case entry.Is(kube.CRD) && !allowed && !options.DeleteCRDResources:
 		return Kept, "deleting a definition deletes all of its objects; set deleteCRDResources, " + permit
 	case entry.Is(kube.Namespace) && !allowed && !options.DeleteNamespace:
@@ -177,24 +179,12 @@ func annotations(entry record.Entry, live *kube.Object) func(key, value string) 
 }
 
 func inGit(entry record.Entry, key, value string) bool {
-	applied, err := record.Decode(entry.Applied)
-	return err == nil && hasAnnotation(applied, key, value)
+	return slices.ContainsFunc(entry.Versions(), func(manifest record.Manifest) bool {
+		applied, err := record.Decode(manifest)
+		return err == nil && hasAnnotation(applied, key, value)
+	})
 }
 
 func hasAnnotation(object *kube.Object, key, value string) bool {
 	return strings.EqualFold(strings.TrimSpace(kube.Text(object.Object, "metadata", "annotations", key)), value)
-}
-
-// RetireAll notes that the whole bundle has left git. With deleteNamespace, a release namespace
-// that the bundle created goes too.
-func (b *Bundle) RetireAll() {
-	r := b.Record
-	if ns := r.Namespace; ns != nil && r.Options.DeleteNamespace && r.Options.Namespace == ns.Name {
-		if ref := kube.NamespaceRef(ns.Name); r.Inventory[ref.ID()].UID == "" {
-			r.Inventory[ref.ID()] = record.Entry{Ref: ref, UID: ns.UID}
-		}
-		r.Namespace = nil
-	}
-	b.Finish(nil)
-	r.Inputs = ""
 }

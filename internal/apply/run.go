@@ -20,6 +20,7 @@ type task struct {
 	held  *record.Entry
 	// patient is set when something that the object needs has only just been written.
 	patient bool
+	hook    bool
 	// uncertain is set while a write may have happened without an answer.
 	uncertain bool
 	done      bool
@@ -134,6 +135,6 @@ func (b *Bundle) noteOutcome(t *task) {
 		b.Record.Inventory[id] = *t.held
 		return
 	}
-	entry.Ref, entry.Source, entry.Retired = t.desired.Ref, t.desired.Source, false
+	entry.Ref, entry.Source, entry.ChartCRD, entry.Retired = t.desired.Ref, t.desired.Source, t.desired.ChartCRD, false
 	b.Record.Inventory[id] = entry
 }

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -60,7 +61,7 @@ func (b *Bundle) replan(ctx context.Context, t *task, read, checkCreate bool) er
 		if item.Live, err = b.Cluster.Get(ctx, item.Ref()); err != nil {
 			return b.Comparer.Explain(t.Item, err)
 		}
-		if _, err := b.admit(ctx, item.Ref().ID(), item.Live, b.Repository()); err != nil {
+		if _, err := b.admit(ctx, item.Ref().ID(), t.desired.ChartCRD, item.Live, b.Repository()); err != nil {
 			return b.Comparer.Explain(item, err)
 		}
 	}
@@ -80,7 +81,7 @@ func (b *Bundle) write(ctx context.Context, t *task) error {
 		case err == nil:
 			t.done = true
 			return true, nil
-		case (apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)) && stale < conflicts:
+		case (apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)) && stale < conflicts && !t.hook:
 			stale++
 			err = b.replan(ctx, t, true, false)
 			return err != nil, err
@@ -102,6 +103,9 @@ func (b *Bundle) send(ctx context.Context, t *task) error {
 			return err
 		}
 	}
+	if name := cmp.Or(b.release, b.Record.Release); name != nil && !t.desired.ChartCRD && !t.hook {
+		name.Mark(t.Write.Object)
+	}
 	answer, err := b.Cluster.Write(ctx, t.Write)
 	if status := apierrors.APIStatus(nil); errors.As(err, &status) && status.Status().Code/100 == 4 || kube.IsNotServed(err) {
 		t.uncertain = wasUncertain
@@ -115,6 +119,25 @@ func (b *Bundle) send(ctx context.Context, t *task) error {
 		return b.awaitDefinition(ctx, answer)
 	}
 	return nil
+}
+
+// discard deletes a hook's object, whatever has been written to it since it was read.
+func (b *Bundle) discard(ctx context.Context, live *kube.Object, wait bool) error {
+	remove := b.Cluster.Delete
+	if wait {
+		remove = b.deleteAndWait
+	}
+	for attempt := 1; ; attempt++ {
+		err := remove(ctx, live)
+		if !apierrors.IsConflict(err) || attempt == conflicts {
+			return err
+		}
+		current, err := b.Cluster.Get(ctx, kube.RefOf(live))
+		if err != nil || current == nil || current.GetUID() != live.GetUID() {
+			return err
+		}
+		live = current
+	}
 }
 
 func (b *Bundle) deleteAndWait(ctx context.Context, live *kube.Object) error {

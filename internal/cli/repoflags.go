@@ -11,6 +11,7 @@ import (
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/agent"
+	"github.com/plumbline-gitops/plumbline/internal/chartsource"
 	"github.com/plumbline-gitops/plumbline/internal/gitsource"
 )
 
@@ -20,6 +21,7 @@ type repoFlags struct {
 	name         string
 	spec         api.GitRepoSpec
 	correctDrift bool
+	helm         helmFlags
 
 	username, passwordFile, tokenFile, sshKeyFile, knownHostsFile, caFile string
 }
@@ -46,6 +48,7 @@ func (r *repoFlags) addFlags(flags *pflag.FlagSet) {
 	f.StringVar(&r.knownHostsFile, "known-hosts-file", "", "file of trusted SSH host keys (default: the user's known_hosts)")
 	f.StringVar(&r.caFile, "ca-file", "", "file of further trusted certificates, as PEM")
 	f.BoolVar(&r.spec.InsecureSkipTLSVerify, "insecure-skip-tls-verify", false, "trust any certificate of the git server")
+	r.helm.addFlags(f)
 	r.set = f
 	flags.AddFlagSet(f)
 }
@@ -67,17 +70,19 @@ func (r *repoFlags) repo() (_ *agent.FixedRepo, err error) {
 		return nil, fmt.Errorf("--name: %q must be lower-case letters, digits, '-' and '.'", r.name)
 	}
 	spec := r.spec
+	spec.HelmRepoURLRegex = r.helm.urlRegex
 	if r.correctDrift {
 		spec.CorrectDrift = &api.CorrectDrift{Enabled: true}
 	}
 	if spec.CABundle, err = readIfSet("ca-file", r.caFile); err != nil {
 		return nil, err
 	}
-	_, err = r.credentials()
+	_, _, err = r.credentials()
 	return &agent.FixedRepo{Name: r.name, Spec: spec, Credentials: r.credentials}, err
 }
 
-func (r *repoFlags) credentials() (gitsource.Credentials, error) {
+func (r *repoFlags) credentials() (gitsource.Credentials, chartsource.Access, error) {
+	charts, chartsErr := r.helm.access()
 	password, passwordErr := readIfSet("git-password-file", r.passwordFile)
 	token, tokenErr := readIfSet("git-token-file", r.tokenFile)
 	key, keyErr := readIfSet("ssh-key-file", r.sshKeyFile)
@@ -85,7 +90,7 @@ func (r *repoFlags) credentials() (gitsource.Credentials, error) {
 	return gitsource.Credentials{
 		Username: r.username, Password: strings.TrimRight(string(password), "\r\n"), Token: strings.TrimSpace(string(token)),
 		SSHKey: key, KnownHosts: hosts,
-	}, errors.Join(passwordErr, tokenErr, keyErr, hostsErr)
+	}, charts, errors.Join(chartsErr, passwordErr, tokenErr, keyErr, hostsErr)
 }
 
 func readIfSet(flag, file string) ([]byte, error) {

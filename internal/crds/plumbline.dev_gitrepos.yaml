@@ -119,6 +119,17 @@ spec:
                   every bundle again.
                 format: int64
                 type: integer
+              helmRepoURLRegex:
+                description: HelmRepoURLRegex must match the start of a URL for it
+                  to get those credentials. Empty matches none.
+                type: string
+              helmSecretName:
+                description: HelmSecretName names a Secret with credentials for charts.
+                type: string
+              helmSecretNameForPaths:
+                description: HelmSecretNameForPaths names a Secret with credentials
+                  for charts, by the bundle's folder.
+                type: string
               insecureSkipTLSVerify:
                 description: InsecureSkipTLSVerify trusts any certificate.
                 type: boolean

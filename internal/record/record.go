@@ -13,6 +13,7 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/bundle"
 	"github.com/plumbline-gitops/plumbline/internal/diff"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/release"
 )
 
 // Record is everything the agent must remember about one bundle.
@@ -27,10 +28,18 @@ type Record struct {
 	// Inputs identifies the render that was last applied in full, and Synced its forceSyncGeneration.
 	Inputs string `json:"inputs,omitempty"`
 	Synced int64  `json:"synced,omitempty"`
+	// Hooks identifies the hooks of that render.
+	Hooks string `json:"hooks,omitempty"`
 	// Installed is set once a render with objects has been applied in full.
 	Installed bool `json:"installed,omitempty"`
 	// Unfinished is set from before an apply's first write until after its last.
 	Unfinished bool `json:"unfinished,omitempty"`
+	// Operation is the one under way, if it has to outlive a restart.
+	Operation *Operation `json:"operation,omitempty"`
+	Rejected  *Rejected  `json:"rejected,omitempty"`
+	// Release is the Helm release that the bundle keeps, and DeleteHooks run when it is removed.
+	Release     *release.Name `json:"release,omitempty"`
+	DeleteHooks []Hook        `json:"deleteHooks,omitempty"`
 	// Namespace is the release namespace, if the bundle created it without its being in git.
 	Namespace *Created `json:"namespace,omitempty"`
 	// Decorated is what was last set on the release namespace.
@@ -41,6 +50,11 @@ type Record struct {
 	Sensitive []string  `json:"sensitive,omitempty"`
 	Warnings  []string  `json:"warnings,omitempty"`
 	Inventory Inventory `json:"inventory,omitempty"`
+}
+
+// Empty reports whether the record holds nothing that still has to be removed.
+func (r *Record) Empty() bool {
+	return len(r.Inventory) == 0 && r.Release == nil && r.Operation == nil && len(r.DeleteHooks) == 0 && r.Namespace == nil
 }
 
 // Created identifies one incarnation of an object.
@@ -75,7 +89,8 @@ type Entry struct {
 	Finished string `json:"finished,omitempty"`
 	// Uses lists the ConfigMaps and Secrets of a workload's pod template, and of its earlier templates
 	// until it has rolled out.
-	Uses []kube.ID `json:"uses,omitempty"`
+	Uses     []kube.ID `json:"uses,omitempty"`
+	ChartCRD bool      `json:"chartCRD,omitempty"`
 	// Retired is set once the object has left the render. It then waits to be pruned, or is kept.
 	Retired bool `json:"retired,omitempty"`
 }

@@ -1,0 +1,76 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
+
+	"github.com/plumbline-gitops/plumbline/internal/bundle"
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+)
+
+// env lets a render see the cluster, with the bundle's rights.
+func (u *unit) env(w *want) bundle.Env {
+	view := u.bundle.Cluster
+	config := rest.CopyConfig(view.Config())
+	config.Timeout = time.Minute
+	return bundle.Env{
+		RESTConfig: config, Charts: w.charts,
+		Capabilities: func(context.Context) (bundle.Capabilities, error) { return capabilities(config) },
+		// These objects stay watched, so a change to one brings a turn with new inputs.
+		Values: func(ctx context.Context, kind, namespace, name string) (map[string][]byte, bool, error) {
+			if kind == kube.Secret.Kind {
+				return secretData(ctx, view, namespace, name)
+			}
+			return configMapData(ctx, view, namespace, name)
+		},
+	}
+}
+
+func configMapData(ctx context.Context, view *kube.View, namespace, name string) (map[string][]byte, bool, error) {
+	object, err := view.Named(ctx, kube.Ref{APIVersion: "v1", Kind: kube.ConfigMap.Kind, Namespace: namespace, Name: name})
+	if err != nil || object == nil {
+		return nil, false, err
+	}
+	configMap, err := kube.Decode[corev1.ConfigMap](object)
+	if err != nil {
+		return nil, false, err
+	}
+	data := map[string][]byte{}
+	for key, value := range configMap.BinaryData {
+		data[key] = value
+	}
+	for key, value := range configMap.Data {
+		data[key] = []byte(value)
+	}
+	return data, true, nil
+}
+
+// capabilities asks anew for each render, because the bundle before may have brought a definition.
+// An aggregated API that is down is left out, as Helm leaves it out.
+func capabilities(config *rest.Config) (bundle.Capabilities, error) {
+	client, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return bundle.Capabilities{}, err
+	}
+	version, err := client.ServerVersion()
+	if err != nil {
+		return bundle.Capabilities{}, fmt.Errorf("asking the cluster for its version: %w", err)
+	}
+	_, lists, err := client.ServerGroupsAndResources()
+	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
+		return bundle.Capabilities{}, fmt.Errorf("asking the cluster for its APIs: %w", err)
+	}
+	c := bundle.Capabilities{KubeVersion: version.GitVersion}
+	for _, list := range lists {
+		c.APIVersions = append(c.APIVersions, list.GroupVersion)
+		for _, resource := range list.APIResources {
+			c.APIVersions = append(c.APIVersions, list.GroupVersion+"/"+resource.Kind)
+		}
+	}
+	return c, nil
+}

@@ -1,0 +1,97 @@
+package agent
+
+import (
+	"context"
+	"maps"
+	"path"
+	"slices"
+
+	"helm.sh/helm/v4/pkg/chart/common"
+
+	"github.com/plumbline-gitops/plumbline/internal/apply"
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/record"
+	"github.com/plumbline-gitops/plumbline/internal/release"
+	"github.com/plumbline-gitops/plumbline/internal/status"
+)
+
+const keptAsInstalled = "the release was taken over as it was installed. Its record does not show whether a subchart or a kustomization " +
+	"has changed since; raise forceSyncGeneration to render it afresh"
+
+// describeRelease gives op its Helm release, and prepares the takeover of one that the bundle does not keep yet.
+func (u *unit) describeRelease(ctx context.Context, r *render, op *record.Operation) (err error) {
+	name, rendered := u.bundle.ReleaseName(), r.Release
+	kept := u.Record.Release != nil && *u.Record.Release == name
+	if !kept && len(r.history.Live()) > 0 {
+		if r.inheritance, err = u.bundle.Inherit(ctx, r.history); err != nil {
+			return err
+		}
+	}
+	if rendered == nil {
+		if !kept && r.inheritance == nil {
+			return nil
+		}
+		manifests := make([]record.Manifest, len(op.Desired))
+		for i, d := range op.Desired {
+			manifests[i] = d.Manifest
+		}
+		rendered = release.WithoutChart(u.name, op.Commit, manifests)
+	}
+	op.Release = &name
+	description := map[string]string{"install": "Install complete", "upgrade": "Upgrade complete"}[op.Event]
+	revision := release.New(name, rendered, description+" (Plumbline, commit "+status.Abbreviate(op.Commit)+")")
+
+	if in := r.inheritance; in != nil && in.Deployed != nil {
+		definitions := slices.DeleteFunc(slices.Clone(op.Desired), func(d apply.Desired) bool { return !d.ChartCRD })
+		installed := slices.Concat(definitions, in.Installed)
+		if op.Previous == nil {
+			op.Previous = installed
+		}
+		switch {
+		case r.Release != nil && release.SameInputs(in.Deployed, r.Release) && len(r.history.Live()) == 1:
+			// What is installed stands, so that no generated password changes and no pod restarts.
+			if !maps.Equal(manifestsOf(installed), manifestsOf(op.Desired)) && hidesInputs(r) {
+				op.Warnings = append(op.Warnings, keptAsInstalled)
+			}
+			op.Desired, op.Event = withSources(installed, op.Desired), ""
+			if revision.Manifest, revision.Info.Notes = in.Deployed.Manifest, in.Deployed.Info.Notes; !release.FromFleet(in.Deployed) {
+				return nil
+			}
+		case r.Release == nil && maps.Equal(manifestsOf(installed), manifestsOf(op.Desired)):
+			op.Event = ""
+		}
+		if op.Event == "" { // This revision lacks the marks by which Fleet would uninstall the release.
+			revision.Info.Description = "Taken over by Plumbline"
+		}
+	}
+	op.Revision, err = release.Encode(revision)
+	return err
+}
+
+// hidesInputs reports whether a render has inputs that a release record does not hold.
+func hidesInputs(r *render) bool {
+	return len(r.Release.Chart.Dependencies()) > 0 || slices.ContainsFunc(r.Release.Chart.Files, func(f *common.File) bool { return path.Base(f.Name) == "kustomization.yaml" })
+}
+
+func manifestsOf(desired []apply.Desired) map[kube.ID]string {
+	manifests := make(map[kube.ID]string, len(desired))
+	for _, d := range desired {
+		manifests[d.Ref.ID()] = string(d.Manifest)
+	}
+	return manifests
+}
+
+// withSources returns installed, each object once, with the files in git that define them.
+func withSources(installed, rendered []apply.Desired) []apply.Desired {
+	byID := map[kube.ID]apply.Desired{}
+	for _, d := range installed {
+		byID[d.Ref.ID()] = d
+	}
+	for _, d := range rendered {
+		if same, ok := byID[d.Ref.ID()]; ok {
+			same.Source = d.Source
+			byID[d.Ref.ID()] = same
+		}
+	}
+	return slices.SortedFunc(maps.Values(byID), func(a, b apply.Desired) int { return a.Ref.ID().Compare(b.Ref.ID()) })
+}

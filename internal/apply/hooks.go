@@ -1,0 +1,279 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/plumbline-gitops/plumbline/internal/bundle"
+	"github.com/plumbline-gitops/plumbline/internal/diff"
+	"github.com/plumbline-gitops/plumbline/internal/health"
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/record"
+)
+
+const (
+	// runAnnotation ties a hook's object to one run, so that a restart finds it even if the record missed it.
+	runAnnotation = "plumbline.dev/hook-run"
+	// defaultHookTimeout is Helm's.
+	defaultHookTimeout = 5 * time.Minute
+)
+
+// WaitError means that an operation goes on once something in the cluster has changed.
+type WaitError struct {
+	For      string
+	Deadline time.Time
+}
+
+func (e *WaitError) Error() string { return "waiting for " + e.For }
+
+// FailedError means that a hook failed, or that something took too long.
+type FailedError struct{ Reason string }
+
+func (e *FailedError) Error() string { return e.Reason }
+
+// PrepareHooks cleans rendered hooks, which have been given their namespaces.
+func PrepareHooks(hooks []bundle.Hook) ([]record.Hook, error) {
+	prepared := make([]record.Hook, len(hooks))
+	for i, hook := range hooks {
+		desired, err := Prepare([]bundle.Object{hook.Object})
+		if err != nil {
+			return nil, err
+		}
+		prepared[i] = record.Hook{Desired: desired[0], Events: hook.Events, DeletePolicies: hook.DeletePolicies}
+	}
+	return prepared, nil
+}
+
+// DigestOfHooks identifies what hooks would do.
+func DigestOfHooks(hooks []record.Hook) string {
+	if len(hooks) == 0 {
+		return ""
+	}
+	var all []byte
+	for _, hook := range hooks {
+		all = append(all, hook.Manifest...)
+	}
+	return kube.Digest(all)
+}
+
+// hookRun is one hook at one event of an operation.
+type hookRun struct {
+	record.Hook
+	op         *record.Operation
+	event, key string
+}
+
+func (h hookRun) String() string { return fmt.Sprintf("%s hook %s", h.event, h.Ref) }
+
+func (h hookRun) mark() string { return h.op.ID + "/" + h.key }
+
+func (h hookRun) is(live *kube.Object) bool {
+	return live != nil && kube.Text(live.Object, "metadata", "annotations", runAnnotation) == h.mark()
+}
+
+// disposable reports whether a delete policy applies. Unlike Helm, none deletes what holds data.
+func (h hookRun) disposable(policy string) bool {
+	return slices.Contains(h.DeletePolicies, policy) &&
+		!slices.ContainsFunc([]schema.GroupKind{kube.CRD, kube.Namespace, kube.Claim, {Kind: "PersistentVolume"}}, h.Ref.Is)
+}
+
+func (h hookRun) runs() bool { return h.Ref.Is(kube.Job) || h.Ref.Is(kube.Pod) }
+
+func hooksAt(op *record.Operation, phase string) (runs []hookRun) {
+	event := phase + "-" + op.Event
+	for i, hook := range op.Hooks {
+		if slices.Contains(hook.Events, event) {
+			runs = append(runs, hookRun{hook, op, event, fmt.Sprint(event, "/", i)})
+		}
+	}
+	return runs
+}
+
+// runHooks takes the hooks of a phase, "pre" or "post", as far as it can without waiting.
+// Each runs once in an operation, however often this is called.
+func (b *Bundle) runHooks(ctx context.Context, op *record.Operation, phase string) error {
+	runs := hooksAt(op, phase)
+	if op.Runs == nil {
+		op.Runs = map[string]record.HookRun{}
+	}
+	for i, h := range runs {
+		err := b.runHook(ctx, h)
+		if op.Runs[h.key].Outcome == health.Failed {
+			err = errors.Join(err, b.cleanUp(ctx, runs[i:i+1], "hook-failed"), b.cleanUp(ctx, runs[:i], "hook-succeeded"))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	// Later hooks may need earlier ones, such as their ServiceAccount, so none goes before all are done.
+	return b.cleanUp(ctx, runs, "hook-succeeded")
+}
+
+func (b *Bundle) runHook(ctx context.Context, h hookRun) error {
+	run, started := h.op.Runs[h.key]
+	if run.Outcome == health.Complete {
+		return nil
+	}
+	desired, err := record.Decode(h.Manifest)
+	if err != nil {
+		return err
+	}
+	read := b.Cluster.Get
+	if started {
+		read = b.current
+	}
+	live, err := read(ctx, h.Ref)
+	if err != nil {
+		return fmt.Errorf("%s: %w", h, err)
+	}
+	// Deleting a failed hook asks for another run, unless it would have gone by itself.
+	if run.Outcome == health.Failed && live == nil && !h.disposable("hook-failed") && kube.At(desired.Object, "spec", "ttlSecondsAfterFinished") == nil {
+		started = false
+	}
+	if !started {
+		if !h.is(live) {
+			if live, err = b.startHook(ctx, h, desired, live); err != nil {
+				return err
+			}
+		}
+		run = record.HookRun{UID: live.GetUID(), Started: time.Now()}
+	}
+	if live == nil {
+		live = b.Cluster.Departed(h.Ref)
+		if live == nil || live.GetUID() != run.UID || outcomeOf(live) == "" {
+			live = nil
+		}
+	}
+	before := h.op.Runs[h.key]
+	if run.Outcome == "" {
+		if run.Outcome = health.Failed; h.is(live) {
+			run.Outcome = outcomeOf(live)
+		}
+	}
+	if h.op.Runs[h.key] = run; run != before {
+		if err := b.Save(ctx); err != nil {
+			return err
+		}
+	}
+	return b.judgeHook(ctx, h, run, live)
+}
+
+func (b *Bundle) judgeHook(ctx context.Context, h hookRun, run record.HookRun, live *kube.Object) error {
+	const again = "to run it again, commit a change or raise forceSyncGeneration"
+	switch {
+	case run.Outcome == health.Complete:
+		return nil
+	case run.Outcome == health.Failed && h.is(live) && !h.disposable("hook-failed"):
+		return &FailedError{fmt.Sprintf("%s failed: %s; %s, or delete it", h, strings.Join(health.Of(live, nil).Messages, ", "), again)}
+	case run.Outcome == health.Failed:
+		return &FailedError{fmt.Sprintf("%s failed, or was deleted before it was seen to succeed; %s", h, again)}
+	}
+	return b.await(ctx, h.Ref, h.String(), run.Started)
+}
+
+// await returns the error that stands for waiting on an object, and makes sure that it is watched.
+func (b *Bundle) await(ctx context.Context, ref kube.Ref, what string, since time.Time) error {
+	if _, err := b.current(ctx, ref); err != nil {
+		return err
+	}
+	timeout := defaultHookTimeout
+	if seconds := b.Record.Options.TimeoutSeconds; seconds > 0 {
+		timeout = time.Duration(seconds) * time.Second
+	}
+	if deadline := since.Add(timeout); time.Now().Before(deadline) {
+		return &WaitError{For: what, Deadline: deadline}
+	}
+	return &FailedError{fmt.Sprintf("timed out after %s waiting for %s; helm.timeoutSeconds sets that limit", timeout, what)}
+}
+
+// outcomeOf returns "" while a Job or a Pod runs. Any other hook is complete once it exists.
+func outcomeOf(live *kube.Object) string {
+	switch ref := kube.RefOf(live); {
+	case ref.Is(kube.Job):
+		return health.Outcome(live)
+	case ref.Is(kube.Pod):
+		return map[string]string{"Succeeded": health.Complete, "Failed": health.Failed}[kube.Text(live.Object, "status", "phase")]
+	}
+	return health.Complete
+}
+
+func (b *Bundle) startHook(ctx context.Context, h hookRun, desired, live *kube.Object) (*kube.Object, error) {
+	t := &task{desired: h.Desired, patient: true}
+	t.Item = diff.Item{Desired: desired, Source: h.Source}
+	if err := b.makeRoom(ctx, h, live); err != nil {
+		if errors.As(err, new(*WaitError)) {
+			return nil, err
+		}
+		return nil, b.Comparer.Explain(t.Item, err)
+	}
+	if err := unstructured.SetNestedField(desired.Object, h.mark(), "metadata", "annotations", runAnnotation); err != nil {
+		return nil, b.Comparer.Explain(t.Item, err)
+	}
+	// It is written as if it were new: no rule, and nothing that was there, has a say.
+	if err := b.replan(ctx, t, false, false); err != nil {
+		return nil, err
+	}
+	t.hook = true
+	err := b.write(ctx, t)
+	return t.answer, err
+}
+
+// makeRoom deals with an object that has the hook's name.
+func (b *Bundle) makeRoom(ctx context.Context, h hookRun, live *kube.Object) error {
+	if live == nil {
+		return nil
+	}
+	self := b.Comparer.Owner
+	mark, marked := kube.OwnerOf(live)
+	for _, n := range b.Repository() {
+		if n.Name != self.Bundle && n.Inventory.Claims(h.Ref.ID()) {
+			return &ClaimedError{By: n.Name, Wanted: self.Bundle}
+		}
+	}
+	if marked && (mark.Namespace != self.Namespace || mark.Repo != self.Repo) {
+		if claimed, err := b.ClaimedElsewhere(ctx, mark, h.Ref.ID()); err != nil {
+			return err
+		} else if claimed {
+			return &ClaimedError{By: mark.String(), Wanted: self.Bundle}
+		}
+	}
+	if h.runs() && outcomeOf(live) == "" && live.GetDeletionTimestamp() == nil {
+		// A migration is not killed half-way because a newer commit has arrived, unless its time is up.
+		if err := b.await(ctx, h.Ref, "the last run of "+h.String(), live.GetCreationTimestamp().Time); !errors.As(err, new(*FailedError)) {
+			return err
+		}
+	}
+	switch {
+	case h.disposable("before-hook-creation") || h.runs() && marked:
+		return b.discard(ctx, live, true)
+	case h.runs():
+		return errors.New("it already exists, so the hook cannot run; delete it, or add before-hook-creation to its helm.sh/hook-delete-policy")
+	}
+	return nil
+}
+
+func (b *Bundle) cleanUp(ctx context.Context, runs []hookRun, policy string) error {
+	for _, h := range slices.Backward(runs) {
+		run := h.op.Runs[h.key]
+		if !h.disposable(policy) || run.UID == "" {
+			continue
+		}
+		live, err := b.Cluster.Get(ctx, h.Ref)
+		if err == nil && h.is(live) {
+			err = b.discard(ctx, live, false)
+		}
+		if err != nil {
+			return fmt.Errorf("deleting %s: %w", h, err)
+		}
+		run.UID = ""
+		h.op.Runs[h.key] = run
+	}
+	return nil
+}

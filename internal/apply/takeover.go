@@ -1,0 +1,134 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+
+	helm "helm.sh/helm/v4/pkg/release/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/plumbline-gitops/plumbline/internal/bundle"
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/record"
+	"github.com/plumbline-gitops/plumbline/internal/release"
+)
+
+// Inheritance is a release that Helm or Fleet installed, or that this agent did before it lost its record.
+type Inheritance struct {
+	// Deployed is the last revision that succeeded, or nil. Installed holds its objects, without Fleet's marks.
+	Deployed  *helm.Release
+	Installed []Desired
+
+	// manifests holds each object as each revision that may be live has it.
+	manifests []Desired
+}
+
+// Inherit reads what a release has deployed. It fails while Fleet's agent could undo a takeover.
+func (b *Bundle) Inherit(ctx context.Context, history release.History) (*Inheritance, error) {
+	in := &Inheritance{}
+	for i, revision := range history.Live() {
+		stored, err := revision.Release()
+		if err == nil && release.FromFleet(stored) {
+			err = b.CheckFleet(ctx, stored)
+		}
+		if err != nil {
+			return nil, err
+		}
+		manifests, err := b.objectsOf(ctx, stored, false)
+		if in.manifests = append(in.manifests, manifests...); err == nil && i == 0 && history.Deployed() {
+			in.Deployed = stored
+			in.Installed, err = b.objectsOf(ctx, stored, true)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return in, nil
+}
+
+func (b *Bundle) objectsOf(ctx context.Context, stored *helm.Release, bare bool) ([]Desired, error) {
+	objects, err := release.Objects(stored, bare)
+	if err != nil {
+		return nil, err
+	}
+	for i := range objects { // One at a time, because Helm accepts an object that is defined twice.
+		err := bundle.Place(objects[i:i+1], bundle.Options{Namespace: stored.Namespace}, func(kind schema.GroupVersionKind) (bool, error) {
+			// An old release may name a version that is gone. With the whole kind gone, so is the object.
+			resource, err := b.Cluster.Resource(ctx, kind)
+			if !kube.IsNotServed(err) {
+				return resource.Namespaced, err
+			}
+			served, found, err := b.Cluster.ServedVersion(ctx, kind.GroupKind())
+			if found {
+				resource, err = b.Cluster.Resource(ctx, served)
+			}
+			return resource.Namespaced || !found, err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return Prepare(objects)
+}
+
+// TakeOver enters the release's objects into the inventory as if this bundle had applied them. So
+// the apply that follows removes the fields and prunes the objects that git no longer has.
+// Only an object that is marked as the release's counts: a manifest alone proves nothing.
+func (b *Bundle) TakeOver(ctx context.Context, in *Inheritance) error {
+	name, self, neighbours := b.ReleaseName(), b.Comparer.Owner, b.Repository()
+	lives := make([]*kube.Object, len(in.manifests))
+	err := each(len(lives), func(i int) (err error) {
+		ref := in.manifests[i].Ref
+		if lives[i], err = b.Cluster.Find(ctx, ref); err != nil || lives[i] == nil {
+			return err
+		}
+		if mark, marked := kube.OwnerOf(lives[i]); marked && (mark.Namespace != self.Namespace || mark.Repo != self.Repo) {
+			if claimed, err := b.ClaimedElsewhere(ctx, mark, ref.ID()); err != nil {
+				return err
+			} else if claimed {
+				return &ClaimedError{By: mark.String(), Wanted: self.Bundle}
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, firstOf(err))
+	}
+	taken := record.Inventory{}
+	for i, d := range in.manifests {
+		id := d.Ref.ID()
+		_, held := b.Record.Inventory[id]
+		for _, n := range neighbours {
+			_, theirs := n.Inventory[id]
+			held = held || theirs
+		}
+		if live := lives[i]; live != nil && !held && name.Owns(live) {
+			taken[id] = record.Entry{Ref: kube.RefOf(live), UID: live.GetUID(), Source: d.Source, Attempted: append(taken[id].Attempted, d.Manifest)}
+		}
+	}
+	for id, entry := range taken {
+		b.Record.Inventory[id] = entry
+	}
+	b.Record.Installed = b.Record.Installed || in.Deployed != nil
+	return nil
+}
+
+// ClaimRelease fails if another bundle of the repository keeps a Helm release of this name.
+func (b *Bundle) ClaimRelease(name release.Name) error {
+	if own := b.Record.Release; own != nil && *own == name {
+		return nil
+	}
+	for _, n := range b.Repository() {
+		if holds := n.Release != nil && *n.Release == name; n.Name != b.Record.Bundle && n.claims(name.ID()) && (holds || n.Name < b.Record.Bundle) {
+			return fmt.Errorf("%s: %w", name, &ClaimedError{By: n.Name, Wanted: b.Record.Bundle})
+		}
+	}
+	return nil
+}
+
+func firstOf(err error) error {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		return joined.Unwrap()[0]
+	}
+	return err
+}

@@ -1,0 +1,82 @@
+package record
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/release"
+)
+
+// Desired is one cleaned object of a render.
+type Desired struct {
+	Ref      kube.Ref `json:"ref"`
+	Manifest Manifest `json:"manifest"`
+	Source   string   `json:"source,omitempty"`
+	// ChartCRD marks a definition from a chart's crds folder. It is applied before the hooks, may be
+	// shared with other charts, and is never deleted as a matter of course.
+	ChartCRD bool `json:"chartCRD,omitempty"`
+}
+
+// Hook is an object that is created at some events, and is no part of the verdict.
+type Hook struct {
+	Desired
+	Events         []string `json:"events"`
+	DeletePolicies []string `json:"deletePolicies,omitempty"`
+}
+
+// Operation is one render on its way into the cluster, or one bundle on its way out. It is stored
+// from before the first write, so that a restart renders nothing again and repeats no hook.
+type Operation struct {
+	// ID is random. It marks the hooks and the release revision of this operation.
+	ID     string `json:"id"`
+	Inputs string `json:"inputs,omitempty"`
+	Commit string `json:"commit,omitempty"`
+	// Event is "install", "upgrade" or "delete". It is empty when no hook is to run.
+	Event   string    `json:"event,omitempty"`
+	Desired []Desired `json:"desired,omitempty"`
+	// Hooks are in the order in which they run.
+	Hooks     []Hook   `json:"hooks,omitempty"`
+	Sensitive []string `json:"sensitive,omitempty"`
+	Warnings  []string `json:"warnings,omitempty"`
+	// Release is the Helm release that the bundle keeps, if any. Revision is the record to add to it, as Helm stores it.
+	Release  *release.Name `json:"release,omitempty"`
+	Revision []byte        `json:"revision,omitempty"`
+
+	// Previous is the last render that was applied in full, and Existing what else was there before this one.
+	Previous []Desired `json:"previous,omitempty"`
+	Existing []kube.ID `json:"existing,omitempty"`
+	// Runs holds the hooks that have been started, by event and position.
+	Runs map[string]HookRun `json:"runs,omitempty"`
+	// Applied is when all of Desired had been written.
+	Applied time.Time `json:"applied,omitzero"`
+	// Ready is set once the objects were seen ready, or need not be.
+	Ready bool `json:"ready,omitempty"`
+	// Failure is set once the operation has been given up, and the way back to Previous has begun.
+	Failure string `json:"failure,omitempty"`
+}
+
+// HookRun is one run of one hook.
+type HookRun struct {
+	UID     types.UID `json:"uid"`
+	Started time.Time `json:"started"`
+	// Outcome is "Complete" or "Failed", or empty while it runs.
+	Outcome string `json:"outcome,omitempty"`
+}
+
+// Rejected is a render that failed under helm.atomic, and was undone. It is not tried again.
+type Rejected struct {
+	Inputs  string `json:"inputs"`
+	Failure string `json:"failure"`
+	// Wants lists the objects that it wanted and did not create. No bundle may prune them meanwhile.
+	Wants []kube.ID `json:"wants,omitempty"`
+}
+
+// Target returns the objects that the operation is heading for.
+func (o *Operation) Target() []Desired {
+	if o.Failure != "" {
+		return o.Previous
+	}
+	return o.Desired
+}
