@@ -1,6 +1,9 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
 
 // State is the state of a bundle on a cluster.
 type State string
@@ -17,6 +20,8 @@ const (
 	OutOfSync State = "OutOfSync"
 	// Modified means that applying git would change an object.
 	Modified State = "Modified"
+	// Offline means that the cluster is silent, so that its last verdict may no longer hold. Only a hub says it.
+	Offline State = "Offline"
 	// WaitApplied means that an apply is under way.
 	WaitApplied State = "WaitApplied"
 	// ErrApplied means that the bundle cannot be rendered, compared or applied.
@@ -44,11 +49,12 @@ const (
 // +kubebuilder:resource:categories=plumbline
 // +kubebuilder:metadata:annotations="plumbline.dev/revision=1"
 // +kubebuilder:printcolumn:name="Repo",type=string,JSONPath=`.spec.repo`
+// +kubebuilder:printcolumn:name="Cluster",type=string,JSONPath=`.spec.cluster`
 // +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.status.state`
 // +kubebuilder:printcolumn:name="Deployed",type=string,JSONPath=`.status.conditions[?(@.type=="Deployed")].status`
 // +kubebuilder:printcolumn:name="In-Sync",type=string,JSONPath=`.status.conditions[?(@.type=="InSync")].status`
 // +kubebuilder:printcolumn:name="Healthy",type=string,JSONPath=`.status.conditions[?(@.type=="Healthy")].status`
-// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Since",type=date,JSONPath=`.status.since`
 // +kubebuilder:printcolumn:name="Commit",type=string,priority=1,JSONPath=`.status.commit`
 // +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.message`
 type BundleDeployment struct {
@@ -77,6 +83,50 @@ type BundleDeploymentSpec struct {
 	Bundle string `json:"bundle"`
 	// Cluster is the name of the cluster.
 	Cluster string `json:"cluster"`
+	// Grant is what a hub tells the cluster's agent. An agent's own BundleDeployments have none.
+	Grant *Grant `json:"grant,omitempty"`
+}
+
+// Grant lets one cluster deploy one bundle at one commit. It holds no manifests: the agent fetches git itself.
+type Grant struct {
+	// Commit is the commit to deploy.
+	// +kubebuilder:validation:Pattern=`^([0-9a-f]{40})?$`
+	Commit string `json:"commit"`
+	// Seen is when the hub first saw that commit. It orders commits.
+	Seen metav1.MicroTime `json:"seen"`
+	// Version identifies all that decides what this cluster gets. A commit that leaves it alone brings no new grant.
+	Version string `json:"version,omitempty"`
+	// Issued is when the grant was made. An agent never follows a grant that is older than one it has seen.
+	Issued metav1.MicroTime `json:"issued"`
+	// Remove tells the agent to uninstall the bundle. Nothing else does, not even deleting this object.
+	Remove bool `json:"remove,omitempty"`
+	// Paused stops corrections and pruning.
+	Paused bool `json:"paused,omitempty"`
+	// Sync is the Bundle's forceSyncGeneration.
+	Sync int64 `json:"sync,omitempty"`
+	// Source is the GitRepo's spec, without what only the hub needs.
+	Source GitRepoSpec `json:"source"`
+	// Labels are the GitRepo's.
+	Labels map[string]string `json:"labels,omitempty"`
+	// Cluster describes the cluster to targets and to value templates.
+	Cluster ClusterDescription `json:"cluster"`
+}
+
+// ClusterDescription is what a bundle can know about a cluster.
+type ClusterDescription struct {
+	Name        string            `json:"name"`
+	Namespace   string            `json:"namespace,omitempty"`
+	Labels      map[string]string `json:"labels,omitempty"`
+	Annotations map[string]string `json:"annotations,omitempty"`
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Values *runtime.RawExtension `json:"values,omitempty"`
+	Groups []GroupDescription    `json:"groups,omitempty"`
+}
+
+// GroupDescription is a ClusterGroup that holds a cluster.
+type GroupDescription struct {
+	Name   string            `json:"name"`
+	Labels map[string]string `json:"labels,omitempty"`
 }
 
 // BundleDeploymentStatus is the verdict on a bundle. Its lists are sorted and bounded.
@@ -89,6 +139,14 @@ type BundleDeploymentStatus struct {
 	State State `json:"state,omitempty"`
 	// Message explains the state.
 	Message string `json:"message,omitempty"`
+	// Since is when the verdict last changed. It holds for as long as the agent is in touch.
+	Since *metav1.Time `json:"since,omitempty"`
+	// OfflineSince is the last contact with a silent cluster. State is then Offline, and LastState what it was before.
+	OfflineSince *metav1.Time `json:"offlineSince,omitempty"`
+	// LastState is the last state that a silent cluster reported.
+	LastState State `json:"lastState,omitempty"`
+	// Removed confirms a grant that says to remove the bundle.
+	Removed bool `json:"removed,omitempty"`
 	// ModifiedStatus is filled exactly when there is drift.
 	ModifiedStatus []ModifiedStatus `json:"modifiedStatus,omitempty"`
 	// AddedStatus lists fields that people added. They do not change the state.

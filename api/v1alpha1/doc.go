@@ -13,9 +13,31 @@ import (
 // GroupVersion is the API group and version of these types.
 var GroupVersion = schema.GroupVersion{Group: "plumbline.dev", Version: "v1alpha1"}
 
+// The labels on a hub's Bundles and BundleDeployments. A name that cannot be a label's value is replaced by a digest.
+const (
+	RepoLabel    = "plumbline.dev/repo"
+	BundleLabel  = "plumbline.dev/bundle"
+	ClusterLabel = "plumbline.dev/cluster"
+	// WorkspaceLabel holds the namespace of the GitRepo and the Cluster.
+	WorkspaceLabel = "plumbline.dev/workspace"
+)
+
+const (
+	// AgentFinalizer and HubFinalizer keep a deleted GitRepo until its removal is under way. Whichever
+	// is set first also says who serves the GitRepo.
+	AgentFinalizer = "plumbline.dev/uninstall"
+	HubFinalizer   = "plumbline.dev/hub"
+	// FromFlagsAnnotation marks a GitRepo that only shows the flags and the status of an agent.
+	// Editing or deleting it changes nothing, and nobody else serves it.
+	FromFlagsAnnotation = "plumbline.dev/from-flags"
+	// FetchAnnotation, whenever its value changes, makes the hub look at a GitRepo's remote at once.
+	FetchAnnotation = "plumbline.dev/fetch"
+)
+
 // AddToScheme registers these types.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &GitRepo{}, &GitRepoList{}, &BundleDeployment{}, &BundleDeploymentList{})
+	scheme.AddKnownTypes(GroupVersion, &GitRepo{}, &GitRepoList{}, &BundleDeployment{}, &BundleDeploymentList{},
+		&Bundle{}, &BundleList{}, &Cluster{}, &ClusterList{}, &ClusterGroup{}, &ClusterGroupList{}, &ClusterRegistration{}, &ClusterRegistrationList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

@@ -83,6 +83,35 @@ type GitRepoSpec struct {
 	HelmSecretNameForPaths string `json:"helmSecretNameForPaths,omitempty"`
 	// HelmRepoURLRegex must match the start of a URL for it to get those credentials. Empty matches none.
 	HelmRepoURLRegex string `json:"helmRepoURLRegex,omitempty"`
+
+	// Targets choose Clusters in this namespace, on a hub. The default is the ClusterGroup named default.
+	Targets []Target `json:"targets,omitempty"`
+	// ShareCredentials makes the hub hand the git and Helm Secrets to the targeted agents.
+	// Otherwise each agent uses Secrets of the same names in its own namespace.
+	ShareCredentials bool `json:"shareCredentials,omitempty"`
+	// WebhookSecret names the Secret that verifies push webhooks. The default is the hub's gitjob-webhook.
+	WebhookSecret string `json:"webhookSecret,omitempty"`
+
+	// OCIRegistrySecret is accepted for Fleet's sake, and gives a warning. The hub stores no manifests.
+	OCIRegistrySecret string `json:"ociRegistrySecret,omitempty"`
+	// ImageScanInterval is accepted for Fleet's sake, and gives a warning.
+	ImageScanInterval string `json:"imageScanInterval,omitempty"`
+	// ImageScanCommit is accepted for Fleet's sake, and gives a warning.
+	ImageScanCommit map[string]string `json:"imageScanCommit,omitempty"`
+}
+
+// Target chooses clusters. All criteria that are given must hold, and a target with none matches nothing.
+type Target struct {
+	// Name is for display.
+	Name string `json:"name,omitempty"`
+	// ClusterName is the name of a Cluster.
+	ClusterName string `json:"clusterName,omitempty"`
+	// ClusterSelector matches a Cluster's labels. An empty one matches every Cluster.
+	ClusterSelector *metav1.LabelSelector `json:"clusterSelector,omitempty"`
+	// ClusterGroup is the name of a ClusterGroup that holds the Cluster.
+	ClusterGroup string `json:"clusterGroup,omitempty"`
+	// ClusterGroupSelector matches the labels of that same group.
+	ClusterGroupSelector *metav1.LabelSelector `json:"clusterGroupSelector,omitempty"`
 }
 
 // BundlePath names one bundle.
@@ -109,6 +138,8 @@ type GitRepoStatus struct {
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// Commit is the last commit that was handled, with or without error.
 	Commit string `json:"commit,omitempty"`
+	// CommitInfo describes that commit.
+	CommitInfo CommitInfo `json:"commitInfo,omitzero"`
 	// Error says why the repository cannot be fetched or scanned.
 	Error string `json:"error,omitempty"`
 	// Warnings are about the repository as a whole.
@@ -123,6 +154,14 @@ type GitRepoStatus struct {
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// CommitInfo describes a commit. Its text is the author's.
+type CommitInfo struct {
+	Author string `json:"author,omitempty"`
+	// Subject is the first line of the message.
+	Subject string       `json:"subject,omitempty"`
+	Time    *metav1.Time `json:"time,omitempty"`
 }
 
 // GitRepoDisplay holds what kubectl shows of a GitRepo.
@@ -149,4 +188,20 @@ type Summary struct {
 	OutOfSync    int `json:"outOfSync,omitempty"`
 	Modified     int `json:"modified,omitempty"`
 	Pending      int `json:"pending,omitempty"`
+	// Offline counts deployments on silent clusters, which are in no other count but DesiredReady.
+	Offline int `json:"offline,omitempty"`
+	// NonReadyResources shows the worst few.
+	NonReadyResources []NonReadyResource `json:"nonReadyResources,omitempty"`
+}
+
+// NonReadyResource is one deployment that is not Ready, with the first of its objects and fields.
+type NonReadyResource struct {
+	// Name is the bundle's name.
+	Name           string           `json:"name"`
+	Cluster        string           `json:"cluster,omitempty"`
+	BundleState    State            `json:"bundleState"`
+	Commit         string           `json:"commit,omitempty"`
+	Message        string           `json:"message,omitempty"`
+	ModifiedStatus []ModifiedStatus `json:"modifiedStatus,omitempty"`
+	NonReadyStatus []NonReadyStatus `json:"nonReadyStatus,omitempty"`
 }

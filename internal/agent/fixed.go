@@ -14,10 +14,6 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
-// FromFlagsAnnotation marks a GitRepo that only shows the flags and the status of an agent.
-// Editing or deleting it changes nothing, and no other agent serves it.
-const FromFlagsAnnotation = "plumbline.dev/from-flags"
-
 // FixedRepo is a repository that is given by flags.
 type FixedRepo struct {
 	Name string
@@ -66,7 +62,7 @@ func (f fixedOrigin) object(ctx context.Context, view *kube.View) (*kube.Object,
 	if err != nil {
 		return nil, err
 	}
-	if live == nil || live.GetAnnotations()[FromFlagsAnnotation] == "" {
+	if live == nil || live.GetAnnotations()[api.FromFlagsAnnotation] == "" {
 		return nil, fmt.Errorf("%s exists, and is not from an agent's flags; choose another --name, or run the agent without --repo", ref)
 	}
 	return status.Change(ctx, view, kube.Update, live, func(repo *api.GitRepo) { repo.Spec = shown })
@@ -75,7 +71,7 @@ func (f fixedOrigin) object(ctx context.Context, view *kube.View) (*kube.Object,
 func (f fixedOrigin) create(ctx context.Context, view *kube.View, spec api.GitRepoSpec) (*kube.Object, error) {
 	object, err := kube.Encode(&api.GitRepo{
 		TypeMeta:   metav1.TypeMeta{APIVersion: api.GroupVersion.String(), Kind: gitRepoKind},
-		ObjectMeta: metav1.ObjectMeta{Namespace: f.namespace, Name: f.Name, Annotations: map[string]string{FromFlagsAnnotation: "true"}},
+		ObjectMeta: metav1.ObjectMeta{Namespace: f.namespace, Name: f.Name, Annotations: map[string]string{api.FromFlagsAnnotation: "true"}},
 		Spec:       spec,
 	})
 	if err != nil {

@@ -12,8 +12,7 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
-// finalizer keeps a deleted GitRepo until its bundles are removed.
-const finalizer = "plumbline.dev/uninstall"
+const finalizer = api.AgentFinalizer
 
 // serveGitRepos serves each GitRepo in the agent's namespace for as long as it exists.
 func (a *Agent) serveGitRepos(ctx context.Context) error {
@@ -74,7 +73,7 @@ func (a *Agent) serveGitRepos(ctx context.Context) error {
 
 func isServed(object *kube.Object) bool {
 	done := object.GetDeletionTimestamp() != nil && !slices.Contains(object.GetFinalizers(), finalizer)
-	return !done && object.GetAnnotations()[FromFlagsAnnotation] == ""
+	return !done && !slices.Contains(object.GetFinalizers(), api.HubFinalizer) && object.GetAnnotations()[api.FromFlagsAnnotation] == ""
 }
 
 // objectOrigin is a GitRepo that somebody created.

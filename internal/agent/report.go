@@ -40,6 +40,7 @@ func (u *unit) report(ctx context.Context, t *turn) {
 		u.logState(s)
 	}
 	u.repo.tell(u, t.want, func(f *facts) {
+		f.status, f.about = &s, t.want
 		f.Brief, f.Inventory, f.removed, f.retained = brief, maps.Clone(u.Record.Inventory), removed, s.RetainedStatus
 	})
 }

@@ -1,11 +1,13 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/apply"
@@ -28,6 +30,11 @@ type want struct {
 	// cycle is set when the bundle's dependencies lead back to it.
 	cycle error
 
+	// issued is when a hub granted the commit. behind names the bundles that the commit changes too,
+	// and that the hub has not yet granted it to: what leaves this bundle may be on its way there.
+	issued time.Time
+	behind []string
+
 	// The rest governs a removal. deliberate means that an empty repository is no reason to doubt it.
 	deliberate, paused, keepResources bool
 }
@@ -41,11 +48,15 @@ type facts struct {
 	// removed is set once the bundle has no status of its own. Its retained objects show on the repository.
 	removed  bool
 	retained []api.RetainedStatus
+	// status is the last that was reported, and about the want that it is about.
+	status *api.BundleDeploymentStatus
+	about  *want
 }
 
 // schedule is the state of one unit's turn-taking. repository.mu guards it, and the unit's facts.
 type schedule struct {
 	want           *want
+	assigned       bool
 	dirty, running bool
 	// urgent work follows from a commit, and the commit is not handled until it is done.
 	urgent, runningUrgent bool
@@ -122,15 +133,18 @@ func (r *repository) unit(bundle string) *unit {
 }
 
 // assign gives the named bundles their wants, and all others the want rest, which may be nil.
+// A unit that already has its want is left alone.
 func (r *repository) assign(wants map[string]*want, rest *want) {
 	r.update(func() {
 		for bundle := range wants {
 			r.unit(bundle)
 		}
 		for bundle, u := range r.units {
-			if u.want = rest; wants[bundle] != nil {
-				u.want = wants[bundle]
+			w := cmp.Or(wants[bundle], rest)
+			if w == u.want && u.assigned {
+				continue
 			}
+			u.want, u.assigned = w, true
 			u.unrendered, u.facts.Busy, u.facts.Wants = true, true, nil
 			r.wakeLocked(u, true)
 		}

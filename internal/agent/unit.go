@@ -83,10 +83,14 @@ func (u *unit) reconcile(ctx context.Context, w *want) *turn {
 	if w != u.handling {
 		u.handling, u.retries.render, u.retries.deploy, u.retries.correct, u.retries.prune = w, backoff{}, backoff{}, backoff{}, backoff{}
 	}
-	if t.Failure = u.prepare(ctx, w); t.Failure != nil {
+	outdated := u.isOutdated(w)
+	if t.Failure = u.prepare(ctx, w, outdated); t.Failure != nil {
 		u.rendered(w, nil)
 	} else {
 		switch {
+		case outdated:
+			u.rendered(w, nil)
+			t.Held = "the hub's grant is older than one that was already deployed, as after a restore; waiting for a new one"
 		case w == nil:
 			u.withoutGit(t)
 		case w.removed:
@@ -110,7 +114,7 @@ func (u *unit) reconcile(ctx context.Context, w *want) *turn {
 }
 
 // prepare takes over the want's options, and builds the tools that depend on them.
-func (u *unit) prepare(ctx context.Context, w *want) (err error) {
+func (u *unit) prepare(ctx context.Context, w *want, outdated bool) (err error) {
 	if u.own == nil {
 		if u.own, err = u.repo.agent.view("", u.wake); err != nil {
 			return err
@@ -121,7 +125,10 @@ func (u *unit) prepare(ctx context.Context, w *want) (err error) {
 	}
 	r := u.Record
 	changed := u.bundle == nil || u.bundle.Record != r
-	if w != nil && w.deployment != nil && (!sameOptions(r.Options, w.deployment.Options) || r.Dir != w.dir) {
+	if w != nil && w.issued.After(r.Granted) {
+		r.Granted, u.unsaved = w.issued, true
+	}
+	if w != nil && !outdated && w.deployment != nil && (!sameOptions(r.Options, w.deployment.Options) || r.Dir != w.dir) {
 		r.Options, r.Dir, r.Commit, u.unsaved, changed = w.deployment.Options, w.dir, w.commit, true, true
 	}
 	account, err := u.accountFor(ctx, r.Options.ServiceAccount)
@@ -142,7 +149,7 @@ func (u *unit) prepare(ctx context.Context, w *want) (err error) {
 		return err
 	}
 	u.bundle = &apply.Bundle{
-		Cluster: view, Record: r, Repository: u.repo.all, Save: u.saveIntent, ClaimedElsewhere: u.repo.agent.claimedElsewhere,
+		Cluster: view, Record: r, Repository: u.neighbours, Save: u.saveIntent, ClaimedElsewhere: u.repo.agent.claimedElsewhere,
 		Watching: !u.repo.agent.Once,
 		CheckFleet: func(ctx context.Context, stored *helm.Release) error {
 			return release.CheckFleetStopped(ctx, u.repo.agent.client, stored)
@@ -154,6 +161,22 @@ func (u *unit) prepare(ctx context.Context, w *want) (err error) {
 		},
 	}
 	return nil
+}
+
+// isOutdated reports whether a hub has gone back in time. Following it could delete what was added since.
+func (u *unit) isOutdated(w *want) bool {
+	return w != nil && !w.issued.IsZero() && w.issued.Before(u.Record.Granted)
+}
+
+// neighbours returns the repository's bundles. One that is behind this bundle's commit counts as not rendered.
+func (u *unit) neighbours() []apply.Neighbour {
+	all := slices.Clip(u.repo.all())
+	if u.handling != nil {
+		for _, name := range u.handling.behind {
+			all = append(all, apply.Neighbour{Name: name})
+		}
+	}
+	return all
 }
 
 func (u *unit) wake() { u.repo.wake(u) }

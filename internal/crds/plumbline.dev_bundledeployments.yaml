@@ -21,6 +21,9 @@ spec:
     - jsonPath: .spec.repo
       name: Repo
       type: string
+    - jsonPath: .spec.cluster
+      name: Cluster
+      type: string
     - jsonPath: .status.state
       name: State
       type: string
@@ -33,8 +36,8 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Healthy")].status
       name: Healthy
       type: string
-    - jsonPath: .metadata.creationTimestamp
-      name: Age
+    - jsonPath: .status.since
+      name: Since
       type: date
     - jsonPath: .status.commit
       name: Commit
@@ -75,6 +78,339 @@ spec:
               cluster:
                 description: Cluster is the name of the cluster.
                 type: string
+              grant:
+                description: Grant is what a hub tells the cluster's agent. An agent's
+                  own BundleDeployments have none.
+                properties:
+                  cluster:
+                    description: Cluster describes the cluster to targets and to value
+                      templates.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        type: object
+                      groups:
+                        items:
+                          description: GroupDescription is a ClusterGroup that holds
+                            a cluster.
+                          properties:
+                            labels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            name:
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        type: array
+                      labels:
+                        additionalProperties:
+                          type: string
+                        type: object
+                      name:
+                        type: string
+                      namespace:
+                        type: string
+                      values:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - name
+                    type: object
+                  commit:
+                    description: Commit is the commit to deploy.
+                    pattern: ^([0-9a-f]{40})?$
+                    type: string
+                  issued:
+                    description: Issued is when the grant was made. An agent never
+                      follows a grant that is older than one it has seen.
+                    format: date-time
+                    type: string
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels are the GitRepo's.
+                    type: object
+                  paused:
+                    description: Paused stops corrections and pruning.
+                    type: boolean
+                  remove:
+                    description: Remove tells the agent to uninstall the bundle. Nothing
+                      else does, not even deleting this object.
+                    type: boolean
+                  seen:
+                    description: Seen is when the hub first saw that commit. It orders
+                      commits.
+                    format: date-time
+                    type: string
+                  source:
+                    description: Source is the GitRepo's spec, without what only the
+                      hub needs.
+                    properties:
+                      allowEmpty:
+                        description: AllowEmpty lets a commit without any bundle remove
+                          everything.
+                        type: boolean
+                      branch:
+                        description: Branch is the branch to follow. The default is
+                          the remote's HEAD.
+                        type: string
+                      bundles:
+                        description: Bundles names each bundle, and replaces Paths.
+                        items:
+                          description: BundlePath names one bundle.
+                          properties:
+                            base:
+                              description: Base is the bundle's folder.
+                              type: string
+                            options:
+                              description: Options is a file in the format of fleet.yaml,
+                                relative to Base.
+                              type: string
+                          type: object
+                        type: array
+                      caBundle:
+                        description: CABundle holds further trusted certificates,
+                          as PEM.
+                        format: byte
+                        type: string
+                      clientSecretName:
+                        description: ClientSecretName names a Secret with git credentials.
+                          The default is gitcredential, if it exists.
+                        type: string
+                      correctDrift:
+                        description: CorrectDrift undoes drift in every bundle.
+                        properties:
+                          enabled:
+                            description: Enabled applies git again whenever an object
+                              is Modified.
+                            type: boolean
+                          force:
+                            description: Force recreates an object when only an immutable
+                              field stands in the way.
+                            type: boolean
+                          keepFailHistory:
+                            description: KeepFailHistory is accepted for Fleet's sake.
+                              A correction makes no release revision.
+                            type: boolean
+                        type: object
+                      deleteNamespace:
+                        description: DeleteNamespace allows namespaces to be pruned.
+                        type: boolean
+                      disablePolling:
+                        description: DisablePolling looks at the remote only when
+                          the agent starts or the spec changes.
+                        type: boolean
+                      forceSyncGeneration:
+                        description: ForceSyncGeneration, when raised, renders and
+                          applies every bundle again.
+                        format: int64
+                        type: integer
+                      helmRepoURLRegex:
+                        description: HelmRepoURLRegex must match the start of a URL
+                          for it to get those credentials. Empty matches none.
+                        type: string
+                      helmSecretName:
+                        description: HelmSecretName names a Secret with credentials
+                          for charts.
+                        type: string
+                      helmSecretNameForPaths:
+                        description: HelmSecretNameForPaths names a Secret with credentials
+                          for charts, by the bundle's folder.
+                        type: string
+                      imageScanCommit:
+                        additionalProperties:
+                          type: string
+                        description: ImageScanCommit is accepted for Fleet's sake,
+                          and gives a warning.
+                        type: object
+                      imageScanInterval:
+                        description: ImageScanInterval is accepted for Fleet's sake,
+                          and gives a warning.
+                        type: string
+                      insecureSkipTLSVerify:
+                        description: InsecureSkipTLSVerify trusts any certificate.
+                        type: boolean
+                      keepResources:
+                        description: KeepResources leaves the objects of a removed
+                          bundle, or of the deleted GitRepo, in place.
+                        type: boolean
+                      ociRegistrySecret:
+                        description: OCIRegistrySecret is accepted for Fleet's sake,
+                          and gives a warning. The hub stores no manifests.
+                        type: string
+                      paths:
+                        description: Paths are glob patterns for the folders to scan.
+                          The default is the root.
+                        items:
+                          type: string
+                        type: array
+                      paused:
+                        description: Paused holds back commits, corrections and removals.
+                          Drift is still reported.
+                        type: boolean
+                      pollingInterval:
+                        description: PollingInterval is the time between two looks
+                          at the remote. The default is the agent's.
+                        pattern: ^([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+$
+                        type: string
+                      repo:
+                        description: Repo is an https, ssh or file URL.
+                        minLength: 1
+                        type: string
+                      revision:
+                        description: Revision is a tag or a commit. It wins over Branch.
+                        type: string
+                      serviceAccount:
+                        description: ServiceAccount is an account in the agent's namespace,
+                          whose rights bound every read and write.
+                        type: string
+                      shareCredentials:
+                        description: |-
+                          ShareCredentials makes the hub hand the git and Helm Secrets to the targeted agents.
+                          Otherwise each agent uses Secrets of the same names in its own namespace.
+                        type: boolean
+                      targetNamespace:
+                        description: TargetNamespace forces every object into one
+                          namespace.
+                        type: string
+                      targets:
+                        description: Targets choose Clusters in this namespace, on
+                          a hub. The default is the ClusterGroup named default.
+                        items:
+                          description: Target chooses clusters. All criteria that
+                            are given must hold, and a target with none matches nothing.
+                          properties:
+                            clusterGroup:
+                              description: ClusterGroup is the name of a ClusterGroup
+                                that holds the Cluster.
+                              type: string
+                            clusterGroupSelector:
+                              description: ClusterGroupSelector matches the labels
+                                of that same group.
+                              properties:
+                                matchExpressions:
+                                  description: matchExpressions is a list of label
+                                    selector requirements. The requirements are ANDed.
+                                  items:
+                                    description: |-
+                                      A label selector requirement is a selector that contains values, a key, and an operator that
+                                      relates the key and values.
+                                    properties:
+                                      key:
+                                        description: key is the label key that the
+                                          selector applies to.
+                                        type: string
+                                      operator:
+                                        description: |-
+                                          operator represents a key's relationship to a set of values.
+                                          Valid operators are In, NotIn, Exists and DoesNotExist.
+                                        type: string
+                                      values:
+                                        description: |-
+                                          values is an array of string values. If the operator is In or NotIn,
+                                          the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                          the values array must be empty. This array is replaced during a strategic
+                                          merge patch.
+                                        items:
+                                          type: string
+                                        type: array
+                                        x-kubernetes-list-type: atomic
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  description: |-
+                                    matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                    map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                    operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                  type: object
+                              type: object
+                              x-kubernetes-map-type: atomic
+                            clusterName:
+                              description: ClusterName is the name of a Cluster.
+                              type: string
+                            clusterSelector:
+                              description: ClusterSelector matches a Cluster's labels.
+                                An empty one matches every Cluster.
+                              properties:
+                                matchExpressions:
+                                  description: matchExpressions is a list of label
+                                    selector requirements. The requirements are ANDed.
+                                  items:
+                                    description: |-
+                                      A label selector requirement is a selector that contains values, a key, and an operator that
+                                      relates the key and values.
+                                    properties:
+                                      key:
+                                        description: key is the label key that the
+                                          selector applies to.
+                                        type: string
+                                      operator:
+                                        description: |-
+                                          operator represents a key's relationship to a set of values.
+                                          Valid operators are In, NotIn, Exists and DoesNotExist.
+                                        type: string
+                                      values:
+                                        description: |-
+                                          values is an array of string values. If the operator is In or NotIn,
+                                          the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                          the values array must be empty. This array is replaced during a strategic
+                                          merge patch.
+                                        items:
+                                          type: string
+                                        type: array
+                                        x-kubernetes-list-type: atomic
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  description: |-
+                                    matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                    map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                    operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                  type: object
+                              type: object
+                              x-kubernetes-map-type: atomic
+                            name:
+                              description: Name is for display.
+                              type: string
+                          type: object
+                        type: array
+                      webhookSecret:
+                        description: WebhookSecret names the Secret that verifies
+                          push webhooks. The default is the hub's gitjob-webhook.
+                        type: string
+                    required:
+                    - repo
+                    type: object
+                  sync:
+                    description: Sync is the Bundle's forceSyncGeneration.
+                    format: int64
+                    type: integer
+                  version:
+                    description: Version identifies all that decides what this cluster
+                      gets. A commit that leaves it alone brings no new grant.
+                    type: string
+                required:
+                - cluster
+                - commit
+                - issued
+                - seen
+                - source
+                type: object
               repo:
                 description: Repo is the name of the GitRepo.
                 type: string
@@ -216,6 +552,9 @@ spec:
               incompleteState:
                 description: IncompleteState is set when a list was cut short.
                 type: boolean
+              lastState:
+                description: LastState is the last state that a silent cluster reported.
+                type: string
               message:
                 description: Message explains the state.
                 type: string
@@ -322,6 +661,14 @@ spec:
                   this status is about.
                 format: int64
                 type: integer
+              offlineSince:
+                description: OfflineSince is the last contact with a silent cluster.
+                  State is then Offline, and LastState what it was before.
+                format: date-time
+                type: string
+              removed:
+                description: Removed confirms a grant that says to remove the bundle.
+                type: boolean
               resourceCounts:
                 description: ResourceCounts counts all objects, whatever the lists
                   show.
@@ -370,6 +717,11 @@ spec:
                   - reason
                   type: object
                 type: array
+              since:
+                description: Since is when the verdict last changed. It holds for
+                  as long as the agent is in touch.
+                format: date-time
+                type: string
               state:
                 description: State is the first that applies of ErrApplied, WaitApplied,
                   NotReady, OutOfSync, Modified and Ready.

@@ -130,6 +130,16 @@ spec:
                 description: HelmSecretNameForPaths names a Secret with credentials
                   for charts, by the bundle's folder.
                 type: string
+              imageScanCommit:
+                additionalProperties:
+                  type: string
+                description: ImageScanCommit is accepted for Fleet's sake, and gives
+                  a warning.
+                type: object
+              imageScanInterval:
+                description: ImageScanInterval is accepted for Fleet's sake, and gives
+                  a warning.
+                type: string
               insecureSkipTLSVerify:
                 description: InsecureSkipTLSVerify trusts any certificate.
                 type: boolean
@@ -137,6 +147,10 @@ spec:
                 description: KeepResources leaves the objects of a removed bundle,
                   or of the deleted GitRepo, in place.
                 type: boolean
+              ociRegistrySecret:
+                description: OCIRegistrySecret is accepted for Fleet's sake, and gives
+                  a warning. The hub stores no manifests.
+                type: string
               paths:
                 description: Paths are glob patterns for the folders to scan. The
                   default is the root.
@@ -163,8 +177,130 @@ spec:
                 description: ServiceAccount is an account in the agent's namespace,
                   whose rights bound every read and write.
                 type: string
+              shareCredentials:
+                description: |-
+                  ShareCredentials makes the hub hand the git and Helm Secrets to the targeted agents.
+                  Otherwise each agent uses Secrets of the same names in its own namespace.
+                type: boolean
               targetNamespace:
                 description: TargetNamespace forces every object into one namespace.
+                type: string
+              targets:
+                description: Targets choose Clusters in this namespace, on a hub.
+                  The default is the ClusterGroup named default.
+                items:
+                  description: Target chooses clusters. All criteria that are given
+                    must hold, and a target with none matches nothing.
+                  properties:
+                    clusterGroup:
+                      description: ClusterGroup is the name of a ClusterGroup that
+                        holds the Cluster.
+                      type: string
+                    clusterGroupSelector:
+                      description: ClusterGroupSelector matches the labels of that
+                        same group.
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector
+                            requirements. The requirements are ANDed.
+                          items:
+                            description: |-
+                              A label selector requirement is a selector that contains values, a key, and an operator that
+                              relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector
+                                  applies to.
+                                type: string
+                              operator:
+                                description: |-
+                                  operator represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: |-
+                                  values is an array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. This array is replaced during a strategic
+                                  merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: |-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                            map is equivalent to an element of matchExpressions, whose key field is "key", the
+                            operator is "In", and the values array contains only "value". The requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    clusterName:
+                      description: ClusterName is the name of a Cluster.
+                      type: string
+                    clusterSelector:
+                      description: ClusterSelector matches a Cluster's labels. An
+                        empty one matches every Cluster.
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector
+                            requirements. The requirements are ANDed.
+                          items:
+                            description: |-
+                              A label selector requirement is a selector that contains values, a key, and an operator that
+                              relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector
+                                  applies to.
+                                type: string
+                              operator:
+                                description: |-
+                                  operator represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: |-
+                                  values is an array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. This array is replaced during a strategic
+                                  merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: |-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                            map is equivalent to an element of matchExpressions, whose key field is "key", the
+                            operator is "In", and the values array contains only "value". The requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    name:
+                      description: Name is for display.
+                      type: string
+                  type: object
+                type: array
+              webhookSecret:
+                description: WebhookSecret names the Secret that verifies push webhooks.
+                  The default is the hub's gitjob-webhook.
                 type: string
             required:
             - repo
@@ -176,6 +312,18 @@ spec:
                 description: Commit is the last commit that was handled, with or without
                   error.
                 type: string
+              commitInfo:
+                description: CommitInfo describes that commit.
+                properties:
+                  author:
+                    type: string
+                  subject:
+                    description: Subject is the first line of the message.
+                    type: string
+                  time:
+                    format: date-time
+                    type: string
+                type: object
               conditions:
                 description: Conditions are Ready and Fetched.
                 items:
@@ -303,7 +451,133 @@ spec:
                     type: integer
                   modified:
                     type: integer
+                  nonReadyResources:
+                    description: NonReadyResources shows the worst few.
+                    items:
+                      description: NonReadyResource is one deployment that is not
+                        Ready, with the first of its objects and fields.
+                      properties:
+                        bundleState:
+                          description: State is the state of a bundle on a cluster.
+                          type: string
+                        cluster:
+                          type: string
+                        commit:
+                          type: string
+                        message:
+                          type: string
+                        modifiedStatus:
+                          items:
+                            description: ModifiedStatus is the drift of one object.
+                            properties:
+                              apiVersion:
+                                type: string
+                              delete:
+                                description: Delete is set when the object left git
+                                  and could not be deleted.
+                                type: boolean
+                              fields:
+                                description: Fields names each difference.
+                                items:
+                                  description: FieldStatus is one difference. Secret
+                                    values are hidden.
+                                  properties:
+                                    desired:
+                                      description: Desired is JSON, or empty if the
+                                        field should be absent.
+                                      type: string
+                                    live:
+                                      description: Live is JSON, or empty if the field
+                                        is absent.
+                                      type: string
+                                    path:
+                                      description: Path can be copied into the jsonPointers
+                                        of a rule.
+                                      type: string
+                                    time:
+                                      description: Time is when that manager last
+                                        wrote to the object.
+                                      format: date-time
+                                      type: string
+                                    writer:
+                                      description: Writer is the field manager that
+                                        set the live value, if the server knows.
+                                      type: string
+                                  required:
+                                  - path
+                                  type: object
+                                type: array
+                              kind:
+                                type: string
+                              missing:
+                                description: Missing is set when the object does not
+                                  exist, or is being deleted.
+                                type: boolean
+                              name:
+                                type: string
+                              namespace:
+                                type: string
+                              patch:
+                                description: Patch leads from live to desired. It
+                                  is for reading, not for applying.
+                                type: string
+                            required:
+                            - apiVersion
+                            - kind
+                            - name
+                            type: object
+                          type: array
+                        name:
+                          description: Name is the bundle's name.
+                          type: string
+                        nonReadyStatus:
+                          items:
+                            description: NonReadyStatus is one object that is not
+                              healthy.
+                            properties:
+                              apiVersion:
+                                type: string
+                              kind:
+                                type: string
+                              name:
+                                type: string
+                              namespace:
+                                type: string
+                              summary:
+                                description: HealthSummary says why an object is not
+                                  healthy.
+                                properties:
+                                  error:
+                                    type: boolean
+                                  message:
+                                    items:
+                                      type: string
+                                    type: array
+                                  state:
+                                    description: State is in-progress or error.
+                                    type: string
+                                  transitioning:
+                                    type: boolean
+                                type: object
+                              uid:
+                                type: string
+                            required:
+                            - apiVersion
+                            - kind
+                            - name
+                            - summary
+                            type: object
+                          type: array
+                      required:
+                      - bundleState
+                      - name
+                      type: object
+                    type: array
                   notReady:
+                    type: integer
+                  offline:
+                    description: Offline counts deployments on silent clusters, which
+                      are in no other count but DesiredReady.
                     type: integer
                   outOfSync:
                     type: integer

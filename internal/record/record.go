@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	kjson "k8s.io/apimachinery/pkg/util/json"
@@ -23,6 +24,8 @@ type Record struct {
 	Dir    string `json:"dir"`
 	// Commit is the commit at which the bundle's inputs or options last changed and took effect.
 	Commit string `json:"commit,omitempty"`
+	// Granted is when a hub issued the newest grant that the agent has seen.
+	Granted time.Time `json:"granted,omitzero"`
 	// Options are the newest that git gave. They govern the bundle while git is away, and its removal.
 	Options bundle.Options `json:"options"`
 	// Inputs identifies the render that was last applied in full, and Synced its forceSyncGeneration.

@@ -74,11 +74,14 @@ func WriteRepo(ctx context.Context, view *kube.View, live *kube.Object, s api.Gi
 // WriteDeployment gives a BundleDeployment its status, unless it has it.
 func WriteDeployment(ctx context.Context, view *kube.View, live *kube.Object, s api.BundleDeploymentStatus) error {
 	_, err := Change(ctx, view, kube.UpdateStatus, live, func(d *api.BundleDeployment) {
-		old := d.Status.Conditions
+		before := d.Status
 		if d.Status = s; s.ObservedGeneration == 0 {
 			d.Status.ObservedGeneration = d.Generation
 		}
-		d.Status.Conditions = Stamp(s.Conditions, old, d.Status.ObservedGeneration)
+		d.Status.Conditions = Stamp(s.Conditions, before.Conditions, d.Status.ObservedGeneration)
+		if d.Status.Since = before.Since; !equality.Semantic.DeepEqual(before, d.Status) {
+			d.Status.Since = new(metav1.Now().Rfc3339Copy())
+		}
 	})
 	return err
 }
