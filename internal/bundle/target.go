@@ -28,6 +28,15 @@ type RolloutStrategy struct {
 	AutoPartitionThreshold   *int                `json:"autoPartitionThreshold,omitempty"`
 	MaxNew                   *int                `json:"maxNew,omitempty"`
 	Partitions               []Partition         `json:"partitions,omitempty"`
+
+	// MinReadySeconds is how long an updated cluster must stay available before it counts for its partition.
+	MinReadySeconds int32 `json:"minReadySeconds,omitempty"`
+	// AutoRollback returns to the last good commit once the progress deadline has passed.
+	AutoRollback bool `json:"autoRollback,omitempty"`
+	// ProgressDeadlineSeconds is how long an updated cluster may take to become available. The default is 600.
+	ProgressDeadlineSeconds *int32 `json:"progressDeadlineSeconds,omitempty"`
+	// CountOffline makes offline clusters count as unavailable.
+	CountOffline bool `json:"countOffline,omitempty"`
 }
 
 // Partition is a set of clusters that is rolled out before the next.

@@ -148,6 +148,15 @@ func (v *validator) rollout(r *RolloutStrategy) {
 	v.amount([]any{"rolloutStrategy", "maxUnavailable"}, r.MaxUnavailable)
 	v.amount([]any{"rolloutStrategy", "maxUnavailablePartitions"}, r.MaxUnavailablePartitions)
 	v.amount([]any{"rolloutStrategy", "autoPartitionSize"}, r.AutoPartitionSize)
+	if r.MinReadySeconds < 0 {
+		v.fail([]any{"rolloutStrategy", "minReadySeconds"}, "must not be negative")
+	}
+	if r.ProgressDeadlineSeconds != nil && *r.ProgressDeadlineSeconds < 1 {
+		v.fail([]any{"rolloutStrategy", "progressDeadlineSeconds"}, "must be at least 1; leave it out for the default of 600")
+	}
+	if r.MaxNew != nil && *r.MaxNew < 1 {
+		v.fail([]any{"rolloutStrategy", "maxNew"}, "must be at least 1; to hold the bundle back, set paused: true")
+	}
 	for i, partition := range r.Partitions {
 		at := []any{"rolloutStrategy", "partitions", i}
 		v.target(at, partition.Target)
