@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 
 	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
@@ -135,7 +136,7 @@ func RolledOut(object *kube.Object) bool {
 	// kstatus calls a partitioned or OnDelete StatefulSet, and a CronJob with a running Job, current.
 	active, _ := kube.At(object.Object, "status", "active").([]any)
 	if len(active) > 0 || kube.Text(object.Object, "status", "currentRevision") != kube.Text(object.Object, "status", "updateRevision") &&
-		kube.At(object.Object, "status", "updatedReplicas") != kube.At(object.Object, "status", "replicas") {
+		!reflect.DeepEqual(kube.At(object.Object, "status", "updatedReplicas"), kube.At(object.Object, "status", "replicas")) {
 		return false
 	}
 	result, err := status.Compute(object)
