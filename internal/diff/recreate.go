@@ -56,9 +56,8 @@ func (s *subject) staysHeadless(predicted *kube.Object) error {
 func (c *Comparer) recreate(ctx context.Context, step Step, objection error) (Step, error) {
 	causes := kube.Causes(objection)
 	// A cause without a type comes from an admission policy, and one under status from no field of git's.
-	// A duplicate is a clash with something that a rule keeps in the live object.
 	if len(causes) == 0 || slices.ContainsFunc(causes, func(cause metav1.StatusCause) bool {
-		return cause.Type == "" || cause.Type == metav1.CauseTypeFieldValueDuplicate || strings.HasPrefix(cause.Field, "status.")
+		return cause.Type == "" || strings.HasPrefix(cause.Field, "status.")
 	}) {
 		return step, objection
 	}

@@ -28,7 +28,14 @@ func (c *Comparer) repair(ctx context.Context, s *subject, merged slot) (kube.Wr
 	if !apierrors.IsInvalid(objection) {
 		return write, predicted, objection
 	}
-	for _, suspects := range s.suspects(merged, objection) {
+	visible, everything := s.removable(merged, s.hidden), s.removable(merged, fieldpath.NewSet())
+	sets := s.suspects(merged, visible, objection)
+	// A change in git lands inside an ignored block too, but not at the cost of a field that a rule names.
+	unnamed := slices.DeleteFunc(slices.Clone(everything), func(path fieldpath.Path) bool { return touches(s.hidden, path) })
+	if len(s.earlier) > 0 && !fieldpath.NewSet(unnamed...).Difference(fieldpath.NewSet(visible...)).Empty() {
+		sets = append(sets, s.suspects(merged, unnamed, objection)...)
+	}
+	for _, suspects := range sets {
 		write, predicted, err := try(suspects)
 		if refused(err) {
 			continue
@@ -52,16 +59,38 @@ func (c *Comparer) repair(ctx context.Context, s *subject, merged slot) (kube.Wr
 		}
 		return write, predicted, nil
 	}
+	if !slices.EqualFunc(visible, everything, fieldpath.Path.Equals) {
+		for _, suspects := range s.suspects(merged, everything, objection) {
+			if _, _, err := try(suspects); err == nil {
+				return write, nil, &ignoredInTheWayError{objection.Error()}
+			} else if !refused(err) {
+				return write, nil, err
+			}
+		}
+	}
 	return write, nil, objection
 }
 
-// suspects returns growing sets of fields that git does not set, around those that objection names.
-func (s *subject) suspects(merged slot, objection error) (sets [][]fieldpath.Path) {
-	var all, named []fieldpath.Path
-	foreign(merged, s.sent, s.shape, nil, mask{below: s.hidden.Union(neverRepaired)}, func(path fieldpath.Path, _ slot, _ *shape.Shape) bool {
-		all = append(all, path)
+// ignoredInTheWayError means that git is valid, but not beside a live value that a rule keeps.
+// It hides the server's status, so that it is never taken for immutability.
+type ignoredInTheWayError struct{ objection string }
+
+func (e *ignoredInTheWayError) Error() string {
+	return "git clashes with a live value that diff.comparePatches keeps; remove that value, or narrow the rule: " + e.objection
+}
+
+// removable returns the outermost parts of merged that git does not set and spared does not cover.
+func (s *subject) removable(merged slot, spared *fieldpath.Set) (paths []fieldpath.Path) {
+	foreign(merged, s.sent, s.shape, nil, mask{below: spared.Union(neverRepaired)}, func(path fieldpath.Path, _ slot, _ *shape.Shape) bool {
+		paths = append(paths, path)
 		return false
 	})
+	return paths
+}
+
+// suspects returns growing subsets of all, around the fields that objection names.
+func (s *subject) suspects(merged slot, all []fieldpath.Path, objection error) (sets [][]fieldpath.Path) {
+	var named []fieldpath.Path
 	depth := 0
 	for _, cause := range kube.Causes(objection) {
 		path, _ := locate(merged, s.shape, cause.Field)

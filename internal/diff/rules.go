@@ -177,8 +177,13 @@ func hideWritten(hidden, written *fieldpath.Set, live, git slot, s *shape.Shape,
 			hideWritten(hidden, written, some(member), git.field(name), s.Field(name), extend(path, fieldStep(name)))
 		}
 	default:
-		inGit := entriesOf(git, s)
-		for _, e := range entriesOf(live, s) {
+		inGit, inLive := entriesOf(git, s), entriesOf(live, s)
+		for _, e := range inLive {
+			// An entry with the name and the place of a missing one is that one, with its key rewritten.
+			name := some(e.value).field("name")
+			if name.present && inGit.at(e.index).field("name").equal(name) && !inLive.hasKey(inGit[e.index].key) && written.Has(extend(path, e.step)) {
+				hidden.Insert(extend(path, indexStep(e.index)))
+			}
 			hideWritten(hidden, written, some(e.value), inGit.get(e.id), s.Elem(), extend(path, e.step))
 		}
 	}

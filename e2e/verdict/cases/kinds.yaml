@@ -237,3 +237,24 @@ cases:
       - {expect: error, says: [stringdata], hides: *passwords}
       - commit: {secret.yaml: {<<: *secret, metadata: {name: pull}, type: kubernetes.io/dockerconfigjson, stringData: {.dockerconfigjson: second-password}}}
       - {expect: error, hides: *passwords}
+
+  - name: emptied-in-git
+    steps:
+      - {kubectl: apply -f -, stdin: [*config, *secret, *service]}
+      - commit: {all.yaml: [*config, *secret, *service], fleet.yaml: {helm: {takeOwnership: true}}}
+      - expect: in-sync
+      - {change: all.yaml, set: {/0/data: {}, /1/stringData: null, /2/spec/selector: null}}
+      - expect: in-sync
+      - {live: configmap/app-config, lacks: [/data]}
+      - {live: secret/login, lacks: [/data]}
+      - {live: service/web, lacks: [/spec/selector]}
+
+  - name: pod-image-changed
+    steps:
+      - {kubectl: create serviceaccount runner}
+      - commit: {pod.yaml: {apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {serviceAccountName: runner, tolerations: [{key: k, operator: Exists}], containers: [{name: c, image: "i:1"}]}}}
+      - expect: in-sync
+      - {change: pod.yaml, set: {/spec/containers/0/image: "i:2"}}
+      - expect: in-sync
+      - kubectl: set image pod/p c=i:3
+      - {expect: modified, hides: [tolerations]}

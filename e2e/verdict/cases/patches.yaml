@@ -170,3 +170,38 @@ cases:
       - {change: all.yaml, set: {/0/data/b: "3"}}
       - expect: in-sync
       - {live: configmap/app-config, has: {/data: {a: edited, b: "3"}}}
+
+  - name: ignored-source-switched-by-hand
+    steps:
+      - commit: {web.yaml: *web, fleet.yaml: {diff: {comparePatches: [{jsonPointers: [/spec/template/spec/volumes, /spec/strategy]}]}}}
+      - {change: web.yaml, set: {/spec/template/spec/volumes: [{name: v, emptyDir: {}}], /spec/strategy: {rollingUpdate: {maxSurge: 2}}}}
+      - expect: in-sync
+      - kubectl: patch deployment web --type=merge -p '{"spec":{"strategy":{"type":"Recreate","rollingUpdate":null},"template":{"spec":{"volumes":[{"name":"v","secret":{"secretName":"s"}}]}}}}'
+      - expect: in-sync
+      - {change: web.yaml, set: {/spec/replicas: 2}}
+      - expect: in-sync
+      - {live: deployment/web, has: {/spec/strategy: {type: Recreate}, /spec/template/spec/volumes/0/secret/secretName: s}}
+      - {change: web.yaml, set: {/spec/template/spec/volumes/0: {name: v, configMap: {name: c}}}}
+      - expect: in-sync
+      - {live: deployment/web, has: {/spec/template/spec/volumes/0/configMap/name: c}}
+
+  - name: manager-rewrites-a-key-and-a-selector
+    steps:
+      - commit: {service.yaml: *service, fleet.yaml: {diff: {comparePatches: [{managers: [operator]}]}}}
+      - expect: in-sync
+      - kubectl: patch service web --field-manager=operator --type=json -p '[{"op":"add","path":"/spec/selector/hash","value":"x"},{"op":"replace","path":"/spec/ports/0/port","value":8080}]'
+      - expect: in-sync
+      - {change: service.yaml, set: {/spec/selector/tier: front}}
+      - expect: in-sync
+      - {live: service/web, has: {/spec/selector/tier: front, /spec/ports/0/port: 8080}}
+
+  - name: rule-removed-where-the-field-was-deleted
+    steps:
+      - commit: {ingress.yaml: *ingress, fleet.yaml: {diff: {comparePatches: [{jsonPointers: [/metadata/annotations, /spec/rules/1]}]}}}
+      - expect: in-sync
+      - kubectl: patch ingress web --type=json -p '[{"op":"remove","path":"/spec/rules/1"},{"op":"remove","path":"/metadata/annotations"}]'
+      - {change: ingress.yaml, set: {/spec/ingressClassName: edge}}
+      - expect: in-sync
+      - {live: ingress/web, lacks: [/spec/rules/1, /metadata/annotations/foo]}
+      - {change: fleet.yaml, set: {/diff/comparePatches: []}}
+      - {expect: modified, says: [b.example.com, foobar]}
