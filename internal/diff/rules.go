@@ -54,7 +54,15 @@ func (s *subject) hiddenBy(rules []rule.Rule) (hidden *fieldpath.Set, used []Rul
 		hidden = hidden.Union(current.withoutStrangers(current.root))
 		if passed && len(r.Spec.Managers) > 0 {
 			written := s.owners.where(func(o owner) bool { return slices.Contains(r.Spec.Managers, o.manager) })
-			hideWritten(hidden, written, s.live, s.git, s.shape, nil)
+			theirs := fieldpath.NewSet()
+			hideWritten(theirs, written, s.live, s.git, s.shape, nil)
+			theirs.Iterate(func(path fieldpath.Path) {
+				// A value that git changes passes to Plumbline whole, so no part of it can stay theirs.
+				inGit := lookup(s.git, s.shape, path)
+				if !slices.ContainsFunc(s.earlier, func(e slot) bool { return !lookup(e, s.shape, path).equal(inGit) }) {
+					hidden.Insert(path)
+				}
+			})
 		}
 	}
 	return hidden, used

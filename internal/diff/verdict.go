@@ -3,6 +3,7 @@ package diff
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 
@@ -86,7 +87,9 @@ func (c *Comparer) expect(ctx context.Context, s *subject, base Baseline, inDoub
 	predicted, err := c.Server.DryRun(ctx, c.plainWrite(s, true))
 	switch {
 	case err == nil:
-		expected = some(predicted.Object)
+		if expected, err = c.asWatched(ctx, s, predicted); err != nil {
+			return slot{}, base, err
+		}
 	case refused(err):
 		// The drift itself may be what the server objects to, so the recorded values decide.
 		expected = overwrite(expected, s.git, s.shape, mask{below: exposed})
@@ -97,6 +100,22 @@ func (c *Comparer) expect(ctx context.Context, s *subject, base Baseline, inDoub
 	expected = overwrite(project(expected, s.sent, s.shape), s.live, s.shape, s.mask())
 	base.Drift = digestOf(differences(s.live, expected, s.sent, s.shape))
 	return expected, base, nil
+}
+
+// asWatched returns predicted, or the live object if it only seems to differ. A custom resource gets
+// its defaults when it is read, so a changed definition changes it without an event on any watch.
+func (c *Comparer) asWatched(ctx context.Context, s *subject, predicted *kube.Object) (slot, error) {
+	expected := some(predicted.Object)
+	differs := func(live slot) bool { return len(differences(live, expected, s.sent, s.shape)) > 0 }
+	generation := predicted.GetGeneration()
+	if generation == 0 || generation != s.liveObject.GetGeneration() || !strings.Contains(s.ref.GVK().Group, ".") || !differs(s.live) {
+		return expected, nil
+	}
+	read, err := c.Server.Get(ctx, s.ref)
+	if read != nil && read.GetResourceVersion() == s.liveObject.GetResourceVersion() && !differs(some(read.Object)) {
+		return s.live, nil
+	}
+	return expected, err
 }
 
 // plainWrite sends git, and removes and repairs nothing. It is a server-side apply, unless a list
