@@ -9,6 +9,9 @@ import (
 	"github.com/plumbline-gitops/plumbline/api/v1alpha1"
 )
 
+// WaitingForResume starts WaitingFor whenever a pause of the whole rollout holds a cluster back.
+const WaitingForResume = "the rollout to be resumed"
+
 // These bound the size of a status.
 const (
 	maxPartitions = 50
@@ -125,7 +128,7 @@ func (p *pass) waitingFor(c *census) string {
 		}
 	}
 	if p.paused && len(c[paused]) > 0 {
-		parts = append(parts, "the rollout to be resumed")
+		parts = append(parts, WaitingForResume)
 	}
 	busy := c.of(failing, updating)
 	add(busy, "%s to become available%s", cause(busy))
