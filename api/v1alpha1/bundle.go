@@ -140,8 +140,6 @@ type Revision struct {
 	CommitInfo `json:",inline"`
 	// Seen is when the hub first saw it.
 	Seen metav1.MicroTime `json:"seen"`
-	// Digest identifies the bundle's files and options at that commit.
-	Digest string `json:"digest,omitempty"`
 	// Good is set once its rollout was complete.
 	Good bool `json:"good,omitempty"`
 	// Failure says why it was rolled back automatically.

@@ -20,6 +20,7 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/diff"
 	"github.com/plumbline-gitops/plumbline/internal/gitsource"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/upstream"
 )
 
 // Config says how an agent works.
@@ -31,6 +32,8 @@ type Config struct {
 	Cluster   bundle.Cluster
 	// Repo is the one repository to serve. Without it, the agent serves the GitRepos in Namespace.
 	Repo *FixedRepo
+	// Hub, if set, says what to deploy instead, and gets the status.
+	Hub *upstream.Config
 	// Once makes one pass, and watches nothing.
 	Once         bool
 	PollInterval time.Duration
@@ -77,7 +80,10 @@ func (a *Agent) Prepare(ctx context.Context) error {
 // Run serves until ctx ends, or with Once for one pass. After a pass it returns an error if any
 // repository or bundle has one. Drift is no error.
 func (a *Agent) Run(ctx context.Context) error {
-	if a.Repo != nil {
+	switch {
+	case a.Hub != nil:
+		return a.serveHub(ctx)
+	case a.Repo != nil:
 		return a.serveFixed(ctx)
 	}
 	return a.serveGitRepos(ctx)

@@ -1,0 +1,141 @@
+// Package grant is what a hub and its agents must compute alike: which clusters a bundle is for,
+// and whether two commits give a cluster the same thing.
+package grant
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"sync"
+
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/bundle"
+	"github.com/plumbline-gitops/plumbline/internal/gitsource"
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+)
+
+// Repo returns the fields of a GitRepo that shape its bundles.
+func Repo(name string, labels map[string]string, spec api.GitRepoSpec) bundle.Repo {
+	r := bundle.Repo{
+		Name: name, Paths: spec.Paths, Labels: labels, TargetNamespace: spec.TargetNamespace, ServiceAccount: spec.ServiceAccount,
+		Paused: spec.Paused, KeepResources: spec.KeepResources, DeleteNamespace: spec.DeleteNamespace, ForceSyncGeneration: spec.ForceSyncGeneration,
+	}
+	for _, b := range spec.Bundles {
+		r.Bundles = append(r.Bundles, bundle.Base(b))
+	}
+	if c := spec.CorrectDrift; c != nil {
+		r.CorrectDrift = &bundle.CorrectDrift{Enabled: c.Enabled, Force: c.Force}
+	}
+	return r
+}
+
+// Source returns a GitRepo's spec as agents get it: without credentials, and without what only the hub acts on.
+func Source(spec api.GitRepoSpec) api.GitRepoSpec {
+	spec.Repo = gitsource.SafeURL(spec.Repo)
+	spec.Paused, spec.PollingInterval, spec.DisablePolling, spec.WebhookSecret = false, nil, false, ""
+	spec.OCIRegistrySecret, spec.ImageScanInterval, spec.ImageScanCommit = "", "", nil
+	return spec
+}
+
+// Cluster returns a description as package bundle takes it.
+func Cluster(d api.ClusterDescription) bundle.Cluster {
+	c := bundle.Cluster{Name: d.Name, Namespace: d.Namespace, Labels: d.Labels, Annotations: d.Annotations}
+	if d.Values != nil {
+		_ = json.Unmarshal(d.Values.Raw, &c.Values) // The API server has checked that it is an object.
+	}
+	for _, g := range d.Groups {
+		c.Groups = append(c.Groups, bundle.Group(g))
+	}
+	return c
+}
+
+// Targets returns the targets that choose a bundle's clusters. b may be nil.
+func Targets(spec api.GitRepoSpec, b *bundle.Bundle) []bundle.Target {
+	if b != nil && len(b.OverrideTargets) > 0 {
+		return b.OverrideTargets
+	}
+	if len(spec.Targets) == 0 {
+		return []bundle.Target{{ClusterGroup: "default"}}
+	}
+	targets := make([]bundle.Target, len(spec.Targets))
+	for i, t := range spec.Targets {
+		targets[i] = bundle.Target(t)
+	}
+	return targets
+}
+
+// Scan is a repository's bundles at one commit. It is safe for concurrent use.
+type Scan struct {
+	Bundles  map[string]*bundle.Bundle
+	Warnings []string
+
+	spec   api.GitRepoSpec
+	offers sync.Map
+}
+
+// NewScan finds the bundles of a tree. Pausing and syncing play no part in it.
+func NewScan(tree fs.FS, name string, labels map[string]string, spec api.GitRepoSpec) (*Scan, error) {
+	repo := Repo(name, labels, spec)
+	repo.Paused, repo.ForceSyncGeneration = false, 0
+	found, err := bundle.Discover(tree, repo)
+	if err != nil {
+		return nil, err
+	}
+	s := &Scan{Bundles: map[string]*bundle.Bundle{}, Warnings: found.Warnings, spec: spec}
+	for _, b := range found.Bundles {
+		s.Bundles[b.Name] = b
+	}
+	return s, nil
+}
+
+// Offer is what one bundle has for one cluster.
+type Offer struct {
+	// Content identifies the bundle's inputs and options there. It is empty if the bundle is not for the cluster.
+	Content string
+	// Paused is fleet.yaml's.
+	Paused bool
+}
+
+// Version identifies the offer under the counters that force a sync.
+func (o Offer) Version(spec api.GitRepoSpec, sync int64) string {
+	return kube.Digest(fmt.Appendf(nil, "%s %d %d", o.Content, spec.ForceSyncGeneration, sync))
+}
+
+// Offer returns what a bundle has for a cluster. It renders nothing. A bundle that is broken for
+// the cluster is offered all the same, so that its agent reports the error and the rollout stops there.
+func (s *Scan) Offer(ctx context.Context, name string, cluster api.ClusterDescription) Offer {
+	b := s.Bundles[name]
+	if b == nil {
+		return Offer{}
+	}
+	described, _ := json.Marshal(cluster) // It came from JSON.
+	key := kube.Digest(append(described, name...))
+	if known, ok := s.offers.Load(key); ok {
+		return known.(Offer)
+	}
+	offer := s.offer(context.WithoutCancel(ctx), b, Cluster(cluster))
+	s.offers.Store(key, offer)
+	return offer
+}
+
+func (s *Scan) offer(ctx context.Context, b *bundle.Bundle, cluster bundle.Cluster) Offer {
+	if b.Err == nil && !bundle.MatchesAny(Targets(s.spec, b), cluster) {
+		return Offer{}
+	}
+	d, err := b.For(cluster)
+	if err == nil && d.Excluded {
+		return Offer{}
+	}
+	var inputs string
+	if err == nil {
+		inputs, err = d.Inputs(ctx, bundle.Env{})
+	}
+	if err != nil {
+		return Offer{Content: kube.Digest([]byte(err.Error()))}
+	}
+	options := d.Options
+	options.Paused = false
+	text, _ := json.Marshal(options) // Options are plain data.
+	return Offer{Content: kube.Digest(append(text, inputs...)), Paused: d.Options.Paused}
+}

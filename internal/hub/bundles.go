@@ -1,0 +1,116 @@
+package hub
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/status"
+)
+
+// bundles rolls each Bundle out.
+type bundles struct {
+	*Hub
+	memories table[*memory]
+}
+
+// memory is what saves one Bundle's reconciles work. Losing it changes no decision.
+type memory struct {
+	ledger
+	// same is a commit at which the bundle is known to be as it is at sameAs.
+	same, sameAs string
+}
+
+func (h *Hub) addBundles(mgr manager.Manager) error {
+	r := &bundles{Hub: h}
+	all := affects(func(ctx context.Context, object client.Object) (keys []key) {
+		var list api.BundleList
+		_ = h.client.List(ctx, &list, client.InNamespace(object.GetNamespace()), client.UnsafeDisableDeepCopy) // Before the cache is ready, each Bundle is queued anyway.
+		for i := range list.Items {
+			keys = append(keys, client.ObjectKeyFromObject(&list.Items[i]))
+		}
+		return keys
+	})
+	described := predicate.Or(predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}, predicate.AnnotationChangedPredicate{})
+	cameOrWent := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+		_, was := member{Cluster: e.ObjectOld.(*api.Cluster)}.online()
+		_, is := member{Cluster: e.ObjectNew.(*api.Cluster)}.online()
+		return was != is
+	}}
+	return newController(mgr, "bundles", 4).
+		For(&api.Bundle{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		WatchesRawSource(h.looks.bundles.source()).
+		Watches(&api.BundleDeployment{}, affects(bundleOfDeployment)).
+		Watches(&api.Cluster{}, all, builder.WithPredicates(predicate.Or(described, cameOrWent))).
+		Watches(&api.ClusterGroup{}, all, builder.WithPredicates(described)).
+		Watches(&api.GitRepo{}, all, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Complete(reconciler(r.reconcile))
+}
+
+func (r *bundles) reconcile(ctx context.Context, k key) (time.Duration, error) {
+	b := &api.Bundle{}
+	if found, err := r.get(ctx, k, b); !found {
+		r.memories.drop(k)
+		r.looks.handled.drop(k)
+		return 0, err
+	}
+	repoKey := key{Namespace: k.Namespace, Name: b.Spec.Repo}
+	repo, err := r.servedRepo(ctx, repoKey)
+	if repo == nil {
+		return 0, err // Without its GitRepo a bundle is left as it is. Only an instruction removes.
+	}
+	m := r.memories.get(k)
+	if m == nil {
+		m = &memory{ledger: ledger{written: map[string]*api.BundleDeployment{}}}
+		r.memories.set(k, m)
+	}
+	p := &pass{bundle: b, repo: repo, memory: m, now: time.Now().Truncate(time.Microsecond), status: *b.Status.DeepCopy()}
+	if l := r.looks.byRepo.get(repoKey); l != nil && l.repo.UID == repo.UID && l.repo.Generation == repo.Generation && maps.Equal(l.repo.Labels, repo.Labels) {
+		p.look = l
+	}
+	if p.fleet, err = r.fleetOf(ctx, k.Namespace); err != nil {
+		return 0, err
+	}
+	if p.deployed, err = m.load(ctx, r.Hub, k); err != nil {
+		return 0, err
+	}
+	undecided := p.decide(ctx)
+	if len(p.changes) > 0 {
+		// The history says whether to go on or back, so a grant never follows from a stale copy of it.
+		fresh := &api.Bundle{}
+		if err := r.server.Get(ctx, k, fresh); err != nil || fresh.ResourceVersion != b.ResourceVersion {
+			return gather, client.IgnoreNotFound(err)
+		}
+	}
+	if p.gone && len(p.changes) == 0 {
+		return 0, client.IgnoreNotFound(r.client.Delete(ctx, b))
+	}
+
+	// The status comes first: a decision to roll back is stored before any cluster acts on it.
+	r.logProgress(k, b.Status, p.status)
+	if err := setStatus(ctx, r.Hub, b, &b.Status, p.status); err != nil {
+		return 0, client.IgnoreNotFound(err)
+	}
+	if p.look != nil {
+		last := r.looks.handled.get(k)
+		if r.looks.handled.set(k, &handling{p.look.head, p.status}); last == nil || last.head != p.look.head || !equality.Semantic.DeepEqual(last.status, p.status) {
+			r.looks.repos.ring(repoKey)
+		}
+	}
+	return until(p.recheck), errors.Join(m.write(ctx, r.Hub, b, p.changes), undecided)
+}
+
+func (r *bundles) logProgress(k key, before, now api.BundleStatus) {
+	if before.Rollout.Phase != now.Rollout.Phase || before.Rollout.Commit != now.Rollout.Commit {
+		r.Log.Info("rollout", "bundle", k.String(), "commit", status.Abbreviate(now.Rollout.Commit), "phase", now.Rollout.Phase, "waitingFor", now.Rollout.WaitingFor)
+	}
+}

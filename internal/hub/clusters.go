@@ -1,0 +1,180 @@
+package hub
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/join"
+	"github.com/plumbline-gitops/plumbline/internal/rollout"
+	"github.com/plumbline-gitops/plumbline/internal/status"
+)
+
+const (
+	// waitCheckIn is a cluster's state before its agent's first contact.
+	waitCheckIn = "WaitCheckIn"
+	// longestSilence bounds how long an agent can ask to be waited for.
+	longestSilence = 15 * time.Minute
+)
+
+// clusters gives each Cluster its namespace, notices silence, and sums its bundles.
+type clusters struct {
+	*Hub
+	// heard holds each cluster's last heartbeat, and owners the Cluster of each namespace.
+	heard  table[heartbeat]
+	owners table[key]
+}
+
+// heartbeat is timed by the hub's clock, because an agent's may be wrong.
+type heartbeat struct{ sent, noticed time.Time }
+
+func (h *Hub) addClusters(mgr manager.Manager) error {
+	r := &clusters{Hub: h}
+	return newController(mgr, "clusters", 4).For(&api.Cluster{}).
+		Watches(&api.BundleDeployment{}, affects(clusterOfDeployment)).
+		Watches(&coordinationv1.Lease{}, affects(func(_ context.Context, lease client.Object) []key {
+			// An agent can edit its Lease's labels, so they do not say whose it is.
+			if owner := r.owners.get(key{Name: lease.GetNamespace()}); owner.Name != "" {
+				return []key{owner}
+			}
+			return nil
+		})).
+		Complete(reconciler(r.reconcile))
+}
+
+func (r *clusters) reconcile(ctx context.Context, k key) (time.Duration, error) {
+	cluster, namespace := &api.Cluster{}, namespaceOf(k)
+	if found, err := r.get(ctx, k, cluster); !found {
+		r.heard.drop(k)
+		r.owners.drop(key{Name: namespace})
+		return 0, err
+	}
+	if cluster.DeletionTimestamp != nil {
+		return 0, r.remove(ctx, cluster)
+	}
+	if r.owners.set(key{Name: namespace}, k); controllerutil.AddFinalizer(cluster, api.HubFinalizer) {
+		return 0, r.client.Update(ctx, cluster)
+	}
+	lease := &coordinationv1.Lease{}
+	found, err := r.get(ctx, key{Namespace: namespace, Name: join.Agent}, lease)
+	if err == nil && !found {
+		err = r.createAll(ctx, accessOf(k))
+	}
+	if err != nil {
+		return 0, err
+	}
+
+	s := api.ClusterStatus{ObservedGeneration: cluster.Generation, Namespace: namespace, Agent: api.AgentStatus{Version: cutVersion(lease)}}
+	silentAt, online := r.presence(k, cluster, lease)
+	if !online && lease.Spec.RenewTime != nil {
+		s.Agent.LastSeen = new(metav1.NewTime(lease.Spec.RenewTime.Time).Rfc3339Copy())
+	}
+	deployments, err := r.deployments(ctx, client.InNamespace(namespace))
+	if err != nil {
+		return 0, err
+	}
+	var sum status.Sum
+	var failures []error
+	for i := range deployments {
+		switch d := &deployments[i]; {
+		case d.Spec.Grant == nil:
+		case d.Spec.Grant.Remove && d.Status.Removed && reported(d):
+			failures = append(failures, client.IgnoreNotFound(r.client.Delete(ctx, d.DeepCopy(), client.Preconditions{ResourceVersion: &d.ResourceVersion})))
+		default:
+			if sum.Add(part(d, online)); !online && s.Agent.LastSeen != nil && d.Status.State != api.Offline {
+				failures = append(failures, r.markOffline(ctx, d.DeepCopy(), s.Agent.LastSeen))
+			}
+		}
+	}
+	s.Summary = sum.Summary()
+	describe(&s, cluster, online)
+	return until(silentAt), errors.Join(client.IgnoreNotFound(setStatus(ctx, r.Hub, cluster, &cluster.Status, s)), errors.Join(failures...))
+}
+
+func cutVersion(lease *coordinationv1.Lease) string {
+	version := lease.Annotations[join.VersionAnnotation]
+	return strings.ToValidUTF8(version[:min(len(version), 64)], "")
+}
+
+// presence says whether an agent is in touch, and until when it counts as such. A hub that has just
+// started gives each agent its full time, so a restart causes no writes. A silent one stays silent.
+func (r *clusters) presence(k key, cluster *api.Cluster, lease *coordinationv1.Lease) (silentAt time.Time, online bool) {
+	sent := lease.Spec.RenewTime
+	if sent == nil || lease.Spec.LeaseDurationSeconds == nil {
+		return time.Time{}, false
+	}
+	last := r.heard.get(k)
+	if !last.sent.Equal(sent.Time) {
+		if seen := cluster.Status.Agent.LastSeen; last.sent.IsZero() && seen != nil && seen.Unix() == sent.Unix() {
+			return time.Time{}, false
+		}
+		last = heartbeat{sent: sent.Time, noticed: time.Now()}
+		r.heard.set(k, last)
+	}
+	if silentAt = last.noticed.Add(min(time.Duration(*lease.Spec.LeaseDurationSeconds)*time.Second, longestSilence)); time.Now().After(silentAt) {
+		return time.Time{}, false
+	}
+	return silentAt, true
+}
+
+func describe(s *api.ClusterStatus, cluster *api.Cluster, online bool) {
+	worst := status.Worst(s.Summary)
+	presence := metav1.Condition{Type: api.ConditionOnline, Status: metav1.ConditionTrue, Reason: "InTouch"}
+	switch {
+	case online:
+	case s.Agent.LastSeen == nil:
+		worst = status.Brief{State: waitCheckIn, Message: "no agent has joined; get a token with 'plumbline cluster add'"}
+	default:
+		worst = status.Brief{State: api.Offline, Message: "the agent was last heard from at " + s.Agent.LastSeen.UTC().Format(time.RFC3339)}
+	}
+	if !online {
+		presence.Status, presence.Reason, presence.Message = metav1.ConditionFalse, string(worst.State), worst.Message
+	}
+	if _, _, err := rollout.Open(cluster.Spec.MaintenanceWindows, time.Now()); err != nil {
+		worst.Message = status.Text("maintenanceWindows: " + err.Error() + "; " + worst.Message)
+	}
+	s.Display = api.Display{ReadyBundles: status.Ratio(s.Summary.Ready, s.Summary.DesiredReady), State: string(worst.State), Message: worst.Message}
+	s.Conditions = status.Stamp([]metav1.Condition{worst.ReadyCondition(), presence}, cluster.Status.Conditions, cluster.Generation)
+}
+
+// markOffline keeps a verdict from being read as current. The agent replaces it when it returns.
+func (r *clusters) markOffline(ctx context.Context, d *api.BundleDeployment, lastSeen *metav1.Time) error {
+	s := &d.Status
+	s.State, s.LastState, s.OfflineSince = api.Offline, s.State, lastSeen
+	for _, name := range []string{api.ConditionReady, api.ConditionInSync} {
+		meta.SetStatusCondition(&s.Conditions, metav1.Condition{Type: name, Status: metav1.ConditionUnknown, Reason: string(api.Offline), ObservedGeneration: d.Generation})
+	}
+	return client.IgnoreNotFound(r.client.Status().Update(ctx, d))
+}
+
+// remove ends a cluster's access. It tells the agent nothing, so what is deployed there stays.
+func (r *clusters) remove(ctx context.Context, cluster *api.Cluster) error {
+	if !controllerutil.RemoveFinalizer(cluster, api.HubFinalizer) {
+		return nil
+	}
+	var registrations api.ClusterRegistrationList
+	if err := client.IgnoreNotFound(r.server.List(ctx, &registrations, client.InNamespace(cluster.Namespace))); err != nil {
+		return err
+	}
+	for _, registration := range registrations.Items {
+		if registration.Spec.Cluster == cluster.Name {
+			if err := r.revoke(ctx, &registration); err != nil {
+				return err
+			}
+		}
+	}
+	if err := r.deleteAll(ctx, accessOf(client.ObjectKeyFromObject(cluster))); err != nil {
+		return err
+	}
+	r.Log.Info("a cluster was removed", "cluster", client.ObjectKeyFromObject(cluster).String())
+	return client.IgnoreNotFound(r.client.Update(ctx, cluster))
+}

@@ -1,0 +1,167 @@
+package hub
+
+import (
+	"context"
+	"maps"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+)
+
+// The cache's indexes of BundleDeployments. Both hold a workspace and a name.
+const (
+	byBundle = "bundle"
+	byRepo   = "repo"
+)
+
+func indexDeployments(ctx context.Context, mgr manager.Manager) error {
+	for index, keyOf := range map[string]func(context.Context, client.Object) []key{byBundle: bundleOfDeployment, byRepo: repoOfDeployment} {
+		err := mgr.GetFieldIndexer().IndexField(ctx, &api.BundleDeployment{}, index, func(object client.Object) []string {
+			return []string{keyOf(ctx, object)[0].String()}
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func bundleOfDeployment(_ context.Context, object client.Object) []key {
+	return []key{{Namespace: object.GetLabels()[api.WorkspaceLabel], Name: object.(*api.BundleDeployment).Spec.Bundle}}
+}
+
+func repoOfDeployment(_ context.Context, object client.Object) []key {
+	return []key{{Namespace: object.GetLabels()[api.WorkspaceLabel], Name: object.(*api.BundleDeployment).Spec.Repo}}
+}
+
+func clusterOfDeployment(_ context.Context, object client.Object) []key {
+	return []key{{Namespace: object.GetLabels()[api.WorkspaceLabel], Name: object.(*api.BundleDeployment).Spec.Cluster}}
+}
+
+// deployments returns BundleDeployments that belong to the cache.
+func (h *Hub) deployments(ctx context.Context, which client.ListOption) ([]api.BundleDeployment, error) {
+	var list api.BundleDeploymentList
+	err := h.client.List(ctx, &list, which, client.UnsafeDisableDeepCopy)
+	return list.Items, err
+}
+
+// ledger is one bundle's deployments. A grant that the cache does not show yet must count against
+// the budget, so the ledger remembers its own writes, and reads again those with an unknown outcome.
+type ledger struct {
+	// written holds, by namespace, what the cache has not caught up with. nil means that a write failed.
+	written map[string]*api.BundleDeployment
+}
+
+// load returns the bundle's deployments by namespace.
+func (l *ledger) load(ctx context.Context, h *Hub, bundle key) (map[string]*api.BundleDeployment, error) {
+	cached, err := h.deployments(ctx, client.MatchingFields{byBundle: bundle.String()})
+	if err != nil {
+		return nil, err
+	}
+	all := make(map[string]*api.BundleDeployment, len(cached))
+	for i := range cached {
+		all[cached[i].Namespace] = &cached[i]
+	}
+	for namespace, ours := range maps.Clone(l.written) {
+		theirs := all[namespace]
+		if ours != nil && theirs != nil && theirs.UID == ours.UID {
+			if theirs.Generation >= ours.Generation {
+				delete(l.written, namespace)
+			} else {
+				all[namespace] = ours
+			}
+			continue
+		}
+		fresh := &api.BundleDeployment{}
+		switch err := h.server.Get(ctx, key{Namespace: namespace, Name: bundle.Name}, fresh); {
+		case apierrors.IsNotFound(err):
+			delete(l.written, namespace)
+			delete(all, namespace)
+		case err != nil:
+			return nil, err
+		default:
+			l.written[namespace], all[namespace] = fresh, fresh
+		}
+	}
+	maps.DeleteFunc(all, func(_ string, d *api.BundleDeployment) bool { return d.Spec.Grant == nil })
+	return all, nil
+}
+
+// change is a grant to write. existing is nil if the cluster has no deployment of the bundle.
+type change struct {
+	cluster  member
+	existing *api.BundleDeployment
+	grant    *api.Grant
+}
+
+// send writes one grant. It fails if the agent has reported since, because the decision may then be another.
+func (c change) send(ctx context.Context, h *Hub, b *api.Bundle) (*api.BundleDeployment, error) {
+	if c.existing != nil {
+		d := c.existing.DeepCopy()
+		d.Spec.Grant, d.Spec.Repo, d.Labels[api.RepoLabel] = c.grant, b.Spec.Repo, kube.LabelValue(b.Spec.Repo)
+		return d, h.client.Update(ctx, d)
+	}
+	d := &api.BundleDeployment{
+		ObjectMeta: metav1.ObjectMeta{Namespace: c.cluster.Status.Namespace, Name: b.Name, Labels: map[string]string{
+			api.WorkspaceLabel: b.Namespace, api.RepoLabel: kube.LabelValue(b.Spec.Repo),
+			api.BundleLabel: kube.LabelValue(b.Name), api.ClusterLabel: kube.LabelValue(c.cluster.Name),
+		}},
+		Spec: api.BundleDeploymentSpec{Repo: b.Spec.Repo, Bundle: b.Name, Cluster: c.cluster.Name, Grant: c.grant},
+	}
+	return d, h.client.Create(ctx, d)
+}
+
+// write sends the changes, and returns the first failure.
+func (l *ledger) write(ctx context.Context, h *Hub, b *api.Bundle, changes []change) error {
+	results := make([]*api.BundleDeployment, len(changes))
+	var group errgroup.Group
+	group.SetLimit(16)
+	for i, c := range changes {
+		group.Go(func() error {
+			d, err := c.send(ctx, h, b)
+			if err == nil {
+				results[i] = d
+			}
+			return err
+		})
+	}
+	err := group.Wait()
+	for i, c := range changes {
+		l.written[c.cluster.Status.Namespace] = results[i]
+	}
+	return err
+}
+
+// part returns how a deployment counts in a sum.
+func part(d *api.BundleDeployment, online bool) api.NonReadyResource {
+	s := d.Status
+	p := api.NonReadyResource{Name: d.Spec.Bundle, Cluster: d.Spec.Cluster, BundleState: s.State, Commit: s.Commit, Message: s.Message, ModifiedStatus: s.ModifiedStatus, NonReadyStatus: s.NonReadyStatus}
+	switch {
+	case !online:
+		p.BundleState, p.Message = api.Offline, ""
+		if last := lastState(s); last != "" {
+			p.Message = "it was last " + string(last)
+		}
+	case !reported(d):
+		return api.NonReadyResource{Name: p.Name, Cluster: p.Cluster, BundleState: api.WaitApplied, Commit: d.Spec.Grant.Commit}
+	}
+	return p
+}
+
+func lastState(s api.BundleDeploymentStatus) api.State {
+	if s.State == api.Offline {
+		return s.LastState
+	}
+	return s.State
+}
+
+// reported reports whether a deployment's status is a verdict about its present grant.
+func reported(d *api.BundleDeployment) bool {
+	return d.Status.ObservedGeneration == d.Generation && d.Status.State != api.Offline
+}

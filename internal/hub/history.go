@@ -1,0 +1,112 @@
+package hub
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/bundle"
+	"github.com/plumbline-gitops/plumbline/internal/gitsource"
+	"github.com/plumbline-gitops/plumbline/internal/status"
+)
+
+const maxHistory = 10
+
+// noteRevision adds the head to the history if it changes the bundle.
+func (p *pass) noteRevision(ctx context.Context) error {
+	s, head := &p.status, p.look.head
+	if len(s.History) > 0 {
+		if changed, err := p.changedAtHead(ctx); err != nil || !changed {
+			return err
+		}
+	}
+	s.Commit = head.commit
+	s.History = slices.Insert(s.History, 0, api.Revision{Commit: head.commit, CommitInfo: head.info, Seen: metav1.NewMicroTime(head.seen)})
+	if len(s.History) > maxHistory {
+		oldest := maxHistory
+		if slices.IndexFunc(s.History, isGood) == oldest { // However many commits fail, the way back stays known.
+			oldest--
+		}
+		s.History = slices.Delete(s.History, oldest, oldest+1)
+	}
+	return nil
+}
+
+func isGood(r api.Revision) bool { return r.Good && r.Failure == "" }
+
+// changedAtHead compares what the head and the bundle's commit offer each cluster today.
+// Nothing is stored about a commit that changes nothing, so it costs no write.
+func (p *pass) changedAtHead(ctx context.Context) (bool, error) {
+	m, head, commit := p.memory, p.look.head, p.status.Commit
+	if commit == head.commit || m.same == head.commit && m.sameAs == commit {
+		return false, nil
+	}
+	known := commit
+	if m.sameAs == commit {
+		known = m.same // The last head is still in the cache.
+	}
+	if m.sameAs != commit && p.allHaveHead(ctx) {
+		m.same, m.sameAs = head.commit, commit
+		return false, nil
+	}
+	old, err := p.look.at(ctx, known)
+	if errors.Is(err, gitsource.ErrRefNotFound) {
+		return true, nil // A force-push took it away.
+	} else if err != nil {
+		return false, fmt.Errorf("reading commit %s: %w", status.Abbreviate(known), err)
+	}
+	if b := old.Bundles[p.bundle.Name]; b == nil || b.Err != nil {
+		return true, nil
+	}
+	for _, cluster := range p.fleet.members {
+		if old.Offer(ctx, p.bundle.Name, cluster.description).Content != head.Offer(ctx, p.bundle.Name, cluster.description).Content {
+			return true, nil
+		}
+	}
+	m.same, m.sameAs = head.commit, commit
+	return false, nil
+}
+
+// allHaveHead spares a restarted hub the fetch of an old commit for each bundle that is at rest.
+func (p *pass) allHaveHead(ctx context.Context) bool {
+	r := p.status.Rollout
+	return r.Phase == api.Complete && r.Commit == p.status.Commit && len(p.deployed) > 0 && !slices.ContainsFunc(p.fleet.members, func(m member) bool {
+		offer, d := p.look.head.Offer(ctx, p.bundle.Name, m.description), p.deployed[m.Status.Namespace]
+		return (d == nil) != (offer.Content == "") || d != nil && d.Spec.Grant.Version != offer.Version(p.repo.Spec, p.bundle.Spec.ForceSyncGeneration)
+	})
+}
+
+func (p *pass) mayRollBack(strategy *bundle.RolloutStrategy) bool {
+	return strategy != nil && strategy.AutoRollback && slices.ContainsFunc(p.status.History[1:], isGood)
+}
+
+// source returns what the clusters are to be given: the head, or during a rollback an earlier commit and the reason.
+func (p *pass) source(ctx context.Context) (from *view, why string, err error) {
+	history, asked := p.status.History, p.bundle.Spec.Rollback
+	target := api.Revision{Seen: metav1.NewMicroTime(history[0].Seen.Add(-1000))}
+	switch good := slices.IndexFunc(history[1:], isGood); {
+	case asked != nil && asked.From == p.status.Commit && asked.To != asked.From:
+		target.Commit, why = asked.To, "commit "+status.Abbreviate(asked.From)+" was rolled back by hand"
+		if i := slices.IndexFunc(history, func(r api.Revision) bool { return r.Commit == asked.To }); i >= 0 {
+			target = history[i]
+		}
+	case history[0].Failure != "" && good >= 0 && (asked == nil || asked.From != p.status.Commit):
+		target, why = history[good+1], "commit "+status.Abbreviate(history[0].Commit)+" was rolled back: "+history[0].Failure
+	default:
+		return p.look.head, "", nil
+	}
+	found, err := p.look.at(ctx, target.Commit)
+	if err != nil {
+		return nil, "", fmt.Errorf("reading commit %s to roll back to it: %w", status.Abbreviate(target.Commit), err)
+	}
+	if b := found.Bundles[p.bundle.Name]; b == nil || b.Err != nil {
+		return nil, "", fmt.Errorf("cannot roll back to commit %s, which has no such bundle or a broken one", status.Abbreviate(target.Commit))
+	}
+	earlier := *found
+	earlier.seen = target.Seen.Time
+	return &earlier, why, nil
+}

@@ -1,0 +1,131 @@
+// Package hub is the controller that manages many clusters: registration, targeting, rollouts and summaries.
+//
+// It reads each repository for its bundles and targets, and writes for each bundle and cluster a
+// BundleDeployment that grants a commit. It holds no manifests and no cluster's credentials.
+package hub
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/go-logr/logr"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/crds"
+	"github.com/plumbline-gitops/plumbline/internal/gitsource"
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+)
+
+// Config says how a hub works.
+type Config struct {
+	REST *rest.Config
+	// Namespace is the hub's own. It holds the leader's Lease and the default webhook Secret.
+	Namespace    string
+	CacheDir     string
+	PollInterval time.Duration
+	GitTimeout   time.Duration
+	GitLimits    gitsource.Limits
+	LeaderElect  bool
+	Log          *slog.Logger
+}
+
+// Hub serves the GitRepos, Clusters and ClusterGroups of every namespace.
+type Hub struct {
+	Config
+	// client reads from the cache, and server from the API server.
+	client client.Client
+	server client.Reader
+	looks  *looks
+}
+
+// Prepare creates the hub's namespace and definitions if they are absent.
+func Prepare(ctx context.Context, c Config) error {
+	client, err := kube.NewClient(c.REST)
+	if err != nil {
+		return err
+	}
+	if err := client.EnsureNamespace(ctx, c.Namespace); err != nil {
+		return err
+	}
+	return crds.Ensure(ctx, client, "gitrepos", "bundledeployments", "bundles", "clusters", "clustergroups", "clusterregistrations")
+}
+
+// Run works until ctx ends. With leader election it fails when the lease is lost. started is called
+// with a client that reads from the cache, which a replica that stands by has too.
+func Run(ctx context.Context, c Config, started func(cached client.Client, server client.Reader)) error {
+	scheme := runtime.NewScheme()
+	builder := runtime.NewSchemeBuilder(api.AddToScheme, corev1.AddToScheme, rbacv1.AddToScheme, coordinationv1.AddToScheme, authenticationv1.AddToScheme)
+	if err := builder.AddToScheme(scheme); err != nil {
+		return err
+	}
+	ours, err := labels.Parse(api.WorkspaceLabel)
+	if err != nil {
+		return err
+	}
+	log := logr.FromSlogHandler(libraryHandler{c.Log.Handler()})
+	ctrl.SetLogger(log)
+	mgr, err := manager.New(c.REST, manager.Options{
+		Scheme: scheme, Logger: log, Metrics: metrics.Options{BindAddress: "0"},
+		Controller: config.Controller{SkipNameValidation: new(true)},
+		Cache: cache.Options{
+			DefaultTransform: cache.TransformStripManagedFields(),
+			ByObject: map[client.Object]cache.ByObject{
+				&api.BundleDeployment{}: {Label: ours}, &coordinationv1.Lease{}: {Label: ours},
+			},
+		},
+		// The hub may read the Secrets that GitRepos name, but never lists or watches them.
+		Client:         client.Options{FieldOwner: kube.Manager, Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}, &corev1.Namespace{}, &corev1.ServiceAccount{}}}},
+		LeaderElection: c.LeaderElect, LeaderElectionID: "plumbline-hub", LeaderElectionNamespace: c.Namespace, LeaderElectionReleaseOnCancel: true,
+	})
+	if err != nil {
+		return err
+	}
+	h := &Hub{Config: c, client: mgr.GetClient(), server: mgr.GetAPIReader(), looks: &looks{}}
+	if err := indexDeployments(ctx, mgr); err != nil {
+		return err
+	}
+	for _, add := range []func(manager.Manager) error{h.addPoller, h.addBundles, h.addRepoStatus, h.addSharing, h.addClusters, h.addGroups, h.addRegistrations} {
+		if err := add(mgr); err != nil {
+			return fmt.Errorf("setting up the hub: %w", err)
+		}
+	}
+	go func() {
+		if mgr.GetCache().WaitForCacheSync(ctx) {
+			started(h.client, h.server)
+		}
+	}()
+	return mgr.Start(ctx)
+}
+
+// libraryHandler shows controller-runtime's routine messages only at the debug level.
+type libraryHandler struct{ slog.Handler }
+
+func (h libraryHandler) Enabled(ctx context.Context, level slog.Level) bool {
+	if level < slog.LevelWarn {
+		level -= slog.LevelInfo - slog.LevelDebug
+	}
+	return h.Handler.Enabled(ctx, level)
+}
+
+func (h libraryHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return libraryHandler{h.Handler.WithAttrs(attrs)}
+}
+
+func (h libraryHandler) WithGroup(name string) slog.Handler {
+	return libraryHandler{h.Handler.WithGroup(name)}
+}

@@ -1,0 +1,49 @@
+package hub
+
+import (
+	"context"
+	"time"
+
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/grant"
+)
+
+// view is a repository at one commit, under one generation of its spec. It is never changed in place.
+type view struct {
+	*grant.Scan
+	commit string
+	info   api.CommitInfo
+	seen   time.Time
+}
+
+// look is the outcome of a GitRepo's last poll. It is never changed in place.
+type look struct {
+	// repo is the GitRepo as it was then.
+	repo *api.GitRepo
+	// commit is the newest that the remote has shown, and err says why it, or the remote, cannot be used.
+	commit string
+	err    error
+	// head is the newest commit that could be used under this spec, or nil.
+	head *view
+	// at returns another commit under the same spec.
+	at func(ctx context.Context, commit string) (*view, error)
+	// secrets is nil if they cannot be read.
+	secrets *grant.Secrets
+	// uninstall is set once the GitRepo has been deleted on purpose.
+	uninstall bool
+}
+
+// looks is what the controllers tell each other. After a restart it is empty, and nothing is
+// granted or removed until git has been read again.
+type looks struct {
+	byRepo table[*look]
+	// handled holds, for each Bundle, the head that it was last reconciled with and the status that it got.
+	handled table[*handling]
+
+	bundles, repos, sharing bell
+}
+
+type handling struct {
+	head   *view
+	status api.BundleStatus
+}

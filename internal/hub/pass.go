@@ -1,0 +1,317 @@
+package hub
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/bundle"
+	"github.com/plumbline-gitops/plumbline/internal/grant"
+	"github.com/plumbline-gitops/plumbline/internal/rollout"
+	"github.com/plumbline-gitops/plumbline/internal/status"
+)
+
+// pass is one decision about one Bundle. It writes nothing.
+type pass struct {
+	bundle *api.Bundle
+	repo   *api.GitRepo
+	// look is nil while the GitRepo's present spec has not been tried.
+	look   *look
+	fleet  fleet
+	memory *memory
+	// deployed holds the bundle's deployments by namespace.
+	deployed map[string]*api.BundleDeployment
+	now      time.Time
+
+	status  api.BundleStatus
+	changes []change
+	// wanted holds, by cluster, the version that each targeted cluster should have. It is nil if that is unknown.
+	wanted map[string]string
+	// pausedInGit holds the clusters for which fleet.yaml pauses the bundle.
+	pausedInGit map[string]bool
+	recheck     time.Time
+	// gone is set when the bundle has left git and every cluster that can answer.
+	gone bool
+}
+
+// decide fills in the status and the changes. An error means that no rollout could be decided, and is to be retried.
+func (p *pass) decide(ctx context.Context) (err error) {
+	switch l := p.look; {
+	case l == nil: // The poller is about to ring.
+	case l.uninstall:
+		p.wanted = map[string]string{}
+		p.withdraw(nil, "")
+	case l.head == nil:
+		p.hold(api.Held, "the repository to be readable: "+l.err.Error())
+	case l.head.Bundles[p.bundle.Name] == nil:
+		p.wanted = map[string]string{}
+		p.withdraw(l.head, p.doubtAboutGit())
+	default:
+		if err = p.roll(ctx, l.head.Bundles[p.bundle.Name]); err != nil {
+			p.hold(api.Held, "git: "+err.Error())
+		}
+	}
+	p.refresh()
+	p.sum()
+	return err
+}
+
+func (p *pass) hold(phase api.RolloutPhase, waitingFor string) {
+	p.status.ObservedGeneration, p.status.Rollout.Phase, p.status.Rollout.WaitingFor = p.bundle.Generation, phase, status.Text(waitingFor)
+}
+
+func (p *pass) paused(m member) bool {
+	return p.repo.Spec.Paused && p.repo.DeletionTimestamp == nil || p.bundle.Spec.Paused && p.repo.DeletionTimestamp == nil || m.Spec.Paused || p.pausedInGit[m.Name]
+}
+
+// roll decides the next step of the rollout of the newest commit, or of the way back from it.
+func (p *pass) roll(ctx context.Context, b *bundle.Bundle) error {
+	head := p.look.head
+	p.status.Path, p.status.Warnings, p.status.Error = b.Dir, status.Lines(b.Warnings), ""
+	if b.Err != nil {
+		p.status.Error = status.Text(b.Err.Error())
+		p.hold(api.Failed, "a commit that mends the bundle: "+b.Err.Error())
+		return nil
+	}
+	if err := p.noteRevision(ctx); err != nil {
+		return err
+	}
+	from, why, err := p.source(ctx)
+	if err != nil {
+		return err
+	}
+	decision, err := p.step(ctx, b.RolloutStrategy, from, from != head)
+	if newest := &p.status.History[0]; err == nil && from == head && decision.Expired != "" && !newest.Good && p.mayRollBack(b.RolloutStrategy) {
+		newest.Failure = status.Text(decision.Expired)
+		if from, why, err = p.source(ctx); err != nil {
+			return err
+		}
+		decision, err = p.step(ctx, b.RolloutStrategy, from, true)
+	}
+	if err != nil {
+		p.status.Error = status.Text("rolloutStrategy: " + err.Error())
+		p.hold(api.Failed, "a commit that mends the bundle: "+p.status.Error)
+		return nil
+	}
+
+	p.status.ObservedGeneration, p.status.Rollout, p.recheck = p.bundle.Generation, decision.Status, decision.Recheck
+	switch r := &p.status.Rollout; {
+	case from == head:
+		r.Commit = p.status.Commit
+		p.status.History[0].Good = p.status.History[0].Good || decision.Proven
+	case r.Phase == api.Complete:
+		r.Commit, r.Phase, r.WaitingFor = from.commit, api.RolledBack, status.Text("a new commit; "+why)
+	case r.Phase == api.Progressing:
+		r.Commit, r.Phase = from.commit, api.RollingBack
+	default:
+		r.Commit = from.commit
+	}
+	for _, m := range p.fleet.members {
+		if slices.Contains(decision.Grant, m.Name) {
+			p.issue(m, from, false)
+		}
+	}
+	p.withdraw(from, p.fleet.doubt(grant.Targets(p.repo.Spec, b)))
+	return nil
+}
+
+func (p *pass) step(ctx context.Context, strategy *bundle.RolloutStrategy, from *view, back bool) (rollout.Decision, error) {
+	in := rollout.Input{Strategy: strategy, Paused: p.repo.Spec.Paused || p.bundle.Spec.Paused, RollingBack: back, Now: p.now}
+	p.wanted, p.pausedInGit = map[string]string{}, map[string]bool{}
+	for _, m := range p.fleet.members {
+		offer := from.Offer(ctx, p.bundle.Name, m.description)
+		if offer.Content == "" {
+			continue
+		}
+		p.wanted[m.Name], p.pausedInGit[m.Name] = offer.Version(p.repo.Spec, p.bundle.Spec.ForceSyncGeneration), offer.Paused
+		c := rollout.Cluster{Cluster: grant.Cluster(m.description), Paused: m.Spec.Paused || offer.Paused, Windows: m.Spec.MaintenanceWindows}
+		var online bool
+		c.OnlineSince, online = m.online()
+		c.Offline = !online
+		if d := p.deployed[m.Status.Namespace]; d != nil {
+			c.Deployed, c.Current = true, !d.Spec.Grant.Remove && d.Spec.Grant.Version == p.wanted[m.Name]
+			p.describeHealth(&c, d)
+		}
+		in.Clusters = append(in.Clusters, c)
+	}
+	return rollout.Decide(in)
+}
+
+// describeHealth takes times from the agent's clock only between the grant and now.
+func (p *pass) describeHealth(c *rollout.Cluster, d *api.BundleDeployment) {
+	s := d.Status
+	c.GrantedAt = d.Spec.Grant.Issued.Time
+	if s.ObservedGeneration != d.Generation || d.Spec.Grant.Remove {
+		return
+	}
+	c.Failing, c.Message = lastState(s) == api.ErrApplied, s.Message
+	c.Available = !c.Failing
+	since := c.GrantedAt
+	for _, name := range []string{api.ConditionDeployed, api.ConditionHealthy} {
+		condition := meta.FindStatusCondition(s.Conditions, name)
+		if c.Available = c.Available && condition != nil && condition.Status == metav1.ConditionTrue; condition != nil && condition.LastTransitionTime.After(since) {
+			since = condition.LastTransitionTime.Time
+		}
+	}
+	if since.After(p.now) {
+		since = c.GrantedAt
+	}
+	if c.Available {
+		c.AvailableSince = since
+	} else {
+		c.UnavailableSince = since
+	}
+}
+
+// issue gives a cluster a commit, or with remove the instruction to uninstall. from is nil once the GitRepo is deleted.
+func (p *pass) issue(m member, from *view, remove bool) {
+	existing := p.deployed[m.Status.Namespace]
+	g := &api.Grant{
+		Seen: metav1.NewMicroTime(p.now), Issued: metav1.NewMicroTime(p.now), Remove: remove, Paused: p.paused(m),
+		Version: p.wanted[m.Name], Sync: p.bundle.Spec.ForceSyncGeneration,
+		Source: grant.Source(p.repo.Spec), Labels: p.repo.Labels, Cluster: m.description,
+	}
+	if from != nil {
+		g.Commit, g.Seen.Time = from.commit, from.seen
+	}
+	if existing != nil && !existing.Spec.Grant.Issued.Before(&g.Issued) { // Another replica's clock may be ahead.
+		g.Issued.Time = existing.Spec.Grant.Issued.Add(time.Millisecond)
+	}
+	p.changes = append(p.changes, change{m, existing, g})
+}
+
+// doubtAboutGit says why a bundle that the scan lacks may still be there: a fleet.yaml that cannot
+// be read no longer tells the name that it sets.
+func (p *pass) doubtAboutGit() (doubt string) {
+	for _, b := range p.look.head.Bundles {
+		if b.Err != nil && (doubt == "" || b.Dir == p.status.Path) {
+			doubt = "a bundle of the repository cannot be read"
+		}
+	}
+	return doubt
+}
+
+// withdraw tells the clusters that should no longer have the bundle to remove it.
+func (p *pass) withdraw(from *view, doubt string) {
+	var waits string
+	held, left := true, 0
+	for _, m := range p.fleet.members {
+		d := p.deployed[m.Status.Namespace]
+		if _, wanted := p.wanted[m.Name]; wanted || d == nil {
+			continue
+		}
+		_, online := m.online()
+		open, next, _ := rollout.Open(m.Spec.MaintenanceWindows, p.now) // A malformed window is closed, and the Cluster's status says why.
+		var reason string
+		switch g := d.Spec.Grant; {
+		case g.Remove && (from != nil || g.Commit == "") && !online:
+			continue // It has its instruction, and follows it when it returns.
+		case g.Remove && (from != nil || g.Commit == ""):
+			reason, held = "to finish", false
+		case doubt != "":
+			reason = "because " + doubt
+		case p.paused(m):
+			reason = "to be resumed"
+		case !open:
+			if reason = "for its maintenance window"; p.recheck.IsZero() || !next.IsZero() && next.Before(p.recheck) {
+				p.recheck = next
+			}
+		default:
+			p.issue(m, from, true)
+			reason, held = "to finish", false
+		}
+		if left++; waits == "" {
+			waits = fmt.Sprintf("the removal from %s, which waits %s", m.Name, reason)
+		}
+	}
+	inGit := from != nil && p.look.head.Bundles[p.bundle.Name] != nil
+	p.gone = !inGit && left == 0
+	if !inGit {
+		p.status.Rollout, p.status.Error = api.RolloutStatus{Commit: p.status.Commit, Phase: api.Complete}, ""
+	}
+	if left > 0 && p.status.Rollout.Phase == api.Complete {
+		phase := api.Progressing
+		if held {
+			phase = api.Held
+		}
+		p.hold(phase, waits)
+	}
+}
+
+// refresh passes on, outside any rollout, what changes no object: a pause, and how to reach the repository.
+func (p *pass) refresh() {
+	source := grant.Source(p.repo.Spec)
+	for _, m := range p.fleet.members {
+		d := p.deployed[m.Status.Namespace]
+		if d == nil || slices.ContainsFunc(p.changes, func(c change) bool { return c.existing == d }) {
+			continue
+		}
+		g := d.Spec.Grant.DeepCopy()
+		if paused := p.paused(m); paused || p.pausedInGit != nil || p.wanted != nil { // Otherwise fleet.yaml may be what pauses it.
+			g.Paused = paused
+		}
+		if s := &g.Source; s.Repo == source.Repo || p.wanted[m.Name] == g.Version && !g.Remove {
+			s.Repo, s.Branch, s.Revision, s.CABundle, s.InsecureSkipTLSVerify = source.Repo, source.Branch, source.Revision, source.CABundle, source.InsecureSkipTLSVerify
+			s.ShareCredentials, s.ClientSecretName = source.ShareCredentials, source.ClientSecretName
+			s.HelmSecretName, s.HelmSecretNameForPaths, s.HelmRepoURLRegex = source.HelmSecretName, source.HelmSecretNameForPaths, source.HelmRepoURLRegex
+		}
+		if g.Remove {
+			g.Source.KeepResources, g.Source.AllowEmpty = source.KeepResources, source.AllowEmpty
+		}
+		if !equality.Semantic.DeepEqual(g, d.Spec.Grant) {
+			p.changes = append(p.changes, change{m, d, g})
+		}
+	}
+}
+
+// sum counts the clusters as they will be once the changes are written.
+func (p *pass) sum() {
+	if p.look == nil && p.status.Commit == "" {
+		return
+	}
+	granted := map[string]*api.Grant{}
+	for _, c := range p.changes {
+		granted[c.cluster.Name] = c.grant
+	}
+	var sum status.Sum
+	for _, m := range p.fleet.members {
+		d := p.deployed[m.Status.Namespace]
+		version, wanted := p.wanted[m.Name]
+		_, online := m.online()
+		next := api.NonReadyResource{Name: p.bundle.Name, Cluster: m.Name, BundleState: api.Pending}
+		switch {
+		case granted[m.Name] != nil && online:
+			next.BundleState, next.Commit = api.WaitApplied, granted[m.Name].Commit
+		case d != nil:
+			if next = part(d, online); wanted && version != d.Spec.Grant.Version && next.BundleState == api.Ready {
+				next.BundleState, next.Message = api.OutOfSync, "it has an earlier version"
+			}
+		case !wanted && (p.wanted != nil || !p.wasPending(m.Name)):
+			continue
+		case !online:
+			next.BundleState, next.Message = api.Offline, "it has never had the bundle"
+		}
+		sum.Add(next)
+	}
+	s := &p.status
+	s.Summary = sum.Summary()
+	worst := status.Worst(s.Summary)
+	if s.Error != "" {
+		worst = status.Brief{State: api.ErrApplied, Message: s.Error}
+	} else if phase := s.Rollout.Phase; worst.State == api.Ready && (phase == api.RolledBack || phase == api.RollingBack) {
+		worst = status.Brief{State: api.OutOfSync, Message: "it is rolled back, and waits for " + s.Rollout.WaitingFor}
+	}
+	s.Display = api.Display{ReadyClusters: status.Ratio(s.Summary.Ready, s.Summary.DesiredReady), State: string(worst.State), Message: worst.Message}
+	s.Conditions = status.Stamp([]metav1.Condition{worst.ReadyCondition()}, p.bundle.Status.Conditions, s.ObservedGeneration)
+}
+
+// wasPending keeps a cluster without a deployment in the sum while the targets are unknown.
+func (p *pass) wasPending(cluster string) bool {
+	return slices.ContainsFunc(p.bundle.Status.Summary.NonReadyResources, func(r api.NonReadyResource) bool { return r.Cluster == cluster })
+}

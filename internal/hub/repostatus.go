@@ -1,0 +1,84 @@
+package hub
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/status"
+)
+
+func (h *Hub) addRepoStatus(mgr manager.Manager) error {
+	return newController(mgr, "repo-status", 2).For(&api.GitRepo{}).
+		WatchesRawSource(h.looks.repos.source()).Watches(&api.Bundle{}, affects(repoOfBundle)).
+		Complete(reconciler(h.sumRepo))
+}
+
+// sumRepo names a commit only once every Bundle's status has caught up with it. Whoever reads the
+// GitRepo first therefore never takes an older rollout for that commit's.
+func (h *Hub) sumRepo(ctx context.Context, k key) (time.Duration, error) {
+	repo, err := h.servedRepo(ctx, k)
+	l := h.looks.byRepo.get(k)
+	if repo == nil || l == nil {
+		return 0, err
+	}
+	bundles, err := h.bundlesOf(ctx, k)
+	if err != nil {
+		return 0, err
+	}
+	var sum status.Sum
+	caughtUp, found := true, 0
+	for _, b := range bundles {
+		current := b.Status
+		handled := h.looks.handled.get(client.ObjectKeyFromObject(&b))
+		if handled != nil {
+			current = handled.status
+		}
+		if caughtUp = caughtUp && handled != nil && handled.head == l.head; l.head != nil && l.head.Bundles[b.Name] != nil {
+			found++
+		}
+		if sum.Merge(current.Summary); current.Error != "" {
+			sum.Add(api.NonReadyResource{Name: b.Name, BundleState: api.ErrApplied, Message: current.Error})
+		}
+	}
+	s := status.Repo{Generation: l.repo.Generation, Commit: l.commit, Summary: sum.Summary()}
+	if l.err != nil {
+		s.Error = l.err.Error()
+	}
+	if l.head != nil {
+		if s.Warnings = slices.Concat(ignoredFields(repo.Spec), l.head.Warnings); l.head.commit == l.commit {
+			s.CommitInfo = l.head.info
+		}
+		if l.err == nil && (!caughtUp || found < len(l.head.Bundles)) {
+			return 0, nil
+		}
+		if s.Summary.DesiredReady == 0 && len(bundles) > 0 {
+			s.Warnings = append(s.Warnings, noClusters(repo))
+		}
+	}
+	wanted := s.Status()
+	wanted.Conditions = status.Stamp(wanted.Conditions, repo.Status.Conditions, s.Generation)
+	return 0, client.IgnoreNotFound(setStatus(ctx, h, repo, &repo.Status, wanted))
+}
+
+func noClusters(repo *api.GitRepo) string {
+	if len(repo.Spec.Targets) == 0 {
+		return fmt.Sprintf("no cluster is targeted: without targets, the GitRepo goes to the ClusterGroup %s/default", repo.Namespace)
+	}
+	return fmt.Sprintf("no cluster is targeted: the targets match no Cluster in namespace %s", repo.Namespace)
+}
+
+func ignoredFields(spec api.GitRepoSpec) (warnings []string) {
+	if spec.OCIRegistrySecret != "" {
+		warnings = append(warnings, "ociRegistrySecret has no effect: the hub stores no manifests")
+	}
+	if spec.ImageScanInterval != "" || len(spec.ImageScanCommit) > 0 {
+		warnings = append(warnings, "imageScanInterval and imageScanCommit have no effect: image scans are not supported")
+	}
+	return warnings
+}

@@ -1,0 +1,60 @@
+package join
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+)
+
+// MaxLifetime bounds how long an invitation stays open.
+const MaxLifetime = 24 * time.Hour
+
+// Invite creates a Cluster, or adds labels to the one that exists, and returns a token with which
+// one agent can join as that cluster. Joining ends the access of any agent that joined before.
+func Invite(ctx context.Context, c client.Client, namespace, name string, labels map[string]string, lifetime time.Duration) (Token, error) {
+	err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		cluster := &api.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
+		_, err := controllerutil.CreateOrUpdate(ctx, c, cluster, func() error {
+			if cluster.DeletionTimestamp != nil {
+				return errors.New("it is still being removed; try again in a moment")
+			}
+			if cluster.Labels == nil {
+				cluster.Labels = map[string]string{}
+			}
+			maps.Copy(cluster.Labels, labels)
+			return nil
+		})
+		return err
+	})
+	if err != nil {
+		return Token{}, fmt.Errorf("cluster %s/%s: %w", namespace, name, err)
+	}
+
+	key := NewKey()
+	registration := &api.ClusterRegistration{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, GenerateName: name[:min(len(name), 40)] + "-"},
+		Spec:       api.ClusterRegistrationSpec{Cluster: name, Expires: metav1.NewTime(time.Now().Add(lifetime)), InviterKey: key.Public()},
+	}
+	if err := c.Create(ctx, registration); err != nil {
+		return Token{}, fmt.Errorf("inviting cluster %s: %w", name, err)
+	}
+	err = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
+		err := c.Get(ctx, client.ObjectKeyFromObject(registration), registration)
+		return registration.Status.JoinToken != nil, err
+	})
+	if err != nil {
+		return Token{}, fmt.Errorf("no hub has answered the invitation; check that 'plumbline hub' runs, and read its log: %w", err)
+	}
+	bearer, err := key.Open(registration.Status.JoinToken)
+	return Token{Namespace: namespace, Name: registration.Name, Bearer: bearer}, err
+}
