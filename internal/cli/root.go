@@ -41,5 +41,6 @@ in the file that --config names. A flag wins over a variable, and a variable ove
 	})
 	root.PersistentFlags().String("config", "", "YAML, JSON or TOML file whose keys are the names of flags")
 	root.AddCommand(newAgentCommand(), newStatusCommand(), newRenderCommand(), newLintCommand())
+	root.AddCommand(newOperateCommands()...)
 	return root
 }

@@ -1,0 +1,152 @@
+package operate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/status"
+)
+
+// Progress says how far a rollout has come.
+type Progress struct {
+	// Phase is the worst of the steps' phases.
+	Phase api.RolloutPhase
+	// Commit is the repository's. It is empty until that is the commit that was asked for.
+	Commit string
+	// Steps has one entry for each bundle, or one for the repository while that is in the way.
+	Steps []Step
+}
+
+// Step is the progress of one bundle or repository.
+type Step struct {
+	Target Target
+	Phase  api.RolloutPhase
+	// Detail can quote git and clusters. It changes only when the status does.
+	Detail string
+}
+
+// phases runs from best to worst.
+var phases = []api.RolloutPhase{api.Complete, api.Held, api.Progressing, api.RollingBack, api.RolledBack, api.Stalled, api.Failed}
+
+// Failed reports whether the rollout has ended, or stopped, short of its commit.
+func (p Progress) Failed() bool {
+	return p.Phase == api.Failed || p.Phase == api.Stalled || p.Phase == api.RolledBack
+}
+
+// ReadProgress reads the target's rollout. A status that is about an older spec, or about another commit
+// than the one given, counts as Progressing. The commit may be abbreviated, or empty for any.
+// c must not be a cache, which can hold a newer GitRepo beside older bundles.
+func ReadProgress(ctx context.Context, c client.Reader, t Target, commit string) (p Progress, err error) {
+	if commit, err = parseCommit(commit); err != nil {
+		return p, err
+	}
+	s, err := load(ctx, c, t)
+	if err != nil {
+		return p, err
+	}
+	if strings.HasPrefix(s.repo.Status.Commit, commit) {
+		p.Commit = s.repo.Status.Commit
+	}
+	step := Step{Target: Target{Repo, t.Namespace, s.repo.Name}}
+	if step.Phase, step.Detail = repoProgress(s.repo, commit); step.Phase == api.Complete {
+		if p.Steps, err = s.steps(ctx, c); err != nil {
+			return p, err
+		}
+		desired := s.repo.Status.Summary.DesiredReady
+		if len(p.Steps) == 0 && desired > 0 || s.standalone() && len(p.Steps) < desired {
+			step.Phase, step.Detail = api.Progressing, "waiting for its bundles to report"
+		}
+	}
+	if step.Phase != api.Complete || len(p.Steps) == 0 {
+		p.Steps = append(p.Steps, step)
+	}
+	p.Phase = slices.MaxFunc(p.Steps, func(a, b Step) int { return slices.Index(phases, a.Phase) - slices.Index(phases, b.Phase) }).Phase
+	return p, nil
+}
+
+// repoProgress is Complete once the repository's bundles are about the wanted commit and spec.
+func repoProgress(repo *api.GitRepo, commit string) (api.RolloutPhase, string) {
+	s := repo.Status
+	switch {
+	case repo.DeletionTimestamp != nil:
+		return api.Failed, "it is being deleted"
+	case s.ObservedGeneration != repo.Generation:
+		return api.Progressing, "waiting for a hub or an agent to read its spec"
+	case s.Error != "" && strings.HasPrefix(s.Commit, commit):
+		return api.Failed, s.Error
+	case s.Error != "":
+		return api.Progressing, fmt.Sprintf("waiting for commit %s; the last fetch failed: %s", status.Abbreviate(commit), s.Error)
+	case s.Commit == "":
+		return api.Progressing, "waiting for the first fetch"
+	case !strings.HasPrefix(s.Commit, commit):
+		return api.Progressing, fmt.Sprintf("waiting for commit %s; it is at %s", status.Abbreviate(commit), status.Abbreviate(s.Commit))
+	}
+	return api.Complete, "it has no bundles at " + status.Abbreviate(s.Commit)
+}
+
+func (s subject) steps(ctx context.Context, c client.Reader) (steps []Step, err error) {
+	if s.standalone() {
+		deployments, err := s.deployments(ctx, c)
+		for _, d := range deployments {
+			phase, detail := deploymentProgress(d)
+			steps = append(steps, Step{Target{Bundle, s.Namespace, d.Spec.Bundle}, phase, detail})
+		}
+		return steps, err
+	}
+	bundles, err := s.bundles(ctx, c)
+	for _, b := range bundles {
+		phase, detail := bundleProgress(b)
+		steps = append(steps, Step{Target{Bundle, s.Namespace, b.Name}, phase, detail})
+	}
+	return steps, err
+}
+
+func bundleProgress(b api.Bundle) (api.RolloutPhase, string) {
+	s, r := b.Status, b.Status.Rollout
+	back := r.Phase == api.RollingBack || r.Phase == api.RolledBack
+	switch {
+	case s.ObservedGeneration != b.Generation || !slices.Contains(phases, r.Phase):
+		return api.Progressing, "waiting for the hub to read its spec"
+	case r.Phase == api.Failed:
+		return api.Failed, cmp.Or(s.Error, r.WaitingFor)
+	case r.Commit != s.Commit && !back:
+		return api.Progressing, "waiting for the hub to start on commit " + status.Abbreviate(s.Commit)
+	}
+	detail := fmt.Sprintf("%d/%d updated to %s, %d available", r.Updated, r.Clusters, status.Abbreviate(r.Commit), r.Available)
+	if revision, _ := current(b); back && revision.Failure != "" {
+		detail += fmt.Sprintf("; %s failed: %s", status.Abbreviate(s.Commit), revision.Failure)
+	}
+	if r.WaitingFor != "" {
+		detail += "; waiting for " + r.WaitingFor
+	}
+	return r.Phase, detail
+}
+
+// unmetDependency starts the message of the one ErrApplied that ends by itself. The words are Fleet's.
+const unmetDependency = "dependent bundle(s) are not ready"
+
+func deploymentProgress(d api.BundleDeployment) (api.RolloutPhase, string) {
+	s := d.Status
+	detail := string(cmp.Or(s.State, api.Pending))
+	if s.Commit != "" {
+		detail += " at " + status.Abbreviate(s.Commit)
+	}
+	if s.Message != "" {
+		detail += ": " + s.Message
+	}
+	switch {
+	case s.State == api.ErrApplied && !strings.HasPrefix(s.Message, unmetDependency):
+		return api.Failed, detail
+	case isHeld(d):
+		return api.Held, detail
+	case s.State == api.Ready || s.State == api.Modified:
+		return api.Complete, detail
+	}
+	return api.Progressing, detail
+}
