@@ -1,7 +1,7 @@
 package agent
 
 import (
-	"context"
+	"fmt"
 	"maps"
 	"path"
 	"slices"
@@ -15,20 +15,16 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
-const keptAsInstalled = "the release was taken over as it was installed. Its record does not show whether a subchart or a kustomization " +
-	"has changed since; raise forceSyncGeneration to render it afresh"
+// keepsRelease reports whether the release that the options name is already the bundle's.
+func (u *unit) keepsRelease() bool {
+	return u.Record.Release != nil && *u.Record.Release == u.bundle.ReleaseName()
+}
 
-// describeRelease gives op its Helm release, and prepares the takeover of one that the bundle does not keep yet.
-func (u *unit) describeRelease(ctx context.Context, r *render, op *record.Operation) (err error) {
+// describeRelease gives op its Helm release. One that is taken over unchanged stays as it was installed.
+func (u *unit) describeRelease(r *render, op *record.Operation) (err error) {
 	name, rendered := u.bundle.ReleaseName(), r.Release
-	kept := u.Record.Release != nil && *u.Record.Release == name
-	if !kept && len(r.history.Live()) > 0 {
-		if r.inheritance, err = u.bundle.Inherit(ctx, r.history); err != nil {
-			return err
-		}
-	}
 	if rendered == nil {
-		if !kept && r.inheritance == nil {
+		if !u.keepsRelease() && r.inheritance == nil {
 			return nil
 		}
 		manifests := make([]record.Manifest, len(op.Desired))
@@ -48,13 +44,14 @@ func (u *unit) describeRelease(ctx context.Context, r *render, op *record.Operat
 			op.Previous = installed
 		}
 		switch {
-		case r.Release != nil && release.SameInputs(in.Deployed, r.Release) && len(r.history.Live()) == 1:
+		case r.Release != nil && release.SameInputs(in.Deployed, r.Release):
 			// What is installed stands, so that no generated password changes and no pod restarts.
-			if !maps.Equal(manifestsOf(installed), manifestsOf(op.Desired)) && hidesInputs(r) {
-				op.Warnings = append(op.Warnings, keptAsInstalled)
+			if ids := notAsRendered(r, installed, op.Desired); len(ids) > 0 {
+				op.Warnings = append(op.Warnings, fmt.Sprintf("the release was taken over as it was installed, and a fresh render differs in %d of its objects, "+
+					"such as %s; raise forceSyncGeneration to apply that, with new random values", len(ids), ids[0]))
 			}
 			op.Desired, op.Event = withSources(installed, op.Desired), ""
-			if revision.Manifest, revision.Info.Notes = in.Deployed.Manifest, in.Deployed.Info.Notes; !release.FromFleet(in.Deployed) {
+			if revision.Manifest, revision.Info.Notes = in.Deployed.Manifest, in.Deployed.Info.Notes; !release.FromFleet(in.Deployed) && len(r.history.Live()) == 1 {
 				return nil
 			}
 		case r.Release == nil && maps.Equal(manifestsOf(installed), manifestsOf(op.Desired)):
@@ -66,6 +63,20 @@ func (u *unit) describeRelease(ctx context.Context, r *render, op *record.Operat
 	}
 	op.Revision, err = release.Encode(revision)
 	return err
+}
+
+// notAsRendered returns the objects in which a release differs from a render of the same chart and values.
+// A Secret's content is taken to be random, unless there is another explanation.
+func notAsRendered(r *render, installed, rendered []apply.Desired) (ids []kube.ID) {
+	before, now := manifestsOf(installed), manifestsOf(rendered)
+	for _, d := range slices.Concat(installed, rendered) {
+		id := d.Ref.ID()
+		if before[id] != now[id] && (!d.Ref.Is(kube.Secret) || before[id] == "" || now[id] == "" || hidesInputs(r)) {
+			ids = append(ids, id)
+		}
+	}
+	slices.SortFunc(ids, kube.ID.Compare)
+	return slices.Compact(ids)
 }
 
 // hidesInputs reports whether a render has inputs that a release record does not hold.

@@ -13,6 +13,7 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/bundle"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/record"
+	"github.com/plumbline-gitops/plumbline/internal/redact"
 	"github.com/plumbline-gitops/plumbline/internal/release"
 )
 
@@ -26,6 +27,10 @@ type render struct {
 	op *record.Operation
 	// inheritance is a release that is still to be taken over.
 	inheritance *apply.Inheritance
+	// upgrade says that the chart is installed already.
+	upgrade bool
+	// paused is set if it was made during a pause. By the end of that, what it saw of the cluster is out of date.
+	paused bool
 }
 
 // errDependencies means that a chart is not rendered yet, because it may look at what its dependencies bring.
@@ -41,7 +46,13 @@ func (u *unit) pending(ctx context.Context, t *turn) (*render, error) {
 	if err != nil {
 		return nil, u.retries.render.note(&clusterError{err})
 	}
-	if u.render != nil && u.render.inputs != inputs {
+	if apply.CancelRemoval(r) {
+		u.unsaved = true
+	}
+	if r.Rejected != nil && r.Rejected.Inputs == inputs && r.Rejected.Terms != apply.Terms(r.Options) {
+		r.Rejected, u.unsaved = nil, true
+	}
+	if u.render != nil && (u.render.inputs != inputs || u.render.paused && !r.Options.Paused) {
 		u.render, u.retries.render, u.retries.deploy = nil, backoff{}, backoff{}
 	}
 	switch {
@@ -60,7 +71,7 @@ func (u *unit) pending(ctx context.Context, t *turn) (*render, error) {
 			Hooks: r.DeleteHooks, Sensitive: r.Sensitive, Warnings: r.Warnings, Release: r.Release,
 		}}
 	default:
-		u.render = &render{inputs: inputs}
+		u.render = &render{inputs: inputs, paused: r.Options.Paused}
 	}
 	if u.render.Rendered == nil && u.render.op == nil && w.deployment.Helm() && !u.dependenciesMet(ctx, &turn{}) {
 		return nil, &clusterError{errDependencies}
@@ -83,34 +94,57 @@ func (u *unit) complete(ctx context.Context, w *want, r *render) (err error) {
 		return nil
 	}
 	if r.Rendered == nil {
-		if r.history, err = u.history(ctx, w); err != nil {
-			return err
-		}
-		env := u.env(w)
-		env.Revision, env.Upgrade = r.history.Next(), u.isUpgrade(w, r.history)
-		err := u.repo.agent.rendering.with(ctx, func() (err error) {
-			r.Rendered, err = w.deployment.Render(ctx, env)
-			return err
-		})
-		if err != nil {
+		if err := u.renderAfresh(ctx, w, r); err != nil {
 			return err
 		}
 	}
+	// The record does not know these values yet, and a name in an error may be one of them.
+	sensitive := redact.Values(r.Sensitive)
+	defer func() { err = sensitive.Error(err) }()
 	op := &record.Operation{ID: rand.Text(), Inputs: r.inputs, Commit: w.commit, Event: "install", Sensitive: r.Sensitive, Warnings: r.Warnings}
-	if u.isUpgrade(w, r.history) {
+	if r.upgrade {
 		op.Event = "upgrade"
 	}
 	if op.Desired, op.Hooks, err = u.place(ctx, r.Rendered); err != nil {
 		return err
 	}
+	if !r.upgrade && r.inheritance == nil && u.Record.Operation == nil && (r.Release != nil || len(op.Hooks) > 0) {
+		if r.upgrade, err = u.bundle.LeftByFleet(ctx, op.Desired); err != nil || r.upgrade {
+			if r.Rendered = nil; err != nil {
+				return &clusterError{err}
+			}
+			return u.complete(ctx, w, r)
+		}
+	}
 	if r.Release != nil || u.Record.Options.Atomic {
 		op.Previous = apply.LastGood(u.Record)
 	}
-	if err := u.describeRelease(ctx, r, op); err != nil {
+	if err := u.describeRelease(r, op); err != nil {
 		return err
 	}
 	r.op, r.Rendered = op, nil
 	return nil
+}
+
+// renderAfresh reads the release first. While a takeover is refused nothing is rendered, so nothing
+// is kept of a cluster that the other tool is still changing.
+func (u *unit) renderAfresh(ctx context.Context, w *want, r *render) (err error) {
+	if r.history, err = u.history(ctx, w); err != nil {
+		return err
+	}
+	// A bundle that left git and came back before its release was deleted takes that over too.
+	if r.inheritance = nil; (!u.keepsRelease() || u.Record.Inputs == "") && len(r.history.Live()) > 0 {
+		if r.inheritance, err = u.bundle.Inherit(ctx, r.history); err != nil {
+			return err
+		}
+	}
+	r.upgrade = r.upgrade || u.isUpgrade(w, r.history)
+	env := u.env(w)
+	env.Revision, env.Upgrade = r.history.Next(), r.upgrade
+	return u.repo.agent.rendering.with(ctx, func() (err error) {
+		r.Rendered, err = w.deployment.Render(ctx, env)
+		return err
+	})
 }
 
 // history reads the bundle's Helm release. A bundle without a chart has one only if it took one over.
@@ -127,8 +161,10 @@ func (u *unit) history(ctx context.Context, w *want) (release.History, error) {
 }
 
 func (u *unit) isUpgrade(w *want, history release.History) bool {
-	kept := u.Record.Release
-	return history.Deployed() || u.Record.Inputs != "" && (!w.deployment.Helm() || kept == nil || *kept == u.bundle.ReleaseName())
+	if op := u.Record.Operation; op != nil && op.Event == "upgrade" && op.Release != nil && *op.Release == u.bundle.ReleaseName() {
+		return true
+	}
+	return history.Deployed() || u.Record.Inputs != "" && (!w.deployment.Helm() || u.Record.Release == nil || u.keepsRelease())
 }
 
 // place gives objects and hooks their namespaces, and cleans them.

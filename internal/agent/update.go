@@ -10,6 +10,7 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/apply"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/record"
+	"github.com/plumbline-gitops/plumbline/internal/redact"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
@@ -118,10 +119,18 @@ func (u *unit) deploy(ctx context.Context, t *turn, r *render) (err error) {
 		}
 	}
 	if r.inheritance != nil {
-		if err := u.bundle.TakeOver(ctx, r.inheritance); err != nil {
-			return err
+		var undo func()
+		if undo, err = u.bundle.TakeOver(ctx, r.inheritance, op.Desired); err != nil {
+			return redact.Values(op.Sensitive).Error(err)
 		}
-		r.inheritance = nil
+		// A takeover that was refused leaves nothing that a later commit could prune.
+		defer func() {
+			if err != nil && u.render == r && u.Record.Operation != op {
+				undo()
+			} else {
+				r.inheritance = nil
+			}
+		}()
 	}
 	if err := u.refuseEmpty(r); err != nil {
 		return err

@@ -23,6 +23,8 @@ const (
 	runAnnotation = "plumbline.dev/hook-run"
 	// defaultHookTimeout is Helm's.
 	defaultHookTimeout = 5 * time.Minute
+	// minimumTTL is how many seconds a finished Job stays at least, so that its outcome can be seen.
+	minimumTTL int64 = 60
 )
 
 // WaitError means that an operation goes on once something in the cluster has changed.
@@ -86,6 +88,12 @@ func (h hookRun) disposable(policy string) bool {
 
 func (h hookRun) runs() bool { return h.Ref.Is(kube.Job) || h.Ref.Is(kube.Pod) }
 
+// vanishes reports whether the hook's object goes by itself after a failure.
+func (h hookRun) vanishes() bool {
+	desired, err := record.Decode(h.Manifest)
+	return err != nil || h.disposable("hook-failed") || kube.At(desired.Object, "spec", "ttlSecondsAfterFinished") != nil
+}
+
 func hooksAt(op *record.Operation, phase string) (runs []hookRun) {
 	event := phase + "-" + op.Event
 	for i, hook := range op.Hooks {
@@ -103,6 +111,9 @@ func (b *Bundle) runHooks(ctx context.Context, op *record.Operation, phase strin
 	if op.Runs == nil {
 		op.Runs = map[string]record.HookRun{}
 	}
+	if err := b.reopen(ctx, runs); err != nil {
+		return err
+	}
 	for i, h := range runs {
 		err := b.runHook(ctx, h)
 		if op.Runs[h.key].Outcome == health.Failed {
@@ -116,14 +127,32 @@ func (b *Bundle) runHooks(ctx context.Context, op *record.Operation, phase strin
 	return b.cleanUp(ctx, runs, "hook-succeeded")
 }
 
-func (b *Bundle) runHook(ctx context.Context, h hookRun) error {
-	run, started := h.op.Runs[h.key]
-	if run.Outcome == health.Complete {
-		return nil
+// reopen forgets a run that was given up and whose object somebody has deleted, so that it runs again.
+// What it needs comes back with it: the earlier hooks that were cleaned up, unless they are runs themselves.
+func (b *Bundle) reopen(ctx context.Context, runs []hookRun) error {
+	for i, h := range runs {
+		if !h.op.Runs[h.key].GivenUp || h.vanishes() {
+			continue
+		}
+		if live, err := b.current(ctx, h.Ref); err != nil {
+			return fmt.Errorf("%s: %w", h, err)
+		} else if live != nil {
+			continue
+		}
+		delete(h.op.Runs, h.key)
+		for _, earlier := range runs[:i] {
+			if !earlier.runs() && h.op.Runs[earlier.key].UID == "" {
+				delete(h.op.Runs, earlier.key)
+			}
+		}
 	}
-	desired, err := record.Decode(h.Manifest)
-	if err != nil {
-		return err
+	return nil
+}
+
+func (b *Bundle) runHook(ctx context.Context, h hookRun) error {
+	before, started := h.op.Runs[h.key]
+	if before.Outcome == health.Complete {
+		return nil
 	}
 	read := b.Cluster.Get
 	if started {
@@ -133,49 +162,55 @@ func (b *Bundle) runHook(ctx context.Context, h hookRun) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", h, err)
 	}
-	// Deleting a failed hook asks for another run, unless it would have gone by itself.
-	if run.Outcome == health.Failed && live == nil && !h.disposable("hook-failed") && kube.At(desired.Object, "spec", "ttlSecondsAfterFinished") == nil {
-		started = false
-	}
+	run := before
 	if !started {
 		if !h.is(live) {
-			if live, err = b.startHook(ctx, h, desired, live); err != nil {
+			if live, err = b.startHook(ctx, h, live); err != nil {
 				return err
 			}
 		}
 		run = record.HookRun{UID: live.GetUID(), Started: time.Now()}
 	}
+	last := live
 	if live == nil {
-		live = b.Cluster.Departed(h.Ref)
-		if live == nil || live.GetUID() != run.UID || outcomeOf(live) == "" {
-			live = nil
+		if last = b.Cluster.Departed(h.Ref); last != nil && (last.GetUID() != run.UID || outcomeOf(last) == "") {
+			last = nil
 		}
 	}
-	before := h.op.Runs[h.key]
 	if run.Outcome == "" {
-		if run.Outcome = health.Failed; h.is(live) {
-			run.Outcome = outcomeOf(live)
+		if run.Outcome = health.Failed; h.is(last) {
+			run.Outcome = outcomeOf(last)
 		}
 	}
+	verdict := b.judgeHook(ctx, h, run, live)
+	run.GivenUp = run.Outcome != health.Complete && (run.GivenUp || h.is(live) && errors.As(verdict, new(*FailedError)))
 	if h.op.Runs[h.key] = run; run != before {
 		if err := b.Save(ctx); err != nil {
 			return err
 		}
 	}
-	return b.judgeHook(ctx, h, run, live)
+	return verdict
 }
 
 func (b *Bundle) judgeHook(ctx context.Context, h hookRun, run record.HookRun, live *kube.Object) error {
-	const again = "to run it again, commit a change or raise forceSyncGeneration"
+	again := "to run it again, commit a change or raise forceSyncGeneration"
+	if h.op.Event == deleteEvent {
+		again = "to run it again, bring the bundle back and remove it once more"
+	}
 	switch {
 	case run.Outcome == health.Complete:
 		return nil
-	case run.Outcome == health.Failed && h.is(live) && !h.disposable("hook-failed"):
-		return &FailedError{fmt.Sprintf("%s failed: %s; %s, or delete it", h, strings.Join(health.Of(live, nil).Messages, ", "), again)}
-	case run.Outcome == health.Failed:
-		return &FailedError{fmt.Sprintf("%s failed, or was deleted before it was seen to succeed; %s", h, again)}
+	case run.Outcome != health.Failed:
+		return b.await(ctx, h.Ref, h.String(), run.Started)
+	case h.is(live):
+		if !h.vanishes() && !b.canReturn(h.op) {
+			again += ", or delete it"
+		}
+		return &FailedError{fmt.Sprintf("%s failed: %s; %s", h, strings.Join(health.Of(live, nil).Messages, ", "), again)}
+	case run.GivenUp && (run.UID == "" || h.vanishes()):
+		return &FailedError{fmt.Sprintf("%s failed, and has been removed; %s", h, again)}
 	}
-	return b.await(ctx, h.Ref, h.String(), run.Started)
+	return &FailedError{fmt.Sprintf("%s was deleted before it was seen to succeed; %s", h, again)}
 }
 
 // await returns the error that stands for waiting on an object, and makes sure that it is watched.
@@ -204,7 +239,16 @@ func outcomeOf(live *kube.Object) string {
 	return health.Complete
 }
 
-func (b *Bundle) startHook(ctx context.Context, h hookRun, desired, live *kube.Object) (*kube.Object, error) {
+func (b *Bundle) startHook(ctx context.Context, h hookRun, live *kube.Object) (*kube.Object, error) {
+	desired, err := record.Decode(h.Manifest)
+	if err != nil {
+		return nil, err
+	}
+	if spec, _ := desired.Object["spec"].(map[string]any); h.Ref.Is(kube.Job) {
+		if ttl, set := spec["ttlSecondsAfterFinished"].(int64); set {
+			spec["ttlSecondsAfterFinished"] = max(ttl, minimumTTL)
+		}
+	}
 	t := &task{desired: h.Desired, patient: true}
 	t.Item = diff.Item{Desired: desired, Source: h.Source}
 	if err := b.makeRoom(ctx, h, live); err != nil {
@@ -220,8 +264,12 @@ func (b *Bundle) startHook(ctx context.Context, h hookRun, desired, live *kube.O
 	if err := b.replan(ctx, t, false, false); err != nil {
 		return nil, err
 	}
+	// A restart knows the object by the operation's ID, which is not stored yet if nothing else was written.
+	if err := b.Save(ctx); err != nil {
+		return nil, err
+	}
 	t.hook = true
-	err := b.write(ctx, t)
+	err = b.write(ctx, t)
 	return t.answer, err
 }
 

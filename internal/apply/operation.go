@@ -10,6 +10,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/plumbline-gitops/plumbline/internal/bundle"
 	"github.com/plumbline-gitops/plumbline/internal/diff"
 	"github.com/plumbline-gitops/plumbline/internal/health"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
@@ -26,7 +27,7 @@ func (b *Bundle) Advance(ctx context.Context, op *record.Operation) error {
 	defer func() { b.release = nil }()
 	if op.Failure == "" {
 		err := b.forward(ctx, op)
-		if err == nil || b.Record.Operation != op || !b.Record.Options.Atomic || len(op.Previous) == 0 || !isFinal(err) {
+		if err == nil || b.Record.Operation != op || !b.canReturn(op) || !isFinal(err) {
 			return err
 		}
 		op.Failure = err.Error()
@@ -38,6 +39,16 @@ func (b *Bundle) Advance(ctx context.Context, op *record.Operation) error {
 		return fmt.Errorf("%s; returning to the last good render failed too: %w", op.Failure, err)
 	}
 	return Rejection(b.Record.Rejected)
+}
+
+// canReturn reports whether a failure of op leads back to the last good render.
+func (b *Bundle) canReturn(op *record.Operation) bool {
+	return b.Record.Options.Atomic && len(op.Previous) > 0
+}
+
+// Terms identifies the options that decide whether a render fails, and is undone.
+func Terms(o bundle.Options) string {
+	return kube.Digest(fmt.Appendln(nil, o.Atomic, o.TimeoutSeconds, o.WaitForJobs, o.Force, o.ServiceAccount, o.IgnoreConditions))
 }
 
 // Rejection returns the error that a render which was undone leaves behind.
@@ -138,7 +149,7 @@ func noHookCures(e *diff.ObjectError) bool {
 // them there is nothing to hold back, and the state says NotReady for as long as that is true.
 func (b *Bundle) awaitReady(ctx context.Context, op *record.Operation) error {
 	options := b.Record.Options
-	if op.Ready || options.TimeoutSeconds <= 0 || len(hooksAt(op, "post")) == 0 && (!options.Atomic || len(op.Previous) == 0) {
+	if op.Ready || options.TimeoutSeconds <= 0 || len(hooksAt(op, "post")) == 0 && !b.canReturn(op) {
 		return nil
 	}
 	for _, d := range op.Desired {
@@ -150,7 +161,7 @@ func (b *Bundle) awaitReady(ctx context.Context, op *record.Operation) error {
 		isJob := d.Ref.Is(kube.Job)
 		switch {
 		case !held || live == nil && (entry.Finished != "" || diff.Ignored(b.Comparer.Rules, d.Ref)) || isJob && !options.WaitForJobs:
-		case isJob && health.Outcome(live) == health.Failed:
+		case isJob && live != nil && health.Outcome(live) == health.Failed:
 			return &FailedError{fmt.Sprintf("%s failed", d.Ref)}
 		case live == nil || !health.Of(live, options.IgnoreConditions).Ready() || isJob && health.Outcome(live) == "":
 			return b.await(ctx, d.Ref, d.Ref.String()+" to be ready", op.Applied)
@@ -217,7 +228,7 @@ func (b *Bundle) back(ctx context.Context, op *record.Operation) error {
 	if err != nil {
 		return err
 	}
-	rejected := &record.Rejected{Inputs: op.Inputs, Failure: op.Failure}
+	rejected := &record.Rejected{Inputs: op.Inputs, Failure: op.Failure, Terms: Terms(b.Record.Options)}
 	for _, d := range op.Desired {
 		id := d.Ref.ID()
 		if _, held := b.Record.Inventory[id]; !held || slices.Contains(op.Existing, id) {

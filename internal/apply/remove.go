@@ -41,9 +41,25 @@ func (b *Bundle) BeginRemoval(ctx context.Context) error {
 			return err
 		}
 	}
+	// An object that a takeover never got to write is still the other tool's.
+	for id, entry := range r.Inventory {
+		if entry.Applied == nil && !entry.Retired {
+			entry.UID = ""
+			r.Inventory[id] = entry
+		}
+	}
 	b.finish(nil)
 	r.Operation, r.Inputs, r.Rejected = op, "", nil
 	return nil
+}
+
+// CancelRemoval forgets the delete hooks under way of a bundle that is back in git, and reports whether there were any.
+func CancelRemoval(r *record.Record) bool {
+	if r.Operation == nil || r.Operation.Event != deleteEvent {
+		return false
+	}
+	r.Operation = nil
+	return true
 }
 
 // EndRemoval follows the pruning of a removed bundle: the post-delete hooks, the release record,
@@ -56,6 +72,9 @@ func (b *Bundle) EndRemoval(ctx context.Context) (more bool, err error) {
 			return false, err
 		}
 		r.Operation, r.DeleteHooks = nil, nil
+	}
+	if r.Options.KeepResources {
+		r.Release = nil // The record stays with the objects, so that whoever takes them over keeps their generated values.
 	}
 	if err := b.dropRelease(ctx); err != nil {
 		return false, err

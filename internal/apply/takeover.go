@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	helm "helm.sh/helm/v4/pkg/release/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -21,6 +22,8 @@ type Inheritance struct {
 
 	// manifests holds each object as each revision that may be live has it.
 	manifests []Desired
+	// fleetBundle is the bundle for which Fleet installed it, if Fleet did.
+	fleetBundle string
 }
 
 // Inherit reads what a release has deployed. It fails while Fleet's agent could undo a takeover.
@@ -29,7 +32,7 @@ func (b *Bundle) Inherit(ctx context.Context, history release.History) (*Inherit
 	for i, revision := range history.Live() {
 		stored, err := revision.Release()
 		if err == nil && release.FromFleet(stored) {
-			err = b.CheckFleet(ctx, stored)
+			in.fleetBundle, err = release.FleetBundle(stored), b.CheckFleet(ctx, stored)
 		}
 		if err != nil {
 			return nil, err
@@ -74,10 +77,11 @@ func (b *Bundle) objectsOf(ctx context.Context, stored *helm.Release, bare bool)
 // TakeOver enters the release's objects into the inventory as if this bundle had applied them. So
 // the apply that follows removes the fields and prunes the objects that git no longer has.
 // Only an object that is marked as the release's counts: a manifest alone proves nothing.
-func (b *Bundle) TakeOver(ctx context.Context, in *Inheritance) error {
+// undo is for an apply that is refused before it begins.
+func (b *Bundle) TakeOver(ctx context.Context, in *Inheritance, desired []Desired) (undo func(), err error) {
 	name, self, neighbours := b.ReleaseName(), b.Comparer.Owner, b.Repository()
 	lives := make([]*kube.Object, len(in.manifests))
-	err := each(len(lives), func(i int) (err error) {
+	err = each(len(lives), func(i int) (err error) {
 		ref := in.manifests[i].Ref
 		if lives[i], err = b.Cluster.Find(ctx, ref); err != nil || lives[i] == nil {
 			return err
@@ -92,11 +96,16 @@ func (b *Bundle) TakeOver(ctx context.Context, in *Inheritance) error {
 		return nil
 	})
 	if err != nil {
-		return fmt.Errorf("%s: %w", name, firstOf(err))
+		return nil, fmt.Errorf("%s: %w", name, firstOf(err))
 	}
-	taken := record.Inventory{}
+	wanted := map[kube.ID]bool{}
+	for _, d := range desired {
+		wanted[d.Ref.ID()] = !d.Ref.Is(kube.Namespace)
+	}
+	taken, related := record.Inventory{}, b.Record.Options.TakeOwnership || in.fleetBundle == self.Bundle
 	for i, d := range in.manifests {
 		id := d.Ref.ID()
+		related = related || wanted[id] || lives[i] != nil && self.Marks(lives[i])
 		_, held := b.Record.Inventory[id]
 		for _, n := range neighbours {
 			_, theirs := n.Inventory[id]
@@ -106,11 +115,40 @@ func (b *Bundle) TakeOver(ctx context.Context, in *Inheritance) error {
 			taken[id] = record.Entry{Ref: kube.RefOf(live), UID: live.GetUID(), Source: d.Source, Attempted: append(taken[id].Attempted, d.Manifest)}
 		}
 	}
-	for id, entry := range taken {
-		b.Record.Inventory[id] = entry
+	if len(taken) > 0 && !related {
+		return nil, fmt.Errorf("%s exists and shares no object with the bundle, so taking it over would delete all %d of its objects; "+
+			"choose another helm.releaseName, or if that is meant, set helm.takeOwnership: true", name, len(taken))
 	}
-	b.Record.Installed = b.Record.Installed || in.Deployed != nil
-	return nil
+	r, installed := b.Record, b.Record.Installed
+	for id, entry := range taken {
+		r.Inventory[id] = entry
+	}
+	r.Installed = installed || in.Deployed != nil
+	return func() {
+		for id := range taken {
+			delete(r.Inventory, id)
+		}
+		r.Installed = installed
+	}, nil
+}
+
+// LeftByFleet reports whether Fleet has installed these objects and then dropped their release, as
+// it does under keepResources. It looks at a few of those that an uninstall would have deleted.
+func (b *Bundle) LeftByFleet(ctx context.Context, desired []Desired) (bool, error) {
+	const samples = 3
+	desired = slices.DeleteFunc(slices.Clone(desired), func(d Desired) bool {
+		return d.Ref.Is(kube.CRD) || d.Ref.Is(kube.Namespace) || inGit(record.Entry{Applied: d.Manifest}, "helm.sh/resource-policy", "keep")
+	})
+	for _, d := range desired[:min(len(desired), samples)] {
+		live, err := b.Cluster.Find(ctx, d.Ref)
+		if err != nil {
+			return false, fmt.Errorf("%s: %w", d.Ref, err)
+		}
+		if live != nil && release.MarkedByFleet(live) && b.ReleaseName().Owns(live) {
+			return true, b.CheckFleet(ctx, nil)
+		}
+	}
+	return false, nil
 }
 
 // ClaimRelease fails if another bundle of the repository keeps a Helm release of this name.

@@ -63,12 +63,16 @@ type HookRun struct {
 	Started time.Time `json:"started"`
 	// Outcome is "Complete" or "Failed", or empty while it runs.
 	Outcome string `json:"outcome,omitempty"`
+	// GivenUp is set once its object was seen to have failed or to be overdue. Deleting that object asks for another run.
+	GivenUp bool `json:"givenUp,omitempty"`
 }
 
-// Rejected is a render that failed under helm.atomic, and was undone. It is not tried again.
+// Rejected is a render that failed under helm.atomic, and was undone. It is not tried again under the same Terms.
 type Rejected struct {
 	Inputs  string `json:"inputs"`
 	Failure string `json:"failure"`
+	// Terms identifies the options by which it failed.
+	Terms string `json:"terms,omitempty"`
 	// Wants lists the objects that it wanted and did not create. No bundle may prune them meanwhile.
 	Wants []kube.ID `json:"wants,omitempty"`
 }

@@ -20,8 +20,11 @@ const (
 )
 
 // FromFleet reports whether Fleet installed the release.
-func FromFleet(release *helm.Release) bool {
-	return release.Chart.Metadata.Annotations[fleetBundleAnnotation] != ""
+func FromFleet(release *helm.Release) bool { return FleetBundle(release) != "" }
+
+// FleetBundle returns the bundle for which Fleet installed the release, or "".
+func FleetBundle(release *helm.Release) string {
+	return release.Chart.Metadata.Annotations[fleetBundleAnnotation]
 }
 
 // MarkedByFleet reports whether Fleet deployed the object.

@@ -175,7 +175,7 @@ func newSecret(release *helm.Release, operation string) *corev1.Secret {
 func supersede(ctx context.Context, client *kube.Client, r Revision) error {
 	release, err := r.Release()
 	if err != nil {
-		return err
+		return nil //nolint:nilerr // Helm skips a damaged revision, and it must not hold up the new one.
 	}
 	release.Info.Status = common.StatusSuperseded
 	return write(ctx, client, kube.Update, r.secret, release)
