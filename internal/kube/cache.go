@@ -193,7 +193,7 @@ func (v *View) learn(object *Object) {
 		case s.kind != kind || s.namespace != "" && s.namespace != ref.Namespace || s.name != "" && s.name != ref.Name:
 		case IsNotServed(f.err):
 			c.replace(f) // The kind is back: do not wait out the feed's backoff.
-		case !newer(object.GetResourceVersion(), f.version): // The feed may have seen it deleted since.
+		case !f.isBehind(object): // The feed may have seen it deleted since.
 		case f.selector.Matches(objectLabels):
 			f.store(object, object.GetResourceVersion())
 		default:

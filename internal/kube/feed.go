@@ -177,10 +177,15 @@ func (f *feed) follow(ctx context.Context, resource dynamic.ResourceInterface) e
 	return nil
 }
 
+// isBehind reports whether the list or the watch has yet to get as far as this version of an object.
+func (f *feed) isBehind(object *Object) bool {
+	return f.version == "" || newer(object.GetResourceVersion(), f.version)
+}
+
 // ahead reports whether the feed holds a copy, learned from a write, that is later than asOf.
 func (f *feed) ahead(key types.NamespacedName, asOf string) bool {
 	known := f.objects[key]
-	return known != nil && newer(known.GetResourceVersion(), f.version) && newer(known.GetResourceVersion(), asOf)
+	return known != nil && f.isBehind(known) && newer(known.GetResourceVersion(), asOf)
 }
 
 func (f *feed) store(object *Object, asOf string) {
