@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -41,19 +42,41 @@ func loadSettings(cmd *cobra.Command) error {
 		if flag.Changed || flag.Name == "help" || !v.IsSet(flag.Name) {
 			return
 		}
-		values := []string{v.GetString(flag.Name)}
-		if _, isList := flag.Value.(pflag.SliceValue); isList {
-			if text, ok := v.Get(flag.Name).(string); ok {
-				values = strings.Split(text, ",")
-			} else {
-				values = v.GetStringSlice(flag.Name)
+		if err := set(cmd.Flags(), flag, v.Get(flag.Name)); err != nil {
+			where := "PLUMBLINE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+			if os.Getenv(where) == "" {
+				where = v.ConfigFileUsed()
 			}
-		}
-		for _, value := range values {
-			failures = append(failures, cmd.Flags().Set(flag.Name, value))
+			failures = append(failures, fmt.Errorf("%s: %w", where, err))
 		}
 	})
 	return errors.Join(failures...)
+}
+
+// set gives a flag the value of a variable, or of a key in the config file.
+func set(flags *pflag.FlagSet, flag *pflag.Flag, setting any) error {
+	_, repeatable := flag.Value.(pflag.SliceValue)
+	values, isList := setting.([]any)
+	switch text, isText := setting.(string); {
+	case isList && !repeatable:
+		return fmt.Errorf("%s must be one value, and not a list", flag.Name)
+	case isText && repeatable:
+		for item := range strings.SplitSeq(text, ",") {
+			values = append(values, item)
+		}
+	case !isList:
+		values = []any{setting}
+	}
+	for _, value := range values {
+		// The parser has already turned a tag such as 1.10 into 1.1.
+		if _, isText := value.(string); !isText && strings.HasPrefix(flag.Value.Type(), "string") {
+			return fmt.Errorf("%s must be text; put its value in quotes", flag.Name)
+		}
+		if err := flags.Set(flag.Name, fmt.Sprint(value)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // hasFlag looks at every command, so that one file can serve them all.

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/redact"
@@ -71,8 +73,8 @@ func (b bundleReport) details() *page {
 	var p page
 	if b.State == api.ErrApplied {
 		p.line("  error: %s", b.Message)
-	} else if b.State == api.WaitApplied || b.State == api.OutOfSync {
-		p.line("  %s", b.Message)
+	} else if c := meta.FindStatusCondition(b.Conditions, api.ConditionDeployed); c != nil && c.Message != "" {
+		p.line("  %s", c.Message)
 	}
 	for _, m := range b.ModifiedStatus {
 		switch {
