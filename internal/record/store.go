@@ -56,6 +56,18 @@ func headName(owner kube.Owner) string {
 
 // LoadAll reads the records of a repository, by bundle name, with one request.
 func LoadAll(ctx context.Context, client *kube.Client, namespace, repo string) (map[string]Loaded, error) {
+	secrets, err := list(ctx, client, namespace, repo)
+	all := map[string]Loaded{}
+	for name, secret := range secrets {
+		owner := kube.Owner{Namespace: namespace, Repo: repo, Bundle: secret.Annotations[bundleAnnotation]}
+		if _, done := all[owner.Bundle]; !done && strings.HasPrefix(name, headName(owner)) {
+			all[owner.Bundle] = assemble(client, owner, secrets)
+		}
+	}
+	return all, err
+}
+
+func list(ctx context.Context, client *kube.Client, namespace, repo string) (map[string]*corev1.Secret, error) {
 	objects, err := client.List(ctx, kube.SecretRef(namespace, ""), repoLabel+"="+kube.LabelValue(repo))
 	if err != nil {
 		return nil, fmt.Errorf("reading the records of %s: %w", repo, err)
@@ -66,31 +78,39 @@ func LoadAll(ctx context.Context, client *kube.Client, namespace, repo string) (
 			return nil, err
 		}
 	}
-	all := map[string]Loaded{}
-	for name, secret := range secrets {
-		owner := kube.Owner{Namespace: namespace, Repo: repo, Bundle: secret.Annotations[bundleAnnotation]}
-		if name != headName(owner) {
-			continue
-		}
-		loaded := New(client, owner)
-		loaded.open(secret, secrets)
-		for part := range secrets {
-			if strings.HasPrefix(part, name+".") {
-				loaded.File.parts = append(loaded.File.parts, part)
-			}
-		}
-		all[owner.Bundle] = loaded
+	return secrets, nil
+}
+
+// assemble returns a bundle's record. Parts without a head are noted, so that they get deleted.
+func assemble(client *kube.Client, owner kube.Owner, secrets map[string]*corev1.Secret) Loaded {
+	loaded, name := New(client, owner), headName(owner)
+	if head := secrets[name]; head != nil {
+		loaded.open(head, secrets)
 	}
-	return all, nil
+	for part := range secrets {
+		if strings.HasPrefix(part, name+".") {
+			loaded.File.parts = append(loaded.File.parts, part)
+		}
+	}
+	return loaded
 }
 
 // Load reads one record. If none is stored, it returns an empty one.
 func Load(ctx context.Context, client *kube.Client, owner kube.Owner) (Loaded, error) {
-	all, err := LoadAll(ctx, client, owner.Namespace, owner.Repo)
-	if loaded, ok := all[owner.Bundle]; ok || err != nil {
-		return loaded, err
+	secrets, err := list(ctx, client, owner.Namespace, owner.Repo)
+	if err != nil {
+		return Loaded{}, err
 	}
-	return New(client, owner), nil
+	if name := headName(owner); secrets[name] == nil { // A head that has lost its label is still in the way of a new one.
+		head, err := client.Get(ctx, kube.SecretRef(owner.Namespace, name))
+		if head != nil {
+			secrets[name], err = kube.Decode[corev1.Secret](head)
+		}
+		if err != nil {
+			return Loaded{}, fmt.Errorf("reading the record of %s: %w", owner.Bundle, err)
+		}
+	}
+	return assemble(client, owner, secrets), nil
 }
 
 func (l *Loaded) open(head *corev1.Secret, secrets map[string]*corev1.Secret) {
@@ -207,7 +227,7 @@ func (f *File) dropParts(ctx context.Context, keep []string) error {
 // Delete removes the stored record.
 func (f *File) Delete(ctx context.Context) error {
 	if !f.Stored() {
-		return nil
+		return f.dropParts(ctx, nil)
 	}
 	if err := f.client.DeleteNamed(ctx, kube.SecretRef(f.owner.Namespace, headName(f.owner))); err != nil {
 		return fmt.Errorf("deleting the record: %w", err)
