@@ -2,6 +2,7 @@ package status
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 
@@ -115,6 +116,18 @@ func (b Board) Withdraw(ctx context.Context, view *kube.View, bundle string) err
 		return err
 	}
 	return view.DeleteNamed(ctx, kube.RefOf(live))
+}
+
+// Clear deletes the status of all the repository's bundles.
+func (b Board) Clear(ctx context.Context, client *kube.Client) error {
+	objects, err := client.List(ctx, Ref(DeploymentKind, b.Namespace, ""), b.selector())
+	if kube.IsNotServed(err) {
+		return nil
+	}
+	for i := range objects {
+		err = errors.Join(err, client.DeleteNamed(ctx, kube.RefOf(&objects[i])))
+	}
+	return err
 }
 
 // Others returns the bundles of all other repositories in the namespace.

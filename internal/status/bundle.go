@@ -30,7 +30,7 @@ type Bundle struct {
 	Trouble    error
 	Findings   apply.Findings
 	Departures []apply.Departure
-	// Notes go into the message. Warnings do not.
+	// Notes are warnings that go into the message too.
 	Notes, Warnings []string
 	Sensitive       redact.Values
 }
@@ -47,7 +47,7 @@ func (b Bundle) Status() api.BundleDeploymentStatus {
 			s.ResourceCounts.Orphaned++
 		}
 	}
-	for _, warning := range b.Warnings {
+	for _, warning := range slices.Concat(b.Notes, b.Warnings) {
 		s.Warnings = append(s.Warnings, cut(b.Sensitive.Text(warning), maxLine))
 	}
 	s.IncompleteState = slices.Contains([]bool{s.IncompleteState,
@@ -133,6 +133,7 @@ func idOf(ref api.ObjectReference) kube.ID { return kube.Ref(ref).ID() }
 
 // conclude sets the state, the message and the conditions.
 func (b Bundle) conclude(s *api.BundleDeploymentStatus) {
+	b.Waiting = b.Sensitive.Text(b.Waiting) // It may quote an object's conditions.
 	failure, unknown, trouble := b.text(b.Failure), b.text(b.Findings.Err()), b.text(b.Trouble)
 	drift, unhealthy := modifiedMessage(s.ModifiedStatus), nonReadyMessage(s.NonReadyStatus)
 	parts := []string{failure, unknown, trouble, b.Waiting, b.Held, drift, unhealthy}

@@ -2,6 +2,8 @@ package status
 
 import (
 	"context"
+	"maps"
+	"reflect"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -50,6 +52,13 @@ func Change[T any](ctx context.Context, view *kube.View, verb kube.Verb, live *k
 		if err != nil {
 			return nil, err
 		}
+		if verb == kube.Update {
+			unedited, err := kube.Encode(before)
+			if err != nil {
+				return nil, err
+			}
+			object.Object = withEdits(live.Object, unedited.Object, object.Object)
+		}
 		written, err := view.Write(ctx, kube.Write{Verb: verb, Object: object})
 		if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) || attempt == 5 {
 			return written, err
@@ -59,6 +68,29 @@ func Change[T any](ctx context.Context, view *kube.View, verb kube.Verb, live *k
 		}
 	}
 	return nil, nil
+}
+
+// withEdits returns live with only the fields changed in which after differs from before. A round
+// trip through a Go type would drop a false, respell a duration, and so rewrite the author's spec.
+func withEdits(live, before, after map[string]any) map[string]any {
+	edited := maps.Clone(live)
+	for key := range before {
+		if _, kept := after[key]; !kept {
+			delete(edited, key)
+		}
+	}
+	for key, value := range after {
+		liveMap, _ := live[key].(map[string]any)
+		beforeMap, _ := before[key].(map[string]any)
+		switch afterMap, isMap := value.(map[string]any); {
+		case reflect.DeepEqual(before[key], value):
+		case isMap && liveMap != nil:
+			edited[key] = withEdits(liveMap, beforeMap, afterMap)
+		default:
+			edited[key] = value
+		}
+	}
+	return edited
 }
 
 // WriteRepo gives a GitRepo its status, unless it has it.
