@@ -46,7 +46,7 @@ func (f *fight) holdBack(now time.Time) bool {
 // correct undoes drift, if the bundle asks for that. It goes by the record, so it works while git is away.
 func (u *unit) correct(ctx context.Context, t *turn) {
 	options, now := u.Record.Options, time.Now()
-	enabled := options.CorrectDrift.Enabled && !options.Paused && !t.removing()
+	enabled := options.CorrectDrift.Enabled && !options.Paused && !t.paused && !t.removing()
 	for id, f := range u.fights {
 		if !enabled || !t.Findings[id].Modified() {
 			f.due = time.Time{}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"sync"
 
@@ -109,6 +110,7 @@ func (s *server) uninstall(ctx context.Context, view *kube.View, repo *api.GitRe
 	} else {
 		s.log.Info("the GitRepo was deleted; removing its bundles")
 		s.assign(nil, &want{commit: repo.Status.Commit, removed: true, deliberate: true, keepResources: repo.Spec.KeepResources})
+		s.setPaused(false)
 		s.show(look{generation: repo.Generation, commit: repo.Status.Commit})
 		s.settle()
 		for name, f := range s.allFacts() {
@@ -128,6 +130,14 @@ func (s *server) uninstall(ctx context.Context, view *kube.View, repo *api.GitRe
 		repo.Finalizers = slices.DeleteFunc(repo.Finalizers, func(f string) bool { return f == finalizer })
 	})
 	return err
+}
+
+// forget removes what would mislead or pile up once a GitRepo is gone: verdicts that nobody keeps
+// true any more, and the cache. Records stay, for a GitRepo of the same name.
+func (s *server) forget(ctx context.Context) {
+	if err := errors.Join(s.board.Clear(ctx, s.agent.client), os.RemoveAll(s.dir)); err != nil && ctx.Err() == nil {
+		s.log.Warn("cannot clean up after the GitRepo", "error", err)
+	}
 }
 
 func (s *server) isCollateral(ctx context.Context, view *kube.View) (bool, error) {

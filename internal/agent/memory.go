@@ -26,8 +26,19 @@ type memory struct {
 func (m *memory) open(loaded record.Loaded) {
 	*m = memory{Loaded: loaded}
 	if damaged, ok := errors.AsType[*record.DamagedError](m.Err); ok {
-		m.Err, m.Record.Notice = nil, damaged.Error()+"; a new one was started, and objects that left git before then are not pruned"
+		m.Err = nil
+		m.noteLoss(damaged.Error())
 	}
+}
+
+func (m *memory) noteLoss(how string) {
+	m.Record.Notice = how + "; a new one was started, and objects that left git before then are not pruned"
+	m.unsaved = true
+}
+
+// isLost reports whether the record was lost, and nothing has been applied since.
+func (m *memory) isLost() bool {
+	return m.Record.Notice != "" && m.Record.Empty() && m.Record.Inputs == ""
 }
 
 func (m *memory) usable() bool { return m.Err == nil && !m.stale }
@@ -56,7 +67,7 @@ func (u *unit) reload(ctx context.Context) error {
 
 // save stores the record if it has changed. A bundle that has never applied anything needs none.
 func (m *memory) save(ctx context.Context) error {
-	if !m.unsaved || !m.usable() || !m.File.Stored() && m.Record.Empty() && !m.Record.Unfinished && m.Record.Inputs == "" {
+	if !m.unsaved || !m.usable() || !m.File.Stored() && m.Record.Empty() && !m.Record.Unfinished && m.Record.Inputs == "" && m.Record.Notice == "" {
 		return nil
 	}
 	err := m.File.Save(ctx, m.Record)

@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -36,25 +38,30 @@ type look struct {
 	commit     string
 	err        error
 	warnings   []string
+	// unreachable is set when err is about getting the commit, and not about what is in it.
+	unreachable bool
 }
+
+// gitPatience is how long the records wait for the first poll.
+const gitPatience = 5 * time.Second
 
 // poller turns a repository's commits into wants.
 type poller struct {
 	*repository
+	dir    string
 	git    *gitsource.Source
 	charts *chartsource.Source
 	// last is the newest look. assigned is the source from which the units have their wants, at the commit scanned.
 	last     look
 	assigned *source
 	scanned  look
-	started  bool
 }
 
 func (a *Agent) newPoller(r *repository, last api.GitRepoStatus) *poller {
 	// What is cached is served without credentials, so repositories share nothing.
 	dir := filepath.Join(a.CacheDir, kube.Digest([]byte(a.Namespace+"/"+r.name)))
 	return &poller{
-		repository: r, last: look{commit: last.Commit},
+		repository: r, dir: dir, last: look{commit: last.Commit},
 		git: gitsource.New(filepath.Join(dir, "git"), a.GitLimits), charts: chartsource.New(filepath.Join(dir, "charts"), chartsource.Limits{}),
 	}
 }
@@ -63,6 +70,13 @@ func (a *Agent) newPoller(r *repository, last api.GitRepoStatus) *poller {
 func (p *poller) poll(ctx context.Context, s *source) look {
 	ctx, cancel := context.WithTimeout(ctx, p.agent.GitTimeout)
 	defer cancel()
+	if p.assigned == nil { // Without git, the records are still enforced.
+		defer p.enforceRecords()
+		defer time.AfterFunc(gitPatience, p.enforceRecords).Stop()
+	}
+	// A pause starts before anything else happens, and ends once the units have their new wants.
+	p.setPaused(p.paused.Load() || s.repo.Spec.Paused)
+	defer p.setPaused(s.repo.Spec.Paused)
 	next := look{generation: s.repo.Generation, commit: p.last.commit, err: s.err}
 	var commit string
 	if next.err == nil {
@@ -70,12 +84,15 @@ func (p *poller) poll(ctx context.Context, s *source) look {
 	}
 	switch {
 	case next.err != nil:
+		next.unreachable = true
 	case p.assigned != nil && commit == p.scanned.commit && p.assigned.same(s):
 		next.commit, next.warnings = commit, p.scanned.warnings
 	default:
 		next.commit = commit
-		if next.warnings, next.err = p.scan(ctx, s, commit); next.err == nil {
-			p.assigned, p.scanned, p.started = s, next, true
+		if tree, err := p.git.Checkout(ctx, s.remote, commit); err != nil {
+			next.err, next.unreachable = err, true
+		} else if next.warnings, next.err = p.scan(tree, s, commit); next.err == nil {
+			p.assigned, p.scanned = s, next
 			p.log.Info("new commit", "commit", status.Abbreviate(commit))
 		}
 	}
@@ -84,10 +101,6 @@ func (p *poller) poll(ctx context.Context, s *source) look {
 	}
 	if next.err != nil && (p.last.err == nil || p.last.err.Error() != next.err.Error()) && p.ctx.Err() == nil {
 		p.log.Error("cannot use the repository", "error", next.err)
-	}
-	if !p.started {
-		p.started = true
-		p.assign(nil, nil) // Without git, the records are still enforced.
 	}
 	p.last = next
 	return next
@@ -98,11 +111,7 @@ func (s *source) same(other *source) bool {
 		reflect.DeepEqual(s.charts, other.charts)
 }
 
-func (p *poller) scan(ctx context.Context, s *source, commit string) (warnings []string, err error) {
-	tree, err := p.git.Checkout(ctx, s.remote, commit)
-	if err != nil {
-		return nil, err
-	}
+func (p *poller) scan(tree fs.FS, s *source, commit string) (warnings []string, err error) {
 	spec := s.repo.Spec
 	scan, err := bundle.Discover(tree, BundleRepo(s.repo))
 	if err != nil {
@@ -133,7 +142,21 @@ func (p *poller) scan(ctx context.Context, s *source, commit string) (warnings [
 		wants[name].cycle = cycle
 	}
 	p.assign(wants, gone)
-	return scan.Warnings, nil
+	return append(idleFields(spec), scan.Warnings...), nil
+}
+
+// idleFields warns of each field that an agent without a hub does not act on.
+func idleFields(spec api.GitRepoSpec) (warnings []string) {
+	for name, set := range map[string]bool{
+		"targets": len(spec.Targets) > 0, "shareCredentials": spec.ShareCredentials, "webhookSecret": spec.WebhookSecret != "",
+		"ociRegistrySecret": spec.OCIRegistrySecret != "", "imageScanInterval": spec.ImageScanInterval != "", "imageScanCommit": len(spec.ImageScanCommit) > 0,
+	} {
+		if set {
+			warnings = append(warnings, "spec."+name+" has no effect on a GitRepo that an agent serves")
+		}
+	}
+	slices.Sort(warnings)
+	return warnings
 }
 
 // wantOf returns what a bundle asks of a cluster. One that is not meant for the cluster is removed from it.

@@ -50,7 +50,7 @@ func (u *unit) finishRemoval(ctx context.Context, t *turn) {
 	pending := slices.ContainsFunc(t.Departures, func(d apply.Departure) bool {
 		return d.Fate != apply.Kept && !d.Ref.Is(kube.Namespace) && !d.Ref.Is(kube.CRD)
 	})
-	if !t.removing() || t.want.paused || !u.leftGit() || pending || t.Trouble != nil || r.Operation == nil && r.Release == nil && r.Namespace == nil {
+	if !t.removing() || t.want.paused || t.paused || !u.leftGit() || pending || t.Trouble != nil || r.Operation == nil && r.Release == nil && r.Namespace == nil {
 		return
 	}
 	// An object's fate has waited for the other bundles. The release's must too.
@@ -85,7 +85,7 @@ func (u *unit) prune(ctx context.Context, t *turn) {
 		u.retries.prune = backoff{}
 		return
 	}
-	if u.Record.Options.Paused && !t.removing() || t.want != nil && t.want.paused {
+	if u.Record.Options.Paused && !t.removing() || t.want != nil && t.want.paused || t.paused {
 		u.retries.prune = backoff{}
 		return
 	}

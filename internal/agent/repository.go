@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
@@ -78,6 +79,8 @@ type repository struct {
 	// changed tells the repository's status writer to look again.
 	changed signal
 	turns   sync.WaitGroup
+	// paused stops corrections and pruning. Unlike a want, it does not have to wait for git.
+	paused atomic.Bool
 
 	mu sync.Mutex
 	// moved is broadcast whenever a turn ends or a render finishes.
@@ -141,14 +144,41 @@ func (r *repository) assign(wants map[string]*want, rest *want) {
 		}
 		for bundle, u := range r.units {
 			w := cmp.Or(wants[bundle], rest)
-			if w == u.want && u.assigned {
-				continue
+			if w != u.want || !u.assigned {
+				r.give(u, w)
 			}
-			u.want, u.assigned = w, true
-			u.unrendered, u.facts.Busy, u.facts.Wants = true, true, nil
-			r.wakeLocked(u, true)
 		}
-		r.neighbours = nil
+	})
+}
+
+func (r *repository) give(u *unit, w *want) {
+	u.want, u.assigned = w, true
+	u.unrendered, u.facts.Busy, u.facts.Wants, r.neighbours = true, true, nil, nil
+	r.wakeLocked(u, true)
+}
+
+// enforceRecords starts the units that have no want yet, on their records alone.
+func (r *repository) enforceRecords() {
+	r.update(func() {
+		for _, u := range r.units {
+			if !u.assigned {
+				r.give(u, nil)
+			}
+		}
+	})
+}
+
+// setPaused takes effect on the next turn of each unit. Ending a pause brings that turn.
+func (r *repository) setPaused(paused bool) {
+	if was := r.paused.Swap(paused); !was || paused {
+		return
+	}
+	r.update(func() {
+		for _, u := range r.units {
+			if u.assigned {
+				r.wakeLocked(u, true)
+			}
+		}
 	})
 }
 

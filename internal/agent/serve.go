@@ -34,13 +34,15 @@ type server struct {
 	lookMu sync.Mutex
 	// newest is the last poll. shown is the one in the status, which names a commit only once it is handled.
 	newest, shown look
+	// resuming is set until a look is first handled. The status of an earlier run stands meanwhile.
+	resuming bool
 }
 
 // serve runs one repository until ctx ends or its GitRepo is gone, or with Once for one pass.
-func (a *Agent) serve(ctx context.Context, name string, from origin) error {
-	ctx, stop := context.WithCancel(ctx)
+func (a *Agent) serve(parent context.Context, name string, from origin) error {
+	ctx, stop := context.WithCancel(parent)
 	defer stop()
-	s := &server{origin: from, edited: newSignal()}
+	s := &server{origin: from, edited: newSignal(), resuming: true}
 	view, err := a.view("", s.edited.send)
 	if err != nil {
 		return err
@@ -54,9 +56,12 @@ func (a *Agent) serve(ctx context.Context, name string, from origin) error {
 	if err != nil {
 		return err
 	}
+	gone := false
 	defer func() {
 		stop()
-		r.close()
+		if r.close(); gone {
+			s.forget(parent)
+		}
 	}()
 	s.poller = a.newPoller(r, repo.Status)
 	s.shown = look{generation: repo.Status.ObservedGeneration, commit: repo.Status.Commit}
@@ -67,7 +72,9 @@ func (a *Agent) serve(ctx context.Context, name string, from origin) error {
 	writer.Go(func() { s.writeStatuses(ctx) })
 	defer writer.Wait()
 	defer stop()
-	return s.pollUntilGone(ctx, view)
+	err = s.pollUntilGone(ctx, view)
+	gone = err == nil && ctx.Err() == nil
+	return err
 }
 
 func (s *server) read(ctx context.Context, view *kube.View) (*api.GitRepo, error) {
@@ -98,6 +105,8 @@ func (s *server) pollUntilGone(ctx context.Context, view *kube.View) error {
 	for failures, isDue := 0, true; ; {
 		repo, err := s.read(ctx, view)
 		switch {
+		case err != nil && polled == nil:
+			return err
 		case err != nil: // The watch recovers by itself, and polling goes on with the last settings.
 		case repo == nil:
 			return nil
@@ -108,9 +117,9 @@ func (s *server) pollUntilGone(ctx context.Context, view *kube.View) error {
 			isDue, polled = isDue || polled == nil || !polled.equal(current), current
 			view.Sweep()
 		}
-		if isDue && polled != nil {
+		if isDue {
 			result := s.poll(ctx, polled)
-			if failures++; result.err == nil {
+			if failures++; !result.unreachable { // A bad commit is no reason to be slow to see its fix.
 				failures = 0
 			}
 			s.show(result)
@@ -181,7 +190,9 @@ func (s *server) writeStatus(ctx context.Context, view *kube.View) error {
 		return nil // The first poll is still under way.
 	}
 	if s.handled() {
-		s.shown = newest
+		s.shown, s.resuming = newest, false
+	} else if s.resuming && newest.err == nil && newest.commit == s.shown.commit && newest.generation == s.shown.generation {
+		return nil
 	}
 	repo := status.Repo{Generation: s.shown.generation, Commit: s.shown.commit, Warnings: s.shown.warnings, Bundles: map[string]status.Brief{}}
 	if newest.err != nil {

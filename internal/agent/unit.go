@@ -10,6 +10,7 @@ import (
 
 	helm "helm.sh/helm/v4/pkg/release/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/apply"
@@ -44,8 +45,8 @@ type unit struct {
 	applying   *record.Operation
 	findings   apply.Findings
 	departures []apply.Departure
-	// inherited is the failure that an earlier run published. It stands until git can be read.
-	inherited error
+	// inherited is why an earlier run had not deployed the newest commit. It stands until git can be read.
+	inherited *metav1.Condition
 	retries   struct{ render, deploy, inspect, correct, prune, report backoff }
 	fights    map[kube.ID]*fight
 	timer     *time.Timer
@@ -57,6 +58,9 @@ type turn struct {
 	status.Bundle
 	want                 *want
 	afterQuiet, afterAny bool
+	began                time.Time
+	// paused is the repository's, read once so that all steps agree.
+	paused bool
 	// deadline is when something that the turn waits for will have taken too long.
 	deadline time.Time
 	// finished is set when nothing is left of a removed bundle.
@@ -72,14 +76,17 @@ func (r *repository) newUnit(name string, loaded record.Loaded) *unit {
 
 func (u *unit) inherit(last api.BundleDeploymentStatus) {
 	u.facts.Brief = status.Brief{State: last.State, Message: last.Message}
-	if c := meta.FindStatusCondition(last.Conditions, api.ConditionDeployed); c != nil && c.Reason == string(api.ErrApplied) {
-		u.inherited = errors.New(c.Message)
+	if c := meta.FindStatusCondition(last.Conditions, api.ConditionDeployed); c != nil && c.Status == metav1.ConditionFalse {
+		u.inherited = c
+	}
+	if !u.File.Stored() && last.ResourceCounts.DesiredReady > 0 {
+		u.noteLoss("the record was deleted")
 	}
 }
 
 // reconcile renders, applies, judges, corrects, prunes and reports. A step with nothing to do sends no request.
 func (u *unit) reconcile(ctx context.Context, w *want) *turn {
-	t := &turn{want: w}
+	t := &turn{want: w, began: time.Now(), paused: u.repo.paused.Load()}
 	if w != u.handling {
 		u.handling, u.retries.render, u.retries.deploy, u.retries.correct, u.retries.prune = w, backoff{}, backoff{}, backoff{}, backoff{}
 	}
@@ -181,10 +188,15 @@ func (u *unit) neighbours() []apply.Neighbour {
 
 func (u *unit) wake() { u.repo.wake(u) }
 
-// withoutGit keeps the last known failure, so that a restart while git is away does not turn it into Ready.
+// withoutGit keeps what was last known of git, so that a restart while it is away turns nothing into Ready.
 func (u *unit) withoutGit(t *turn) {
 	u.rendered(nil, nil)
-	if t.Failure = u.inherited; t.Failure == nil && (u.Record.Unfinished || u.Record.Operation != nil || !u.File.Stored()) {
+	switch last, r := u.inherited, u.Record; {
+	case last != nil && last.Reason == string(api.ErrApplied):
+		t.Failure = errors.New(last.Message)
+	case last != nil && last.Reason == string(api.OutOfSync):
+		t.Held = last.Message
+	case last != nil || r.Unfinished || r.Operation != nil || !u.File.Stored() || u.isLost():
 		t.Waiting = "the apply goes on once the repository can be read"
 	}
 }
@@ -236,17 +248,21 @@ func (u *unit) finishTurn(ctx context.Context, t *turn) {
 	for _, view := range u.views() {
 		view.Sweep()
 	}
-	due := []time.Time{t.deadline}
+	var due []time.Time
 	for _, b := range []backoff{u.retries.render, u.retries.deploy, u.retries.inspect, u.retries.correct, u.retries.prune, u.retries.report} {
 		due = append(due, b.due)
 	}
 	for _, f := range u.fights {
 		due = append(due, f.due)
 	}
+	// A step that was due and did not run is held up by an earlier one, whose end brings a turn.
+	if due = slices.DeleteFunc(due, t.began.After); !t.deadline.IsZero() {
+		due = append(due, t.deadline)
+	}
 	if u.timer != nil {
 		u.timer.Stop()
 	}
-	if due = slices.DeleteFunc(due, time.Time.IsZero); len(due) > 0 && !u.repo.agent.Once {
+	if len(due) > 0 && !u.repo.agent.Once {
 		u.timer = time.AfterFunc(max(time.Until(slices.MinFunc(due, time.Time.Compare)), time.Second/4), u.wake)
 	}
 }
