@@ -1,0 +1,82 @@
+// Package agent tests the agent as a daemon and as an operator meets it. The verdict on single
+// objects is the subject of package verdict.
+package agent
+
+import (
+	"sync"
+	"testing"
+
+	"github.com/plumbline-gitops/plumbline/e2e/harness"
+	"github.com/plumbline-gitops/plumbline/internal/controlplane"
+)
+
+// TestAlone has a control plane to itself, and takes its steps in order: they start from an empty
+// cluster, count every request, and end by deleting a definition.
+func TestAlone(t *testing.T) {
+	t.Parallel()
+	cluster := harness.StartCluster(t, controlplane.Options{})
+	for _, step := range []story{
+		{"agents start together on an empty cluster", agentsStartTogether},
+		{"idle with flags", idleWithFlags},
+		{"idle with GitRepos", idleWithGitRepos},
+		{"deleting the definition deletes nothing", definitionDeleted},
+	} {
+		t.Run(step.name, func(t *testing.T) { step.tell(newSite(t, cluster)) })
+	}
+}
+
+// TestShared gives each story its own namespaces on one control plane with a simulated node.
+func TestShared(t *testing.T) {
+	t.Parallel()
+	cluster, node := harness.StartClusterWithNode(t)
+	first := newSite(t, cluster)
+	first.run("agent", "--once") // It installs the definitions.
+
+	// The stories mostly wait, so more of them run at once than t.Parallel would allow.
+	var running sync.WaitGroup
+	places := make(chan struct{}, 6)
+	for _, s := range []story{
+		{"git is away", gitAway},
+		{"git hangs at the start", gitHangs},
+		{"a standby takes over", standbyTakesOver},
+		{"correction backs off", correctionBacksOff},
+		{"dependsOn waits for health", dependsOnHealth},
+		{"dependsOn across repositories", dependsOnOtherRepository},
+		{"dependsOn names a cycle", dependsOnCycle},
+		{"ignore.conditions", ignoredConditions},
+		{"old config outlives the rollout", configOutlivesRollout},
+		{"a definition and its instance in one pass", definitionAndInstance},
+		{"a GitRepo from creation to deletion", gitRepoLifecycle},
+		{"a GitRepo with keepResources", gitRepoKeepsResources},
+		{"a GitRepo with rotated credentials", gitRepoCredentials},
+		{"a GitRepo deployed from git", gitRepoFromGit},
+		{"a hand edit shows with its writer", handEdit},
+		{"status is bounded", boundedStatus},
+		{"an emptied repository", emptiedRepository},
+		{"paused", paused},
+		{"paused while git is away", pausedWithoutGit},
+		{"a split record", splitRecord},
+		{"a deleted record", deletedRecord},
+		{"a damaged record", damagedRecord},
+		{"a newer record", newerRecord},
+		{"an unlabelled record", unlabelledRecord},
+		{"flags, variables and the config file", settings},
+		{"bad settings", badSettings},
+	} {
+		places <- struct{}{}
+		running.Go(func() {
+			defer func() { <-places }()
+			t.Run(s.name, func(t *testing.T) {
+				site := newSite(t, cluster)
+				site.node = node
+				s.tell(site)
+			})
+		})
+	}
+	running.Wait()
+}
+
+type story struct {
+	name string
+	tell func(*site)
+}
