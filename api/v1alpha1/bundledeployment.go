@@ -151,6 +151,13 @@ type BundleDeploymentStatus struct {
 	ModifiedStatus []ModifiedStatus `json:"modifiedStatus,omitempty"`
 	// AddedStatus lists fields that people added. They do not change the state.
 	AddedStatus []ModifiedStatus `json:"addedStatus,omitempty"`
+	// IgnoredStatus lists the fields that differ from git and that a rule hides. It gives no values,
+	// so that a field which keeps changing costs no writes.
+	IgnoredStatus []IgnoredStatus `json:"ignoredStatus,omitempty"`
+	// Resources lists the first hundred objects. Those that need attention come first.
+	Resources []ResourceStatus `json:"resources,omitempty"`
+	// History lists the last commits that were applied, newest first.
+	History []Revision `json:"history,omitempty"`
 	// NonReadyStatus lists the objects that are not healthy.
 	NonReadyStatus []NonReadyStatus `json:"nonReadyStatus,omitempty"`
 	// RetainedStatus lists objects that left git and have not been deleted. They are not drift.
@@ -204,6 +211,30 @@ type FieldStatus struct {
 	Writer string `json:"writer,omitempty"`
 	// Time is when that manager last wrote to the object.
 	Time *metav1.Time `json:"time,omitempty"`
+}
+
+// IgnoredStatus is what one rule hides in one object.
+type IgnoredStatus struct {
+	ObjectReference `json:",inline"`
+
+	// Rule is the entry's position in diff.comparePatches, from 0.
+	Rule int `json:"rule"`
+	// Missing is set when the object does not exist.
+	Missing bool `json:"missing,omitempty"`
+	// Fields holds only paths and writers.
+	Fields []FieldStatus `json:"fields,omitempty"`
+}
+
+// ResourceStatus is one object of a bundle. Its health and its drift are separate questions.
+type ResourceStatus struct {
+	ObjectReference `json:",inline"`
+
+	// File defines the object, relative to the repository.
+	File string `json:"file,omitempty"`
+	// Health is Healthy, Progressing, Failed or Unknown. It is empty for an object that does not exist.
+	Health string `json:"health,omitempty"`
+	// Drift is InSync, Modified, Missing or Unknown.
+	Drift string `json:"drift,omitempty"`
 }
 
 // NonReadyStatus is one object that is not healthy.

@@ -93,9 +93,9 @@ func (o objectOrigin) object(ctx context.Context, view *kube.View) (*kube.Object
 }
 
 func (o objectOrigin) source(ctx context.Context, view *kube.View, repo *api.GitRepo) *source {
-	credentials, err := gitCredentials(ctx, view, o.namespace, repo.Spec.ClientSecretName)
-	charts, chartsErr := chartAccess(ctx, view, o.namespace, repo.Spec)
-	return newSource(repo, credentials, charts, errors.Join(err, chartsErr))
+	secrets, err := readSecrets(ctx, view, o.namespace, repo.Spec)
+	credentials, charts, parseErr := secrets.Credentials()
+	return newSource(repo, credentials, charts, errors.Join(err, parseErr))
 }
 
 // uninstall removes the bundles of a deleted GitRepo, and then lets it go. A GitRepo that goes

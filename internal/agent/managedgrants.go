@@ -137,9 +137,7 @@ func (r *grantReader) source(ctx context.Context, g *api.Grant) *source {
 			secrets = grant.Secrets{URL: g.Source.Repo} // They are for another repository.
 		}
 	} else {
-		secrets, err = grant.ReadSecrets(g.Source, r.Namespace, true, func(name string) (map[string][]byte, bool, error) {
-			return secretData(ctx, r.local, r.Namespace, name)
-		})
+		secrets, err = readSecrets(ctx, r.local, r.Namespace, g.Source)
 	}
 	git, charts, parseErr := secrets.Credentials()
 	repo.Spec.Repo = secrets.URL

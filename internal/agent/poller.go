@@ -19,6 +19,7 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/chartsource"
 	"github.com/plumbline-gitops/plumbline/internal/depend"
 	"github.com/plumbline-gitops/plumbline/internal/gitsource"
+	"github.com/plumbline-gitops/plumbline/internal/grant"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
@@ -113,7 +114,7 @@ func (s *source) same(other *source) bool {
 
 func (p *poller) scan(tree fs.FS, s *source, commit string) (warnings []string, err error) {
 	spec := s.repo.Spec
-	scan, err := bundle.Discover(tree, BundleRepo(s.repo))
+	scan, err := bundle.Discover(tree, grant.Repo(s.repo.Name, s.repo.Labels, spec))
 	if err != nil {
 		return nil, err
 	}
@@ -168,22 +169,6 @@ func wantOf(b *bundle.Bundle, cluster bundle.Cluster, charts bundle.ChartFetcher
 		return &excluded
 	}
 	return &want{commit: gone.commit, dir: b.Dir, deployment: deployment, err: err, warnings: b.Warnings, charts: charts, paused: gone.paused}
-}
-
-// BundleRepo returns the fields of a GitRepo that shape its bundles.
-func BundleRepo(repo *api.GitRepo) bundle.Repo {
-	spec := repo.Spec
-	r := bundle.Repo{
-		Name: repo.Name, Paths: spec.Paths, Labels: repo.Labels, TargetNamespace: spec.TargetNamespace, ServiceAccount: spec.ServiceAccount,
-		Paused: spec.Paused, KeepResources: spec.KeepResources, DeleteNamespace: spec.DeleteNamespace, ForceSyncGeneration: spec.ForceSyncGeneration,
-	}
-	for _, b := range spec.Bundles {
-		r.Bundles = append(r.Bundles, bundle.Base(b))
-	}
-	if c := spec.CorrectDrift; c != nil {
-		r.CorrectDrift = &bundle.CorrectDrift{Enabled: c.Enabled, Force: c.Force}
-	}
-	return r
 }
 
 // nextPoll returns the wait after a poll, or false if only a change of the GitRepo brings the next.

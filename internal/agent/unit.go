@@ -97,7 +97,7 @@ func (u *unit) reconcile(ctx context.Context, w *want) *turn {
 		switch {
 		case outdated:
 			u.rendered(w, nil)
-			t.Held = "the hub's grant is older than one that was already deployed, as after a restore; waiting for a new one"
+			t.Held = "the hub's grant is older than one that was already deployed, as after a restore; waiting for a new one, which 'plumbline sync' brings"
 		case w == nil:
 			u.withoutGit(t)
 		case w.removed:
@@ -178,10 +178,11 @@ func (u *unit) isOutdated(w *want) bool {
 // neighbours returns the repository's bundles. One that is behind this bundle's commit counts as not rendered.
 func (u *unit) neighbours() []apply.Neighbour {
 	all := slices.Clip(u.repo.all())
-	if u.handling != nil {
-		for _, name := range u.handling.behind {
-			all = append(all, apply.Neighbour{Name: name})
-		}
+	if u.handling == nil {
+		return append(all, apply.Neighbour{Name: u.name}) // Without a commit, nothing is known to be unwanted.
+	}
+	for _, name := range u.handling.behind {
+		all = append(all, apply.Neighbour{Name: name})
 	}
 	return all
 }
@@ -190,7 +191,11 @@ func (u *unit) wake() { u.repo.wake(u) }
 
 // withoutGit keeps what was last known of git, so that a restart while it is away turns nothing into Ready.
 func (u *unit) withoutGit(t *turn) {
-	u.rendered(nil, nil)
+	var wants map[kube.ID]bool
+	if u.repo.agent.Hub != nil { // Other bundles may have grants, and their commits tell whether this one is behind.
+		wants = u.wants(nil)
+	}
+	u.rendered(nil, wants)
 	switch last, r := u.inherited, u.Record; {
 	case last != nil && last.Reason == string(api.ErrApplied):
 		t.Failure = errors.New(last.Message)

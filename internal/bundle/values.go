@@ -38,10 +38,11 @@ func (d *Deployment) chartValues(ctx context.Context, env Env) (chartValues, err
 			return v, err
 		}
 	}
-	var fromCluster []any
+	var fromCluster, unread []any
 	for _, source := range d.valuesSources() {
 		if env.Values == nil {
 			v.warnings = append(v.warnings, d.errorf(source.at, "%s is not read, because there is no cluster", source))
+			unread = append(unread, fmt.Sprintf("%s %s %s %s", source.kind, source.Namespace, source.Name, source.Key))
 			continue
 		}
 		values, err := source.read(ctx, env)
@@ -57,6 +58,9 @@ func (d *Deployment) chartValues(ctx context.Context, env Env) (chartValues, err
 	v.sensitive, v.identity = slices.Compact(v.sensitive), v.final
 	if t.unrepeatable {
 		v.identity = []any{t.sources, t.cluster, fromCluster}
+	}
+	if unread != nil { // A hub cannot read them, and must still notice a commit that names others.
+		v.identity = []any{v.identity, unread}
 	}
 	return v, nil
 }

@@ -21,6 +21,7 @@ type agentFlags struct {
 	logging     logging
 	repo        repoFlags
 	cluster     clusterFlags
+	hub         joinFlags
 	config      agent.Config
 	people      []string
 	listen      string
@@ -34,7 +35,8 @@ func newAgentCommand() *cobra.Command {
 		Short: "Deploy repositories to this cluster, and watch them for drift",
 		Long: `The agent polls git, applies what has changed, watches the live objects and reports their state.
 
-With --repo it serves that repository alone. Without, it serves the GitRepo objects in its namespace.
+With --repo it serves that repository alone. With --hub-url it deploys what that hub grants it.
+Otherwise it serves the GitRepo objects in its namespace.
 It creates that namespace and its own resource definitions if they are absent.
 
 With --once it makes one pass and does not wait for readiness. It then exits with 1 if a repository
@@ -56,6 +58,7 @@ or a bundle has an error, and otherwise with 0, drift included.`,
 	flags.StringVar(&f.config.CacheDir, "cache-dir", "", "folder for downloads, which may be emptied at any time (default: in the user's cache folder)")
 	flags.StringVar(&f.listen, "listen", "", "address that serves /healthz and /readyz (default: none)")
 	flags.BoolVar(&f.leaderElect, "leader-elect", false, "work only while holding a Lease, so that replicas can stand by")
+	f.hub.addFlags(flags)
 	f.cluster.addFlags(flags)
 	f.connection.addFlags(flags)
 	f.logging.addFlags(flags)
@@ -81,6 +84,12 @@ func (f *agentFlags) complete(cmd *cobra.Command) (config agent.Config, err erro
 	}
 	if config.Repo, err = f.repo.repo(); err != nil {
 		return config, err
+	}
+	if config.Hub, err = f.hub.config(); err != nil {
+		return config, err
+	}
+	if config.Hub != nil && (config.Repo != nil || config.Once) {
+		return config, errors.New("--hub-url excludes --repo and --once: the hub says what to deploy, and when")
 	}
 	if config.Cluster, err = f.cluster.cluster(); err != nil {
 		return config, err

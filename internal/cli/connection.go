@@ -3,10 +3,15 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 )
 
 const defaultNamespace = "plumbline-system"
@@ -33,4 +38,19 @@ func (c *connection) config() (*rest.Config, error) {
 	config.QPS, config.UserAgent = -1, "plumbline"
 	config.WarningHandler = rest.NoWarnings{} // A warning can quote a Secret's value.
 	return config, nil
+}
+
+// typedClient returns a client for Plumbline's own resources.
+func (c *connection) typedClient() (*rest.Config, client.Client, error) {
+	config, err := c.config()
+	if err != nil {
+		return nil, nil, err
+	}
+	config.Timeout = 30 * time.Second // The client's discovery takes no context.
+	scheme := runtime.NewScheme()
+	if err := api.AddToScheme(scheme); err != nil {
+		return nil, nil, err
+	}
+	typed, err := client.New(config, client.Options{Scheme: scheme})
+	return config, typed, err
 }

@@ -4,13 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/operate"
 	"github.com/plumbline-gitops/plumbline/internal/redact"
 )
@@ -102,16 +99,7 @@ func oneTarget(cmd *cobra.Command, args []string) error {
 }
 
 func findTarget(ctx context.Context, c connection, name string) (cluster client.Client, target operate.Target, err error) {
-	config, err := c.config()
-	if err != nil {
-		return nil, target, err
-	}
-	config.Timeout = 30 * time.Second // The client's discovery takes no context.
-	scheme := runtime.NewScheme()
-	if err := api.AddToScheme(scheme); err != nil {
-		return nil, target, err
-	}
-	if cluster, err = client.New(config, client.Options{Scheme: scheme}); err != nil {
+	if _, cluster, err = c.typedClient(); err != nil {
 		return nil, target, err
 	}
 	target, err = operate.Find(ctx, cluster, c.namespace, name)

@@ -40,6 +40,7 @@ in the file that --config names. A flag wins over a variable, and a variable ove
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
 	root.PersistentFlags().String("config", "", "YAML, JSON or TOML file whose keys are the names of flags")
+	root.AddCommand(newHubCommand(), newClusterCommand())
 	root.AddCommand(newAgentCommand(), newStatusCommand(), newRenderCommand(), newLintCommand())
 	root.AddCommand(newOperateCommands()...)
 	return root

@@ -8,6 +8,9 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/gitsource"
@@ -19,6 +22,15 @@ import (
 type report struct {
 	Repos   []repoReport   `json:"repos"`
 	Bundles []bundleReport `json:"bundles"`
+	// Clusters is set on a hub.
+	Clusters []clusterReport `json:"clusters,omitempty"`
+}
+
+type clusterReport struct {
+	Name        string            `json:"name"`
+	Labels      map[string]string `json:"labels,omitempty"`
+	LastContact *metav1.Time      `json:"lastContact,omitempty"`
+	api.ClusterStatus
 }
 
 // The fields of the command-line contract are repeated here, so that they show even when empty.
@@ -38,6 +50,8 @@ type bundleReport struct {
 	State          api.State            `json:"state"`
 	Message        string               `json:"message"`
 	ModifiedStatus []api.ModifiedStatus `json:"modifiedStatus"`
+	// LastContact is when a hub last heard from the cluster, and so how old the verdict is at most.
+	LastContact *metav1.Time `json:"lastContact,omitempty"`
 	api.BundleDeploymentStatus
 }
 
@@ -103,16 +117,62 @@ func readReport(ctx context.Context, c connection, name string) (report, error) 
 			return r, fmt.Errorf("there is no repository %q in namespace %s", name, c.namespace)
 		}
 	}
-	deployments, err := list[api.BundleDeployment](ctx, client, status.Ref(status.DeploymentKind, c.namespace, ""), selector)
-	for _, d := range deployments {
-		s := d.Status
-		modified := append([]api.ModifiedStatus{}, s.ModifiedStatus...)
-		r.Bundles = append(r.Bundles, bundleReport{d.Spec.Repo, d.Spec.Bundle, d.Spec.Cluster, s.Commit, cmp.Or(s.State, api.Pending), s.Message, modified, s})
+	clusters, err := readClusters(ctx, client, c.namespace)
+	if err != nil {
+		return r, err
+	}
+	r.Clusters = clusters
+	// An agent's own deployments are in its namespace. A hub's are in one namespace for each cluster.
+	for _, cluster := range append([]clusterReport{{ClusterStatus: api.ClusterStatus{Namespace: c.namespace}}}, clusters...) {
+		if cluster.Namespace == "" {
+			continue
+		}
+		deployments, err := list[api.BundleDeployment](ctx, client, status.Ref(status.DeploymentKind, cluster.Namespace, ""), selector)
+		if err != nil {
+			return r, err
+		}
+		for _, d := range deployments {
+			r.Bundles = append(r.Bundles, reportOf(d, cluster))
+		}
 	}
 	slices.SortFunc(r.Bundles, func(a, b bundleReport) int {
 		return cmp.Or(cmp.Compare(a.Repo, b.Repo), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Cluster, b.Cluster))
 	})
-	return r, err
+	return r, nil
+}
+
+func reportOf(d *api.BundleDeployment, cluster clusterReport) bundleReport {
+	s := d.Status
+	b := bundleReport{
+		Repo: d.Spec.Repo, Name: d.Spec.Bundle, Cluster: d.Spec.Cluster, Commit: s.Commit, State: cmp.Or(s.State, api.Pending), Message: s.Message,
+		ModifiedStatus: append([]api.ModifiedStatus{}, s.ModifiedStatus...), LastContact: cluster.LastContact, BundleDeploymentStatus: s,
+	}
+	if g := d.Spec.Grant; g != nil && s.State != api.Offline && s.ObservedGeneration != d.Generation {
+		b.State, b.Message = api.WaitApplied, "the agent has not yet reported on commit "+status.Abbreviate(g.Commit)
+	}
+	return b
+}
+
+// readClusters returns a hub's clusters with their last heartbeats, and nothing where there is no hub.
+func readClusters(ctx context.Context, client *kube.Client, namespace string) (reports []clusterReport, err error) {
+	clusters, err := list[api.Cluster](ctx, client, status.Ref("Cluster", namespace, ""), "")
+	if err != nil || len(clusters) == 0 {
+		return nil, err
+	}
+	leases, err := list[coordinationv1.Lease](ctx, client, kube.Ref{APIVersion: "coordination.k8s.io/v1", Kind: "Lease"}, api.WorkspaceLabel+"="+namespace)
+	if err != nil && !apierrors.IsForbidden(err) {
+		return nil, err
+	}
+	for _, c := range clusters {
+		report := clusterReport{Name: c.Name, Labels: c.Labels, LastContact: c.Status.Agent.LastSeen, ClusterStatus: c.Status}
+		for _, lease := range leases {
+			if lease.Namespace == c.Status.Namespace && lease.Spec.RenewTime != nil {
+				report.LastContact = &metav1.Time{Time: lease.Spec.RenewTime.Time}
+			}
+		}
+		reports = append(reports, report)
+	}
+	return reports, nil
 }
 
 // list returns nothing while no agent has installed the kind.

@@ -6,6 +6,10 @@ import (
 	"io"
 	"strings"
 	"text/tabwriter"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
@@ -28,7 +32,7 @@ func (p *page) line(format string, args ...string) {
 
 func (r report) print(out io.Writer, namespace string) error {
 	var table, details page
-	if len(r.Repos)+len(r.Bundles) == 0 {
+	if len(r.Repos)+len(r.Bundles)+len(r.Clusters) == 0 {
 		table.line("No repositories in namespace %s. Start one with 'plumbline agent --repo URL --name NAME'.", namespace)
 	} else {
 		table.line("REPO\tCOMMIT\tREADY\tSTATE")
@@ -42,12 +46,29 @@ func (r report) print(out io.Writer, namespace string) error {
 		p.leftovers(repo.RetainedStatus, repo.Warnings)
 		details.section("Repository "+repo.Name, &p)
 	}
-	if len(r.Bundles) > 0 {
+	if len(r.Clusters) > 0 {
+		table.line("\nCLUSTER\tLAST CONTACT\tREADY\tSTATE")
+	}
+	for _, c := range r.Clusters {
+		table.line("%s\t%s\t%s\t%s", c.Name, ago(c.LastContact), cmp.Or(c.Display.ReadyBundles, "-"), cmp.Or(c.Display.State, "Pending"))
+	}
+	if len(r.Bundles) > 0 && len(r.Clusters) > 0 {
+		table.line("\nBUNDLE\tCLUSTER\tCOMMIT\tOBJECTS\tSTATE")
+	} else if len(r.Bundles) > 0 {
 		table.line("\nBUNDLE\tCOMMIT\tOBJECTS\tSTATE")
 	}
 	for _, b := range r.Bundles {
-		table.line("%s\t%s\t%s\t%s", b.Name, short(b.Commit), fmt.Sprintf("%d/%d", b.ResourceCounts.Ready, b.ResourceCounts.DesiredReady), string(b.State))
-		details.section("Bundle "+b.Name, b.details())
+		objects, state := status.Ratio(b.ResourceCounts.Ready, b.ResourceCounts.DesiredReady), string(b.State)
+		if b.State == api.Offline {
+			state += fmt.Sprintf(" (%s %s)", cmp.Or(b.LastState, api.Pending), ago(b.OfflineSince))
+		}
+		if len(r.Clusters) > 0 {
+			table.line("%s\t%s\t%s\t%s\t%s", b.Name, b.Cluster, short(b.Commit), objects, state)
+			details.section("Bundle "+b.Name+" on "+b.Cluster, b.details())
+		} else {
+			table.line("%s\t%s\t%s\t%s", b.Name, short(b.Commit), objects, state)
+			details.section("Bundle "+b.Name, b.details())
+		}
 	}
 	w := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	if _, err := io.WriteString(w, table.String()); err != nil {
@@ -58,6 +79,13 @@ func (r report) print(out io.Writer, namespace string) error {
 	}
 	_, err := io.WriteString(out, details.String())
 	return err
+}
+
+func ago(t *metav1.Time) string {
+	if t == nil {
+		return "never"
+	}
+	return duration.HumanDuration(time.Since(t.Time)) + " ago"
 }
 
 func short(commit string) string { return cmp.Or(status.Abbreviate(commit), "-") }

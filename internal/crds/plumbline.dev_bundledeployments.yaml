@@ -549,6 +549,96 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              history:
+                description: History lists the last commits that were applied, newest
+                  first.
+                items:
+                  description: Revision is one commit that changed a bundle.
+                  properties:
+                    author:
+                      type: string
+                    commit:
+                      type: string
+                    failure:
+                      description: Failure says why it was rolled back automatically.
+                      type: string
+                    good:
+                      description: Good is set once its rollout was complete.
+                      type: boolean
+                    seen:
+                      description: Seen is when the hub first saw it.
+                      format: date-time
+                      type: string
+                    subject:
+                      description: Subject is the first line of the message.
+                      type: string
+                    time:
+                      format: date-time
+                      type: string
+                  required:
+                  - commit
+                  - seen
+                  type: object
+                type: array
+              ignoredStatus:
+                description: |-
+                  IgnoredStatus lists the fields that differ from git and that a rule hides. It gives no values,
+                  so that a field which keeps changing costs no writes.
+                items:
+                  description: IgnoredStatus is what one rule hides in one object.
+                  properties:
+                    apiVersion:
+                      type: string
+                    fields:
+                      description: Fields holds only paths and writers.
+                      items:
+                        description: FieldStatus is one difference. Secret values
+                          are hidden.
+                        properties:
+                          desired:
+                            description: Desired is JSON, or empty if the field should
+                              be absent.
+                            type: string
+                          live:
+                            description: Live is JSON, or empty if the field is absent.
+                            type: string
+                          path:
+                            description: Path can be copied into the jsonPointers
+                              of a rule.
+                            type: string
+                          time:
+                            description: Time is when that manager last wrote to the
+                              object.
+                            format: date-time
+                            type: string
+                          writer:
+                            description: Writer is the field manager that set the
+                              live value, if the server knows.
+                            type: string
+                        required:
+                        - path
+                        type: object
+                      type: array
+                    kind:
+                      type: string
+                    missing:
+                      description: Missing is set when the object does not exist.
+                      type: boolean
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                    rule:
+                      description: Rule is the entry's position in diff.comparePatches,
+                        from 0.
+                      type: integer
+                  required:
+                  - apiVersion
+                  - kind
+                  - name
+                  - rule
+                  type: object
+                type: array
               incompleteState:
                 description: IncompleteState is set when a list was cut short.
                 type: boolean
@@ -688,6 +778,37 @@ spec:
                   unknown:
                     type: integer
                 type: object
+              resources:
+                description: Resources lists the first hundred objects. Those that
+                  need attention come first.
+                items:
+                  description: ResourceStatus is one object of a bundle. Its health
+                    and its drift are separate questions.
+                  properties:
+                    apiVersion:
+                      type: string
+                    drift:
+                      description: Drift is InSync, Modified, Missing or Unknown.
+                      type: string
+                    file:
+                      description: File defines the object, relative to the repository.
+                      type: string
+                    health:
+                      description: Health is Healthy, Progressing, Failed or Unknown.
+                        It is empty for an object that does not exist.
+                      type: string
+                    kind:
+                      type: string
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                  required:
+                  - apiVersion
+                  - kind
+                  - name
+                  type: object
+                type: array
               retainedStatus:
                 description: RetainedStatus lists objects that left git and have not
                   been deleted. They are not drift.

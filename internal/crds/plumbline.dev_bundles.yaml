@@ -193,10 +193,6 @@ spec:
                       type: string
                     commit:
                       type: string
-                    digest:
-                      description: Digest identifies the bundle's files and options
-                        at that commit.
-                      type: string
                     failure:
                       description: Failure says why it was rolled back automatically.
                       type: string

@@ -19,6 +19,8 @@ type Daemon struct {
 	Log *slog.Logger
 	// Listen is the address of /healthz and /readyz, or empty for none.
 	Listen string
+	// Handler, if set, serves every other path there.
+	Handler http.Handler
 	// Prepare is retried until it succeeds. The daemon is ready from then on, also while it stands by.
 	Prepare func(ctx context.Context) error
 	Work    func(ctx context.Context) error
@@ -67,6 +69,9 @@ func (d Daemon) serve(ready *atomic.Bool) (stop func(), err error) {
 			http.Error(w, "waiting for the API server", http.StatusServiceUnavailable)
 		}
 	})
+	if d.Handler != nil {
+		mux.Handle("/", d.Handler)
+	}
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
 	go func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {

@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/plumbline-gitops/plumbline/internal/daemon"
+	"github.com/plumbline-gitops/plumbline/internal/gitsource"
+	"github.com/plumbline-gitops/plumbline/internal/hub"
+	"github.com/plumbline-gitops/plumbline/internal/webhook"
+)
+
+type hubFlags struct {
+	connection connection
+	logging    logging
+	config     hub.Config
+	listen     string
+}
+
+func newHubCommand() *cobra.Command {
+	var f hubFlags
+	cmd := &cobra.Command{
+		Use:   "hub",
+		Short: "Roll repositories out over many clusters, and gather their status",
+		Long: `The hub is a controller on any Kubernetes API server. It serves the GitRepos, Clusters and
+ClusterGroups of every namespace: a GitRepo goes to the Clusters in its own namespace.
+
+It creates its namespace and its resource definitions if they are absent. Clusters join with
+'plumbline cluster add'.`,
+		Example: `  plumbline hub --listen :8080`,
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&f.listen, "listen", "", "address that serves /healthz, /readyz and push webhooks at /webhook (default: none)")
+	flags.BoolVar(&f.config.LeaderElect, "leader-elect", true, "work only while holding a Lease; two working hubs could exceed a rollout's budget")
+	flags.DurationVar(&f.config.PollInterval, "poll-interval", gitsource.DefaultInterval, "time between two looks at a repository")
+	flags.DurationVar(&f.config.GitTimeout, "git-timeout", 2*time.Minute, "time that one look may take, its download included")
+	flags.StringVar(&f.config.CacheDir, "cache-dir", "", "folder for downloads, which may be emptied at any time (default: in the user's cache folder)")
+	f.connection.addFlags(flags)
+	f.logging.addFlags(flags)
+	return cmd
+}
+
+func (f *hubFlags) run(cmd *cobra.Command) (err error) {
+	config := f.config
+	if config.PollInterval <= 0 || config.GitTimeout <= 0 {
+		return errors.New("--poll-interval and --git-timeout must be positive")
+	}
+	config.Namespace, config.CacheDir = f.connection.namespace, cmp.Or(config.CacheDir, defaultCacheDir())
+	if config.Log, err = f.logging.logger(cmd.ErrOrStderr()); err != nil {
+		return err
+	}
+	if config.REST, err = f.connection.config(); err != nil {
+		return err
+	}
+	var hooks lateHandler
+	routes := http.NewServeMux()
+	routes.Handle("/webhook", &hooks)
+	return daemon.Daemon{
+		Log: config.Log, Listen: f.listen, Handler: routes,
+		Prepare: func(ctx context.Context) error { return hub.Prepare(ctx, config) },
+		Work: func(ctx context.Context) error {
+			return hub.Run(ctx, config, func(cached client.Client, server client.Reader) {
+				hooks.handler.Store(new(webhook.Handler(cached, server, config.Namespace, config.Log)))
+			})
+		},
+	}.Run(cmd.Context())
+}
+
+// lateHandler asks callers to come back until it has a handler.
+type lateHandler struct{ handler atomic.Pointer[http.Handler] }
+
+func (l *lateHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if handler := l.handler.Load(); handler != nil {
+		(*handler).ServeHTTP(w, r)
+		return
+	}
+	http.Error(w, "the hub is starting", http.StatusServiceUnavailable)
+}
