@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -103,7 +104,8 @@ func (f *rolloutFollower) print(out io.Writer, p operate.Progress) {
 	for _, step := range p.Steps {
 		if f.printed[step.Target] != step {
 			f.printed[step.Target] = step
-			_, _ = fmt.Fprintln(out, redact.Printable(fmt.Sprintf("%s: %s: %s", step.Target, step.Phase, step.Detail)))
+			line := fmt.Sprintf("%s: %s: %s", step.Target, step.Phase, strings.ReplaceAll(step.Detail, "\n", " "))
+			_, _ = fmt.Fprintln(out, redact.Printable(line))
 		}
 	}
 }

@@ -64,13 +64,12 @@ func setPaused(ctx context.Context, c client.Client, t Target, paused bool) (was
 
 // pauses notes what pauses the target. Fresh is false while a status is about an older spec.
 func (s subject) pauses(ctx context.Context, c client.Reader) (r Result, fresh bool, err error) {
-	const byOptions = "bundle/%s is paused by its fleet.yaml; remove paused: true there"
 	fresh = s.repo.Status.ObservedGeneration == s.repo.Generation
 	if s.standalone() {
 		deployments, err := s.deployments(ctx, c)
 		for _, d := range deployments {
 			if fresh && isHeld(d) {
-				r.note(byOptions, d.Spec.Bundle)
+				r.note("bundle/%s is still paused by its fleet.yaml; remove paused: true there", d.Spec.Bundle)
 			}
 		}
 		return r, fresh, err
@@ -82,7 +81,7 @@ func (s subject) pauses(ctx context.Context, c client.Reader) (r Result, fresh b
 	for _, b := range bundles {
 		fresh = fresh && b.Status.ObservedGeneration == b.Generation
 		if fresh && !b.Spec.Paused && strings.Contains(b.Status.Rollout.WaitingFor, rollout.WaitingForResume) {
-			r.note(byOptions, b.Name)
+			r.note("bundle/%s is still held by paused: true, in its fleet.yaml or on a Cluster; it waits for %s", b.Name, b.Status.Rollout.WaitingFor)
 		}
 	}
 	return r, fresh, nil

@@ -109,7 +109,9 @@ func (s subject) steps(ctx context.Context, c client.Reader) (steps []Step, err 
 
 func bundleProgress(b api.Bundle) (api.RolloutPhase, string) {
 	s, r := b.Status, b.Status.Rollout
-	back := r.Phase == api.RollingBack || r.Phase == api.RolledBack
+	revision, _ := current(b)
+	back := r.Phase == api.RollingBack || r.Phase == api.RolledBack ||
+		r.Phase != api.Complete && (revision.Failure != "" || b.Spec.Rollback != nil && b.Spec.Rollback.From == s.Commit)
 	switch {
 	case s.ObservedGeneration != b.Generation || !slices.Contains(phases, r.Phase):
 		return api.Progressing, "waiting for the hub to read its spec"
@@ -119,7 +121,7 @@ func bundleProgress(b api.Bundle) (api.RolloutPhase, string) {
 		return api.Progressing, "waiting for the hub to start on commit " + status.Abbreviate(s.Commit)
 	}
 	detail := fmt.Sprintf("%d/%d updated to %s, %d available", r.Updated, r.Clusters, status.Abbreviate(r.Commit), r.Available)
-	if revision, _ := current(b); back && revision.Failure != "" {
+	if revision.Failure != "" && !strings.Contains(r.WaitingFor, revision.Failure) {
 		detail += fmt.Sprintf("; %s failed: %s", status.Abbreviate(s.Commit), revision.Failure)
 	}
 	if r.WaitingFor != "" {

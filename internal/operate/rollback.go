@@ -154,7 +154,7 @@ func lastChanged(bundles []api.Bundle) []api.Bundle {
 
 func lastGood(b api.Bundle) (string, error) {
 	_, earlier := current(b)
-	if i := slices.IndexFunc(earlier, func(r api.Revision) bool { return r.Good }); i >= 0 {
+	if i := slices.IndexFunc(earlier, func(r api.Revision) bool { return r.Good && r.Failure == "" }); i >= 0 {
 		return earlier[i].Commit, nil
 	}
 	if len(earlier) == 0 {

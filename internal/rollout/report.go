@@ -9,8 +9,8 @@ import (
 	"github.com/plumbline-gitops/plumbline/api/v1alpha1"
 )
 
-// WaitingForResume starts WaitingFor whenever a pause of the whole rollout holds a cluster back.
-const WaitingForResume = "the rollout to be resumed"
+// WaitingForResume is part of WaitingFor whenever a pause holds a cluster back.
+const WaitingForResume = " to be resumed"
 
 // These bound the size of a status.
 const (
@@ -128,14 +128,14 @@ func (p *pass) waitingFor(c *census) string {
 		}
 	}
 	if p.paused && len(c[paused]) > 0 {
-		parts = append(parts, WaitingForResume)
+		parts = append(parts, "the rollout"+WaitingForResume)
 	}
 	busy := c.of(failing, updating)
 	add(busy, "%s to become available%s", cause(busy))
 	add(c[soaking], "%s to stay available for %s", p.soak)
 	add(c[overBudget], "room to update %s (%s)", p.shortage())
 	add(c[overMaxNew], "the next pass to add %s (maxNew is %d)", p.newClusters)
-	add(slices.DeleteFunc(c.of(paused), func(m *member) bool { return !m.Paused }), "%s to be resumed")
+	add(slices.DeleteFunc(c.of(paused), func(m *member) bool { return !m.Paused }), "%s"+WaitingForResume)
 	if len(c[closed]) > 0 {
 		first := slices.MinFunc(c[closed], func(a, b *member) int { return a.opens.Compare(b.opens) })
 		add(c[closed], "a maintenance window on %s (the next opens at %s)", first.opens.Format(time.RFC3339))
