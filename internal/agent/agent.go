@@ -20,6 +20,7 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/diff"
 	"github.com/plumbline-gitops/plumbline/internal/gitsource"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/metrics"
 	"github.com/plumbline-gitops/plumbline/internal/upstream"
 )
 
@@ -42,7 +43,11 @@ type Config struct {
 	// Concurrency bounds the bundles that are applied at one time.
 	Concurrency int
 	People      diff.People
-	Log         *slog.Logger
+	// AllowedNamespaces, if not empty, confines the agent to them.
+	AllowedNamespaces []string
+	Log               *slog.Logger
+	// Metrics may be nil.
+	Metrics *metrics.Set
 }
 
 // Agent serves repositories on one cluster.
@@ -59,6 +64,11 @@ type Agent struct {
 
 // New returns an agent. It sends no request.
 func New(config Config) (*Agent, error) {
+	if config.Metrics == nil {
+		config.Metrics = metrics.New()
+	}
+	config.REST = rest.CopyConfig(config.REST)
+	config.REST.Wrap(config.Metrics.CountRequests)
 	client, err := kube.NewClient(config.REST)
 	if err != nil {
 		return nil, err
@@ -109,7 +119,7 @@ func (a *Agent) view(account string, changed func()) (*kube.View, error) {
 				return nil, err
 			}
 		}
-		a.caches[account] = kube.NewCache(client, kube.CacheOptions{Selector: parsed, Watch: !a.Once, PerNamespace: account != ""})
+		a.caches[account] = kube.NewCache(client, kube.CacheOptions{Selector: parsed, Watch: !a.Once, PerNamespace: account != "" || len(a.AllowedNamespaces) > 0})
 	}
 	if a.Once {
 		changed = func() {}

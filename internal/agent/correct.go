@@ -76,7 +76,9 @@ func (u *unit) correct(ctx context.Context, t *turn) {
 		}
 		// An object that cannot be corrected does not hold up the others.
 		plan, rejected := u.bundle.Plan(ctx, u.bundle.Recorded(drifted))
+		u.journal.correcting = true
 		err := errors.Join(rejected, u.bundle.Run(ctx, plan))
+		u.journal.correcting = false
 		u.unsaved, u.findings = true, nil
 		u.inspect(ctx, t)
 		for _, id := range drifted {

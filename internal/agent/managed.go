@@ -24,6 +24,14 @@ type managed struct {
 
 func (a *Agent) serveHub(ctx context.Context) error {
 	m := &managed{Agent: a, linked: make(chan struct{}), followers: map[string]*follower{}}
+	a.Metrics.WatchHub(func() bool {
+		select {
+		case <-m.linked:
+			return m.link.InTouch()
+		default:
+			return false
+		}
+	})
 	ctx, stop := context.WithCancel(ctx)
 	defer m.workers.Wait()
 	defer stop()

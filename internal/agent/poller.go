@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"path/filepath"
 	"reflect"
@@ -103,6 +102,7 @@ func (p *poller) poll(ctx context.Context, s *source) look {
 	if next.err != nil && (p.last.err == nil || p.last.err.Error() != next.err.Error()) && p.ctx.Err() == nil {
 		p.log.Error("cannot use the repository", "error", next.err)
 	}
+	p.agent.Metrics.Fetched(p.name, next.err)
 	p.last = next
 	return next
 }
@@ -112,7 +112,7 @@ func (s *source) same(other *source) bool {
 		reflect.DeepEqual(s.charts, other.charts)
 }
 
-func (p *poller) scan(tree fs.FS, s *source, commit string) (warnings []string, err error) {
+func (p *poller) scan(tree *gitsource.Tree, s *source, commit string) (warnings []string, err error) {
 	spec := s.repo.Spec
 	scan, err := bundle.Discover(tree, grant.Repo(s.repo.Name, s.repo.Labels, spec))
 	if err != nil {
@@ -125,7 +125,7 @@ func (p *poller) scan(tree fs.FS, s *source, commit string) (warnings []string, 
 		}
 		return scan.Warnings, fmt.Errorf("no resource found at the following paths to deploy: %v; nothing is deleted unless allowEmpty is set", paths)
 	}
-	gone := &want{commit: commit, removed: true, deliberate: spec.AllowEmpty, paused: spec.Paused, keepResources: spec.KeepResources}
+	gone := &want{commit: commit, info: status.Describe(tree.Commit()), removed: true, deliberate: spec.AllowEmpty, paused: spec.Paused, keepResources: spec.KeepResources}
 	wants, options := map[string]*want{}, map[string]bundle.Options{}
 	for _, b := range scan.Bundles {
 		wants[b.Name] = wantOf(b, p.agent.Cluster, p.charts.With(s.charts), gone)
@@ -168,7 +168,7 @@ func wantOf(b *bundle.Bundle, cluster bundle.Cluster, charts bundle.ChartFetcher
 		excluded.deliberate = true
 		return &excluded
 	}
-	return &want{commit: gone.commit, dir: b.Dir, deployment: deployment, err: err, warnings: b.Warnings, charts: charts, paused: gone.paused}
+	return &want{commit: gone.commit, info: gone.info, dir: b.Dir, deployment: deployment, err: err, warnings: b.Warnings, charts: charts, paused: gone.paused}
 }
 
 // nextPoll returns the wait after a poll, or false if only a change of the GitRepo brings the next.

@@ -42,6 +42,9 @@ func (u *unit) pending(ctx context.Context, t *turn) (*render, error) {
 	if w.err != nil {
 		return nil, w.err
 	}
+	if err := u.allowsRelease(w); err != nil {
+		return nil, err
+	}
 	inputs, err := w.deployment.Inputs(ctx, u.env(w))
 	if err != nil {
 		return nil, u.retries.render.note(&clusterError{err})
@@ -115,6 +118,9 @@ func (u *unit) complete(ctx context.Context, w *want, r *render) (err error) {
 			}
 			return u.complete(ctx, w, r)
 		}
+	}
+	if err := u.repo.agent.allowsAll(op); err != nil {
+		return err
 	}
 	if r.Release != nil || u.Record.Options.Atomic {
 		op.Previous = apply.LastGood(u.Record)

@@ -19,7 +19,8 @@ func (u *unit) report(ctx context.Context, t *turn) {
 	if t.Commit, t.Sensitive = u.Record.Commit, u.Record.Sensitive; t.want != nil && (t.Failure != nil || t.Waiting != "" || t.Commit == "") {
 		t.Commit = t.want.commit
 	}
-	t.Warnings = u.warnings(t)
+	u.noteHistory(t)
+	t.Warnings, t.History = u.warnings(t), u.Record.History
 	// A bundle that left git needs no status of its own, unless something is wrong.
 	removed := t.Failure == nil && t.Trouble == nil && t.Held == "" && t.Waiting == "" && (t.removing() || t.want == nil && u.leftGit())
 	err := u.retries.report.try(func() error {
@@ -43,6 +44,7 @@ func (u *unit) report(ctx context.Context, t *turn) {
 		f.status, f.about = &s, t.want
 		f.Brief, f.Inventory, f.removed, f.retained = brief, maps.Clone(u.Record.Inventory), removed, s.RetainedStatus
 	})
+	u.tellEvents(ctx, s, removed)
 }
 
 func (u *unit) publish(ctx context.Context, b status.Bundle) error {

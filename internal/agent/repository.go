@@ -21,6 +21,7 @@ import (
 // want is what a commit asks of one bundle. A unit without one enforces its record.
 type want struct {
 	commit string
+	info   api.CommitInfo
 	// removed is set when the bundle is to go. Otherwise there is a deployment, or err says why not.
 	removed    bool
 	dir        string

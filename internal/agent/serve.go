@@ -60,6 +60,7 @@ func (a *Agent) serve(parent context.Context, name string, from origin) error {
 	defer func() {
 		stop()
 		if r.close(); gone {
+			a.Metrics.Forget(name)
 			s.forget(parent)
 		}
 	}()

@@ -51,6 +51,7 @@ type unit struct {
 	fights    map[kube.ID]*fight
 	timer     *time.Timer
 	logged    status.Brief
+	journal   journal
 }
 
 // turn is the outcome of one reconcile.
@@ -75,7 +76,7 @@ func (r *repository) newUnit(name string, loaded record.Loaded) *unit {
 }
 
 func (u *unit) inherit(last api.BundleDeploymentStatus) {
-	u.facts.Brief = status.Brief{State: last.State, Message: last.Message}
+	u.facts.Brief, u.journal.last = status.Brief{State: last.State, Message: last.Message}, last
 	if c := meta.FindStatusCondition(last.Conditions, api.ConditionDeployed); c != nil && c.Status == metav1.ConditionFalse {
 		u.inherited = c
 	}
@@ -161,7 +162,7 @@ func (u *unit) prepare(ctx context.Context, w *want, outdated bool) (err error) 
 		CheckFleet: func(ctx context.Context, stored *helm.Release) error {
 			return release.CheckFleetStopped(ctx, u.repo.agent.client, stored)
 		},
-		Changed: func(ref kube.Ref, action diff.Action) { u.log.Info(string(action), "object", ref.String()) },
+		Changed: u.changed,
 		Comparer: &diff.Comparer{
 			Server: view, Owner: u.repo.owner(u.name), Rules: rules, People: u.repo.agent.People, Autoscaled: u.autoscaled,
 			Strict: r.Options.Strict, Force: r.Options.Force || r.Options.CorrectDrift.Force, Sensitive: r.Sensitive,
@@ -283,6 +284,7 @@ func (u *unit) views() (views []*kube.View) {
 }
 
 func (u *unit) close() {
+	u.repo.agent.Metrics.MoveState(u.repo.name, u.name, u.journal.gauged, "")
 	if u.timer != nil {
 		u.timer.Stop()
 	}

@@ -141,8 +141,10 @@ func (u *unit) deploy(ctx context.Context, t *turn, r *render) (err error) {
 	return u.repo.agent.deploying.with(ctx, func() error {
 		defer u.showProgress(ctx, t, "applying commit "+status.Abbreviate(t.want.commit))()
 		u.applying = op
+		began := time.Now()
 		err := u.bundle.Advance(ctx, op)
 		u.applying, u.unsaved = nil, true
+		u.repo.agent.Metrics.Applied(u.repo.name, time.Since(began), err != nil && !errors.As(err, new(*apply.WaitError)))
 		if err == nil || u.Record.Rejected != nil && u.Record.Rejected.Inputs == op.Inputs {
 			u.settled()
 			u.rendered(t.want, u.wants(nil))

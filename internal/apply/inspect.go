@@ -15,6 +15,8 @@ import (
 // Finding is the state of one applied object.
 type Finding struct {
 	Ref kube.Ref
+	// Source is the file and line that define the object.
+	Source string
 	// Live is nil when the object does not exist, or could not be read.
 	Live *kube.Object
 	diff.Verdict
@@ -57,6 +59,7 @@ func (b *Bundle) Inspect(ctx context.Context, known Findings) (findings Findings
 	results := make([]Finding, len(entries))
 	_ = each(len(entries), func(i int) error { // Each finding holds its own error.
 		results[i] = b.inspect(ctx, &entries[i], known[entries[i].ID()])
+		results[i].Source = entries[i].Source
 		return nil
 	})
 	findings = make(Findings, len(entries))

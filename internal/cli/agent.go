@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/plumbline-gitops/plumbline/internal/agent"
 	"github.com/plumbline-gitops/plumbline/internal/daemon"
@@ -17,15 +18,15 @@ import (
 )
 
 type agentFlags struct {
-	connection  connection
-	logging     logging
-	repo        repoFlags
-	cluster     clusterFlags
-	hub         joinFlags
-	config      agent.Config
-	people      []string
-	listen      string
-	leaderElect bool
+	connection            connection
+	logging               logging
+	repo                  repoFlags
+	cluster               clusterFlags
+	hub                   joinFlags
+	config                agent.Config
+	people                []string
+	listen, metricsListen string
+	leaderElect           bool
 }
 
 func newAgentCommand() *cobra.Command {
@@ -56,7 +57,9 @@ or a bundle has an error, and otherwise with 0, drift included.`,
 	flags.IntVar(&f.config.Concurrency, "concurrency", 4, "number of bundles that are applied at one time")
 	flags.StringArrayVar(&f.people, "person-manager", diff.DefaultPeople, "glob for the field managers that are people; repeatable")
 	flags.StringVar(&f.config.CacheDir, "cache-dir", "", "folder for downloads, which may be emptied at any time (default: in the user's cache folder)")
-	flags.StringVar(&f.listen, "listen", "", "address that serves /healthz and /readyz (default: none)")
+	flags.StringVar(&f.listen, "listen", "", "address that serves the web page, /healthz, /readyz and /metrics (default: none)")
+	flags.StringVar(&f.metricsListen, "metrics-listen", "", "address that serves /metrics instead")
+	flags.StringArrayVar(&f.config.AllowedNamespaces, "allowed-namespace", nil, "confine the agent to this namespace; repeatable (default: the whole cluster)")
 	flags.BoolVar(&f.leaderElect, "leader-elect", false, "work only while holding a Lease, so that replicas can stand by")
 	f.hub.addFlags(flags)
 	f.cluster.addFlags(flags)
@@ -73,6 +76,11 @@ func (f *agentFlags) complete(cmd *cobra.Command) (config agent.Config, err erro
 		return config, errors.New("--poll-interval, --git-timeout and --concurrency must be positive")
 	case config.Once && f.leaderElect:
 		return config, errors.New("--once and --leader-elect exclude each other")
+	}
+	for _, namespace := range config.AllowedNamespaces {
+		if len(validation.IsDNS1123Label(namespace)) > 0 {
+			return config, fmt.Errorf("--allowed-namespace: %q is not the name of a namespace", namespace)
+		}
 	}
 	for _, pattern := range f.people {
 		if _, err := path.Match(pattern, ""); err != nil {
@@ -123,7 +131,7 @@ func (f *agentFlags) run(cmd *cobra.Command) error {
 		}
 		return a.Run(cmd.Context())
 	}
-	d := daemon.Daemon{Log: config.Log, Listen: f.listen, Prepare: a.Prepare, Work: a.Run}
+	d := daemon.Daemon{Log: config.Log, Listen: f.listen, Metrics: a.Metrics.Handler(), MetricsListen: f.metricsListen, Prepare: a.Prepare, Work: a.Run}
 	if f.leaderElect {
 		d.Lease = &daemon.Lease{Config: config.REST, Namespace: config.Namespace, Name: "plumbline-agent"}
 		if config.Repo != nil {

@@ -14,14 +14,15 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/daemon"
 	"github.com/plumbline-gitops/plumbline/internal/gitsource"
 	"github.com/plumbline-gitops/plumbline/internal/hub"
+	"github.com/plumbline-gitops/plumbline/internal/metrics"
 	"github.com/plumbline-gitops/plumbline/internal/webhook"
 )
 
 type hubFlags struct {
-	connection connection
-	logging    logging
-	config     hub.Config
-	listen     string
+	connection            connection
+	logging               logging
+	config                hub.Config
+	listen, metricsListen string
 }
 
 func newHubCommand() *cobra.Command {
@@ -40,7 +41,8 @@ It creates its namespace and its resource definitions if they are absent. Cluste
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&f.listen, "listen", "", "address that serves /healthz, /readyz and push webhooks at /webhook (default: none)")
+	flags.StringVar(&f.listen, "listen", "", "address that serves the web page, push webhooks at /webhook, /healthz, /readyz and /metrics (default: none)")
+	flags.StringVar(&f.metricsListen, "metrics-listen", "", "address that serves /metrics instead")
 	flags.BoolVar(&f.config.LeaderElect, "leader-elect", true, "work only while holding a Lease; two working hubs could exceed a rollout's budget")
 	flags.DurationVar(&f.config.PollInterval, "poll-interval", gitsource.DefaultInterval, "time between two looks at a repository")
 	flags.DurationVar(&f.config.GitTimeout, "git-timeout", 2*time.Minute, "time that one look may take, its download included")
@@ -52,6 +54,7 @@ It creates its namespace and its resource definitions if they are absent. Cluste
 
 func (f *hubFlags) run(cmd *cobra.Command) (err error) {
 	config := f.config
+	config.Metrics = metrics.New()
 	if config.PollInterval <= 0 || config.GitTimeout <= 0 {
 		return errors.New("--poll-interval and --git-timeout must be positive")
 	}
@@ -66,7 +69,7 @@ func (f *hubFlags) run(cmd *cobra.Command) (err error) {
 	routes := http.NewServeMux()
 	routes.Handle("/webhook", &hooks)
 	return daemon.Daemon{
-		Log: config.Log, Listen: f.listen, Handler: routes,
+		Log: config.Log, Listen: f.listen, Metrics: config.Metrics.Handler(), MetricsListen: f.metricsListen, Handler: routes,
 		Prepare: func(ctx context.Context) error { return hub.Prepare(ctx, config) },
 		Work: func(ctx context.Context) error {
 			return hub.Run(ctx, config, func(cached client.Client, server client.Reader) {

@@ -4,7 +4,6 @@ package daemon
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -21,6 +20,9 @@ type Daemon struct {
 	Listen string
 	// Handler, if set, serves every other path there.
 	Handler http.Handler
+	// Metrics is served at /metrics: on MetricsListen if that is set, and otherwise on Listen.
+	Metrics       http.Handler
+	MetricsListen string
 	// Prepare is retried until it succeeds. The daemon is ready from then on, also while it stands by.
 	Prepare func(ctx context.Context) error
 	Work    func(ctx context.Context) error
@@ -31,8 +33,16 @@ type Daemon struct {
 // Run returns nil once ctx has ended and Work has returned.
 func (d Daemon) Run(ctx context.Context) error {
 	var ready atomic.Bool
-	if d.Listen != "" {
-		stop, err := d.serve(&ready)
+	routes, apart := d.routes(&ready), http.NewServeMux()
+	if d.MetricsListen == "" {
+		apart = routes
+	}
+	apart.Handle("GET /metrics", d.Metrics)
+	for _, l := range []listener{{d.Listen, routes, "listening"}, {d.MetricsListen, apart, "serving metrics"}} {
+		if l.address == "" {
+			continue
+		}
+		stop, err := d.serve(ctx, l)
 		if err != nil {
 			return err
 		}
@@ -57,11 +67,7 @@ func (d Daemon) Run(ctx context.Context) error {
 	return err
 }
 
-func (d Daemon) serve(ready *atomic.Bool) (stop func(), err error) {
-	listener, err := net.Listen("tcp", d.Listen)
-	if err != nil {
-		return nil, fmt.Errorf("--listen: %w", err)
-	}
+func (d Daemon) routes(ready *atomic.Bool) *http.ServeMux {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
@@ -72,12 +78,36 @@ func (d Daemon) serve(ready *atomic.Bool) (stop func(), err error) {
 	if d.Handler != nil {
 		mux.Handle("/", d.Handler)
 	}
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
+	return mux
+}
+
+type listener struct {
+	address      string
+	handler      http.Handler
+	announcement string
+}
+
+// serve returns a function that lets the requests under way finish. Those that stream end with ctx.
+func (d Daemon) serve(ctx context.Context, l listener) (stop func(), err error) {
+	socket, err := net.Listen("tcp", l.address)
+	if err != nil {
+		return nil, err
+	}
+	server := &http.Server{
+		Handler: l.handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		BaseContext: func(net.Listener) context.Context { return ctx },
+	}
 	go func() {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		if err := server.Serve(socket); !errors.Is(err, http.ErrServerClosed) {
 			d.Log.Error("the listener failed", "error", err)
 		}
 	}()
-	d.Log.Info("listening", "address", listener.Addr().String())
-	return func() { _ = server.Close() }, nil
+	d.Log.Info(l.announcement, "address", socket.Addr().String())
+	return func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+		defer cancel()
+		if server.Shutdown(ctx) != nil {
+			_ = server.Close()
+		}
+	}, nil
 }

@@ -17,6 +17,8 @@ type Verdict struct {
 	Drift   Report
 	// Added lists what people added. Under Strict it is part of Drift instead.
 	Added Report
+	// Hidden lists what the rules keep out of Drift.
+	Hidden []Hiding
 	// Used lists the operations whose path exists in the object.
 	Used []RulePart
 	// Baseline is the one that was given, plus whatever the server was asked.
@@ -34,11 +36,13 @@ func (c *Comparer) Judge(ctx context.Context, desired *kube.Object, base Baselin
 		verdict = Verdict{Baseline: base}
 		s, err := c.subject(ctx, desired, nil, live)
 		if live == nil || live.GetDeletionTimestamp() != nil {
-			verdict.Missing = !Ignored(c.Rules, ref)
+			verdict.Hidden = c.hidesAbsence(ref)
+			verdict.Missing = verdict.Hidden == nil
 			return nil
 		}
 		if err == nil {
 			verdict, _, err = c.judge(ctx, s, base)
+			verdict.Hidden = c.hidings(s, verdict.Baseline)
 		}
 		return c.Redact(err, desired, live)
 	})

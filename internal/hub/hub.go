@@ -23,12 +23,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/crds"
 	"github.com/plumbline-gitops/plumbline/internal/gitsource"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/metrics"
 )
 
 // Config says how a hub works.
@@ -42,6 +43,7 @@ type Config struct {
 	GitLimits    gitsource.Limits
 	LeaderElect  bool
 	Log          *slog.Logger
+	Metrics      *metrics.Set
 }
 
 // Hub serves the GitRepos, Clusters and ClusterGroups of every namespace.
@@ -68,6 +70,8 @@ func Prepare(ctx context.Context, c Config) error {
 // Run works until ctx ends. With leader election it fails when the lease is lost. started is called
 // with a client that reads from the cache, which a replica that stands by has too.
 func Run(ctx context.Context, c Config, started func(cached client.Client, server client.Reader)) error {
+	c.REST = rest.CopyConfig(c.REST)
+	c.REST.Wrap(c.Metrics.CountRequests)
 	scheme := runtime.NewScheme()
 	builder := runtime.NewSchemeBuilder(api.AddToScheme, corev1.AddToScheme, rbacv1.AddToScheme, coordinationv1.AddToScheme, authenticationv1.AddToScheme)
 	if err := builder.AddToScheme(scheme); err != nil {
@@ -80,7 +84,7 @@ func Run(ctx context.Context, c Config, started func(cached client.Client, serve
 	log := logr.FromSlogHandler(libraryHandler{c.Log.Handler()})
 	ctrl.SetLogger(log)
 	mgr, err := manager.New(c.REST, manager.Options{
-		Scheme: scheme, Logger: log, Metrics: metrics.Options{BindAddress: "0"},
+		Scheme: scheme, Logger: log, Metrics: metricsserver.Options{BindAddress: "0"},
 		Controller: config.Controller{SkipNameValidation: new(true)},
 		Cache: cache.Options{
 			DefaultTransform: cache.TransformStripManagedFields(),
@@ -99,7 +103,7 @@ func Run(ctx context.Context, c Config, started func(cached client.Client, serve
 	if err := indexDeployments(ctx, mgr); err != nil {
 		return err
 	}
-	for _, add := range []func(manager.Manager) error{h.addPoller, h.addBundles, h.addRepoStatus, h.addSharing, h.addClusters, h.addGroups, h.addRegistrations} {
+	for _, add := range []func(manager.Manager) error{h.addPoller, h.addBundles, h.addRepoStatus, h.addSharing, h.addClusters, h.addGroups, h.addRegistrations, h.addObserver} {
 		if err := add(mgr); err != nil {
 			return fmt.Errorf("setting up the hub: %w", err)
 		}

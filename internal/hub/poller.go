@@ -74,6 +74,7 @@ func (p *poller) reconcile(ctx context.Context, k key) (time.Duration, error) {
 	}
 	if repo == nil {
 		p.looks.byRepo.drop(k)
+		p.Metrics.Forget(k.String())
 		p.looks.sharing.ring(k)
 		if r := p.remotes.get(k); r != nil {
 			p.remotes.drop(k)
@@ -101,6 +102,7 @@ func (p *poller) reconcile(ctx context.Context, k key) (time.Duration, error) {
 	if next.head != nil {
 		next.err = errors.Join(next.err, p.ensureBundles(ctx, repo, next.head))
 	}
+	p.Metrics.Fetched(k.String(), next.err)
 	if r.failures++; next.err == nil {
 		r.failures = 0
 	}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/bundle"
 	"github.com/plumbline-gitops/plumbline/internal/diff"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
@@ -24,6 +25,8 @@ type Record struct {
 	Dir    string `json:"dir"`
 	// Commit is the commit at which the bundle's inputs or options last changed and took effect.
 	Commit string `json:"commit,omitempty"`
+	// History lists the last commits that took effect, newest first.
+	History []api.Revision `json:"history,omitempty"`
 	// Granted is when a hub issued the newest grant that the agent has seen.
 	Granted time.Time `json:"granted,omitzero"`
 	// Options are the newest that git gave. They govern the bundle while git is away, and its removal.

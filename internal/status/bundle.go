@@ -19,7 +19,8 @@ import (
 
 // Bundle is everything that decides a bundle's status.
 type Bundle struct {
-	Commit string
+	Commit  string
+	History []api.Revision
 	// Failure says why the newest render is not applied.
 	Failure error
 	// Waiting says what an apply that is under way is waiting for.
@@ -37,7 +38,7 @@ type Bundle struct {
 
 // Status returns the status, without the times and generations that only its writer knows.
 func (b Bundle) Status() api.BundleDeploymentStatus {
-	s := api.BundleDeploymentStatus{Commit: b.Commit, RetainedStatus: Retained(b.Departures)}
+	s := api.BundleDeploymentStatus{Commit: b.Commit, History: b.History, RetainedStatus: Retained(b.Departures)}
 	for _, id := range slices.SortedFunc(maps.Keys(b.Findings), kube.ID.Compare) {
 		b.add(&s, b.Findings[id])
 	}
@@ -53,12 +54,15 @@ func (b Bundle) Status() api.BundleDeploymentStatus {
 	s.IncompleteState = slices.Contains([]bool{s.IncompleteState,
 		bound(&s.ModifiedStatus, maxObjects), bound(&s.AddedStatus, maxObjects), bound(&s.NonReadyStatus, maxObjects),
 		bound(&s.RetainedStatus, maxObjects), bound(&s.Warnings, maxWarnings)}, true)
+	bound(&s.IgnoredStatus, maxWarnings)
+	boundResources(&s.Resources)
 	b.conclude(&s)
 	return s
 }
 
 func (b Bundle) add(s *api.BundleDeploymentStatus, f apply.Finding) {
 	counts, ref := &s.ResourceCounts, api.ObjectReference(f.Ref)
+	s.Resources, s.IgnoredStatus = append(s.Resources, resourceOf(f)), append(s.IgnoredStatus, ignoredOf(f)...)
 	counts.DesiredReady++
 	switch {
 	case f.Err != nil:

@@ -92,6 +92,9 @@ func Connect(ctx context.Context, config Config, store Store, log *slog.Logger) 
 	return l, nil
 }
 
+// InTouch reports whether the last heartbeat was answered.
+func (l *Link) InTouch() bool { return l.inTouch.Load() }
+
 // View returns a window on the hub, which calls changed when something that it has read changes.
 func (l *Link) View(changed func()) *kube.View { return l.cache.View(changed) }
 

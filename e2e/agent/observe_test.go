@@ -1,0 +1,136 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"regexp"
+	"strings"
+
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/e2e/harness"
+)
+
+// address returns the address that a daemon has announced with this message.
+func (s *site) address(daemon *harness.Daemon, message string) string {
+	s.Helper()
+	s.awaitLog(daemon, message)
+	return regexp.MustCompile(message + `"? address=(\S+)`).FindStringSubmatch(daemon.Log())[1]
+}
+
+func (s *site) fetch(url string) (int, string) {
+	s.Helper()
+	response, err := http.Get(url)
+	s.must(err)
+	body, err := io.ReadAll(response.Body)
+	s.must(errors.Join(err, response.Body.Close()))
+	return response.StatusCode, string(body)
+}
+
+func (s *site) events() string {
+	return s.kubectl(`get events --field-selector involvedObject.kind=BundleDeployment -o jsonpath={range.items[*]}{.reason}:{.message};{end}`)
+}
+
+func (s *site) awaitEvent(event string) {
+	s.Helper()
+	harness.Eventually(s, func() error { return contains(s.events(), s.expand(event)) })
+}
+
+func eventsAndMetrics(s *site) {
+	s.commit(files{"a.yaml": configMap("a", "1") + secret("login", "password: hunter2-marker")})
+	daemon := s.start("--listen", "127.0.0.1:0", "--metrics-listen", "127.0.0.1:0")
+	metrics := "http://" + s.address(daemon, "serving metrics") + "/metrics"
+	awaitMetrics := func(lines ...string) (text string) {
+		s.Helper()
+		harness.Eventually(s, func() error {
+			_, text = s.fetch(metrics)
+			return contains(text, lines...)
+		})
+		return text
+	}
+	s.awaitEvent("Applied:commit " + s.head[:10] + ": 2 created")
+	awaitMetrics(`plumbline_bundle_state{bundle="shop",repo="shop",state="Ready"} 1`, `plumbline_apply_duration_seconds_count{repo="shop",result="success"} 1`,
+		`plumbline_repo_last_fetch_timestamp_seconds{repo="shop"}`, `plumbline_api_requests_total{code="200",verb="watch"}`)
+	if _, body := s.fetch("http://" + s.address(daemon, "listening") + "/metrics"); strings.Contains(body, "plumbline_bundle_state") {
+		s.Error("--metrics-listen left the metrics on --listen too")
+	}
+
+	s.edit("a", "edited")
+	s.kubectl(`patch secret login -p {"stringData":{"password":"other-marker"}}`)
+	s.awaitEvent("secret.v1 $NS/login modified")
+	if text := awaitMetrics(`state="Modified"} 1`); strings.Contains(text, `state="Ready"`) {
+		s.Error("the old state is still in the metrics")
+	}
+
+	// A restart repeats no event.
+	daemon.Stop(s)
+	before := s.events()
+	s.once()
+	s.must(same(s.events(), before))
+
+	daemon = s.start("--correct-drift", "--listen", "127.0.0.1:0")
+	metrics = "http://" + s.address(daemon, "listening") + "/metrics"
+	s.awaitEvent("DriftCorrected:ConfigMap $NS/a, Secret $NS/login")
+	s.wantHidden("marker", s.events(), awaitMetrics(`plumbline_drift_corrections_total{repo="shop"} 2`))
+
+	s.commit(files{"a.yaml": "kind: [\n"})
+	s.awaitEvent("Failed:a.yaml")
+	restore := s.hideGit()
+	defer restore()
+	harness.Eventually(s, func() error {
+		if _, text := s.fetch(metrics); strings.Contains(text, `plumbline_repo_fetch_errors_total{repo="shop"} 0`) {
+			return errors.New("no failed poll is counted")
+		}
+		return nil
+	})
+}
+
+func objectsAndHistory(s *site) {
+	rules := "diff: {comparePatches: [{name: b, operations: [{op: ignore}]}, {name: a, jsonPointers: [/data/value]}]}\n"
+	s.commit(files{"all.yaml": configMap("a", "1") + configMap("b", "1"), "c.yaml": configMap("c", "1"), "fleet.yaml": rules})
+	first := s.head
+	s.once()
+	s.edit("a", "edited")
+	s.commit(files{"c.yaml": configMap("c", "2")})
+	s.once()
+	s.edit("c", "edited")
+	s.kubectl("delete configmap b")
+	s.once()
+
+	status := s.awaitBundle("shop", api.Modified)
+	var got []string
+	for _, r := range status.Resources {
+		got = append(got, fmt.Sprint(r.Name, " ", r.File, " ", r.Health, " ", r.Drift))
+	}
+	for _, i := range status.IgnoredStatus {
+		got = append(got, fmt.Sprint(i.Name, " ", i.Rule, " ", i.Missing))
+		for _, field := range i.Fields {
+			got = append(got, field.Path+field.Live+field.Desired+" "+field.Writer)
+		}
+	}
+	for _, h := range status.History {
+		got = append(got, h.Commit+" "+h.Subject)
+	}
+	s.must(same(strings.Join(got, "\n"), strings.Join([]string{
+		"c c.yaml Healthy Modified", "a all.yaml Healthy InSync", "b all.yaml  InSync",
+		"a 1 false", "/data/value kubectl-edit", "b 0 true",
+		s.head + " Change the manifests", first + " Change the manifests",
+	}, "\n")))
+}
+
+func confined(s *site) {
+	outside := strings.ReplaceAll(configMap("b", "1"), "$NS", "default")
+	s.commit(files{
+		"in/fleet.yaml": noOptions, "in/a.yaml": configMap("a", "1"),
+		"out/fleet.yaml": noOptions, "out/all.yaml": configMap("c", "1") + outside,
+		"wide/fleet.yaml": noOptions, "wide/crd.yaml": widgets,
+		"chart/fleet.yaml": noOptions, "chart/Chart.yaml": "apiVersion: v2\nname: demo\nversion: 1.0.0\n", "chart/templates/d.yaml": configMap("d", "1"),
+	})
+	s.fail("confined to the namespaces "+s.ns, s.agentArgs("--once", "--allowed-namespace", s.ns)...)
+	s.awaitBundle("shop-in", api.Ready)
+	s.awaitBundle("shop-out", api.ErrApplied, "ConfigMap default/b (out/all.yaml", "it is in namespace default")
+	s.awaitBundle("shop-wide", api.ErrApplied, "cluster-scoped")
+	s.awaitBundle("shop-chart", api.ErrApplied, "release shop-chart: it is in namespace default")
+	s.wantValue("c", absent)
+}

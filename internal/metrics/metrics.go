@@ -1,0 +1,131 @@
+// Package metrics holds what the agent and the hub show to Prometheus. No label holds the name of
+// an object or a cluster, so the number of series follows the number of bundles alone.
+package metrics
+
+import (
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/plumbline-gitops/plumbline/internal/version"
+)
+
+// Set is the metrics of one process. It is safe for concurrent use.
+type Set struct {
+	*prometheus.Registry
+
+	requests, fetchErrors, corrections *prometheus.CounterVec
+	lastFetch, states                  *prometheus.GaugeVec
+	applies                            *prometheus.HistogramVec
+}
+
+// New returns an empty set.
+func New() *Set {
+	s := &Set{Registry: prometheus.NewRegistry()}
+	s.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	auto := promauto.With(s.Registry)
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return auto.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	gauge := func(name, help string, labels ...string) *prometheus.GaugeVec {
+		return auto.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
+	}
+	gauge("plumbline_build_info", "Always 1.", "version").WithLabelValues(version.String()).Set(1)
+	s.requests = counter("plumbline_api_requests_total", "Requests to this process's own API server.", "verb", "code")
+	s.lastFetch = gauge("plumbline_repo_last_fetch_timestamp_seconds", "When the repository was last read without error.", "repo")
+	s.fetchErrors = counter("plumbline_repo_fetch_errors_total", "Polls that failed.", "repo")
+	s.states = gauge("plumbline_bundle_state", "1 for the state that a bundle is in.", "repo", "bundle", "state")
+	s.corrections = counter("plumbline_drift_corrections_total", "Objects whose drift was undone.", "repo")
+	s.applies = auto.NewHistogramVec(prometheus.HistogramOpts{
+		Name: "plumbline_apply_duration_seconds", Help: "Time of one attempt to apply a bundle, without waiting for hooks.",
+		Buckets: prometheus.ExponentialBuckets(0.025, 2.5, 10),
+	}, []string{"repo", "result"})
+	return s
+}
+
+// Handler serves the metrics.
+func (s *Set) Handler() http.Handler { return promhttp.HandlerFor(s.Registry, promhttp.HandlerOpts{}) }
+
+// Fetched notes the outcome of a poll.
+func (s *Set) Fetched(repo string, err error) {
+	if failures := s.fetchErrors.WithLabelValues(repo); err != nil {
+		failures.Inc()
+	} else {
+		s.lastFetch.WithLabelValues(repo).SetToCurrentTime()
+	}
+}
+
+// Applied notes an attempt to apply a bundle.
+func (s *Set) Applied(repo string, took time.Duration, failed bool) {
+	result := "success"
+	if failed {
+		result = "error"
+	}
+	s.applies.WithLabelValues(repo, result).Observe(took.Seconds())
+}
+
+// Corrected counts objects whose drift was undone.
+func (s *Set) Corrected(repo string, objects int) {
+	s.corrections.WithLabelValues(repo).Add(float64(objects))
+}
+
+// MoveState notes that a bundle has gone from one state to another. "" stands for none.
+func (s *Set) MoveState(repo, bundle, from, to string) {
+	if to != "" {
+		s.states.WithLabelValues(repo, bundle, to).Set(1)
+	}
+	if from != to {
+		s.states.DeleteLabelValues(repo, bundle, from)
+	}
+}
+
+// Forget drops the series of a repository that is no longer served.
+func (s *Set) Forget(repo string) {
+	for _, vector := range []*prometheus.MetricVec{s.lastFetch.MetricVec, s.fetchErrors.MetricVec, s.states.MetricVec, s.corrections.MetricVec, s.applies.MetricVec} {
+		vector.DeletePartialMatch(prometheus.Labels{"repo": repo})
+	}
+}
+
+// WatchHub adds the gauge that says whether an agent is in touch with its hub.
+func (s *Set) WatchHub(connected func() bool) {
+	promauto.With(s.Registry).NewGaugeFunc(prometheus.GaugeOpts{Name: "plumbline_hub_connected", Help: "1 while the hub answers the agent's heartbeats."}, func() float64 {
+		if connected() {
+			return 1
+		}
+		return 0
+	})
+}
+
+// CountRequests wraps a client's transport.
+func (s *Set) CountRequests(next http.RoundTripper) http.RoundTripper {
+	return counting{s.requests, next}
+}
+
+type counting struct {
+	requests *prometheus.CounterVec
+	next     http.RoundTripper
+}
+
+func (c counting) RoundTrip(r *http.Request) (*http.Response, error) {
+	verb, code := strings.ToLower(r.Method), "error"
+	if query := r.URL.Query(); query.Get("watch") == "true" {
+		verb = "watch"
+	} else if query.Has("dryRun") {
+		verb = "dry-run"
+	}
+	response, err := c.next.RoundTrip(r)
+	if err == nil {
+		code = strconv.Itoa(response.StatusCode)
+	}
+	c.requests.WithLabelValues(verb, code).Inc()
+	return response, err
+}
+
+// WrappedRoundTripper lets client-go reach the transport to cancel requests and close connections.
+func (c counting) WrappedRoundTripper() http.RoundTripper { return c.next }

@@ -1,0 +1,48 @@
+package status
+
+import (
+	"context"
+	"os"
+
+	corev1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+)
+
+// Event is something that happened to one of Plumbline's own objects.
+type Event struct {
+	Reason, Note string
+	Warning      bool
+}
+
+// Emit stores an event about an object.
+func Emit(ctx context.Context, client *kube.Client, about corev1.ObjectReference, e Event) error {
+	host, _ := os.Hostname() // The prefix alone will do.
+	event := &eventsv1.Event{
+		TypeMeta:   metav1.TypeMeta{APIVersion: eventsv1.SchemeGroupVersion.String(), Kind: "Event"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: about.Namespace, GenerateName: kube.LabelValue(about.Name) + "-"},
+		EventTime:  metav1.NowMicro(), ReportingController: "plumbline.dev/plumbline", ReportingInstance: cut("plumbline-"+host, 100),
+		Regarding: about, Action: e.Reason, Reason: e.Reason, Note: cut(e.Note, 1000), Type: choose(e.Warning, corev1.EventTypeWarning, corev1.EventTypeNormal),
+	}
+	object, err := kube.Encode(event)
+	if err == nil {
+		_, err = client.Write(ctx, kube.Write{Verb: kube.Create, Object: object})
+	}
+	return err
+}
+
+// Emit stores an event about a bundle's BundleDeployment, which may be gone.
+func (b Board) Emit(ctx context.Context, view *kube.View, bundle string, e Event) error {
+	ref := Ref(DeploymentKind, b.Namespace, b.names(bundle)[0])
+	about := corev1.ObjectReference{APIVersion: ref.APIVersion, Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}
+	if live, _ := b.find(ctx, view, bundle); live != nil { // The name alone will do.
+		about.Name, about.UID = live.GetName(), live.GetUID()
+	}
+	return Emit(ctx, view.Client, about, e)
+}
+
+// DriftMessage describes the drift in a status, or is empty.
+func DriftMessage(s api.BundleDeploymentStatus) string { return modifiedMessage(s.ModifiedStatus) }
