@@ -3,17 +3,21 @@
 PACKAGES ?= ./...
 TESTFLAGS ?=
 DEMOFLAGS ?=
+IMAGE ?= ghcr.io/plumbline-gitops/plumbline
+VERSION ?= $(shell sed -n 's/^appVersion: //p' charts/plumbline-agent/Chart.yaml)
+PLATFORMS ?= linux/amd64,linux/arm64
 
 CONTROLLER_GEN = go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0
 GOLANGCI_LINT ?= $(if $(shell command -v golangci-lint),golangci-lint,go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2)
+GORELEASER ?= $(if $(shell command -v goreleaser),goreleaser,go run github.com/goreleaser/goreleaser/v2@v2.17.0)
 
 # The race detector needs cgo, and cgo needs a C compiler.
 RACE ?= $(shell test "$$(go env CGO_ENABLED)" = 1 && command -v $$(go env CC | cut -d' ' -f1) >/dev/null && echo -race)
 
-.PHONY: help build programs test lint demo generate
+.PHONY: help build programs test lint demo generate chart-files image chart-packages release test-release
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/plumbline
 	go build -o bin/plumbline ./cmd/plumbline
@@ -33,5 +37,26 @@ demo: build ## Show Plumbline on a local control plane, and leave it running
 	@go build -o bin/demo ./hack/demo
 	@exec bin/demo $(DEMOFLAGS)
 
-generate: ## Regenerate the deep-copy code and the CRDs from api/
+generate: ## Regenerate the deep-copy code and the CRDs from api/, and the charts' copies
 	$(CONTROLLER_GEN) object crd paths=./api/v1alpha1 output:crd:dir=internal/crds
+	@$(MAKE) --no-print-directory chart-files
+
+chart-files: ## Copy the CRDs and charts/shared into both charts
+	rm -rf charts/*/files/crds charts/*/templates/shared
+	for chart in charts/plumbline-*; do cp -R charts/shared $$chart/templates/ && mkdir $$chart/files/crds || exit; done
+	cp internal/crds/*_gitrepos.yaml internal/crds/*_bundledeployments.yaml charts/plumbline-agent/files/crds/
+	cp internal/crds/*.yaml charts/plumbline-hub/files/crds/
+
+image: ## Build IMAGE:VERSION for PLATFORMS with docker buildx, and push it
+	docker buildx build --platform $(PLATFORMS) --build-arg VERSION=$(VERSION) --tag $(IMAGE):$(VERSION) --push .
+
+chart-packages: ## Package both charts as VERSION, into bin/charts
+	rm -rf bin/charts
+	helm package --version $(VERSION) --app-version $(VERSION) --destination bin/charts charts/plumbline-*
+
+release: chart-packages ## Publish the archives and the charts of the checked-out tag
+	$(GORELEASER) release --clean
+
+test-release: programs ## Run the binaries from a release archive and from go install, both built from HEAD
+	go mod download
+	GORELEASER='$(GORELEASER)' go test -count=1 -timeout 45m -tags release $(TESTFLAGS) ./e2e/release

@@ -1,0 +1,862 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+    plumbline.dev/revision: "1"
+  name: bundledeployments.plumbline.dev
+spec:
+  group: plumbline.dev
+  names:
+    categories:
+    - plumbline
+    kind: BundleDeployment
+    listKind: BundleDeploymentList
+    plural: bundledeployments
+    singular: bundledeployment
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.repo
+      name: Repo
+      type: string
+    - jsonPath: .spec.cluster
+      name: Cluster
+      type: string
+    - jsonPath: .status.state
+      name: State
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Deployed")].status
+      name: Deployed
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="InSync")].status
+      name: In-Sync
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Healthy")].status
+      name: Healthy
+      type: string
+    - jsonPath: .status.since
+      name: Since
+      type: date
+    - jsonPath: .status.commit
+      name: Commit
+      priority: 1
+      type: string
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: BundleDeployment is one bundle on one cluster.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: BundleDeploymentSpec names a bundle and a cluster.
+            properties:
+              bundle:
+                description: Bundle is the name of the bundle.
+                type: string
+              cluster:
+                description: Cluster is the name of the cluster.
+                type: string
+              grant:
+                description: Grant is what a hub tells the cluster's agent. An agent's
+                  own BundleDeployments have none.
+                properties:
+                  cluster:
+                    description: Cluster describes the cluster to targets and to value
+                      templates.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        type: object
+                      groups:
+                        items:
+                          description: GroupDescription is a ClusterGroup that holds
+                            a cluster.
+                          properties:
+                            labels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            name:
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        type: array
+                      labels:
+                        additionalProperties:
+                          type: string
+                        type: object
+                      name:
+                        type: string
+                      namespace:
+                        type: string
+                      values:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - name
+                    type: object
+                  commit:
+                    description: Commit is the commit to deploy.
+                    pattern: ^([0-9a-f]{40})?$
+                    type: string
+                  issued:
+                    description: Issued is when the grant was made. An agent never
+                      follows a grant that is older than one it has seen.
+                    format: date-time
+                    type: string
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels are the GitRepo's.
+                    type: object
+                  paused:
+                    description: Paused stops corrections and pruning.
+                    type: boolean
+                  remove:
+                    description: Remove tells the agent to uninstall the bundle. Nothing
+                      else does, not even deleting this object.
+                    type: boolean
+                  seen:
+                    description: Seen is when the hub first saw that commit. It orders
+                      commits.
+                    format: date-time
+                    type: string
+                  source:
+                    description: Source is the GitRepo's spec, without what only the
+                      hub needs.
+                    properties:
+                      allowEmpty:
+                        description: AllowEmpty lets a commit without any bundle remove
+                          everything.
+                        type: boolean
+                      branch:
+                        description: Branch is the branch to follow. The default is
+                          the remote's HEAD.
+                        type: string
+                      bundles:
+                        description: Bundles names each bundle, and replaces Paths.
+                        items:
+                          description: BundlePath names one bundle.
+                          properties:
+                            base:
+                              description: Base is the bundle's folder.
+                              type: string
+                            options:
+                              description: Options is a file in the format of fleet.yaml,
+                                relative to Base.
+                              type: string
+                          type: object
+                        type: array
+                      caBundle:
+                        description: CABundle holds further trusted certificates,
+                          as PEM.
+                        format: byte
+                        type: string
+                      clientSecretName:
+                        description: ClientSecretName names a Secret with git credentials.
+                          The default is gitcredential, if it exists.
+                        type: string
+                      correctDrift:
+                        description: CorrectDrift undoes drift in every bundle.
+                        properties:
+                          enabled:
+                            description: Enabled applies git again whenever an object
+                              is Modified.
+                            type: boolean
+                          force:
+                            description: Force recreates an object when only an immutable
+                              field stands in the way.
+                            type: boolean
+                          keepFailHistory:
+                            description: KeepFailHistory is accepted for Fleet's sake.
+                              A correction makes no release revision.
+                            type: boolean
+                        type: object
+                      deleteNamespace:
+                        description: DeleteNamespace allows namespaces to be pruned.
+                        type: boolean
+                      disablePolling:
+                        description: DisablePolling looks at the remote only when
+                          the agent starts or the spec changes.
+                        type: boolean
+                      forceSyncGeneration:
+                        description: ForceSyncGeneration, when raised, renders and
+                          applies every bundle again.
+                        format: int64
+                        type: integer
+                      helmRepoURLRegex:
+                        description: HelmRepoURLRegex must match the start of a URL
+                          for it to get those credentials. Empty matches none.
+                        type: string
+                      helmSecretName:
+                        description: HelmSecretName names a Secret with credentials
+                          for charts.
+                        type: string
+                      helmSecretNameForPaths:
+                        description: HelmSecretNameForPaths names a Secret with credentials
+                          for charts, by the bundle's folder.
+                        type: string
+                      imageScanCommit:
+                        additionalProperties:
+                          type: string
+                        description: ImageScanCommit is accepted for Fleet's sake,
+                          and gives a warning.
+                        type: object
+                      imageScanInterval:
+                        description: ImageScanInterval is accepted for Fleet's sake,
+                          and gives a warning.
+                        type: string
+                      insecureSkipTLSVerify:
+                        description: InsecureSkipTLSVerify trusts any certificate.
+                        type: boolean
+                      keepResources:
+                        description: KeepResources leaves the objects of a removed
+                          bundle, or of the deleted GitRepo, in place.
+                        type: boolean
+                      ociRegistrySecret:
+                        description: OCIRegistrySecret is accepted for Fleet's sake,
+                          and gives a warning. The hub stores no manifests.
+                        type: string
+                      paths:
+                        description: Paths are glob patterns for the folders to scan.
+                          The default is the root.
+                        items:
+                          type: string
+                        type: array
+                      paused:
+                        description: Paused holds back commits, corrections and removals.
+                          Drift is still reported.
+                        type: boolean
+                      pollingInterval:
+                        description: PollingInterval is the time between two looks
+                          at the remote. The default is the agent's.
+                        pattern: ^([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+$
+                        type: string
+                      repo:
+                        description: Repo is an https, ssh or file URL.
+                        minLength: 1
+                        type: string
+                      revision:
+                        description: Revision is a tag or a commit. It wins over Branch.
+                        type: string
+                      serviceAccount:
+                        description: ServiceAccount is an account in the agent's namespace,
+                          whose rights bound every read and write.
+                        type: string
+                      shareCredentials:
+                        description: |-
+                          ShareCredentials makes the hub hand the git and Helm Secrets to the targeted agents.
+                          Otherwise each agent uses Secrets of the same names in its own namespace.
+                        type: boolean
+                      targetNamespace:
+                        description: TargetNamespace forces every object into one
+                          namespace.
+                        type: string
+                      targets:
+                        description: Targets choose Clusters in this namespace, on
+                          a hub. The default is the ClusterGroup named default.
+                        items:
+                          description: Target chooses clusters. All criteria that
+                            are given must hold, and a target with none matches nothing.
+                          properties:
+                            clusterGroup:
+                              description: ClusterGroup is the name of a ClusterGroup
+                                that holds the Cluster.
+                              type: string
+                            clusterGroupSelector:
+                              description: ClusterGroupSelector matches the labels
+                                of that same group.
+                              properties:
+                                matchExpressions:
+                                  description: matchExpressions is a list of label
+                                    selector requirements. The requirements are ANDed.
+                                  items:
+                                    description: |-
+                                      A label selector requirement is a selector that contains values, a key, and an operator that
+                                      relates the key and values.
+                                    properties:
+                                      key:
+                                        description: key is the label key that the
+                                          selector applies to.
+                                        type: string
+                                      operator:
+                                        description: |-
+                                          operator represents a key's relationship to a set of values.
+                                          Valid operators are In, NotIn, Exists and DoesNotExist.
+                                        type: string
+                                      values:
+                                        description: |-
+                                          values is an array of string values. If the operator is In or NotIn,
+                                          the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                          the values array must be empty. This array is replaced during a strategic
+                                          merge patch.
+                                        items:
+                                          type: string
+                                        type: array
+                                        x-kubernetes-list-type: atomic
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  description: |-
+                                    matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                    map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                    operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                  type: object
+                              type: object
+                              x-kubernetes-map-type: atomic
+                            clusterName:
+                              description: ClusterName is the name of a Cluster.
+                              type: string
+                            clusterSelector:
+                              description: ClusterSelector matches a Cluster's labels.
+                                An empty one matches every Cluster.
+                              properties:
+                                matchExpressions:
+                                  description: matchExpressions is a list of label
+                                    selector requirements. The requirements are ANDed.
+                                  items:
+                                    description: |-
+                                      A label selector requirement is a selector that contains values, a key, and an operator that
+                                      relates the key and values.
+                                    properties:
+                                      key:
+                                        description: key is the label key that the
+                                          selector applies to.
+                                        type: string
+                                      operator:
+                                        description: |-
+                                          operator represents a key's relationship to a set of values.
+                                          Valid operators are In, NotIn, Exists and DoesNotExist.
+                                        type: string
+                                      values:
+                                        description: |-
+                                          values is an array of string values. If the operator is In or NotIn,
+                                          the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                          the values array must be empty. This array is replaced during a strategic
+                                          merge patch.
+                                        items:
+                                          type: string
+                                        type: array
+                                        x-kubernetes-list-type: atomic
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  description: |-
+                                    matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                    map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                    operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                  type: object
+                              type: object
+                              x-kubernetes-map-type: atomic
+                            name:
+                              description: Name is for display.
+                              type: string
+                          type: object
+                        type: array
+                      webhookSecret:
+                        description: WebhookSecret names the Secret that verifies
+                          push webhooks. The default is the hub's gitjob-webhook.
+                        type: string
+                    required:
+                    - repo
+                    type: object
+                  sync:
+                    description: Sync is the Bundle's forceSyncGeneration.
+                    format: int64
+                    type: integer
+                  version:
+                    description: Version identifies all that decides what this cluster
+                      gets. A commit that leaves it alone brings no new grant.
+                    type: string
+                required:
+                - cluster
+                - commit
+                - issued
+                - seen
+                - source
+                type: object
+              repo:
+                description: Repo is the name of the GitRepo.
+                type: string
+            required:
+            - bundle
+            - cluster
+            - repo
+            type: object
+          status:
+            description: BundleDeploymentStatus is the verdict on a bundle. Its lists
+              are sorted and bounded.
+            properties:
+              addedStatus:
+                description: AddedStatus lists fields that people added. They do not
+                  change the state.
+                items:
+                  description: ModifiedStatus is the drift of one object.
+                  properties:
+                    apiVersion:
+                      type: string
+                    delete:
+                      description: Delete is set when the object left git and could
+                        not be deleted.
+                      type: boolean
+                    fields:
+                      description: Fields names each difference.
+                      items:
+                        description: FieldStatus is one difference. Secret values
+                          are hidden.
+                        properties:
+                          desired:
+                            description: Desired is JSON, or empty if the field should
+                              be absent.
+                            type: string
+                          live:
+                            description: Live is JSON, or empty if the field is absent.
+                            type: string
+                          path:
+                            description: Path can be copied into the jsonPointers
+                              of a rule.
+                            type: string
+                          time:
+                            description: Time is when that manager last wrote to the
+                              object.
+                            format: date-time
+                            type: string
+                          writer:
+                            description: Writer is the field manager that set the
+                              live value, if the server knows.
+                            type: string
+                        required:
+                        - path
+                        type: object
+                      type: array
+                    kind:
+                      type: string
+                    missing:
+                      description: Missing is set when the object does not exist,
+                        or is being deleted.
+                      type: boolean
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                    patch:
+                      description: Patch leads from live to desired. It is for reading,
+                        not for applying.
+                      type: string
+                  required:
+                  - apiVersion
+                  - kind
+                  - name
+                  type: object
+                type: array
+              commit:
+                description: Commit is the commit that last changed the bundle. Later
+                  commits that leave it alone do not show here.
+                type: string
+              conditions:
+                description: Conditions are Ready, Deployed, InSync and Healthy.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              history:
+                description: History lists the last commits that were applied, newest
+                  first.
+                items:
+                  description: Revision is one commit that changed a bundle.
+                  properties:
+                    author:
+                      type: string
+                    commit:
+                      type: string
+                    failure:
+                      description: Failure says why it was rolled back automatically.
+                      type: string
+                    good:
+                      description: Good is set once its rollout was complete.
+                      type: boolean
+                    seen:
+                      description: Seen is when the hub first saw it.
+                      format: date-time
+                      type: string
+                    subject:
+                      description: Subject is the first line of the message.
+                      type: string
+                    time:
+                      format: date-time
+                      type: string
+                  required:
+                  - commit
+                  - seen
+                  type: object
+                type: array
+              ignoredStatus:
+                description: |-
+                  IgnoredStatus lists the fields that differ from git and that a rule hides. It gives no values,
+                  so that a field which keeps changing costs no writes.
+                items:
+                  description: IgnoredStatus is what one rule hides in one object.
+                  properties:
+                    apiVersion:
+                      type: string
+                    fields:
+                      description: Fields holds only paths and writers.
+                      items:
+                        description: FieldStatus is one difference. Secret values
+                          are hidden.
+                        properties:
+                          desired:
+                            description: Desired is JSON, or empty if the field should
+                              be absent.
+                            type: string
+                          live:
+                            description: Live is JSON, or empty if the field is absent.
+                            type: string
+                          path:
+                            description: Path can be copied into the jsonPointers
+                              of a rule.
+                            type: string
+                          time:
+                            description: Time is when that manager last wrote to the
+                              object.
+                            format: date-time
+                            type: string
+                          writer:
+                            description: Writer is the field manager that set the
+                              live value, if the server knows.
+                            type: string
+                        required:
+                        - path
+                        type: object
+                      type: array
+                    kind:
+                      type: string
+                    missing:
+                      description: Missing is set when the object does not exist.
+                      type: boolean
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                    rule:
+                      description: Rule is the entry's position in diff.comparePatches,
+                        from 0.
+                      type: integer
+                  required:
+                  - apiVersion
+                  - kind
+                  - name
+                  - rule
+                  type: object
+                type: array
+              incompleteState:
+                description: IncompleteState is set when a list was cut short.
+                type: boolean
+              lastState:
+                description: LastState is the last state that a silent cluster reported.
+                type: string
+              message:
+                description: Message explains the state.
+                type: string
+              modifiedStatus:
+                description: ModifiedStatus is filled exactly when there is drift.
+                items:
+                  description: ModifiedStatus is the drift of one object.
+                  properties:
+                    apiVersion:
+                      type: string
+                    delete:
+                      description: Delete is set when the object left git and could
+                        not be deleted.
+                      type: boolean
+                    fields:
+                      description: Fields names each difference.
+                      items:
+                        description: FieldStatus is one difference. Secret values
+                          are hidden.
+                        properties:
+                          desired:
+                            description: Desired is JSON, or empty if the field should
+                              be absent.
+                            type: string
+                          live:
+                            description: Live is JSON, or empty if the field is absent.
+                            type: string
+                          path:
+                            description: Path can be copied into the jsonPointers
+                              of a rule.
+                            type: string
+                          time:
+                            description: Time is when that manager last wrote to the
+                              object.
+                            format: date-time
+                            type: string
+                          writer:
+                            description: Writer is the field manager that set the
+                              live value, if the server knows.
+                            type: string
+                        required:
+                        - path
+                        type: object
+                      type: array
+                    kind:
+                      type: string
+                    missing:
+                      description: Missing is set when the object does not exist,
+                        or is being deleted.
+                      type: boolean
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                    patch:
+                      description: Patch leads from live to desired. It is for reading,
+                        not for applying.
+                      type: string
+                  required:
+                  - apiVersion
+                  - kind
+                  - name
+                  type: object
+                type: array
+              nonReadyStatus:
+                description: NonReadyStatus lists the objects that are not healthy.
+                items:
+                  description: NonReadyStatus is one object that is not healthy.
+                  properties:
+                    apiVersion:
+                      type: string
+                    kind:
+                      type: string
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                    summary:
+                      description: HealthSummary says why an object is not healthy.
+                      properties:
+                        error:
+                          type: boolean
+                        message:
+                          items:
+                            type: string
+                          type: array
+                        state:
+                          description: State is in-progress or error.
+                          type: string
+                        transitioning:
+                          type: boolean
+                      type: object
+                    uid:
+                      type: string
+                  required:
+                  - apiVersion
+                  - kind
+                  - name
+                  - summary
+                  type: object
+                type: array
+              observedGeneration:
+                description: ObservedGeneration is the generation of the spec that
+                  this status is about.
+                format: int64
+                type: integer
+              offlineSince:
+                description: OfflineSince is the last contact with a silent cluster.
+                  State is then Offline, and LastState what it was before.
+                format: date-time
+                type: string
+              removed:
+                description: Removed confirms a grant that says to remove the bundle.
+                type: boolean
+              resourceCounts:
+                description: ResourceCounts counts all objects, whatever the lists
+                  show.
+                properties:
+                  desiredReady:
+                    type: integer
+                  missing:
+                    type: integer
+                  modified:
+                    type: integer
+                  notReady:
+                    type: integer
+                  orphaned:
+                    type: integer
+                  ready:
+                    type: integer
+                  unknown:
+                    type: integer
+                type: object
+              resources:
+                description: Resources lists the first hundred objects. Those that
+                  need attention come first.
+                items:
+                  description: ResourceStatus is one object of a bundle. Its health
+                    and its drift are separate questions.
+                  properties:
+                    apiVersion:
+                      type: string
+                    drift:
+                      description: Drift is InSync, Modified, Missing or Unknown.
+                      type: string
+                    file:
+                      description: File defines the object, relative to the repository.
+                      type: string
+                    health:
+                      description: Health is Healthy, Progressing, Failed or Unknown.
+                        It is empty for an object that does not exist.
+                      type: string
+                    kind:
+                      type: string
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                  required:
+                  - apiVersion
+                  - kind
+                  - name
+                  type: object
+                type: array
+              retainedStatus:
+                description: RetainedStatus lists objects that left git and have not
+                  been deleted. They are not drift.
+                items:
+                  description: RetainedStatus is one object that left git and still
+                    exists.
+                  properties:
+                    apiVersion:
+                      type: string
+                    kind:
+                      type: string
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                    reason:
+                      description: Reason says what keeps it.
+                      type: string
+                    waiting:
+                      description: Waiting is set when the object will be deleted
+                        or handed over without further action.
+                      type: boolean
+                  required:
+                  - apiVersion
+                  - kind
+                  - name
+                  - reason
+                  type: object
+                type: array
+              since:
+                description: Since is when the verdict last changed. It holds for
+                  as long as the agent is in touch.
+                format: date-time
+                type: string
+              state:
+                description: State is the first that applies of ErrApplied, WaitApplied,
+                  NotReady, OutOfSync, Modified and Ready.
+                type: string
+              warnings:
+                description: Warnings name unknown options, and rules that match nothing.
+                items:
+                  type: string
+                type: array
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,441 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+    plumbline.dev/revision: "1"
+  name: bundles.plumbline.dev
+spec:
+  group: plumbline.dev
+  names:
+    categories:
+    - plumbline
+    kind: Bundle
+    listKind: BundleList
+    plural: bundles
+    singular: bundle
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.repo
+      name: Repo
+      type: string
+    - jsonPath: .status.display.readyClusters
+      name: Ready
+      type: string
+    - jsonPath: .status.display.state
+      name: State
+      type: string
+    - jsonPath: .status.rollout.phase
+      name: Rollout
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.rollout.waitingFor
+      name: Waiting-For
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Bundle is one bundle of a GitRepo on a hub, and its rollout over
+          the clusters. The hub creates it.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: BundleSpec names a bundle, and holds what an operator can
+              ask of it. Everything else comes from git.
+            properties:
+              forceSyncGeneration:
+                description: ForceSyncGeneration, when raised, renders and applies
+                  the bundle again.
+                format: int64
+                minimum: 0
+                type: integer
+              paused:
+                description: Paused holds the rollout where it is, and stops corrections.
+                type: boolean
+              repo:
+                description: Repo is the name of the GitRepo.
+                maxLength: 253
+                type: string
+                x-kubernetes-validations:
+                - message: repo is immutable
+                  rule: self == oldSelf
+              rollback:
+                description: Rollback deploys an earlier commit, until a new commit
+                  changes the bundle.
+                properties:
+                  from:
+                    description: From is the bundle's commit that is to be undone.
+                      The rollback holds for as long as status.commit is this.
+                    pattern: ^[0-9a-f]{40}$
+                    type: string
+                  to:
+                    description: To is the commit to deploy instead.
+                    pattern: ^[0-9a-f]{40}$
+                    type: string
+                required:
+                - from
+                - to
+                type: object
+            required:
+            - repo
+            type: object
+          status:
+            description: BundleStatus sums up a bundle over its clusters. Its size
+              does not depend on their number.
+            properties:
+              commit:
+                description: Commit is the newest commit that changed the bundle.
+                type: string
+              conditions:
+                description: Conditions holds Ready.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              display:
+                description: Display holds what kubectl shows.
+                properties:
+                  message:
+                    type: string
+                  readyBundles:
+                    type: string
+                  readyClusters:
+                    type: string
+                  state:
+                    description: State is the worst state.
+                    type: string
+                type: object
+              error:
+                description: Error says why the bundle cannot be read.
+                type: string
+              history:
+                description: History lists the last commits that changed the bundle,
+                  newest first.
+                items:
+                  description: Revision is one commit that changed a bundle.
+                  properties:
+                    author:
+                      type: string
+                    commit:
+                      type: string
+                    failure:
+                      description: Failure says why it was rolled back automatically.
+                      type: string
+                    good:
+                      description: Good is set once its rollout was complete.
+                      type: boolean
+                    seen:
+                      description: Seen is when the hub first saw it.
+                      format: date-time
+                      type: string
+                    subject:
+                      description: Subject is the first line of the message.
+                      type: string
+                    time:
+                      format: date-time
+                      type: string
+                  required:
+                  - commit
+                  - seen
+                  type: object
+                type: array
+              observedGeneration:
+                description: ObservedGeneration is the generation of the spec that
+                  this status is about.
+                format: int64
+                type: integer
+              path:
+                description: Path is the bundle's folder in the repository.
+                type: string
+              rollout:
+                description: Rollout says how far Commit has come.
+                properties:
+                  available:
+                    type: integer
+                  clusters:
+                    description: Clusters counts the targeted clusters, Updated those
+                      that were given Commit, and Available those of them that are
+                      healthy.
+                    type: integer
+                  commit:
+                    description: Commit is the one that clusters are being given.
+                      During a rollback it is not the bundle's newest.
+                    type: string
+                  maxUnavailable:
+                    type: integer
+                  partitions:
+                    description: Partitions lists at most fifty, around the one that
+                      is being updated.
+                    items:
+                      description: PartitionStatus says how far a commit has come
+                        in one partition.
+                      properties:
+                        available:
+                          type: integer
+                        clusters:
+                          type: integer
+                        maxUnavailable:
+                          type: integer
+                        name:
+                          type: string
+                        offline:
+                          type: integer
+                        reached:
+                          description: Reached is set once earlier partitions no longer
+                            hold this one back.
+                          type: boolean
+                        unavailable:
+                          type: integer
+                        updated:
+                          type: integer
+                      required:
+                      - name
+                      type: object
+                    type: array
+                  phase:
+                    description: RolloutPhase says where a rollout stands.
+                    type: string
+                  unavailable:
+                    description: Unavailable counts against MaxUnavailable.
+                    type: integer
+                  updated:
+                    type: integer
+                  waitingFor:
+                    description: WaitingFor says what has to happen next. It is empty
+                      only when nothing has to.
+                    type: string
+                type: object
+              summary:
+                description: Summary counts the bundle's clusters by state.
+                properties:
+                  desiredReady:
+                    type: integer
+                  errApplied:
+                    type: integer
+                  modified:
+                    type: integer
+                  nonReadyResources:
+                    description: NonReadyResources shows the worst few.
+                    items:
+                      description: NonReadyResource is one deployment that is not
+                        Ready, with the first of its objects and fields.
+                      properties:
+                        bundleState:
+                          description: State is the state of a bundle on a cluster.
+                          type: string
+                        cluster:
+                          type: string
+                        commit:
+                          type: string
+                        message:
+                          type: string
+                        modifiedStatus:
+                          items:
+                            description: ModifiedStatus is the drift of one object.
+                            properties:
+                              apiVersion:
+                                type: string
+                              delete:
+                                description: Delete is set when the object left git
+                                  and could not be deleted.
+                                type: boolean
+                              fields:
+                                description: Fields names each difference.
+                                items:
+                                  description: FieldStatus is one difference. Secret
+                                    values are hidden.
+                                  properties:
+                                    desired:
+                                      description: Desired is JSON, or empty if the
+                                        field should be absent.
+                                      type: string
+                                    live:
+                                      description: Live is JSON, or empty if the field
+                                        is absent.
+                                      type: string
+                                    path:
+                                      description: Path can be copied into the jsonPointers
+                                        of a rule.
+                                      type: string
+                                    time:
+                                      description: Time is when that manager last
+                                        wrote to the object.
+                                      format: date-time
+                                      type: string
+                                    writer:
+                                      description: Writer is the field manager that
+                                        set the live value, if the server knows.
+                                      type: string
+                                  required:
+                                  - path
+                                  type: object
+                                type: array
+                              kind:
+                                type: string
+                              missing:
+                                description: Missing is set when the object does not
+                                  exist, or is being deleted.
+                                type: boolean
+                              name:
+                                type: string
+                              namespace:
+                                type: string
+                              patch:
+                                description: Patch leads from live to desired. It
+                                  is for reading, not for applying.
+                                type: string
+                            required:
+                            - apiVersion
+                            - kind
+                            - name
+                            type: object
+                          type: array
+                        name:
+                          description: Name is the bundle's name.
+                          type: string
+                        nonReadyStatus:
+                          items:
+                            description: NonReadyStatus is one object that is not
+                              healthy.
+                            properties:
+                              apiVersion:
+                                type: string
+                              kind:
+                                type: string
+                              name:
+                                type: string
+                              namespace:
+                                type: string
+                              summary:
+                                description: HealthSummary says why an object is not
+                                  healthy.
+                                properties:
+                                  error:
+                                    type: boolean
+                                  message:
+                                    items:
+                                      type: string
+                                    type: array
+                                  state:
+                                    description: State is in-progress or error.
+                                    type: string
+                                  transitioning:
+                                    type: boolean
+                                type: object
+                              uid:
+                                type: string
+                            required:
+                            - apiVersion
+                            - kind
+                            - name
+                            - summary
+                            type: object
+                          type: array
+                      required:
+                      - bundleState
+                      - name
+                      type: object
+                    type: array
+                  notReady:
+                    type: integer
+                  offline:
+                    description: Offline counts deployments on silent clusters, which
+                      are in no other count but DesiredReady.
+                    type: integer
+                  outOfSync:
+                    type: integer
+                  pending:
+                    type: integer
+                  ready:
+                    type: integer
+                  waitApplied:
+                    type: integer
+                type: object
+              warnings:
+                description: Warnings are about the bundle's options.
+                items:
+                  type: string
+                type: array
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

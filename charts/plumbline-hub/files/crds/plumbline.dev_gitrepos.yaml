@@ -1,0 +1,603 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+    plumbline.dev/revision: "1"
+  name: gitrepos.plumbline.dev
+spec:
+  group: plumbline.dev
+  names:
+    categories:
+    - plumbline
+    kind: GitRepo
+    listKind: GitRepoList
+    plural: gitrepos
+    singular: gitrepo
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.repo
+      name: Repo
+      type: string
+    - jsonPath: .status.display.commit
+      name: Commit
+      type: string
+    - jsonPath: .status.display.readyBundleDeployments
+      name: Ready
+      type: string
+    - jsonPath: .status.display.state
+      name: State
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.display.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: GitRepo is a git repository to deploy.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: GitRepoSpec says where a repository is, and how its bundles
+              are deployed.
+            properties:
+              allowEmpty:
+                description: AllowEmpty lets a commit without any bundle remove everything.
+                type: boolean
+              branch:
+                description: Branch is the branch to follow. The default is the remote's
+                  HEAD.
+                type: string
+              bundles:
+                description: Bundles names each bundle, and replaces Paths.
+                items:
+                  description: BundlePath names one bundle.
+                  properties:
+                    base:
+                      description: Base is the bundle's folder.
+                      type: string
+                    options:
+                      description: Options is a file in the format of fleet.yaml,
+                        relative to Base.
+                      type: string
+                  type: object
+                type: array
+              caBundle:
+                description: CABundle holds further trusted certificates, as PEM.
+                format: byte
+                type: string
+              clientSecretName:
+                description: ClientSecretName names a Secret with git credentials.
+                  The default is gitcredential, if it exists.
+                type: string
+              correctDrift:
+                description: CorrectDrift undoes drift in every bundle.
+                properties:
+                  enabled:
+                    description: Enabled applies git again whenever an object is Modified.
+                    type: boolean
+                  force:
+                    description: Force recreates an object when only an immutable
+                      field stands in the way.
+                    type: boolean
+                  keepFailHistory:
+                    description: KeepFailHistory is accepted for Fleet's sake. A correction
+                      makes no release revision.
+                    type: boolean
+                type: object
+              deleteNamespace:
+                description: DeleteNamespace allows namespaces to be pruned.
+                type: boolean
+              disablePolling:
+                description: DisablePolling looks at the remote only when the agent
+                  starts or the spec changes.
+                type: boolean
+              forceSyncGeneration:
+                description: ForceSyncGeneration, when raised, renders and applies
+                  every bundle again.
+                format: int64
+                type: integer
+              helmRepoURLRegex:
+                description: HelmRepoURLRegex must match the start of a URL for it
+                  to get those credentials. Empty matches none.
+                type: string
+              helmSecretName:
+                description: HelmSecretName names a Secret with credentials for charts.
+                type: string
+              helmSecretNameForPaths:
+                description: HelmSecretNameForPaths names a Secret with credentials
+                  for charts, by the bundle's folder.
+                type: string
+              imageScanCommit:
+                additionalProperties:
+                  type: string
+                description: ImageScanCommit is accepted for Fleet's sake, and gives
+                  a warning.
+                type: object
+              imageScanInterval:
+                description: ImageScanInterval is accepted for Fleet's sake, and gives
+                  a warning.
+                type: string
+              insecureSkipTLSVerify:
+                description: InsecureSkipTLSVerify trusts any certificate.
+                type: boolean
+              keepResources:
+                description: KeepResources leaves the objects of a removed bundle,
+                  or of the deleted GitRepo, in place.
+                type: boolean
+              ociRegistrySecret:
+                description: OCIRegistrySecret is accepted for Fleet's sake, and gives
+                  a warning. The hub stores no manifests.
+                type: string
+              paths:
+                description: Paths are glob patterns for the folders to scan. The
+                  default is the root.
+                items:
+                  type: string
+                type: array
+              paused:
+                description: Paused holds back commits, corrections and removals.
+                  Drift is still reported.
+                type: boolean
+              pollingInterval:
+                description: PollingInterval is the time between two looks at the
+                  remote. The default is the agent's.
+                pattern: ^([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+$
+                type: string
+              repo:
+                description: Repo is an https, ssh or file URL.
+                minLength: 1
+                type: string
+              revision:
+                description: Revision is a tag or a commit. It wins over Branch.
+                type: string
+              serviceAccount:
+                description: ServiceAccount is an account in the agent's namespace,
+                  whose rights bound every read and write.
+                type: string
+              shareCredentials:
+                description: |-
+                  ShareCredentials makes the hub hand the git and Helm Secrets to the targeted agents.
+                  Otherwise each agent uses Secrets of the same names in its own namespace.
+                type: boolean
+              targetNamespace:
+                description: TargetNamespace forces every object into one namespace.
+                type: string
+              targets:
+                description: Targets choose Clusters in this namespace, on a hub.
+                  The default is the ClusterGroup named default.
+                items:
+                  description: Target chooses clusters. All criteria that are given
+                    must hold, and a target with none matches nothing.
+                  properties:
+                    clusterGroup:
+                      description: ClusterGroup is the name of a ClusterGroup that
+                        holds the Cluster.
+                      type: string
+                    clusterGroupSelector:
+                      description: ClusterGroupSelector matches the labels of that
+                        same group.
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector
+                            requirements. The requirements are ANDed.
+                          items:
+                            description: |-
+                              A label selector requirement is a selector that contains values, a key, and an operator that
+                              relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector
+                                  applies to.
+                                type: string
+                              operator:
+                                description: |-
+                                  operator represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: |-
+                                  values is an array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. This array is replaced during a strategic
+                                  merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: |-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                            map is equivalent to an element of matchExpressions, whose key field is "key", the
+                            operator is "In", and the values array contains only "value". The requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    clusterName:
+                      description: ClusterName is the name of a Cluster.
+                      type: string
+                    clusterSelector:
+                      description: ClusterSelector matches a Cluster's labels. An
+                        empty one matches every Cluster.
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector
+                            requirements. The requirements are ANDed.
+                          items:
+                            description: |-
+                              A label selector requirement is a selector that contains values, a key, and an operator that
+                              relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector
+                                  applies to.
+                                type: string
+                              operator:
+                                description: |-
+                                  operator represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: |-
+                                  values is an array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. This array is replaced during a strategic
+                                  merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: |-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                            map is equivalent to an element of matchExpressions, whose key field is "key", the
+                            operator is "In", and the values array contains only "value". The requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    name:
+                      description: Name is for display.
+                      type: string
+                  type: object
+                type: array
+              webhookSecret:
+                description: WebhookSecret names the Secret that verifies push webhooks.
+                  The default is the hub's gitjob-webhook.
+                type: string
+            required:
+            - repo
+            type: object
+          status:
+            description: GitRepoStatus sums up a repository.
+            properties:
+              commit:
+                description: Commit is the last commit that was handled, with or without
+                  error.
+                type: string
+              commitInfo:
+                description: CommitInfo describes that commit.
+                properties:
+                  author:
+                    type: string
+                  subject:
+                    description: Subject is the first line of the message.
+                    type: string
+                  time:
+                    format: date-time
+                    type: string
+                type: object
+              conditions:
+                description: Conditions are Ready and Fetched.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              display:
+                description: Display holds what kubectl shows.
+                properties:
+                  commit:
+                    description: Commit is abbreviated.
+                    type: string
+                  error:
+                    description: Error is set when the repository or a bundle has
+                      one.
+                    type: boolean
+                  message:
+                    description: Message explains the state.
+                    type: string
+                  readyBundleDeployments:
+                    description: ReadyBundleDeployments reads ready/desired.
+                    type: string
+                  state:
+                    description: State is the worst state of any bundle, or GitUpdating
+                      until a scan has succeeded.
+                    type: string
+                type: object
+              error:
+                description: Error says why the repository cannot be fetched or scanned.
+                type: string
+              observedGeneration:
+                description: ObservedGeneration is the generation of the spec that
+                  this status is about.
+                format: int64
+                type: integer
+              retainedStatus:
+                description: RetainedStatus lists objects of removed bundles that
+                  have not been deleted.
+                items:
+                  description: RetainedStatus is one object that left git and still
+                    exists.
+                  properties:
+                    apiVersion:
+                      type: string
+                    kind:
+                      type: string
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                    reason:
+                      description: Reason says what keeps it.
+                      type: string
+                    waiting:
+                      description: Waiting is set when the object will be deleted
+                        or handed over without further action.
+                      type: boolean
+                  required:
+                  - apiVersion
+                  - kind
+                  - name
+                  - reason
+                  type: object
+                type: array
+              summary:
+                description: Summary counts the bundles by state.
+                properties:
+                  desiredReady:
+                    type: integer
+                  errApplied:
+                    type: integer
+                  modified:
+                    type: integer
+                  nonReadyResources:
+                    description: NonReadyResources shows the worst few.
+                    items:
+                      description: NonReadyResource is one deployment that is not
+                        Ready, with the first of its objects and fields.
+                      properties:
+                        bundleState:
+                          description: State is the state of a bundle on a cluster.
+                          type: string
+                        cluster:
+                          type: string
+                        commit:
+                          type: string
+                        message:
+                          type: string
+                        modifiedStatus:
+                          items:
+                            description: ModifiedStatus is the drift of one object.
+                            properties:
+                              apiVersion:
+                                type: string
+                              delete:
+                                description: Delete is set when the object left git
+                                  and could not be deleted.
+                                type: boolean
+                              fields:
+                                description: Fields names each difference.
+                                items:
+                                  description: FieldStatus is one difference. Secret
+                                    values are hidden.
+                                  properties:
+                                    desired:
+                                      description: Desired is JSON, or empty if the
+                                        field should be absent.
+                                      type: string
+                                    live:
+                                      description: Live is JSON, or empty if the field
+                                        is absent.
+                                      type: string
+                                    path:
+                                      description: Path can be copied into the jsonPointers
+                                        of a rule.
+                                      type: string
+                                    time:
+                                      description: Time is when that manager last
+                                        wrote to the object.
+                                      format: date-time
+                                      type: string
+                                    writer:
+                                      description: Writer is the field manager that
+                                        set the live value, if the server knows.
+                                      type: string
+                                  required:
+                                  - path
+                                  type: object
+                                type: array
+                              kind:
+                                type: string
+                              missing:
+                                description: Missing is set when the object does not
+                                  exist, or is being deleted.
+                                type: boolean
+                              name:
+                                type: string
+                              namespace:
+                                type: string
+                              patch:
+                                description: Patch leads from live to desired. It
+                                  is for reading, not for applying.
+                                type: string
+                            required:
+                            - apiVersion
+                            - kind
+                            - name
+                            type: object
+                          type: array
+                        name:
+                          description: Name is the bundle's name.
+                          type: string
+                        nonReadyStatus:
+                          items:
+                            description: NonReadyStatus is one object that is not
+                              healthy.
+                            properties:
+                              apiVersion:
+                                type: string
+                              kind:
+                                type: string
+                              name:
+                                type: string
+                              namespace:
+                                type: string
+                              summary:
+                                description: HealthSummary says why an object is not
+                                  healthy.
+                                properties:
+                                  error:
+                                    type: boolean
+                                  message:
+                                    items:
+                                      type: string
+                                    type: array
+                                  state:
+                                    description: State is in-progress or error.
+                                    type: string
+                                  transitioning:
+                                    type: boolean
+                                type: object
+                              uid:
+                                type: string
+                            required:
+                            - apiVersion
+                            - kind
+                            - name
+                            - summary
+                            type: object
+                          type: array
+                      required:
+                      - bundleState
+                      - name
+                      type: object
+                    type: array
+                  notReady:
+                    type: integer
+                  offline:
+                    description: Offline counts deployments on silent clusters, which
+                      are in no other count but DesiredReady.
+                    type: integer
+                  outOfSync:
+                    type: integer
+                  pending:
+                    type: integer
+                  ready:
+                    type: integer
+                  waitApplied:
+                    type: integer
+                type: object
+              warnings:
+                description: Warnings are about the repository as a whole.
+                items:
+                  type: string
+                type: array
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,2 @@
+{{- /* The hub always holds a lease, so old and new pods may overlap. */}}
+{{ include "plumbline.deployment" (dict "root" . "own" (dict "command" "hub" "strategy" "RollingUpdate")) }}

@@ -1,0 +1,35 @@
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "plumbline.metadata" (dict "root" . "annotations" .Values.service.annotations) | nindent 2 }}
+spec:
+  selector:
+    {{- include "plumbline.selector" . | nindent 4 }}
+  ports:
+    - {name: http, port: 80, targetPort: http}
+    - {name: metrics, port: 9090, targetPort: metrics}
+{{- with .Values.ingress }}
+{{- if .enabled }}
+---
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata:
+  {{- include "plumbline.metadata" (dict "root" $ "annotations" .annotations) | nindent 2 }}
+spec:
+  {{- with .className }}
+  ingressClassName: {{ quote . }}
+  {{- end }}
+  {{- if .tlsSecret }}
+  tls:
+    - {hosts: [{{ quote .host }}], secretName: {{ quote .tlsSecret }}}
+  {{- end }}
+  rules:
+    - host: {{ required "ingress.enabled needs ingress.host" .host | quote }}
+      http:
+        paths:
+          - path: {{ .path | default "/" }}
+            pathType: Prefix
+            backend:
+              service: {name: {{ include "plumbline.name" $ | quote }}, port: {name: http}}
+{{- end }}
+{{- end }}

@@ -1,0 +1,119 @@
+# Install one hub in a cluster: it serves every namespace.
+
+rbac:
+  create: true
+  # Keep the hub's writes of Secrets, accounts, tokens and roles to its clusters' namespaces,
+  # with a ValidatingAdmissionPolicy. Without it, the hub could get a token for any account.
+  admissionPolicy: true
+
+image:
+  # No image is published yet. Build and push your own with `make image`.
+  repository: ghcr.io/plumbline-gitops/plumbline
+  # Default: the chart's appVersion.
+  tag: ""
+  # Pins the image, as sha256:...
+  digest: ""
+  pullPolicy: IfNotPresent
+# For a private registry, such as [{name: registry-login}].
+imagePullSecrets: []
+
+# With more than one, they elect a leader, spread over nodes and get a disruption budget.
+replicas: 1
+# Time between two looks at a repository.
+pollInterval: 15s
+log:
+  # debug, info, warn or error.
+  level: info
+  # json or text.
+  format: json
+
+crds:
+  # Install and upgrade the CRDs. An uninstall keeps them.
+  install: true
+
+serviceAccount:
+  create: true
+  # Default: the name of the Deployment.
+  name: ""
+  annotations: {}
+
+proxy:
+  # For git. If it needs a password, set HTTPS_PROXY and NO_PROXY in extraEnv instead.
+  url: ""
+  # Hosts, domains and ranges to reach directly. The cluster's API server always is.
+  noProxy: [.svc, .cluster.local]
+
+# Certificate authorities to trust besides the public ones.
+extraCAs:
+  pem: ""
+  # A ConfigMap whose keys all hold PEM. Restart the pods after it changes.
+  configMap: ""
+
+cache:
+  # Bounds the emptyDir that holds downloads, such as 2Gi. A pod that exceeds it is evicted.
+  sizeLimit: ""
+
+# Memory grows with clusters times bundles, so there is no limit. One that you set also sets GOMEMLIMIT.
+resources:
+  requests: {cpu: 50m, memory: 128Mi}
+
+service:
+  annotations: {}
+
+# Exposes the web page, which has no sign-in of its own. It never exposes the metrics.
+ingress:
+  enabled: false
+  host: ""
+  # /webhook exposes push webhooks without the page.
+  path: /
+  className: ""
+  # The Secret with the host's certificate.
+  tlsSecret: ""
+  annotations: {}
+
+# These two need the Prometheus operator. Their labels are what your Prometheus selects them by.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+alerts:
+  enabled: false
+  labels: {}
+  # Names of alerts in files/alerts.yaml to leave out.
+  disabled: []
+
+# A ConfigMap for Grafana's dashboard sidecar.
+dashboard:
+  enabled: false
+  labels: {grafana_dashboard: "1"}
+  annotations: {}
+
+# Both meet the restricted Pod Security level. Set the IDs to null where the platform assigns them.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+
+# As in a pod.
+podLabels: {}
+podAnnotations: {}
+nodeSelector: {kubernetes.io/os: linux}
+tolerations: []
+affinity: {}
+topologySpreadConstraints: []
+priorityClassName: ""
+
+# Further flags of `plumbline hub`, such as [--git-timeout=5m].
+extraArgs: []
+# As env, volumes and volumeMounts in a pod.
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+
+# Replaces the name of the Deployment and the other objects.
+fullnameOverride: ""
