@@ -145,6 +145,8 @@ type BundleDeploymentStatus struct {
 	OfflineSince *metav1.Time `json:"offlineSince,omitempty"`
 	// LastState is the last state that a silent cluster reported.
 	LastState State `json:"lastState,omitempty"`
+	// Issued names the grant that this status is about. Unlike the generation, it stays when a grant is only paused or resumed.
+	Issued *metav1.MicroTime `json:"issued,omitempty"`
 	// Removed confirms a grant that says to remove the bundle.
 	Removed bool `json:"removed,omitempty"`
 	// ModifiedStatus is filled exactly when there is drift.

@@ -145,6 +145,10 @@ func (in *BundleDeploymentStatus) DeepCopyInto(out *BundleDeploymentStatus) {
 		in, out := &in.OfflineSince, &out.OfflineSince
 		*out = (*in).DeepCopy()
 	}
+	if in.Issued != nil {
+		in, out := &in.Issued, &out.Issued
+		*out = (*in).DeepCopy()
+	}
 	if in.ModifiedStatus != nil {
 		in, out := &in.ModifiedStatus, &out.ModifiedStatus
 		*out = make([]ModifiedStatus, len(*in))

@@ -15,6 +15,7 @@ import (
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/diff"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/redact"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
@@ -37,12 +38,13 @@ type journal struct {
 }
 
 func (u *unit) changed(ref kube.Ref, action diff.Action) {
-	u.log.Info(string(action), "object", ref.String())
+	name := redact.Values(u.Record.Sensitive).Text(ref.String())
+	u.log.Info(string(action), "object", name)
 	j := &u.journal
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.correcting {
-		j.corrected = append(j.corrected, ref.String())
+		j.corrected = append(j.corrected, name)
 		return
 	}
 	if j.changes == nil {

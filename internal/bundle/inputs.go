@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"strings"
 )
 
 // inputs is what Inputs digests. A change to this type renders every chart again, with its hooks
@@ -97,6 +98,9 @@ func (d *Deployment) helmInputs(ctx context.Context, env Env) (*helmInputs, erro
 			return nil, err
 		}
 		in.Files, err = d.bundle.digests(files)
+		for _, pair := range in.Files { // A chart that has only moved must keep its random values.
+			pair[0] = strings.TrimPrefix(pair[0], d.chart+"/")
+		}
 		return in, err
 	default:
 		in.GeneratedName = d.bundle.Name

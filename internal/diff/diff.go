@@ -8,6 +8,7 @@ package diff
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -126,6 +127,8 @@ func refused(err error) bool {
 	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err)
 }
 
+var errStale = errors.New("the object keeps changing")
+
 // attempts bounds how often an object that keeps changing is read again.
 const attempts = 8
 
@@ -133,7 +136,7 @@ const attempts = 8
 func (c *Comparer) freshly(ctx context.Context, ref kube.Ref, live *kube.Object, try func(live *kube.Object) error) error {
 	for attempt := 1; ; attempt++ {
 		err := try(live)
-		stale := apierrors.IsConflict(err) || live != nil && apierrors.IsNotFound(err)
+		stale := apierrors.IsConflict(err) || errors.Is(err, errStale) || live != nil && apierrors.IsNotFound(err)
 		if !stale || attempt == attempts {
 			return err
 		}

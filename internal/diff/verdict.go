@@ -91,8 +91,10 @@ func (c *Comparer) expect(ctx context.Context, s *subject, base Baseline, inDoub
 	predicted, err := c.Server.DryRun(ctx, c.plainWrite(s, true))
 	switch {
 	case err == nil:
-		if expected, err = c.asWatched(ctx, s, predicted); err != nil {
-			return slot{}, base, err
+		if expected = some(predicted.Object); len(differences(s.live, expected, s.sent, s.shape)) > 0 {
+			if err := c.checkWatched(ctx, s, predicted); err != nil {
+				return slot{}, base, err
+			}
 		}
 	case refused(err):
 		// The drift itself may be what the server objects to, so the recorded values decide.
@@ -106,20 +108,19 @@ func (c *Comparer) expect(ctx context.Context, s *subject, base Baseline, inDoub
 	return expected, base, nil
 }
 
-// asWatched returns predicted, or the live object if it only seems to differ. A custom resource gets
-// its defaults when it is read, so a changed definition changes it without an event on any watch.
-func (c *Comparer) asWatched(ctx context.Context, s *subject, predicted *kube.Object) (slot, error) {
-	expected := some(predicted.Object)
-	differs := func(live slot) bool { return len(differences(live, expected, s.sent, s.shape)) > 0 }
+// checkWatched returns errStale if the live object only seems to differ. A custom resource is pruned and
+// defaulted when it is read, so after a change to its definition a watch may show it by the old one.
+// The sign is a dry run that differs from it, and yet makes no new generation.
+func (c *Comparer) checkWatched(ctx context.Context, s *subject, predicted *kube.Object) error {
 	generation := predicted.GetGeneration()
-	if generation == 0 || generation != s.liveObject.GetGeneration() || !strings.Contains(s.ref.GVK().Group, ".") || !differs(s.live) {
-		return expected, nil
+	if generation == 0 || generation != s.liveObject.GetGeneration() || !strings.Contains(s.ref.GVK().Group, ".") {
+		return nil
 	}
 	read, err := c.Server.Get(ctx, s.ref)
-	if read != nil && read.GetResourceVersion() == s.liveObject.GetResourceVersion() && !differs(some(read.Object)) {
-		return s.live, nil
+	if err == nil && (read == nil || !some(read.Object).equal(s.live)) {
+		return errStale
 	}
-	return expected, err
+	return err
 }
 
 // plainWrite sends git, and removes and repairs nothing. It is a server-side apply, unless a list

@@ -92,7 +92,7 @@ func (p *pass) roll(ctx context.Context, b *bundle.Bundle) error {
 		if from, why, err = p.source(ctx); err != nil {
 			return err
 		}
-		decision, err = p.step(ctx, b.RolloutStrategy, from, true)
+		decision, err = p.step(ctx, b.RolloutStrategy, from, from != head)
 	}
 	if err != nil {
 		p.status.Error = status.Text("rolloutStrategy: " + err.Error())
@@ -147,7 +147,7 @@ func (p *pass) step(ctx context.Context, strategy *bundle.RolloutStrategy, from 
 func (p *pass) describeHealth(c *rollout.Cluster, d *api.BundleDeployment) {
 	s := d.Status
 	c.GrantedAt = d.Spec.Grant.Issued.Time
-	if s.ObservedGeneration != d.Generation || d.Spec.Grant.Remove {
+	if !s.Issued.Equal(&d.Spec.Grant.Issued) || d.Spec.Grant.Remove {
 		return
 	}
 	c.Failing, c.Message = lastState(s) == api.ErrApplied, s.Message

@@ -194,8 +194,10 @@ func (v *View) learn(object *Object) {
 		case IsNotServed(f.err):
 			c.replace(f) // The kind is back: do not wait out the feed's backoff.
 		case !f.isBehind(object): // The feed may have seen it deleted since.
+			f.reread(object)
 		case f.selector.Matches(objectLabels):
 			f.store(object, object.GetResourceVersion())
+			f.reread(object)
 		default:
 			f.remove(object, object.GetResourceVersion())
 		}

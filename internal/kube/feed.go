@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"reflect"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,6 +19,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 )
+
+const shortestWatch = 30 * time.Minute
 
 // scope selects the objects of one list and watch.
 type scope struct {
@@ -75,12 +79,14 @@ func (f *feed) run(ctx context.Context) {
 		if err != nil && !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
 			f.setError(err)
 		}
+		// The server ends a custom kind's watches early when its definition changes.
+		redefined := time.Since(started) < shortestWatch && strings.Contains(f.kind.Group, ".")
 		if time.Since(started) > 10*time.Second {
 			backoff = newBackoff()
 		} else if Sleep(ctx, backoff.Step()) != nil {
 			return
 		}
-		if err != nil {
+		if err != nil || redefined {
 			resource, err = f.list(ctx)
 		}
 	}
@@ -120,9 +126,8 @@ func (f *feed) list(ctx context.Context) (dynamic.ResourceInterface, error) {
 	present := make(map[types.NamespacedName]bool, len(items))
 	for _, item := range items {
 		present[keyOf(&item)] = true
-		if known := f.objects[keyOf(&item)]; known == nil || known.GetResourceVersion() != item.GetResourceVersion() {
-			f.store(&item, version)
-		}
+		f.store(&item, version)
+		f.reread(&item)
 	}
 	for key, object := range f.objects {
 		if !present[key] {
@@ -143,7 +148,7 @@ func (f *feed) explain(err error) error {
 
 // follow returns nil when the server ends the watch in the ordinary way.
 func (f *feed) follow(ctx context.Context, resource dynamic.ResourceInterface) error {
-	seconds := 1800 + rand.Int64N(1800)
+	seconds := int64((shortestWatch + rand.N(shortestWatch)).Seconds())
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(seconds)*time.Second+requestTimeout)
 	defer cancel()
 	options := f.options()
@@ -197,6 +202,16 @@ func (f *feed) store(object *Object, asOf string) {
 	f.objects[key] = object
 	delete(f.departed, key)
 	f.notify(key)
+}
+
+// reread takes a direct read over the copy of the same version. A custom resource is pruned and
+// defaulted as it is read, and a watch goes on using the definition that it started with.
+func (f *feed) reread(object *Object) {
+	key := keyOf(object)
+	if known := f.objects[key]; known != nil && known != object && known.GetResourceVersion() == object.GetResourceVersion() && !reflect.DeepEqual(known.Object, object.Object) {
+		f.objects[key] = object
+		f.notify(key)
+	}
 }
 
 func (f *feed) remove(object *Object, asOf string) {

@@ -128,7 +128,7 @@ func (l *Link) Report(ctx context.Context, view *kube.View, d Deployment, s api.
 	if !l.inTouch.Load() {
 		return nil
 	}
-	s.ObservedGeneration = d.Generation
+	s.ObservedGeneration, s.Issued = d.Generation, &d.Spec.Grant.Issued
 	return status.WriteDeployment(ctx, view, d.object, s)
 }
 
