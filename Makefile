@@ -37,9 +37,10 @@ demo: build ## Show Plumbline on a local control plane, and leave it running
 	@go build -o bin/demo ./hack/demo
 	@exec bin/demo $(DEMOFLAGS)
 
-generate: ## Regenerate the deep-copy code and the CRDs from api/, and the charts' copies
+generate: ## Regenerate the deep-copy code and the CRDs, the charts' copies and the reference
 	$(CONTROLLER_GEN) object crd paths=./api/v1alpha1 output:crd:dir=internal/crds
 	@$(MAKE) --no-print-directory chart-files
+	go test ./internal/cli -run TestReferenceIsCurrent -update
 
 chart-files: ## Copy the CRDs and charts/shared into both charts
 	rm -rf charts/*/files/crds charts/*/templates/shared

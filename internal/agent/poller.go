@@ -36,6 +36,7 @@ type source struct {
 type look struct {
 	generation int64
 	commit     string
+	info       api.CommitInfo
 	err        error
 	warnings   []string
 	// unreachable is set when err is about getting the commit, and not about what is in it.
@@ -61,7 +62,7 @@ func (a *Agent) newPoller(r *repository, last api.GitRepoStatus) *poller {
 	// What is cached is served without credentials, so repositories share nothing.
 	dir := filepath.Join(a.CacheDir, kube.Digest([]byte(a.Namespace+"/"+r.name)))
 	return &poller{
-		repository: r, dir: dir, last: look{commit: last.Commit},
+		repository: r, dir: dir, last: look{commit: last.Commit, info: last.CommitInfo},
 		git: gitsource.New(filepath.Join(dir, "git"), a.GitLimits), charts: chartsource.New(filepath.Join(dir, "charts"), chartsource.Limits{}),
 	}
 }
@@ -77,7 +78,7 @@ func (p *poller) poll(ctx context.Context, s *source) look {
 	// A pause starts before anything else happens, and ends once the units have their new wants.
 	p.setPaused(p.paused.Load() || s.repo.Spec.Paused)
 	defer p.setPaused(s.repo.Spec.Paused)
-	next := look{generation: s.repo.Generation, commit: p.last.commit, err: s.err}
+	next := look{generation: s.repo.Generation, commit: p.last.commit, info: p.last.info, err: s.err}
 	var commit string
 	if next.err == nil {
 		commit, next.err = p.git.Resolve(ctx, s.remote)
@@ -86,12 +87,16 @@ func (p *poller) poll(ctx context.Context, s *source) look {
 	case next.err != nil:
 		next.unreachable = true
 	case p.assigned != nil && commit == p.scanned.commit && p.assigned.same(s):
-		next.commit, next.warnings = commit, p.scanned.warnings
+		next.commit, next.info, next.warnings = commit, p.scanned.info, p.scanned.warnings
 	default:
-		next.commit = commit
-		if tree, err := p.git.Checkout(ctx, s.remote, commit); err != nil {
+		next.commit, next.info = commit, api.CommitInfo{}
+		tree, err := p.git.Checkout(ctx, s.remote, commit)
+		if err != nil {
 			next.err, next.unreachable = err, true
-		} else if next.warnings, next.err = p.scan(tree, s, commit); next.err == nil {
+			break
+		}
+		next.info = status.Describe(tree.Commit())
+		if next.warnings, next.err = p.scan(tree, s, commit); next.err == nil {
 			p.assigned, p.scanned = s, next
 			p.log.Info("new commit", "commit", status.Abbreviate(commit))
 		}

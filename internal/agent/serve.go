@@ -65,7 +65,7 @@ func (a *Agent) serve(parent context.Context, name string, from origin) error {
 		}
 	}()
 	s.poller = a.newPoller(r, repo.Status)
-	s.shown = look{generation: repo.Status.ObservedGeneration, commit: repo.Status.Commit}
+	s.shown = look{generation: repo.Status.ObservedGeneration, commit: repo.Status.Commit, info: repo.Status.CommitInfo}
 	if a.Once && repo.DeletionTimestamp == nil {
 		return s.pass(ctx, view, repo)
 	}
@@ -195,7 +195,7 @@ func (s *server) writeStatus(ctx context.Context, view *kube.View) error {
 	} else if s.resuming && newest.err == nil && newest.commit == s.shown.commit && newest.generation == s.shown.generation {
 		return nil
 	}
-	repo := status.Repo{Generation: s.shown.generation, Commit: s.shown.commit, Warnings: s.shown.warnings, Bundles: map[string]status.Brief{}}
+	repo := status.Repo{Generation: s.shown.generation, Commit: s.shown.commit, CommitInfo: s.shown.info, Warnings: s.shown.warnings, Bundles: map[string]status.Brief{}}
 	if newest.err != nil {
 		repo.Error = newest.err.Error()
 	}

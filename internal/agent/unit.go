@@ -87,7 +87,7 @@ func (u *unit) inherit(last api.BundleDeploymentStatus) {
 
 // reconcile renders, applies, judges, corrects, prunes and reports. A step with nothing to do sends no request.
 func (u *unit) reconcile(ctx context.Context, w *want) *turn {
-	t := &turn{want: w, began: time.Now(), paused: u.repo.paused.Load()}
+	t := &turn{want: w, began: time.Now(), paused: u.repo.paused.Load() || w != nil && w.paused}
 	if w != u.handling {
 		u.handling, u.retries.render, u.retries.deploy, u.retries.correct, u.retries.prune = w, backoff{}, backoff{}, backoff{}, backoff{}
 	}

@@ -37,14 +37,14 @@ func (u *unit) update(ctx context.Context, t *turn) {
 	switch {
 	case t.want.cycle != nil:
 		t.Failure = t.want.cycle
-	case r != nil && options.Paused:
+	case r != nil && (options.Paused || t.paused):
 		t.Held = "the bundle is paused, and commit " + status.Abbreviate(t.want.commit) + " changes it"
 	case r != nil && u.dependenciesMet(ctx, t):
 		t.Failure = u.advance(ctx, t, func() error { return u.deploy(ctx, t, r) })
 		t.afterQuiet = t.afterQuiet || t.Failure != nil
 	case r == nil && u.Record.Rejected != nil:
 		t.Failure, u.retries.deploy = apply.Rejection(u.Record.Rejected), backoff{}
-	case r == nil && !options.Paused && u.Record.Installed:
+	case r == nil && !options.Paused && !t.paused && u.Record.Installed:
 		before := u.Record.Decorated
 		t.Failure = u.retries.deploy.try(func() error { return u.bundle.DecorateNamespace(ctx) })
 		u.unsaved = u.unsaved || !before.Equal(u.Record.Decorated)
@@ -137,6 +137,7 @@ func (u *unit) deploy(ctx context.Context, t *turn, r *render) (err error) {
 	}
 	// Old values stay hidden for as long as they may be live.
 	u.Record.Sensitive = slices.Compact(slices.Sorted(slices.Values(slices.Concat(u.Record.Sensitive, op.Sensitive))))
+	t.Findings = u.findings // A slow apply goes on showing them.
 	u.bundle.Comparer.Sensitive, u.findings, u.unsaved = u.Record.Sensitive, nil, true
 	return u.repo.agent.deploying.with(ctx, func() error {
 		defer u.showProgress(ctx, t, "applying commit "+status.Abbreviate(t.want.commit))()
@@ -178,7 +179,7 @@ func (u *unit) settled() {
 // showProgress publishes WaitApplied if the work takes long enough for anyone to look.
 // The function that it returns ends that, and must be called before the status is written again.
 func (u *unit) showProgress(ctx context.Context, t *turn, message string) (stop func()) {
-	waiting, labels := status.Bundle{Commit: t.want.commit, Waiting: message, Findings: t.Findings}, u.Record.Options.Labels
+	waiting, labels := status.Bundle{Commit: t.want.commit, Waiting: message, Findings: t.Findings, History: u.Record.History, Sensitive: u.Record.Sensitive}, u.Record.Options.Labels
 	done := make(chan struct{})
 	timer := time.AfterFunc(2*time.Second, func() {
 		defer close(done)

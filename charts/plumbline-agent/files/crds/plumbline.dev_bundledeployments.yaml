@@ -642,6 +642,11 @@ spec:
               incompleteState:
                 description: IncompleteState is set when a list was cut short.
                 type: boolean
+              issued:
+                description: Issued names the grant that this status is about. Unlike
+                  the generation, it stays when a grant is only paused or resumed.
+                format: date-time
+                type: string
               lastState:
                 description: LastState is the last state that a silent cluster reported.
                 type: string
