@@ -158,3 +158,19 @@ func atomic(s *story) {
 	s.ran("check check")
 	s.history("[{1 superseded} {2 deployed}]")
 }
+
+// Charts use a hook to delete an object whose immutable field changes. No container runs here, so the test does it.
+func hookMakesRoom(s *story) {
+	frozen := func(value string) files {
+		return template("frozen", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: frozen}\nimmutable: true\ndata: {a: "+value+"}\n")
+	}
+	s.commit(chart(), options("values: {hold: true}"), frozen("one"), hook("clear", "pre-upgrade", 0, ""))
+	s.agent.Start(s)
+	s.await("Ready")
+	s.commit(frozen("two"))
+	s.await("WaitApplied", "pre-upgrade")
+	s.kubectl("delete configmap/frozen")
+	s.resume("clear")
+	s.await("Ready")
+	s.has("configmap/frozen", "{.data.a}", "two")
+}

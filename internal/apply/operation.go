@@ -137,12 +137,12 @@ func (b *Bundle) before(ctx context.Context, op *record.Operation) error {
 }
 
 // noHookCures reports whether an object stays rejected whatever a hook creates. A hook may bring a
-// namespace, an account or a class, and it may install or change any definition.
+// namespace, an account or a class, install or change any definition, or delete an object whose immutable field changes.
 func noHookCures(e *diff.ObjectError) bool {
 	group := e.Ref.GVK().Group
 	builtIn := !strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io")
 	return errors.As(e, new(*ClaimedError)) || errors.As(e, new(*ExistsError)) ||
-		builtIn && !kube.IsNotServed(e) && !apierrors.IsNotFound(e) && !apierrors.IsForbidden(e)
+		builtIn && !kube.IsNotServed(e) && !apierrors.IsNotFound(e) && !apierrors.IsForbidden(e) && !errors.As(e, new(*diff.ImmutableError))
 }
 
 // awaitReady honours helm.timeoutSeconds. Only hooks and helm.atomic depend on the answer: without
