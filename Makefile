@@ -8,6 +8,7 @@ VERSION ?= $(shell sed -n 's/^appVersion: //p' charts/plumbline-agent/Chart.yaml
 PLATFORMS ?= linux/amd64,linux/arm64
 
 CONTROLLER_GEN = go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0
+TEMPL = go run github.com/a-h/templ/cmd/templ@v0.3.1118
 GOLANGCI_LINT ?= $(if $(shell command -v golangci-lint),golangci-lint,go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2)
 GORELEASER ?= $(if $(shell command -v goreleaser),goreleaser,go run github.com/goreleaser/goreleaser/v2@v2.17.0)
 
@@ -37,8 +38,9 @@ demo: build ## Show Plumbline on a local control plane, and leave it running
 	@go build -o bin/demo ./hack/demo
 	@exec bin/demo $(DEMOFLAGS)
 
-generate: ## Regenerate the deep-copy code and the CRDs, the charts' copies and the reference
+generate: ## Regenerate the deep-copy code, the CRDs, the page's templates, the charts' copies and the reference
 	$(CONTROLLER_GEN) object crd paths=./api/v1alpha1 output:crd:dir=internal/crds
+	$(TEMPL) generate -path internal/ui
 	@$(MAKE) --no-print-directory chart-files
 	go test ./internal/cli -run TestReferenceIsCurrent -update
 

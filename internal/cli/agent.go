@@ -15,6 +15,7 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/daemon"
 	"github.com/plumbline-gitops/plumbline/internal/diff"
 	"github.com/plumbline-gitops/plumbline/internal/gitsource"
+	"github.com/plumbline-gitops/plumbline/internal/ui"
 )
 
 type agentFlags struct {
@@ -132,6 +133,9 @@ func (f *agentFlags) run(cmd *cobra.Command) error {
 		return a.Run(cmd.Context())
 	}
 	d := daemon.Daemon{Log: config.Log, Listen: f.listen, Metrics: a.Metrics.Handler(), MetricsListen: f.metricsListen, Prepare: a.Prepare, Work: a.Run}
+	if config.Hub == nil { // A managed agent's status is on its hub, and so is its page.
+		d.Handler = ui.Handler(cmd.Context(), ui.Config{REST: config.REST, Namespace: config.Namespace, Log: config.Log})
+	}
 	if f.leaderElect {
 		d.Lease = &daemon.Lease{Config: config.REST, Namespace: config.Namespace, Name: "plumbline-agent"}
 		if config.Repo != nil {

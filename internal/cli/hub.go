@@ -15,6 +15,7 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/gitsource"
 	"github.com/plumbline-gitops/plumbline/internal/hub"
 	"github.com/plumbline-gitops/plumbline/internal/metrics"
+	"github.com/plumbline-gitops/plumbline/internal/ui"
 	"github.com/plumbline-gitops/plumbline/internal/webhook"
 )
 
@@ -68,6 +69,7 @@ func (f *hubFlags) run(cmd *cobra.Command) (err error) {
 	var hooks lateHandler
 	routes := http.NewServeMux()
 	routes.Handle("/webhook", &hooks)
+	routes.Handle("/", ui.Handler(cmd.Context(), ui.Config{REST: config.REST, Namespace: config.Namespace, Log: config.Log}))
 	return daemon.Daemon{
 		Log: config.Log, Listen: f.listen, Metrics: config.Metrics.Handler(), MetricsListen: f.metricsListen, Handler: routes,
 		Prepare: func(ctx context.Context) error { return hub.Prepare(ctx, config) },

@@ -84,7 +84,7 @@ in the file that --config names. A flag wins over a variable, and a variable ove
 	root.PersistentFlags().String("config", "", "YAML, JSON or TOML file whose keys are the names of flags")
 	// As in kubectl, every command takes these. One that uses a cluster has its own, which shadow them.
 	new(connection).addFlags(root.PersistentFlags())
-	root.AddCommand(newHubCommand(), newClusterCommand(), newVersionCommand())
+	root.AddCommand(newHubCommand(), newUICommand(), newClusterCommand(), newVersionCommand())
 	root.AddCommand(newAgentCommand(), newStatusCommand(), newRenderCommand(), newLintCommand())
 	root.AddCommand(newOperateCommands()...)
 	addCompletions(root)

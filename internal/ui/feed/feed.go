@@ -1,0 +1,141 @@
+// Package feed follows Plumbline's resources in one namespace, with one user's rights.
+package feed
+
+import (
+	"context"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+)
+
+// Snapshot is what the user may see at one moment. Its objects are shared, and must not be changed.
+type Snapshot struct {
+	Repos    []*api.GitRepo
+	Bundles  []*api.Bundle
+	Clusters []*api.Cluster
+	// Deployments holds those of the namespace and of its clusters. Those of a hub are summaries: see Summarized.
+	Deployments []*api.BundleDeployment
+	// Refused names the resources that the user may not list and watch in the namespace.
+	Refused []string
+	// Closed holds the clusters' namespaces in which the user may not list and watch deployments.
+	Closed map[string]bool
+	// Loading is set until everything has been listed once.
+	Loading bool
+	// Err says why the snapshot is not current.
+	Err error
+}
+
+// Feed keeps a Snapshot current. It is safe for concurrent use.
+type Feed struct {
+	client client.WithWatch
+
+	mu                            sync.Mutex
+	repos, bundles, clusters, own *source
+	// granted has the deployments of all clusters. A user who is refused that gets one source for each cluster.
+	granted   *source
+	byCluster map[string]*source
+	// loaded keeps a cluster that joins later from making the whole snapshot load again.
+	loaded   bool
+	snapshot *Snapshot
+	changed  chan struct{}
+}
+
+// Start follows the namespace until ctx ends.
+func Start(ctx context.Context, c client.WithWatch, namespace string) *Feed {
+	f := &Feed{client: c, byCluster: map[string]*source{}, changed: make(chan struct{})}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	here := client.InNamespace(namespace)
+	f.repos = f.follow(ctx, &api.GitRepoList{}, here, nil)
+	f.bundles = f.follow(ctx, &api.BundleList{}, here, nil)
+	f.own = f.follow(ctx, &api.BundleDeploymentList{}, here, nil)
+	f.clusters = f.follow(ctx, &api.ClusterList{}, here, func() { f.followClusters(ctx) })
+	f.granted = f.follow(ctx, &api.BundleDeploymentList{}, client.MatchingLabels{api.WorkspaceLabel: namespace}, func() { f.followClusters(ctx) })
+	return f
+}
+
+// followClusters starts and stops the sources of single clusters. The caller holds the lock.
+func (f *Feed) followClusters(ctx context.Context) {
+	wanted := map[string]bool{}
+	if apierrors.IsForbidden(f.granted.err) {
+		for _, c := range items[*api.Cluster](f.clusters) {
+			if namespace := c.Status.Namespace; namespace != "" {
+				wanted[namespace] = true
+			}
+		}
+	}
+	for namespace, s := range f.byCluster {
+		if !wanted[namespace] {
+			s.stop()
+			delete(f.byCluster, namespace)
+		}
+	}
+	for namespace := range wanted {
+		if f.byCluster[namespace] == nil {
+			f.byCluster[namespace] = f.follow(ctx, &api.BundleDeploymentList{}, client.InNamespace(namespace), nil)
+		}
+	}
+}
+
+// update runs a change to a source under the lock, and wakes the readers.
+func (f *Feed) update(s *source, change func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	change()
+	if s.after != nil {
+		s.after()
+	}
+	f.snapshot = nil
+	close(f.changed)
+	f.changed = make(chan struct{})
+}
+
+// Read returns the present snapshot, and a channel that is closed once there is a newer one.
+func (f *Feed) Read() (*Snapshot, <-chan struct{}) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.snapshot == nil {
+		f.snapshot = f.collect()
+	}
+	return f.snapshot, f.changed
+}
+
+func (f *Feed) collect() *Snapshot {
+	s := &Snapshot{
+		Repos: items[*api.GitRepo](f.repos), Bundles: items[*api.Bundle](f.bundles), Clusters: items[*api.Cluster](f.clusters),
+		Deployments: append(items[*api.BundleDeployment](f.own), items[*api.BundleDeployment](f.granted)...), Closed: map[string]bool{},
+	}
+	// refused also notes a source's failure. A kind that is not installed is merely empty.
+	refused := func(from *source) bool {
+		if from.err != nil && !apierrors.IsForbidden(from.err) && !apierrors.IsNotFound(from.err) && !apierrors.IsUnauthorized(s.Err) {
+			s.Err = from.err
+		}
+		return apierrors.IsForbidden(from.err)
+	}
+	for i, from := range []*source{f.repos, f.bundles, f.clusters, f.own, f.granted} {
+		s.Loading = s.Loading || !from.listed
+		if refused(from) && from != f.granted {
+			s.Refused = append(s.Refused, []string{"gitrepos", "bundles", "clusters", "bundledeployments"}[i])
+		}
+	}
+	for namespace, from := range f.byCluster {
+		s.Deployments = append(s.Deployments, items[*api.BundleDeployment](from)...)
+		s.Loading = s.Loading || !from.listed && !f.loaded
+		if refused(from) || !from.listed {
+			s.Closed[namespace] = true
+		}
+	}
+	f.loaded = f.loaded || !s.Loading
+	return s
+}
+
+func items[T client.Object](s *source) []T {
+	all := make([]T, 0, len(s.objects))
+	for _, object := range s.objects {
+		all = append(all, object.(T))
+	}
+	return all
+}

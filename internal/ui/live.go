@@ -1,0 +1,166 @@
+package ui
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/operate"
+)
+
+const (
+	// firstWait is how long a page waits for its data before it says that it is loading.
+	firstWait = 2 * time.Second
+	// beat keeps proxies from closing a quiet stream, and lets the browser notice a dead one.
+	beat = 10 * time.Second
+	// streamTime ends a stream, so that the browser's next one has its session checked.
+	streamTime = 5 * time.Minute
+)
+
+// view makes a page of what the visitor may see.
+type view func(ctx context.Context, v *visit, f *fleet) (page, error)
+
+// follower renders one view again and again.
+type follower struct {
+	*visit
+
+	feeds *feeds
+	view  view
+	feed  *sharedFeed
+	leave func()
+}
+
+// render returns the page, and a channel that is closed when it may have changed.
+func (f *follower) render(ctx context.Context) (p page, changed <-chan struct{}, err error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTime)
+	defer cancel()
+	if f.feed == nil {
+		if _, err := f.mayRead(ctx, f.namespace); err != nil {
+			return p, nil, err
+		}
+		if f.feed, f.leave, err = f.feeds.join(feedKey{f.session, f.namespace}, f.client); err != nil {
+			return p, nil, err
+		}
+	}
+	patience := time.After(firstWait)
+	all, changed := f.feed.read(f.namespace)
+	for all.Loading && all.Err == nil {
+		select {
+		case <-changed:
+			all, changed = f.feed.read(f.namespace)
+		case <-patience:
+			return page{status: http.StatusOK, title: "Loading", body: loading(f.namespace)}, changed, nil
+		}
+	}
+	switch {
+	case all.Err != nil:
+		return p, changed, all.Err
+	case slices.Contains(all.Refused, "gitrepos"):
+		return page{status: http.StatusForbidden, title: "No access", body: noAccess(f.User, f.namespace)}, changed, nil
+	}
+	p, err = f.view(ctx, f.visit, all)
+	return p, changed, err
+}
+
+// live serves a view as a page, and at the same address as a stream of its later versions.
+func (s *server) live(view view) http.Handler {
+	return s.signedIn(func(w http.ResponseWriter, v *visit) {
+		f := &follower{visit: v, feeds: s.feeds, view: view}
+		defer func() {
+			if f.leave != nil {
+				f.leave()
+			}
+		}()
+		if wantsStream(v.request) {
+			s.stream(w, f)
+			return
+		}
+		p, _, err := f.render(v.request.Context())
+		if apierrors.IsUnauthorized(err) && !s.local {
+			s.turnAway(w, v.request)
+			return
+		} else if err != nil {
+			p = errorPage(v, err)
+		}
+		if done, err := unseal[operate.Result](s.cookies, v.request, "done"); err == nil {
+			v.done = &done
+			s.cookies.remove(w, v.request, "done")
+		}
+		p.live = true
+		s.show(w, v, p)
+	})
+}
+
+func (s *server) stream(w http.ResponseWriter, f *follower) {
+	select {
+	case s.streams <- struct{}{}:
+		defer func() { <-s.streams }()
+	default:
+		http.Error(w, errBusy.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	ctx, out := f.request.Context(), openStream(w)
+	for last, ends := "", time.Now().Add(streamTime); time.Now().Before(ends); {
+		started := time.Now()
+		p, changed, err := f.render(ctx)
+		if apierrors.IsUnauthorized(err) && !s.local {
+			_ = out.send("reload", "") // The stream ends either way.
+			return
+		} else if err != nil {
+			p = errorPage(f.visit, err)
+		}
+		var html strings.Builder
+		if content(p).Render(ctx, &html) != nil {
+			return
+		}
+		event, data := "beat", ""
+		if html.String() != last {
+			event, data, last = "page", html.String(), html.String()
+		}
+		// The pause gathers changes, and keeps a large fleet's page from taking the processor.
+		if out.send(event, data) != nil || kube.Sleep(ctx, min(max(250*time.Millisecond, 5*time.Since(started)), 2*time.Second)) != nil {
+			return
+		}
+		select {
+		case <-changed:
+		case <-time.After(beat):
+		case <-ctx.Done():
+			return
+		}
+	}
+	_ = out.send("renew", "") // The stream ends either way.
+}
+
+func wantsStream(r *http.Request) bool { return r.Header.Get("Accept") == "text/event-stream" }
+
+// eventStream writes server-sent events.
+type eventStream struct{ w http.ResponseWriter }
+
+func openStream(w http.ResponseWriter) eventStream {
+	w.Header().Set("Content-Type", "text/event-stream")
+	w.Header().Set("X-Accel-Buffering", "no") // nginx would otherwise hold events back.
+	return eventStream{w}
+}
+
+// send writes data as a JSON string, so that no line break in it can start another event.
+func (s eventStream) send(event, data string) error {
+	control := http.NewResponseController(s.w)
+	_ = control.SetWriteDeadline(time.Now().Add(time.Minute)) // Not every server has deadlines.
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(data); err != nil {
+		return err
+	}
+	if _, err := fmt.Fprintf(s.w, "event: %s\ndata: %s\n", event, text.String()); err != nil {
+		return err
+	}
+	return control.Flush()
+}

@@ -1,0 +1,226 @@
+package ui
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+)
+
+const (
+	rowsPerPage, columnsPerPage = 50, 30
+	// With more columns than this, cells show a sign in place of the state's name.
+	roomyColumns = 7
+	maxConcerns  = 8
+)
+
+// paged is one page of a list. Its number lives in the URL.
+type paged[T any] struct {
+	items []T
+	pager
+}
+
+type pager struct {
+	noun               string
+	first, last, total int
+	previous, next     string
+}
+
+func paginate[T any](all []T, size int, noun string, u *url.URL) paged[T] {
+	parameter, pages := noun+"-page", max(1, (len(all)+size-1)/size)
+	number, _ := strconv.Atoi(u.Query().Get(parameter)) // Anything else is the first page.
+	number = min(max(number, 1), pages)
+	to := func(number int) string {
+		if number < 1 || number > pages {
+			return ""
+		}
+		query := u.Query()
+		query.Set(parameter, strconv.Itoa(number))
+		return u.EscapedPath() + "?" + query.Encode()
+	}
+	first, last := (number-1)*size, min(number*size, len(all))
+	return paged[T]{all[first:last], pager{noun, first + 1, last, len(all), to(number - 1), to(number + 1)}}
+}
+
+// filter is what the URL asks to see.
+type filter struct {
+	text, repo, labels string
+	state              api.State
+	selector           labels.Selector
+	// problem says why the labels are no selector.
+	problem string
+}
+
+func filterOf(u *url.URL) filter {
+	q := u.Query()
+	f := filter{text: q.Get("q"), repo: q.Get("repo"), labels: q.Get("labels"), state: api.State(q.Get("state"))}
+	var err error
+	if f.selector, err = labels.Parse(f.labels); err != nil {
+		f.selector, f.problem = labels.Nothing(), "The labels are not a selector. Write them as for kubectl, such as env=prod,region!=eu."
+	}
+	return f
+}
+
+func (f filter) active() bool { return f.text != "" || f.repo != "" || f.labels != "" || f.state != "" }
+
+// names reports whether each word of the search is part of one of the names.
+func (f filter) names(names ...string) bool {
+	for word := range strings.FieldsSeq(strings.ToLower(f.text)) {
+		if !slices.ContainsFunc(names, func(name string) bool { return strings.Contains(strings.ToLower(name), word) }) {
+			return false
+		}
+	}
+	return true
+}
+
+func (f filter) selects(c *cluster) bool { return f.selector.Matches(labels.Set(c.labels())) }
+
+// apply keeps the bundles and the clusters that have a matching cell.
+func (f filter) apply(all *fleet) (bundles []*bundle, clusters []*cluster) {
+	if !f.active() {
+		return all.bundles, all.clusters
+	}
+	selected := slices.DeleteFunc(slices.Clone(all.clusters), func(c *cluster) bool { return !f.selects(c) })
+	matching := map[*cluster]bool{}
+	for _, b := range all.bundles {
+		if f.repo != "" && b.repo != f.repo {
+			continue
+		}
+		// A bundle can match as a whole: it may have no cell, or none that the visitor may read.
+		matches := f.labels == "" && f.names(b.name, b.repo) && (f.state == "" || b.state() == f.state || b.states.of(f.state) > 0)
+		for _, c := range selected {
+			if state := stateAt(b, c); state != "" && (f.state == "" || state == f.state) && f.names(b.name, b.repo, c.name) {
+				matches, matching[c] = true, true
+			}
+		}
+		if matches {
+			bundles = append(bundles, b)
+		}
+	}
+	return bundles, slices.DeleteFunc(selected, func(c *cluster) bool { return !matching[c] })
+}
+
+// stateAt is empty where the bundle is not deployed.
+func stateAt(b *bundle, c *cluster) api.State {
+	if at := b.cells[c]; at != nil {
+		return at.state
+	} else if c.closed {
+		return unknown
+	}
+	return ""
+}
+
+// concern is one line of what needs attention.
+type concern struct {
+	state             api.State
+	label             string
+	name, where, href string
+	what, who         string
+	when              *metav1.Time
+}
+
+// concerns has one entry for each cause: a silent cluster is one, and so is a bundle that is Modified everywhere.
+func concerns(f *fleet) (all []concern) {
+	for _, r := range f.repos {
+		if r.Status.Error != "" {
+			all = append(all, concern{state: api.ErrApplied, label: "Error", name: r.Name, where: "repository", href: f.path("repos", r.Name), what: r.Status.Error})
+		}
+	}
+	for _, c := range f.clusters {
+		if c.silent() {
+			all = append(all, concern{
+				state: api.Offline, name: c.name, where: "cluster", href: c.path, when: c.lastSeen(),
+				what: "The agent is silent. Check that it runs and can reach the hub.",
+			})
+		}
+	}
+	for _, b := range f.bundles {
+		all = append(all, b.concerns()...)
+	}
+	slices.SortStableFunc(all, func(a, b concern) int { return rank(a.state) - rank(b.state) })
+	return all
+}
+
+func (b *bundle) concerns() (all []concern) {
+	if b.hub != nil {
+		switch s := b.hub.Status; {
+		case s.Error != "":
+			all = append(all, concern{state: api.ErrApplied, label: "Error", name: b.name, where: "bundle", href: b.path, what: s.Error})
+		case s.Rollout.Phase == api.Stalled:
+			all = append(all, concern{state: api.ErrApplied, label: "Stalled", name: b.name, where: "rollout", href: b.path + "/rollout", what: "Waiting for " + s.Rollout.WaitingFor})
+		case s.Rollout.Phase == api.RolledBack:
+			all = append(all, concern{state: api.NotReady, label: "RolledBack", name: b.name, where: "rollout", href: b.path + "/rollout", what: "An earlier commit is deployed. Fix or revert the newest one in git."})
+		}
+	}
+	examples := map[api.State]*cell{}
+	for _, c := range b.cells {
+		if e := examples[c.state]; needsAttention(c.state) && !c.cluster.silent() && (e == nil || c.cluster.name < e.cluster.name) {
+			examples[c.state] = c
+		}
+	}
+	for _, state := range slices.Sorted(maps.Keys(examples)) {
+		c := examples[state]
+		entry := concern{state: state, name: b.name, where: "on " + c.cluster.name, href: c.href(), when: c.status.Since}
+		if others := b.states.of(state) - 1; others > 0 {
+			entry.where += fmt.Sprintf(" and %d more", others)
+		}
+		entry.what, entry.who = c.summary()
+		all = append(all, entry)
+	}
+	return all
+}
+
+// summary says in a line why a cell is not Ready, and names the writer of its drift.
+func (c *cell) summary() (what, who string) {
+	s := c.status
+	switch {
+	case c.state == api.Modified && len(s.ModifiedStatus) > 0:
+		m := s.ModifiedStatus[0]
+		what = objectName(m.ObjectReference)
+		switch {
+		case m.Missing:
+			what += " is missing"
+		case m.Delete:
+			what += " left git and still exists"
+		case len(m.Fields) > 0:
+			what, who = what+": "+m.Fields[0].Path+andMore(len(m.Fields)-1, "field"), m.Fields[0].Writer
+		}
+		return what + andMore(len(s.ModifiedStatus)-1, "object"), who
+	case c.state == api.NotReady && len(s.NonReadyStatus) > 0:
+		n := s.NonReadyStatus[0]
+		return objectName(n.ObjectReference) + ": " + strings.Join(n.Summary.Message, "; ") + andMore(len(s.NonReadyStatus)-1, "object"), ""
+	}
+	return c.message, ""
+}
+
+type overview struct {
+	*fleet
+
+	filter   filter
+	concerns []concern
+	rows     paged[*bundle]
+	columns  paged[*cluster]
+}
+
+func (o overview) dense() bool { return len(o.columns.items) > roomyColumns }
+
+func overviewPage(_ context.Context, v *visit, f *fleet) (page, error) {
+	u := v.request.URL
+	o := overview{fleet: f, filter: filterOf(u), concerns: concerns(f)}
+	bundles, clusters := o.filter.apply(f)
+	o.rows, o.columns = paginate(bundles, rowsPerPage, "bundles", u), paginate(clusters, columnsPerPage, "clusters", u)
+	title := "Overview"
+	if len(o.concerns) > 0 {
+		title = fmt.Sprintf("(%d) Overview", len(o.concerns))
+	}
+	return page{status: http.StatusOK, title: title, body: overviewBody(o)}, nil
+}
