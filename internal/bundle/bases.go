@@ -13,7 +13,7 @@ import (
 // leaveOutBases keeps the bases that other bundles' kustomizations use out of a scanned folder's
 // own raw files. The error says that a broken bundle leaves this open for some folder.
 func (s *scanner) leaveOutBases(outer *Bundle) error {
-	if own, _ := kustomize.Find(s.files, outer.Dir); own != "" || len(outer.strayKustomizations()) == 0 {
+	if own, _ := outer.ownKustomization(); own != "" || len(outer.strayKustomizations()) == 0 {
 		return nil
 	}
 	var broken []string
@@ -36,7 +36,7 @@ func (s *scanner) leaveOutBases(outer *Bundle) error {
 
 // strayKustomizations returns the kustomizations among a bundle's raw files.
 func (b *Bundle) strayKustomizations() []string {
-	if charts, _ := b.files.Find(b.Dir, chartFile); len(charts) > 0 {
+	if chart, _ := b.ownChartFile(); chart != "" {
 		return nil
 	}
 	names, _, _ := b.rawFiles(b.Dir) // Rendering reports a folder that cannot be listed.
@@ -57,7 +57,7 @@ func (b *Bundle) kustomizeFiles() ([]string, error) {
 		if err != nil {
 			return all, err
 		}
-		file, err := kustomize.Find(b.files, dir)
+		file, err := b.kustomizationIn(dir, layer.Kustomize.Dir != "")
 		if err != nil {
 			return all, err
 		}

@@ -67,13 +67,39 @@ func isFleetYAML(name string) bool {
 	return strings.TrimSuffix(path.Base(name), path.Ext(name)) == "fleet" && (extension == ".yaml" || extension == ".yml")
 }
 
+// ownKustomization returns the kustomization in the bundle's folder, or "". A repository that also
+// serves another tool can list it in .fleetignore.
+func (b *Bundle) ownKustomization() (string, error) {
+	file, err := kustomize.Find(b.files, b.Dir)
+	if file == "" || err != nil {
+		return "", err
+	}
+	return b.unlessIgnored(file)
+}
+
+// ownChartFile is like ownKustomization, for Chart.yaml.
+func (b *Bundle) ownChartFile() (string, error) {
+	files, err := b.files.Find(b.Dir, chartFile)
+	if len(files) == 0 || err != nil {
+		return "", err
+	}
+	return b.unlessIgnored(files[0])
+}
+
+func (b *Bundle) unlessIgnored(file string) (string, error) {
+	if ignored, err := newIgnorer(b.files, b.Dir).ignores(file, false); ignored || err != nil {
+		return "", err
+	}
+	return file, nil
+}
+
 // hasContent reports whether a folder with no fleet.yaml is a bundle. Any YAML file makes it one,
 // unless it holds other bundles: then files that are plainly something else do not count.
 func (b *Bundle) hasContent(hasNested bool) (found bool, charts []error, err error) {
-	if file, err := kustomize.Find(b.files, b.Dir); file != "" || err != nil {
+	if file, err := b.ownKustomization(); file != "" || err != nil {
 		return true, nil, err
 	}
-	if files, err := b.files.Find(b.Dir, chartFile); len(files) > 0 || err != nil {
+	if file, err := b.ownChartFile(); file != "" || err != nil {
 		return true, nil, err
 	}
 	names, charts, err := b.rawFiles(b.Dir)
@@ -95,7 +121,7 @@ func (b *Bundle) hasContent(hasNested bool) (found bool, charts []error, err err
 	return false, charts, nil
 }
 
-var apiVersionLine = regexp.MustCompile(`(?m)^apiVersion:`)
+var apiVersionLine = regexp.MustCompile(`(?m)^apiVersion:[ \t]*([^\d \t]|$)`)
 
 // mayHoldObjects is true of an empty or broken file too, because it may have held some before.
 func mayHoldObjects(name string, data []byte) bool {

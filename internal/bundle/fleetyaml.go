@@ -104,6 +104,7 @@ func parseFleetYAML(file string, data []byte) (*fleetYAML, []error, error) {
 		return nil, nil, err
 	}
 	f := &fleetYAML{document: document}
+	document.LenientUnder = "values"
 	unknown, err := document.Decode(f)
 	if err != nil {
 		return nil, nil, err
@@ -114,7 +115,7 @@ func parseFleetYAML(file string, data []byte) (*fleetYAML, []error, error) {
 	for i := range f.TargetCustomizations {
 		f.TargetCustomizations[i].at = []any{"targetCustomizations", i}
 	}
-	v := &validator{document: document, warnings: unknown}
+	v := &validator{document: document, warnings: append(unknown, document.Warnings...)}
 	v.file(f)
 	return f, v.warnings, v.err
 }

@@ -86,7 +86,7 @@ patches:
     - {op: add, path: /metadata/annotations, value: {since: 2024-01-02}}
 replacements: [{path: replace.yaml}]`,
 		"prod/.env":         "\ufeffA=x1\r\n",
-		"prod/patch.yaml":   "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 2, paused: yes}}",
+		"prod/patch.yaml":   "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 2, paused: true}}",
 		"prod/replace.yaml": "source: {kind: ConfigMap, fieldPath: data.A}\ntargets: [{select: {kind: Deployment}, fieldPaths: [metadata.annotations.a], options: {create: true}}]",
 	}}.render(t).Objects
 	web, settings := objects[0], objects[1]

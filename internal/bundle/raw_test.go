@@ -74,6 +74,9 @@ func TestAmbiguousFilesAreNamedWithLineAndCause(t *testing.T) {
 		{bomb, "6: aliases expand"},
 	} {
 		for renderer, extra := range map[string]files{"raw": nil, "kustomize": {"app/kustomization.yaml": "resources: [x.yaml]"}} {
+			if renderer == "kustomize" && strings.HasSuffix(c[0], "yes") {
+				continue // It is text there.
+			}
 			t.Run(renderer+"/"+c[1], func(t *testing.T) {
 				scene{files: files{"app/fleet.yaml": "", "app/x.yaml": c[0]}.with(extra)}.fails(t, "app/x.yaml:"+c[1], "!48151623")
 			})

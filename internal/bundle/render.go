@@ -85,6 +85,9 @@ func (r *rendering) run(ctx context.Context) (*Rendered, error) {
 	if err != nil {
 		return nil, err
 	}
+	if !r.hasChart() {
+		set.DropCopies()
+	}
 	hooks := helm.TakeHooks(&set)
 	if r.kustomization != "" {
 		built, err := r.kustomizeSource().Build(set.Objects)
@@ -103,7 +106,7 @@ func (r *rendering) run(ctx context.Context) (*Rendered, error) {
 		}
 		rendered.Objects = r.output.WithCRDs(set.Objects)
 	}
-	for _, warning := range messages(slices.Concat(r.warnings, r.values.warnings, set.Warnings)) {
+	for _, warning := range messages(slices.Concat(r.warnings, r.values.inFiles, r.values.warnings, set.Warnings)) {
 		rendered.Warnings = append(rendered.Warnings, r.values.sensitive.Text(warning))
 	}
 	return rendered, r.bundle.checkCount(len(rendered.Objects) + len(hooks))

@@ -80,6 +80,13 @@ func (d *Deployment) findChart() error {
 		d.download = &ChartRef{Repo: repo, Chart: chart, Version: version, BundleDir: b.Dir}
 		return nil
 	}
+	if chart == "" && err == nil && isDir {
+		file, err := b.ownChartFile()
+		if file != "" {
+			d.chart = b.Dir
+		}
+		return err
+	}
 	var found []string
 	if isDir {
 		found, err = b.files.Find(name, chartFile)
@@ -103,7 +110,7 @@ func (d *Deployment) findKustomization() error {
 	setting, layer := d.last(func(s *settings) string { return s.Kustomize.Dir })
 	dir, err := repofs.Join(b.Dir, strings.TrimLeft(setting, "/"))
 	if err == nil {
-		d.kustomization, err = kustomize.Find(b.files, dir)
+		d.kustomization, err = b.kustomizationIn(dir, setting != "")
 	}
 	if err == nil && d.kustomization == "" && dir != b.Dir {
 		err = fmt.Errorf("the folder %s has no kustomization.yaml", dir)
@@ -115,6 +122,14 @@ func (d *Deployment) findKustomization() error {
 		d.warnings = append(d.warnings, fmt.Errorf("%s: used as the kustomization, which Fleet would not do; rename it to kustomization.yaml", d.kustomization))
 	}
 	return err
+}
+
+// kustomizationIn returns the kustomization in dir, or "". Naming the folder outweighs .fleetignore.
+func (b *Bundle) kustomizationIn(dir string, named bool) (string, error) {
+	if named {
+		return kustomize.Find(b.files, dir)
+	}
+	return b.ownKustomization()
 }
 
 func (d *Deployment) findOverlays() error {

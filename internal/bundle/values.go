@@ -20,13 +20,16 @@ type chartValues struct {
 	// identity stands for final in a digest. It differs when a template gives a new result each time.
 	identity  any
 	sensitive redact.Values
-	warnings  []error
+	// warnings name the valuesFrom objects that were not read.
+	warnings []error
+	// inFiles are the warnings about valuesFiles.
+	inFiles []error
 }
 
 // chartValues gathers the values in Fleet's order. It returns what is sensitive even with an error.
 func (d *Deployment) chartValues(ctx context.Context, env Env) (chartValues, error) {
 	var v chartValues
-	written, err := d.writtenValues()
+	written, err := d.writtenValues(&v.inFiles)
 	if err != nil {
 		return v, err
 	}
@@ -65,8 +68,8 @@ func (d *Deployment) chartValues(ctx context.Context, env Env) (chartValues, err
 	return v, nil
 }
 
-// writtenValues merges each layer's values and valuesFiles into a new map.
-func (d *Deployment) writtenValues() (map[string]any, error) {
+// writtenValues merges each layer's values and valuesFiles into a new map, and adds to warnings.
+func (d *Deployment) writtenValues(warnings *[]error) (map[string]any, error) {
 	values := map[string]any{}
 	for _, layer := range d.layers {
 		values = loader.MergeMaps(values, helmValue(layer.Helm.Values).(map[string]any))
@@ -79,36 +82,38 @@ func (d *Deployment) writtenValues() (map[string]any, error) {
 			if err != nil {
 				return nil, d.errorf(layer.key("helm", "valuesFiles", i), "%w", err)
 			}
-			fromFile, err := parseValues(file, data, false)
+			fromFile, repeats, err := parseValues(file, data)
 			if err != nil {
 				return nil, err
 			}
+			*warnings = append(*warnings, repeats...)
 			values = loader.MergeMaps(values, fromFile)
 		}
 	}
 	return values, nil
 }
 
-// parseValues reads a values file. Later documents are merged over earlier ones, as in Helm.
-func parseValues(file string, data []byte, lenient bool) (map[string]any, error) {
+// parseValues reads a values file. Later documents are merged over earlier ones, and the last of
+// a repeated key wins, as in Helm.
+func parseValues(file string, data []byte) (values map[string]any, warnings []error, err error) {
 	documents, err := yamlfile.Parse(file, data)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	values := map[string]any{}
+	values = map[string]any{}
 	for _, document := range documents {
-		document.Lenient = lenient
+		document.Lenient = true
 		value, err := document.Value()
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		fields, ok := helmValue(value).(map[string]any)
 		if !ok {
-			return nil, document.Errorf(nil, "values must be a mapping, not %s", yamlfile.Describe(value))
+			return nil, nil, document.Errorf(nil, "values must be a mapping, not %s", yamlfile.Describe(value))
 		}
-		values = loader.MergeMaps(values, fields)
+		values, warnings = loader.MergeMaps(values, fields), append(warnings, document.Warnings...)
 	}
-	return values, nil
+	return values, warnings, nil
 }
 
 // helmValue returns a deep copy in which integers are float64, as charts get them from Helm.
@@ -182,5 +187,6 @@ func (s valuesSource) read(ctx context.Context, env Env) (map[string]any, error)
 	if !found {
 		return nil, fmt.Errorf("%s has no key %q; its keys are %q", s, s.Key, slices.Sorted(maps.Keys(data)))
 	}
-	return parseValues(fmt.Sprintf("%s, key %s", s, s.Key), text, true)
+	values, _, err := parseValues(fmt.Sprintf("%s, key %s", s, s.Key), text)
+	return values, err
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -36,14 +37,30 @@ func (l *Loader) Files(name string) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		dependencies, err := l.localDependencies(queue[0])
-		if err != nil {
-			return nil, err
+		for _, dir := range chartFolders(queue[0], own) {
+			dependencies, err := l.localDependencies(dir)
+			if err != nil {
+				return nil, err
+			}
+			queue = append(queue, dependencies...)
 		}
-		files, queue = append(files, own...), append(queue, dependencies...)
+		files = append(files, own...)
 	}
 	slices.Sort(files)
 	return slices.Compact(files), nil
+}
+
+var subchartFile = regexp.MustCompile(`^(charts/[^/]+/)+Chart\.yaml$`)
+
+// chartFolders returns a chart's folder, and those of the subcharts among its files.
+func chartFolders(dir string, files []string) []string {
+	dirs := []string{dir}
+	for _, file := range files {
+		if rel, _ := repofs.Rel(dir, file); subchartFile.MatchString(rel) {
+			dirs = append(dirs, path.Dir(file))
+		}
+	}
+	return dirs
 }
 
 // localDependencies passes over malformed entries. Loading the chart reports them.

@@ -59,6 +59,11 @@ func TakeHooks(set *manifest.Set) []Hook {
 	return hooks
 }
 
+func isTest(document *yamlfile.Document) bool {
+	events := words(document.Spelling("metadata", "annotations", release.HookAnnotation))
+	return len(events) > 0 && !slices.ContainsFunc(events, func(event string) bool { return !strings.HasPrefix(event, "test") })
+}
+
 func words(annotation any) []string {
 	text, _ := annotation.(string)
 	return strings.Fields(strings.ToLower(strings.ReplaceAll(text, ",", " ")))

@@ -47,8 +47,10 @@ type Loader struct {
 	// MaxBytes bounds the unpacked size of the chart and its dependencies together.
 	MaxBytes int64
 
-	size     int64
-	places   map[*common.File]string
+	size   int64
+	places map[*common.File]string
+	// folders holds the place of each subchart that is a folder under charts/.
+	folders  map[*chart.Chart]string
 	warnings []error
 }
 
@@ -127,7 +129,21 @@ func (l *Loader) local(ctx context.Context, name string, open []string) (*chart.
 	if err != nil {
 		return nil, err
 	}
-	return c, l.addDependencies(ctx, c, name, append(slices.Clone(open), name))
+	return c, l.completeFolder(ctx, c, name, open)
+}
+
+// completeFolder adds the dependencies of a chart in a folder of the repository, and those of its
+// subcharts that are folders too. Helm would render such a subchart without them.
+func (l *Loader) completeFolder(ctx context.Context, c *chart.Chart, dir string, open []string) error {
+	open = append(slices.Clone(open), dir)
+	for _, sub := range c.Dependencies() {
+		if folder, found := l.folders[sub]; found && !l.OnlyVendored {
+			if err := l.completeFolder(ctx, sub, folder, open); err != nil {
+				return err
+			}
+		}
+	}
+	return l.addDependencies(ctx, c, dir, open)
 }
 
 // read returns a chart's file. Those that Helm parses are turned into UTF-8.
@@ -213,7 +229,7 @@ func (l *Loader) assemble(place string, files []*archive.BufferedFile, depth int
 		return nil, explainLoad(place, own, err)
 	}
 	if l.places == nil {
-		l.places = map[*common.File]string{}
+		l.places, l.folders = map[*common.File]string{}, map[*chart.Chart]string{}
 	}
 	for _, file := range slices.Concat(c.Templates, c.Files) {
 		l.places[file] = path.Join(place, file.Name)
@@ -224,6 +240,7 @@ func (l *Loader) assemble(place string, files []*archive.BufferedFile, depth int
 			sub, err = l.unpack(place, files[0].Data, depth+1)
 		} else {
 			sub, err = l.assemble(place, files, depth+1)
+			l.folders[sub] = place
 		}
 		if err != nil {
 			return nil, err

@@ -198,10 +198,18 @@ func readLeniently(file string, data []byte) (manifest.Set, error) {
 			}
 			set.Warnings = append(set.Warnings, document.Errorf(nil, "this document is skipped: it has no apiVersion and no kind"))
 		}
+		document.QuoteValues("metadata", "labels")
+		document.QuoteValues("metadata", "annotations")
+		objects, err := manifest.FromDocuments([]*yamlfile.Document{document}, nil)
+		switch {
+		case err != nil && isTest(document): // Only "helm test" would meet the fault.
+			set.Warnings = append(set.Warnings, err)
+		case err != nil:
+			return manifest.Set{}, err
+		}
+		set.Append(objects)
 	}
-	objects, err := manifest.FromDocuments(documents, nil)
-	set.Append(objects)
-	return set, err
+	return set, nil
 }
 
 // readTemplate splits a template's output as Helm does, which forgives text straight after "---".

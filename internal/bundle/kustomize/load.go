@@ -119,8 +119,7 @@ func encode(value any) ([]byte, error) {
 	return normalize("", data)
 }
 
-// normalize respells YAML so that kustomize reads the values that kubectl would. On its own it
-// turns dates into timestamps.
+// normalize respells YAML so that a date stays a string. Kustomize would make it a timestamp.
 func normalize(file string, data []byte) ([]byte, error) {
 	values, err := valuesOf(file, data)
 	if err != nil {
@@ -136,6 +135,9 @@ func valuesOf(file string, data []byte) ([]any, error) {
 	}
 	values := make([]any, len(documents))
 	for i, document := range documents {
+		if !document.Has(0) {
+			readAsKustomize(document)
+		}
 		if values[i], err = document.Value(); err != nil {
 			return nil, err
 		}

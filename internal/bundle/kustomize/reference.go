@@ -120,8 +120,16 @@ func readObjects(file string, data []byte) (manifest.Set, error) {
 		if !document.IsEmpty() && !manifest.IsManifest(document) {
 			return manifest.Set{}, document.Errorf(nil, "a kustomization lists this file, and the document has no apiVersion and no kind")
 		}
+		readAsKustomize(document)
 	}
 	return manifest.FromDocuments(documents, nil)
+}
+
+// readAsKustomize gives an object the values that it has for kustomize, which reads YAML 1.2 and
+// takes every annotation as text. It reads a JSON patch as kubectl does.
+func readAsKustomize(document *yamlfile.Document) {
+	document.QuoteWords()
+	document.QuoteValues("metadata", "annotations")
 }
 
 func (s *scope) patchText(file string, data []byte) ([]byte, error) {

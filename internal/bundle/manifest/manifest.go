@@ -3,6 +3,7 @@ package manifest
 
 import (
 	"path"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -89,6 +90,9 @@ func FromDocuments(documents []*yamlfile.Document, patched map[*yamlfile.Documen
 // IsManifest reports whether the document's author meant it as an object, or as a list of them.
 func IsManifest(document *yamlfile.Document) bool {
 	has := document.Has
+	if _, err := strconv.Atoi(document.Spelling("apiVersion")); err == nil && !has("kind") {
+		return false // Grafana's provisioning files, among others, start with "apiVersion: 1".
+	}
 	return has("apiVersion") || has("kind") && (has("metadata") || has("items")) || has(0, "apiVersion") && has(0, "kind")
 }
 

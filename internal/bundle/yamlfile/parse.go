@@ -17,9 +17,11 @@ import (
 type Document struct {
 	File string
 	// Lenient settles a repeated key as kubectl does, and adds to Warnings in place of failing.
-	// It is for text that the repository's author may be unable to change.
-	Lenient  bool
-	Warnings []error
+	// It is for chart values, and for text that the repository's author may be unable to change.
+	Lenient bool
+	// LenientUnder names a key whose value, at any depth, is read as if Lenient were set.
+	LenientUnder string
+	Warnings     []error
 
 	root *yaml.Node
 	// expanded counts the bytes that aliases have produced in the whole file.

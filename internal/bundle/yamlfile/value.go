@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -58,7 +59,10 @@ func (d *Document) mapping(node *yaml.Node, depth int, aliased bool) (map[string
 	var inherited map[string]bool
 	for i := 0; i < len(node.Content); i += 2 {
 		keyNode := node.Content[i]
+		lenient := d.Lenient
+		d.Lenient = lenient || d.LenientUnder != "" && strings.EqualFold(keyNode.Value, d.LenientUnder)
 		value, err := d.value(node.Content[i+1], depth+1, aliased)
+		d.Lenient = lenient
 		if err != nil {
 			return nil, err
 		}
@@ -75,8 +79,8 @@ func (d *Document) mapping(node *yaml.Node, depth int, aliased bool) (map[string
 		if err != nil {
 			return nil, err
 		}
-		if _, repeated := result[key]; repeated && !inherited[key] {
-			if err := d.ambiguous(keyNode.Line, "the key %q is repeated; keep one, or put \"---\" between two objects", keyNode.Value); err != nil {
+		if old, repeated := result[key]; repeated && !inherited[key] {
+			if err := d.repeated(keyNode, depth, reflect.DeepEqual(old, value)); err != nil {
 				return nil, err
 			}
 		}
@@ -84,6 +88,17 @@ func (d *Document) mapping(node *yaml.Node, depth int, aliased bool) (map[string
 		result[key] = value
 	}
 	return result, nil
+}
+
+func (d *Document) repeated(key *yaml.Node, depth int, sameValue bool) error {
+	switch {
+	case depth == 0 && d.Has("apiVersion"): // Even an equal value: it is the first sign of two objects run together.
+		return d.ambiguous(key.Line, "the key %q is repeated; keep one, or put \"---\" between two objects", key.Value)
+	case sameValue:
+		d.Warnings = append(d.Warnings, Errorf(d.File, key.Line, "the key %q is repeated, with the same value; keep one", key.Value))
+		return nil
+	}
+	return d.ambiguous(key.Line, "the key %q is repeated; keep one", key.Value)
 }
 
 func (d *Document) key(node *yaml.Node, depth int, aliased bool) (string, error) {
