@@ -40,7 +40,7 @@ func TestRepeatedKeysThatHaveOneMeaning(t *testing.T) {
 
 func TestAnExactCopyIsDeployedOnce(t *testing.T) {
 	chart := files{"Chart.yaml": chartYAML, "templates/a.yaml": configMap("a"), "templates/b.yaml": configMap("a")}
-	for _, f := range []files{{"a.yaml": configMap("a"), "b.yaml": configMap("a")}} {
+	for _, f := range []files{{"a.yaml": configMap("a"), "b.yaml": configMap("a")}, chart, chart.with(files{"kustomization.yaml": ""})} {
 		rendered := scene{files: f}.render(t)
 		equal(t, names(rendered.Objects), "a")
 		says(t, warnings(rendered), "b.yaml", "also defined at", "a.yaml")

@@ -85,9 +85,7 @@ func (r *rendering) run(ctx context.Context) (*Rendered, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !r.hasChart() {
-		set.DropCopies()
-	}
+	set.DropCopies()
 	hooks := helm.TakeHooks(&set)
 	if r.kustomization != "" {
 		built, err := r.kustomizeSource().Build(set.Objects)
