@@ -124,7 +124,7 @@ func valuesFrom(s *story) {
 	s.commit(template("bad", "apiVersion: v1\nkind: Service\nmetadata: {name: bad}\nspec: {ports: [{port: 80}], type: '{{ .Values.color }}'}"))
 	s.await("ErrApplied", "Unsupported value")
 	hidden()
-	s.commit(template("bad", configMap("{{ .Values.color }}", "a: b")+"---\n"+configMap("{{ .Values.color }}", "a: b")))
+	s.commit(template("bad", configMap("{{ .Values.color }}", "a: b")+"---\n"+configMap("{{ .Values.color }}", "a: c")))
 	s.await("ErrApplied", "also defined")
 	s.apply(fmt.Sprintf(values, "color: second-secret"))
 	s.commit(template("map", configMap("web", "color: {{ .Values.color }}"))) // A commit, to know when the status is new.
