@@ -3,9 +3,10 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
+	"io"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -24,6 +25,9 @@ type report struct {
 	Bundles []bundleReport `json:"bundles"`
 	// Clusters is set on a hub.
 	Clusters []clusterReport `json:"clusters,omitempty"`
+
+	namespace string
+	filtered  bool
 }
 
 type clusterReport struct {
@@ -40,6 +44,8 @@ type repoReport struct {
 	Commit string `json:"commit"`
 	Error  string `json:"error"`
 	api.GitRepoStatus
+
+	fromFlags bool
 }
 
 type bundleReport struct {
@@ -53,87 +59,91 @@ type bundleReport struct {
 	// LastContact is when a hub last heard from the cluster, and so how old the verdict is at most.
 	LastContact *metav1.Time `json:"lastContact,omitempty"`
 	api.BundleDeploymentStatus
+
+	onHub bool
 }
 
 func newStatusCommand() *cobra.Command {
 	var (
-		c            connection
-		name, output string
+		c      connection
+		filter statusFilter
+		output format
+		watch  bool
 	)
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show each bundle's state, and who changed what",
 		Example: `  plumbline status
+  plumbline status --watch
+  plumbline status --state Modified,ErrApplied --cluster 'edge-*'
   plumbline status --name shop -o json`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if output != "table" && output != "json" {
-				return fmt.Errorf("--output: %q is not table or json", output)
+			if err := filter.check(); err != nil {
+				return err
 			}
-			r, err := readReport(cmd.Context(), c, name)
+			client, err := c.client()
 			if err != nil {
 				return err
 			}
-			if output == "table" {
-				return r.print(cmd.OutOrStdout(), c.namespace)
+			read := func() (report, error) {
+				r, err := readReport(cmd.Context(), client, c.namespace, filter.repo)
+				return filter.apply(r), err
 			}
-			encoder := json.NewEncoder(cmd.OutOrStdout())
-			encoder.SetIndent("", "  ")
-			encoder.SetEscapeHTML(false)
-			return encoder.Encode(r)
+			if watch {
+				return watchStatus(cmd.Context(), read, output, cmd.OutOrStdout(), cmd.ErrOrStderr())
+			}
+			r, err := read()
+			if err != nil {
+				return err
+			}
+			return r.write(cmd.OutOrStdout(), output)
 		},
 	}
-	cmd.Flags().StringVar(&name, "name", "", "show only this repository")
-	cmd.Flags().StringVarP(&output, "output", "o", "table", "table or json")
+	filter.addFlags(cmd)
+	output.addFlag(cmd, "table")
+	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "keep running, and show each change")
 	c.addFlags(cmd.Flags())
 	return cmd
 }
 
+func (r report) write(out io.Writer, output format) error {
+	if output.forPrograms() {
+		return output.encode(out, r)
+	}
+	return r.print(out)
+}
+
 // readReport reads the repositories first. An agent names a commit there only after it has written
 // the bundles, so no bundle in the report is older than its repository's commit.
-func readReport(ctx context.Context, c connection, name string) (report, error) {
-	r := report{Repos: []repoReport{}, Bundles: []bundleReport{}}
-	config, err := c.config()
-	if err != nil {
-		return r, err
-	}
-	client, err := kube.NewClient(config)
-	if err != nil {
-		return r, err
-	}
-	repos, err := list[api.GitRepo](ctx, client, status.Ref("GitRepo", c.namespace, ""), "")
+func readReport(ctx context.Context, client *kube.Client, namespace, name string) (report, error) {
+	r := report{Repos: []repoReport{}, Bundles: []bundleReport{}, namespace: namespace}
+	repos, err := list[api.GitRepo](ctx, client, status.Ref("GitRepo", namespace, ""), "")
 	if err != nil {
 		return r, err
 	}
 	for _, repo := range repos {
 		if name == "" || repo.Name == name {
-			r.Repos = append(r.Repos, repoReport{repo.Name, gitsource.SafeURL(repo.Spec.Repo), repo.Status.Commit, repo.Status.Error, repo.Status})
+			r.Repos = append(r.Repos, repoReport{
+				Name: repo.Name, URL: gitsource.SafeURL(repo.Spec.Repo), Commit: repo.Status.Commit, Error: repo.Status.Error,
+				GitRepoStatus: repo.Status, fromFlags: repo.Annotations[api.FromFlagsAnnotation] != "",
+			})
 		}
 	}
 	var selector string
 	if name != "" {
 		selector = kube.RepoLabel + "=" + kube.LabelValue(name)
 		if len(r.Repos) == 0 {
-			return r, fmt.Errorf("there is no repository %q in namespace %s", name, c.namespace)
+			return r, fmt.Errorf("there is no repository %q in namespace %s; check --name, -n and --context", name, namespace)
 		}
 	}
-	clusters, err := readClusters(ctx, client, c.namespace)
+	clusters, err := readClusters(ctx, client, namespace)
 	if err != nil {
 		return r, err
 	}
 	r.Clusters = clusters
-	// An agent's own deployments are in its namespace. A hub's are in one namespace for each cluster.
-	for _, cluster := range append([]clusterReport{{ClusterStatus: api.ClusterStatus{Namespace: c.namespace}}}, clusters...) {
-		if cluster.Namespace == "" {
-			continue
-		}
-		deployments, err := list[api.BundleDeployment](ctx, client, status.Ref(status.DeploymentKind, cluster.Namespace, ""), selector)
-		if err != nil {
-			return r, err
-		}
-		for _, d := range deployments {
-			r.Bundles = append(r.Bundles, reportOf(d, cluster))
-		}
+	if r.Bundles, err = readBundles(ctx, client, namespace, selector, clusters); err != nil {
+		return r, err
 	}
 	slices.SortFunc(r.Bundles, func(a, b bundleReport) int {
 		return cmp.Or(cmp.Compare(a.Repo, b.Repo), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Cluster, b.Cluster))
@@ -141,11 +151,50 @@ func readReport(ctx context.Context, c connection, name string) (report, error) 
 	return r, nil
 }
 
+// readBundles reads an agent's own deployments, which are in its namespace, and a hub's, which are in
+// one namespace for each cluster. Those take one request, if the user may list them across namespaces.
+func readBundles(ctx context.Context, client *kube.Client, namespace, selector string, clusters []clusterReport) ([]bundleReport, error) {
+	in := func(namespace, selector string) ([]*api.BundleDeployment, error) {
+		return list[api.BundleDeployment](ctx, client, status.Ref(status.DeploymentKind, namespace, ""), selector)
+	}
+	deployments, err := in(namespace, selector)
+	if err != nil {
+		return nil, err
+	}
+	homes := map[string]clusterReport{}
+	for _, cluster := range clusters {
+		if cluster.Namespace != "" {
+			homes[cluster.Namespace] = cluster
+		}
+	}
+	if len(homes) > 0 {
+		all, err := in("", strings.TrimSuffix(api.WorkspaceLabel+"="+namespace+","+selector, ","))
+		if apierrors.IsForbidden(err) {
+			for home := range homes {
+				own, err := in(home, selector)
+				if err != nil {
+					return nil, err
+				}
+				all = append(all, own...)
+			}
+		} else if err != nil {
+			return nil, err
+		}
+		deployments = append(deployments, slices.DeleteFunc(all, func(d *api.BundleDeployment) bool { return homes[d.Namespace].Name == "" })...)
+	}
+	bundles := []bundleReport{}
+	for _, d := range deployments {
+		bundles = append(bundles, reportOf(d, homes[d.Namespace]))
+	}
+	return bundles, nil
+}
+
 func reportOf(d *api.BundleDeployment, cluster clusterReport) bundleReport {
 	s := d.Status
 	b := bundleReport{
 		Repo: d.Spec.Repo, Name: d.Spec.Bundle, Cluster: d.Spec.Cluster, Commit: s.Commit, State: cmp.Or(s.State, api.Pending), Message: s.Message,
 		ModifiedStatus: append([]api.ModifiedStatus{}, s.ModifiedStatus...), LastContact: cluster.LastContact, BundleDeploymentStatus: s,
+		onHub: cluster.Name != "",
 	}
 	if g := d.Spec.Grant; g != nil && s.State != api.Offline && s.ObservedGeneration != d.Generation {
 		b.State, b.Message = api.WaitApplied, "the agent has not yet reported on commit "+status.Abbreviate(g.Commit)

@@ -8,49 +8,39 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
-	"github.com/plumbline-gitops/plumbline/internal/redact"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
-// page collects lines whose arguments may come from git or a cluster. They stay text, on one line.
-type page struct{ strings.Builder }
-
-func (p *page) line(format string, args ...string) {
-	safe := make([]any, len(args))
-	for i, arg := range args {
-		safe[i] = strings.ReplaceAll(redact.Printable(arg), "\n", `\n`)
+func (r report) print(out io.Writer) error {
+	table, details := newPage(out), newPage(out)
+	// The state comes last, where its colour does not upset the columns.
+	row := func(state string, cells ...string) {
+		word, _, _ := strings.Cut(state, " ")
+		table.line(strings.Repeat("%s\t", len(cells))+table.tint(colourOf(api.State(word)), "%s"), append(cells, cmp.Or(state, string(api.Pending)))...)
 	}
-	fmt.Fprintf(p, format+"\n", safe...)
-}
-
-func (r report) print(out io.Writer, namespace string) error {
-	var table, details page
-	if len(r.Repos)+len(r.Bundles)+len(r.Clusters) == 0 {
-		table.line("No repositories in namespace %s. Start one with 'plumbline agent --repo URL --name NAME'.", namespace)
-	} else {
+	switch empty := len(r.Repos)+len(r.Bundles)+len(r.Clusters) == 0; {
+	case empty && r.filtered:
+		table.line("Nothing in namespace %s matches the filters.", r.namespace)
+	case empty:
+		table.line("No repositories in namespace %s. Start one with 'plumbline agent --repo URL --name NAME'.", r.namespace)
+	default:
 		table.line("REPO\tCOMMIT\tREADY\tSTATE")
 	}
 	for _, repo := range r.Repos {
-		table.line("%s\t%s\t%s\t%s", repo.Name, short(repo.Commit), cmp.Or(repo.Display.ReadyBundleDeployments, "-"), cmp.Or(repo.Display.State, "Pending"))
-		var p page
-		if repo.Error != "" {
-			p.line("  error: %s", repo.Error)
-		}
-		p.leftovers(repo.RetainedStatus, repo.Warnings)
-		details.section("Repository "+repo.Name, &p)
+		row(repo.Display.State, repo.Name, short(repo.Commit), cmp.Or(repo.Display.ReadyBundleDeployments, "-"))
+		details.section("Repository "+repo.Name, repo.details(details.blank()))
 	}
 	if len(r.Clusters) > 0 {
 		table.line("\nCLUSTER\tLAST CONTACT\tREADY\tSTATE")
 	}
 	for _, c := range r.Clusters {
-		table.line("%s\t%s\t%s\t%s", c.Name, ago(c.LastContact), cmp.Or(c.Display.ReadyBundles, "-"), cmp.Or(c.Display.State, "Pending"))
+		row(c.Display.State, c.Name, ago(c.LastContact), cmp.Or(c.Display.ReadyBundles, "-"))
 	}
 	if len(r.Bundles) > 0 && len(r.Clusters) > 0 {
 		table.line("\nBUNDLE\tCLUSTER\tCOMMIT\tOBJECTS\tSTATE")
@@ -58,27 +48,35 @@ func (r report) print(out io.Writer, namespace string) error {
 		table.line("\nBUNDLE\tCOMMIT\tOBJECTS\tSTATE")
 	}
 	for _, b := range r.Bundles {
-		objects, state := status.Ratio(b.ResourceCounts.Ready, b.ResourceCounts.DesiredReady), string(b.State)
-		if b.State == api.Offline {
-			state += fmt.Sprintf(" (%s %s)", cmp.Or(b.LastState, api.Pending), ago(b.OfflineSince))
-		}
-		if len(r.Clusters) > 0 {
-			table.line("%s\t%s\t%s\t%s\t%s", b.Name, b.Cluster, short(b.Commit), objects, state)
-			details.section("Bundle "+b.Name+" on "+b.Cluster, b.details())
+		if objects := status.Ratio(b.ResourceCounts.Ready, b.ResourceCounts.DesiredReady); len(r.Clusters) > 0 {
+			row(b.stateText(), b.Name, b.Cluster, short(b.Commit), objects)
 		} else {
-			table.line("%s\t%s\t%s\t%s", b.Name, short(b.Commit), objects, state)
-			details.section("Bundle "+b.Name, b.details())
+			row(b.stateText(), b.Name, short(b.Commit), objects)
 		}
+		details.section("Bundle "+b.title(), b.details(details.blank()))
 	}
 	w := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
-	if _, err := io.WriteString(w, table.String()); err != nil {
+	if err := table.writeTo(w); err != nil {
 		return err
 	}
 	if err := w.Flush(); err != nil {
 		return err
 	}
-	_, err := io.WriteString(out, details.String())
-	return err
+	return details.writeTo(out)
+}
+
+func (b bundleReport) title() string {
+	if b.onHub {
+		return b.Name + " on " + b.Cluster
+	}
+	return b.Name
+}
+
+func (b bundleReport) stateText() string {
+	if b.State == api.Offline {
+		return fmt.Sprintf("%s (%s %s)", b.State, cmp.Or(b.LastState, api.Pending), ago(b.OfflineSince))
+	}
+	return string(b.State)
 }
 
 func ago(t *metav1.Time) string {
@@ -90,15 +88,17 @@ func ago(t *metav1.Time) string {
 
 func short(commit string) string { return cmp.Or(status.Abbreviate(commit), "-") }
 
-func (p *page) section(title string, body *page) {
-	if body.Len() > 0 {
-		p.line("\n%s", title)
-		p.WriteString(body.String())
+// details adds to p what a row cannot say, and returns p.
+func (r repoReport) details(p *page) *page {
+	if r.Error != "" {
+		p.line("  error: %s", r.Error)
 	}
+	p.leftovers(r.RetainedStatus, r.Warnings)
+	return p
 }
 
-func (b bundleReport) details() *page {
-	var p page
+// details adds to p what a row cannot say, and returns p.
+func (b bundleReport) details(p *page) *page {
 	if b.State == api.ErrApplied {
 		p.line("  error: %s", b.Message)
 	} else if c := meta.FindStatusCondition(b.Conditions, api.ConditionDeployed); c != nil && c.Message != "" {
@@ -124,18 +124,25 @@ func (b bundleReport) details() *page {
 	if b.IncompleteState {
 		p.line("  (there is more than the status can hold)")
 	}
-	return &p
+	return p
 }
 
 func (p *page) fields(format string, m api.ModifiedStatus) {
 	p.line(format, nameOf(m.ObjectReference))
 	for _, f := range m.Fields {
-		var by string
-		if f.Writer != "" {
-			by = " (by " + f.Writer + ")"
-		}
-		p.line("      %s: live %s, desired %s%s", f.Path, cmp.Or(f.Live, "absent"), cmp.Or(f.Desired, "absent"), by)
+		p.field(f)
 	}
+}
+
+func (p *page) field(f api.FieldStatus) {
+	p.line("      %s: live %s, desired %s%s", f.Path, cmp.Or(f.Live, "absent"), cmp.Or(f.Desired, "absent"), by(f))
+}
+
+func by(f api.FieldStatus) string {
+	if f.Writer == "" {
+		return ""
+	}
+	return " (by " + f.Writer + ")"
 }
 
 func (p *page) leftovers(retained []api.RetainedStatus, warnings []string) {
@@ -146,8 +153,12 @@ func (p *page) leftovers(retained []api.RetainedStatus, warnings []string) {
 		}
 		p.line("  = %s left git and %s: %s", nameOf(r.ObjectReference), fate, r.Reason)
 	}
+	p.warnings("  ", warnings)
+}
+
+func (p *page) warnings(indent string, warnings []string) {
 	for _, warning := range warnings {
-		p.line("  warning: %s", warning)
+		p.line(indent+"warning: %s", warning)
 	}
 }
 

@@ -1,0 +1,442 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"maps"
+	"net/http"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/apply"
+	"github.com/plumbline-gitops/plumbline/internal/bundle"
+	"github.com/plumbline-gitops/plumbline/internal/chartsource"
+	"github.com/plumbline-gitops/plumbline/internal/depend"
+	"github.com/plumbline-gitops/plumbline/internal/diff"
+	"github.com/plumbline-gitops/plumbline/internal/gitsource"
+	"github.com/plumbline-gitops/plumbline/internal/grant"
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/record"
+	"github.com/plumbline-gitops/plumbline/internal/status"
+)
+
+// Worktree is a repository's files, to be taken for its next commit.
+type Worktree struct {
+	Files fs.FS
+	Repo  *api.GitRepo
+	// Charts, if set, replaces the credentials that Repo names.
+	Charts *chartsource.Access
+	// Progress is told of each step. It must not be nil.
+	Progress func(step string)
+}
+
+// Forecast is what an agent would do with a commit. It holds no secret value.
+type Forecast struct {
+	// Bundles is sorted by name.
+	Bundles  []BundleForecast
+	Warnings []string
+}
+
+// BundleForecast is what would happen to one bundle.
+type BundleForecast struct {
+	Name string
+	// Removed is set when the bundle has left git, or is no longer meant for the cluster.
+	Removed  bool
+	Changes  []apply.Change
+	Warnings []string
+	// Err is why the bundle would not be applied, or cannot be previewed.
+	Err error
+}
+
+// Preview returns what an agent with this configuration would do if the tree were committed, once
+// every workload has rolled out. It runs the agent's own units on the stored records, and stops
+// each before its first write. A pause of the whole repository is taken to be over.
+func Preview(ctx context.Context, config Config, tree Worktree) (Forecast, error) {
+	config.REST, config.Once, config.Log = rest.CopyConfig(config.REST), true, slog.New(slog.DiscardHandler)
+	config.REST.Wrap(func(next http.RoundTripper) http.RoundTripper { return readOnly{next} })
+	a, err := New(config)
+	if err != nil {
+		return Forecast{}, err
+	}
+	tree.Progress("reading the records")
+	r, warnings, err := a.rehearse(ctx, tree)
+	if err != nil {
+		return Forecast{}, err
+	}
+	defer r.close()
+	var units []*rehearsal
+	for _, name := range slices.Sorted(maps.Keys(r.units)) {
+		u := &rehearsal{unit: r.units[name], result: BundleForecast{Name: name, Removed: r.units[name].want.removed}}
+		// A dependency in this repository is taken to become ready.
+		r.tell(u.unit, u.want, func(f *facts) { f.Busy, f.State = false, api.Ready })
+		units = append(units, u)
+	}
+	each := func(step string, do func(*rehearsal) error) {
+		for i, u := range units {
+			if u.result.Err == nil {
+				tree.Progress(fmt.Sprintf("%s %s (%d/%d)", step, u.name, i+1, len(units)))
+				u.result.Err = do(u)
+			}
+		}
+	}
+	each("rendering", func(u *rehearsal) error { return u.renderWant(ctx) })
+	coming := arrivalsOf(units)
+	for _, u := range units {
+		if kube.IsNotServed(u.result.Err) {
+			u.result.Err = u.placeAmong(ctx, coming)
+		}
+	}
+	each("planning", func(u *rehearsal) error { return u.plan(ctx, coming) })
+	tree.Progress("looking for what left git")
+	pruneAll(ctx, units)
+
+	forecast := Forecast{Warnings: warnings}
+	dropSharedNamespaces(units)
+	for _, u := range units {
+		if u.result.Changes = append(u.result.Changes, u.lastHooks...); !u.result.Removed || u.File.Stored() || u.result.Err != nil {
+			forecast.Bundles = append(forecast.Bundles, u.result)
+		}
+	}
+	return forecast, ctx.Err()
+}
+
+// readOnly lets nothing but reads and dry runs reach the server.
+type readOnly struct{ next http.RoundTripper }
+
+func (t readOnly) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.Method != http.MethodGet && !request.URL.Query().Has("dryRun") {
+		return nil, errors.New("a preview must not write; please report this as a bug")
+	}
+	return t.next.RoundTrip(request)
+}
+
+// rehearse returns a repository whose units have their records and their wants, and never take a turn.
+func (a *Agent) rehearse(ctx context.Context, tree Worktree) (_ *repository, warnings []string, err error) {
+	repo := tree.Repo.DeepCopy()
+	if repo.Spec.Paused {
+		repo.Spec.Paused, warnings = false, []string{"the repository is paused; this is what happens once it is resumed"}
+	}
+	ended, end := context.WithCancel(ctx)
+	end()
+	r := &repository{
+		agent: a, name: repo.Name, log: a.Log, ctx: ended, changed: newSignal(), units: map[string]*unit{},
+		board: status.Board{Namespace: a.Namespace, Repo: repo.Name, Cluster: a.Cluster.Name},
+	}
+	r.moved = sync.NewCond(&r.mu)
+	records, err := record.LoadAll(ctx, a.client, a.Namespace, repo.Name)
+	if err != nil {
+		return nil, nil, err
+	}
+	for name, loaded := range records {
+		r.units[name] = r.newUnit(name, loaded)
+	}
+
+	view, err := a.view("", nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer view.Close()
+	var s *source
+	if tree.Charts != nil {
+		s = newSource(repo, gitsource.Credentials{}, *tree.Charts, nil)
+	} else if s = (objectOrigin{namespace: a.Namespace}).source(ctx, view, repo); s.err != nil {
+		warnings = append(warnings, "charts may be fetched without credentials: "+s.err.Error())
+	}
+	more, err := a.newPoller(r, api.GitRepoStatus{}).scanWorktree(tree.Files, s)
+	return r, append(warnings, more...), err
+}
+
+// scanWorktree is scan for files that are no commit yet.
+func (p *poller) scanWorktree(files fs.FS, s *source) (warnings []string, err error) {
+	spec := s.repo.Spec
+	scan, err := bundle.Discover(files, grant.Repo(s.repo.Name, s.repo.Labels, spec))
+	if err != nil {
+		return nil, err
+	}
+	if len(scan.Bundles) == 0 && !spec.AllowEmpty {
+		return nil, errors.New("the folder has no bundle at the repository's paths, and nothing is deleted unless allowEmpty is set; check the folder and --path")
+	}
+	gone := &want{removed: true, deliberate: spec.AllowEmpty, keepResources: spec.KeepResources}
+	wants, options := map[string]*want{}, map[string]bundle.Options{}
+	for _, b := range scan.Bundles {
+		name := b.Name
+		if b.Err != nil {
+			name = cmp.Or(p.recordedName(b.Dir), name)
+		}
+		if wants[name] = wantOf(b, p.agent.Cluster, p.charts.With(s.charts), gone); wants[name].deployment != nil {
+			options[name] = wants[name].deployment.Options
+		}
+	}
+	for name, cycle := range depend.Cycles(options) {
+		wants[name].cycle = cycle
+	}
+	p.assign(wants, gone)
+	return scan.Warnings, nil
+}
+
+// rehearsal takes a unit through the steps of its turn, each for all bundles before the next.
+type rehearsal struct {
+	*unit
+	result BundleForecast
+	// due is the render to apply, if any, and lastHooks run after the pruning.
+	due       *render
+	lastHooks []apply.Change
+}
+
+func (u *rehearsal) renderWant(ctx context.Context) (err error) {
+	w := u.want
+	if u.handling, u.result.Warnings = w, slices.Clone(w.warnings); w.deployment != nil {
+		// A hub raises this in its grants, which cannot be seen from here.
+		w.deployment.Options.ForceSyncGeneration = max(w.deployment.Options.ForceSyncGeneration, u.Record.Options.ForceSyncGeneration)
+	}
+	if err := u.prepare(ctx, w, false); err != nil {
+		return err
+	}
+	if u.Record.Notice != "" {
+		u.result.Warnings = append(u.result.Warnings, u.Record.Notice)
+	}
+	if w.removed {
+		u.rendered(w, map[kube.ID]bool{})
+		return nil
+	}
+	t := &turn{want: w}
+	due, err := u.pending(ctx, t)
+	if t.Failure = err; errors.Is(err, errDependencies) {
+		u.explainByDependencies(ctx, t)
+	} else if err == nil {
+		u.due = due
+		u.rendered(w, u.wants(due))
+	}
+	return t.Failure
+}
+
+// arrivals is what the bundles bring for each other. The agent retries a bundle once that is there.
+type arrivals struct {
+	definitions map[schema.GroupKind]*kube.Object
+	namespaces  map[string]bool
+}
+
+func arrivalsOf(units []*rehearsal) arrivals {
+	a := arrivals{map[schema.GroupKind]*kube.Object{}, map[string]bool{}}
+	for _, u := range units {
+		if u.due == nil || u.Record.Options.Paused {
+			continue
+		}
+		if options := u.Record.Options; options.CreateNamespace {
+			a.namespaces[options.Namespace] = true
+		}
+		for _, d := range u.due.op.Desired {
+			if d.Ref.Is(kube.Namespace) {
+				a.namespaces[d.Ref.Name] = true
+			} else if d.Ref.Is(kube.CRD) {
+				if definition, err := record.Decode(d.Manifest); err == nil {
+					a.definitions[kube.Defines(definition)] = definition
+				}
+			}
+		}
+	}
+	return a
+}
+
+func (a arrivals) serve(ref kube.Ref) bool {
+	return a.namespaces[ref.Namespace] || a.definitions[ref.GVK().GroupKind()] != nil
+}
+
+// placeAmong finishes a render whose kinds other bundles define, by lending it their definitions for that time.
+func (u *rehearsal) placeAmong(ctx context.Context, coming arrivals) error {
+	r := u.render
+	if r == nil || r.Rendered == nil {
+		return u.result.Err
+	}
+	lent := map[kube.ID]bool{}
+	for _, definition := range coming.definitions {
+		lent[kube.RefOf(definition).ID()] = true
+		r.Objects = append(r.Objects, bundle.Object{Unstructured: definition.DeepCopy()})
+	}
+	if err := u.complete(ctx, u.want, r); err != nil {
+		return err
+	}
+	r.op.Desired = slices.DeleteFunc(r.op.Desired, func(d apply.Desired) bool { return lent[d.Ref.ID()] })
+	u.due = r
+	u.rendered(u.want, u.wants(r))
+	return nil
+}
+
+// plan decides as update and remove do.
+func (u *rehearsal) plan(ctx context.Context, coming arrivals) (err error) {
+	w, options := u.want, u.Record.Options
+	if w.removed {
+		return u.planRemoval(ctx)
+	}
+	if u.due != nil && u.changesNothing(w, u.due.op) {
+		u.bundle.Complete(u.due.op)
+		u.due = nil
+	}
+	t := &turn{want: w}
+	switch {
+	case w.cycle != nil:
+		return w.cycle
+	case u.due != nil && options.Paused:
+		u.result.Warnings = append(u.result.Warnings, "its fleet.yaml pauses it, which holds back its changes")
+		return nil
+	case u.due != nil && !u.dependenciesMet(ctx, t) && t.Failure != nil:
+		return t.Failure
+	case u.due != nil:
+		err = u.planRender(ctx, coming)
+	case u.Record.Rejected != nil:
+		return apply.Rejection(u.Record.Rejected)
+	default:
+		err = u.planDrift(ctx)
+	}
+	if err != nil || options.Paused || !u.Record.Installed {
+		return err
+	}
+	decoration, err := u.bundle.PreviewNamespace(ctx)
+	u.result.Changes = append(decoration, u.result.Changes...)
+	return err
+}
+
+func (u *rehearsal) planRender(ctx context.Context, coming arrivals) (err error) {
+	op, comparer := u.due.op, u.bundle.Comparer
+	comparer.Sensitive = slices.Concat(u.Record.Sensitive, op.Sensitive)
+	defer func() { err = comparer.Sensitive.Error(err) }()
+	for _, warning := range op.Warnings {
+		u.result.Warnings = append(u.result.Warnings, comparer.Sensitive.Text(warning))
+	}
+	if op.Release != nil {
+		if err := u.bundle.ClaimRelease(*op.Release); err != nil {
+			return err
+		}
+	}
+	if in := u.due.inheritance; in != nil {
+		if _, err := u.bundle.TakeOver(ctx, in, op.Desired); err != nil {
+			return err
+		}
+	}
+	if err := u.refuseEmpty(u.due); err != nil {
+		return err
+	}
+	var findings apply.Findings
+	if comparer.Strict {
+		findings, _ = u.bundle.Inspect(ctx, nil)
+	}
+	u.applying = op
+	u.result.Changes, err = u.bundle.Preview(ctx, op, coming.serve)
+	withAdditions(u.result.Changes, findings)
+	return err
+}
+
+// planDrift is for a bundle that would not be applied.
+func (u *rehearsal) planDrift(ctx context.Context) error {
+	findings, _ := u.bundle.Inspect(ctx, nil)
+	if err := findings.Err(); err != nil {
+		return err
+	}
+	options := u.Record.Options
+	var corrected []kube.ID
+	for _, id := range slices.SortedFunc(maps.Keys(findings), kube.ID.Compare) {
+		f := findings[id]
+		c := apply.Change{Ref: f.Ref, Action: apply.WouldLeaveAlone, Source: u.Record.Inventory[id].Source}
+		switch {
+		case !f.Modified():
+		case options.CorrectDrift.Enabled && !options.Paused && (f.Live == nil || f.Live.GetDeletionTimestamp() == nil):
+			corrected = append(corrected, id)
+			continue
+		case f.Missing:
+			c.Action, c.Reason = apply.WouldLeaveDrift, "it is missing"
+		default:
+			c.Action, c.Fields = apply.WouldLeaveDrift, f.Drift.Fields
+		}
+		u.result.Changes = append(u.result.Changes, c)
+	}
+	if len(corrected) == 0 {
+		return nil
+	}
+	changes, err := u.bundle.PreviewCorrection(ctx, corrected)
+	for i := range changes {
+		changes[i].Reason = "correctDrift undoes its drift"
+	}
+	withAdditions(changes, findings)
+	u.result.Changes = append(u.result.Changes, changes...)
+	return err
+}
+
+// withAdditions names the fields that diff.strict removes. A step knows only those of git.
+func withAdditions(changes []apply.Change, findings apply.Findings) {
+	for i, c := range changes {
+		for _, field := range findings[c.Ref.ID()].Drift.Fields {
+			named := slices.ContainsFunc(c.Fields, func(other diff.Field) bool { return other.Path == field.Path })
+			if c.Action == apply.WouldUpdate && field.Desired == "" && !named {
+				changes[i].Fields = append(changes[i].Fields, field)
+			}
+		}
+	}
+}
+
+func (u *rehearsal) planRemoval(ctx context.Context) (err error) {
+	options := &u.Record.Options
+	options.KeepResources = options.KeepResources || u.want.keepResources
+	if !u.leftGit() && !u.want.deliberate && len(u.Record.Inventory) > 0 && !options.KeepResources && u.repositoryIsEmpty() {
+		return errEmptyRepository
+	}
+	u.result.Changes, u.lastHooks, err = u.bundle.PreviewRemoval(ctx)
+	return err
+}
+
+// pruneAll decides about what left git, for as long as one decision clears the way for another.
+func pruneAll(ctx context.Context, units []*rehearsal) {
+	taken := map[kube.ID]bool{}
+	for _, u := range units {
+		for _, c := range u.result.Changes {
+			taken[c.Ref.ID()] = taken[c.Ref.ID()] || c.Action == apply.WouldHandOver
+		}
+	}
+	for again := true; again; {
+		again = false
+		for _, u := range units {
+			u.repo.tell(u.unit, u.want, func(f *facts) {
+				if f.Settled = u.result.Err == nil && (u.due == nil || !u.Record.Options.Paused); f.Settled {
+					f.Inventory = maps.Clone(u.Record.Inventory)
+				}
+			})
+		}
+		for _, u := range units {
+			if u.result.Err != nil || u.Record.Options.Paused && !u.want.removed {
+				continue
+			}
+			// What is still in the inventory is decided anew.
+			u.result.Changes = slices.DeleteFunc(u.result.Changes, func(c apply.Change) bool {
+				return (c.Action == apply.WouldKeep || c.Action == apply.WouldWait) && u.Record.Inventory[c.Ref.ID()].Retired
+			})
+			before := len(u.Record.Inventory)
+			changes, err := u.bundle.PreviewPrune(ctx, u.want.removed, taken)
+			u.result.Changes, u.result.Err, again = append(u.result.Changes, changes...), err, again || len(u.Record.Inventory) < before
+		}
+	}
+}
+
+// dropSharedNamespaces leaves one creation of each namespace: that from git, or else the first.
+func dropSharedNamespaces(units []*rehearsal) {
+	created := map[kube.Ref]bool{}
+	for _, u := range units {
+		for _, c := range u.result.Changes {
+			created[c.Ref] = created[c.Ref] || c.Object != nil
+		}
+	}
+	for _, u := range units {
+		u.result.Changes = slices.DeleteFunc(u.result.Changes, func(c apply.Change) (again bool) {
+			if c.Action == apply.WouldCreate && c.Object == nil {
+				again, created[c.Ref] = created[c.Ref], true
+			}
+			return again
+		})
+	}
+}

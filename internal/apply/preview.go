@@ -1,0 +1,272 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/plumbline-gitops/plumbline/internal/diff"
+	"github.com/plumbline-gitops/plumbline/internal/health"
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/record"
+	"github.com/plumbline-gitops/plumbline/internal/redact"
+	"github.com/plumbline-gitops/plumbline/internal/rule"
+)
+
+// The previews in this file send only reads and dry runs. They change Record as the real thing
+// would, so it must never be saved afterwards.
+
+// Forecast is what would happen to one object.
+type Forecast string
+
+// The forecasts.
+const (
+	WouldCreate   Forecast = "create"
+	WouldUpdate   Forecast = "update"
+	WouldRecreate Forecast = "recreate"
+	WouldHandOver Forecast = "handOver"
+	WouldRunHook  Forecast = "hook"
+	WouldPrune    Forecast = "prune"
+	// WouldKeep and WouldWait are for objects that left git and stay, for good or for now.
+	WouldKeep Forecast = "keep"
+	WouldWait Forecast = "wait"
+	// WouldLeaveDrift is for an object that differs from git, in a bundle that would not be applied.
+	WouldLeaveDrift Forecast = "drift"
+	WouldLeaveAlone Forecast = "unchanged"
+)
+
+// Writes reports whether the cluster would change.
+func (f Forecast) Writes() bool {
+	return !slices.Contains([]Forecast{WouldKeep, WouldWait, WouldLeaveDrift, WouldLeaveAlone}, f)
+}
+
+// Change is the forecast for one object. It holds no secret value.
+type Change struct {
+	Ref    kube.Ref
+	Action Forecast
+	Source string
+	// Reason says why, or for a hook when.
+	Reason string
+	Fields []diff.Field
+	// Object is set when it would be created.
+	Object map[string]any
+}
+
+// Arriving reports whether another bundle is about to bring what an object needs: its namespace, or its kind.
+type Arriving func(kube.Ref) bool
+
+// Preview returns what Advance would do, in that order, and completes the operation in the record.
+func (b *Bundle) Preview(ctx context.Context, op *record.Operation, arriving Arriving) ([]Change, error) {
+	b.release = op.Release
+	defer func() { b.release = nil }()
+	before := hookChanges(op, "pre")
+	changes, err := b.previewPlan(ctx, op.Desired, func(e *diff.ObjectError) bool {
+		return len(before) > 0 && !noHookCures(e) || (kube.IsNotServed(e) || apierrors.IsNotFound(e)) && arriving(e.Ref)
+	})
+	if err != nil {
+		return nil, err
+	}
+	b.Complete(op)
+	return slices.Concat(before, changes, hookChanges(op, "post")), nil
+}
+
+// PreviewCorrection returns what correcting these objects would do.
+func (b *Bundle) PreviewCorrection(ctx context.Context, drifted []kube.ID) ([]Change, error) {
+	return b.previewPlan(ctx, b.Recorded(drifted), func(*diff.ObjectError) bool { return false })
+}
+
+// previewPlan describes a plan. A rejection that is excused will be over by the time of the write.
+func (b *Bundle) previewPlan(ctx context.Context, desired []Desired, excused func(*diff.ObjectError) bool) (changes []Change, err error) {
+	plan, err := b.Plan(ctx, desired)
+	failures := objectErrors(err)
+	if err != nil && (len(plan.Steps) == 0 || len(failures) == 0) {
+		return nil, err
+	}
+	var rejections []error
+	for _, failure := range slices.DeleteFunc(failures, excused) {
+		rejections = append(rejections, failure)
+	}
+	if len(rejections) > 0 {
+		return nil, errors.Join(rejections...)
+	}
+	if plan.Namespace != "" {
+		changes = append(changes, Change{Ref: kube.NamespaceRef(plan.Namespace), Action: WouldCreate, Reason: "it is the bundle's namespace"})
+	}
+	for _, wave := range inWaves(plan.Steps, diff.Step.Ref) {
+		for _, step := range wave {
+			if step.Action == diff.Deferred && step.Live != nil {
+				// Its definition changes first. The present one mostly gives the same answer, and otherwise none.
+				step, _ = b.Comparer.Step(ctx, step.Item, false)
+			}
+			changes = append(changes, b.describe(step))
+		}
+	}
+	return changes, nil
+}
+
+func (b *Bundle) describe(step diff.Step) Change {
+	c := Change{Ref: step.Ref(), Source: step.Source, Action: WouldUpdate}
+	switch {
+	case step.Action == diff.Unchanged:
+		c.Action = WouldLeaveAlone
+		return c
+	case step.Live == nil:
+		c.Action, c.Object = WouldCreate, b.masked(step.Desired)
+		return c
+	case step.Action == diff.Recreate:
+		// No dry run can predict this, so git is compared as it is written.
+		step.Action, step.Predicted = diff.Update, step.Desired
+		c.Action, c.Reason, c.Fields = WouldRecreate, "an immutable field changes", step.Changes().Fields
+		return c
+	case step.Predicted == nil:
+		c.Reason = "its fields can be compared only once what it needs is in place"
+		return c
+	}
+	c.Fields = step.Changes().Fields
+	switch mark, marked := kube.OwnerOf(step.Live); {
+	case marked && mark != b.Comparer.Owner:
+		c.Action, c.Reason = WouldHandOver, "from bundle "+mark.Bundle
+	case !marked:
+		c.Action, c.Reason = WouldHandOver, "it exists, and belongs to no bundle"
+	case equality.Semantic.DeepEqual(content(step.Live), content(step.Predicted)):
+		c.Action = WouldLeaveAlone // Git spells the same object in another way.
+	}
+	return c
+}
+
+// content returns an object without what any write changes.
+func content(object *kube.Object) map[string]any {
+	object = object.DeepCopy()
+	for _, field := range []string{"managedFields", "generation", "resourceVersion"} {
+		unstructured.RemoveNestedField(object.Object, "metadata", field)
+	}
+	return object.Object
+}
+
+// masked returns a copy of an object without a Secret's values and annotations, and without any sensitive value.
+func (b *Bundle) masked(object *kube.Object) map[string]any {
+	masked := object.DeepCopy().Object
+	if kube.RefOf(object).Is(kube.Secret) {
+		for _, path := range [][]string{{"data"}, {"stringData"}, {"metadata", "annotations"}} {
+			if values := kube.At(masked, path...); values != nil {
+				_ = unstructured.SetNestedField(masked, hide(values, func(string) bool { return true }), path...) // The path exists.
+			}
+		}
+	}
+	hide(masked, func(text string) bool { return b.Comparer.Sensitive.Text(text) != text })
+	return masked
+}
+
+// hide replaces the secret leaves of a tree, in place.
+func hide(tree any, secret func(string) bool) any {
+	switch tree := tree.(type) {
+	case map[string]any:
+		for name, member := range tree {
+			tree[name] = hide(member, secret)
+		}
+	case []any:
+		for i, item := range tree {
+			tree[i] = hide(item, secret)
+		}
+	default:
+		if secret(fmt.Sprint(tree)) {
+			return redact.Hidden
+		}
+	}
+	return tree
+}
+
+func hookChanges(op *record.Operation, phase string) (changes []Change) {
+	for _, h := range hooksAt(op, phase) {
+		if op.Runs[h.key].Outcome != health.Complete {
+			changes = append(changes, Change{Ref: h.Ref, Action: WouldRunHook, Source: h.Source, Reason: h.event})
+		}
+	}
+	return changes
+}
+
+// PreviewNamespace returns what DecorateNamespace would do.
+func (b *Bundle) PreviewNamespace(ctx context.Context) ([]Change, error) {
+	options, before := b.Record.Options, b.Record.Decorated
+	if before.Namespace != options.Namespace {
+		before = record.Decoration{}
+	}
+	if maps.Equal(before.Labels, options.NamespaceLabels) && maps.Equal(before.Annotations, options.NamespaceAnnotations) {
+		return nil, nil
+	}
+	c := Change{Ref: kube.NamespaceRef(options.Namespace), Action: WouldUpdate, Reason: "by namespaceLabels and namespaceAnnotations"}
+	live, err := b.Cluster.Get(ctx, c.Ref)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", c.Ref, err)
+	} else if live == nil {
+		return nil, nil
+	}
+	c.Fields = slices.Concat(
+		mapChanges("annotations", live.GetAnnotations(), redecorate(live.GetAnnotations(), before.Annotations, options.NamespaceAnnotations)),
+		mapChanges("labels", live.GetLabels(), redecorate(live.GetLabels(), before.Labels, options.NamespaceLabels)))
+	if len(c.Fields) == 0 {
+		return nil, nil
+	}
+	return []Change{c}, nil
+}
+
+func mapChanges(name string, live, desired map[string]string) (fields []diff.Field) {
+	quoted := func(m map[string]string, key string) string {
+		if value, ok := m[key]; ok {
+			return fmt.Sprintf("%q", value)
+		}
+		return ""
+	}
+	for _, key := range slices.Sorted(maps.Keys(redecorate(live, nil, desired))) {
+		if from, to := quoted(live, key), quoted(desired, key); from != to {
+			fields = append(fields, diff.Field{Path: rule.Pointer{{Text: "metadata"}, {Text: name}, {Text: key}}.String(), Live: from, Desired: to})
+		}
+	}
+	return fields
+}
+
+// PreviewRemoval returns the hooks that BeginRemoval and EndRemoval would run, and retires what they would.
+func (b *Bundle) PreviewRemoval(ctx context.Context) (before, after []Change, err error) {
+	// BeginRemoval saves the record before the first hook, and that is where it is stopped.
+	hooksAhead, stopped := errors.New("hooks are about to run"), *b
+	stopped.Save = func(context.Context) error { return hooksAhead }
+	CancelRemoval(b.Record)
+	if err := stopped.BeginRemoval(ctx); errors.Is(err, hooksAhead) {
+		before, after = hookChanges(b.Record.Operation, "pre"), hookChanges(b.Record.Operation, "post")
+		b.finish(nil)
+	} else if err != nil {
+		return nil, nil, err
+	}
+	b.Record.Release = nil // Without hooks and a release, EndRemoval only retires the namespace.
+	_, err = b.EndRemoval(ctx)
+	return before, after, err
+}
+
+// PreviewPrune returns what Prune would do, once the objects in taken have passed to their new
+// bundles. Like Prune, it drops from the inventory what would leave it.
+func (b *Bundle) PreviewPrune(ctx context.Context, removed bool, taken map[kube.ID]bool) (changes []Change, err error) {
+	retired := slices.DeleteFunc(b.Record.Inventory.Sorted(), func(e record.Entry) bool { return !e.Retired })
+	for _, wave := range slices.Backward(inWaves(retired, func(e record.Entry) kube.Ref { return e.Ref })) {
+		for _, entry := range wave {
+			live, err := b.live(ctx, entry.Ref)
+			if err != nil {
+				return nil, &diff.ObjectError{Ref: entry.Ref, Err: fmt.Errorf("cannot be read: %w", err)}
+			}
+			d := b.Decide(entry, live, removed, b.Repository())
+			if taken[entry.ID()] || d.Fate == Delete || d.Fate == Released {
+				delete(b.Record.Inventory, entry.ID())
+			}
+			if live != nil && live.GetDeletionTimestamp() == nil && !taken[entry.ID()] {
+				action := map[Fate]Forecast{Delete: WouldPrune, Waiting: WouldWait, Kept: WouldKeep, Released: WouldKeep}[d.Fate]
+				changes = append(changes, Change{Ref: entry.Ref, Action: action, Reason: d.Reason})
+			}
+		}
+	}
+	return changes, nil
+}

@@ -1,0 +1,162 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/agent"
+	"github.com/plumbline-gitops/plumbline/internal/apply"
+)
+
+// diffReport is what `diff -o json` prints.
+type diffReport struct {
+	Repo     string       `json:"repo"`
+	Changed  bool         `json:"changed"`
+	Bundles  []bundleDiff `json:"bundles"`
+	Warnings []string     `json:"warnings,omitempty"`
+	// Totals counts objects by action, the unchanged ones included.
+	Totals map[apply.Forecast]int `json:"totals"`
+
+	remedy string
+}
+
+type bundleDiff struct {
+	Name     string       `json:"name"`
+	Removed  bool         `json:"removed,omitempty"`
+	Error    string       `json:"error,omitempty"`
+	Objects  []objectDiff `json:"objects"`
+	Warnings []string     `json:"warnings,omitempty"`
+}
+
+type objectDiff struct {
+	api.ObjectReference
+	Action apply.Forecast    `json:"action"`
+	Source string            `json:"source,omitempty"`
+	Reason string            `json:"reason,omitempty"`
+	Fields []api.FieldStatus `json:"fields,omitempty"`
+	Object map[string]any    `json:"object,omitempty"`
+}
+
+// wording gives each action its mark, its words after an object, and those after a total, in the order of the totals.
+var wording = []struct {
+	action            apply.Forecast
+	colour            colour
+	mark, verb, total string
+}{
+	{apply.WouldCreate, green, "+", "create", "to create"},
+	{apply.WouldUpdate, yellow, "~", "update", "to update"},
+	{apply.WouldRecreate, red, "!", "recreate", "to recreate"},
+	{apply.WouldHandOver, cyan, ">", "take over", "to take over"},
+	{apply.WouldRunHook, cyan, "*", "run hook", "to run"},
+	{apply.WouldPrune, red, "-", "prune", "to prune"},
+	{apply.WouldKeep, faint, "=", "keep", "kept"},
+	{apply.WouldWait, faint, "=", "keep for now", "waiting"},
+	{apply.WouldLeaveDrift, faint, "#", "drift stays", "drifted"},
+	{apply.WouldLeaveAlone, faint, "", "", "unchanged"},
+}
+
+func newDiffReport(repo *api.GitRepo, forecast agent.Forecast) diffReport {
+	r := diffReport{Repo: repo.Name, Bundles: []bundleDiff{}, Warnings: forecast.Warnings, Totals: map[apply.Forecast]int{}}
+	r.remedy = howToSync("repo/"+repo.Name, repo.Annotations[api.FromFlagsAnnotation] != "")
+	if repo.UID == "" {
+		r.remedy += " on the hub"
+	}
+	for _, b := range forecast.Bundles {
+		d := bundleDiff{Name: b.Name, Removed: b.Removed, Objects: []objectDiff{}, Warnings: b.Warnings}
+		if b.Err != nil {
+			d.Error = b.Err.Error()
+		}
+		for _, c := range b.Changes {
+			if r.Totals[c.Action]++; c.Action == apply.WouldLeaveAlone {
+				continue
+			}
+			o := objectDiff{ObjectReference: api.ObjectReference(c.Ref), Action: c.Action, Source: c.Source, Reason: c.Reason, Object: c.Object}
+			for _, f := range c.Fields {
+				o.Fields = append(o.Fields, api.FieldStatus{Path: f.Path, Live: f.Live, Desired: f.Desired, Writer: f.Writer})
+			}
+			d.Objects, r.Changed = append(d.Objects, o), r.Changed || c.Action.Writes()
+		}
+		r.Bundles = append(r.Bundles, d)
+	}
+	return r
+}
+
+// verdict returns the error that decides the exit status.
+func (r diffReport) verdict() error {
+	if failed := r.failed(); len(failed) > 0 {
+		return fmt.Errorf("the preview has errors in %s", strings.Join(failed, ", "))
+	} else if r.Changed {
+		return errChanges
+	}
+	return nil
+}
+
+func (r diffReport) failed() (names []string) {
+	for _, b := range r.Bundles {
+		if b.Error != "" {
+			names = append(names, "bundle "+b.Name)
+		}
+	}
+	return names
+}
+
+func (r diffReport) print(out io.Writer) error {
+	p := newPage(out)
+	p.warnings("", r.Warnings)
+	for _, b := range r.Bundles {
+		body := p.blank()
+		if b.Error != "" {
+			body.block("  %s", "error: "+b.Error)
+		}
+		for _, o := range b.Objects {
+			body.change(o)
+		}
+		body.warnings("  ", b.Warnings)
+		if b.Removed {
+			b.Name += " (removed)"
+		}
+		p.section("Bundle "+b.Name, body)
+	}
+	var totals []string
+	for _, w := range wording {
+		if n := r.Totals[w.action]; n > 0 {
+			totals = append(totals, fmt.Sprint(n, " ", w.total))
+		}
+	}
+	if summary := cmp.Or(strings.Join(totals, ", "), "no object"); r.Changed {
+		p.line("\n%s", summary)
+	} else if len(r.failed()) == 0 {
+		p.line("\nNo changes: %s", summary)
+	}
+	if r.Totals[apply.WouldLeaveDrift] > 0 {
+		p.line("Drift stays until its bundle changes in git. To undo it now, %s.", r.remedy)
+	}
+	_, err := io.WriteString(out, strings.TrimPrefix(p.String(), "\n"))
+	return err
+}
+
+func (p *page) change(o objectDiff) {
+	for _, w := range wording {
+		if w.action == o.Action && o.Reason == "" {
+			p.line("  "+p.tint(w.colour, w.mark+" %s")+"  "+w.verb, nameOf(o.ObjectReference))
+		} else if w.action == o.Action {
+			p.line("  "+p.tint(w.colour, w.mark+" %s")+"  "+w.verb+": %s", nameOf(o.ObjectReference), o.Reason)
+		}
+	}
+	for _, f := range o.Fields {
+		if o.Action == apply.WouldLeaveDrift {
+			p.field(f)
+		} else {
+			p.line("      %s: "+p.tint(red, "%s")+" -> "+p.tint(green, "%s"), f.Path, cmp.Or(f.Live, "absent"), cmp.Or(f.Desired, "absent"))
+		}
+	}
+	if o.Object != nil {
+		text, _ := yaml.Marshal(o.Object) // It came from JSON.
+		p.block("      "+p.tint(faint, "%s"), string(text))
+	}
+}

@@ -1,0 +1,235 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/explain"
+)
+
+// explainedClusters bounds the clusters that one answer describes in full.
+const explainedClusters = 5
+
+type explainFlags struct {
+	connection    connection
+	output        format
+	repo, cluster string
+	// objectNamespace is -n as it was typed. A variable or a config file means the agent's namespace.
+	objectNamespace string
+}
+
+func newExplainCommand() *cobra.Command {
+	var f explainFlags
+	cmd := &cobra.Command{
+		Use:   "explain BUNDLE | KIND/NAME",
+		Short: "Explain a bundle's drift, or trace a live object to git",
+		Long: `For a bundle, explain shows each field that differs from git, who wrote it and when, and the
+narrowest rule that would silence it. -n is the namespace of the agent or of the hub's GitRepo.
+
+For a live object, it follows the owners up to the object that was deployed, and shows its bundle,
+file, line and commit. KIND is spelled as for kubectl. -n is the object's namespace, and defaults
+to that of the context.`,
+		Example: `  plumbline explain shop-web
+  plumbline explain shop-web --cluster edge-1
+  plumbline explain -n shop deploy/web
+  plumbline explain -n shop pod web-5d9c7b-x2x7q -o json`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("namespace") {
+				f.objectNamespace = f.connection.namespace
+			}
+			if len(args) == 0 || len(args) > 2 || len(args) == 2 && strings.Contains(args[0], "/") {
+				return errors.New("name one bundle, or one object as KIND/NAME; see 'plumbline explain --help'")
+			}
+			return nil
+		},
+		ValidArgsFunction: completeFirst(bundleNames),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			var answer interface{ describe(*page) }
+			switch kind, name, qualified := strings.Cut(strings.Join(args, "/"), "/"); {
+			case kind == "" || qualified && (name == "" || strings.Contains(name, "/")):
+				err = fmt.Errorf("%q is neither a bundle nor KIND/NAME; give a namespace with -n", strings.Join(args, " "))
+			case !qualified || kind == "bundle":
+				answer, err = f.bundle(cmd.Context(), cmp.Or(name, kind))
+			case f.cluster != "":
+				err = errors.New("--cluster is for a bundle; to trace an object, choose its cluster with --context")
+			default:
+				answer, err = f.object(cmd.Context(), kind, name)
+			}
+			if err != nil {
+				return err
+			}
+			if f.output.forPrograms() {
+				return f.output.encode(cmd.OutOrStdout(), answer)
+			}
+			p := newPage(cmd.OutOrStdout())
+			answer.describe(p)
+			return p.writeTo(cmd.OutOrStdout())
+		},
+	}
+	cmd.Flags().StringVar(&f.cluster, "cluster", "", "on a hub, explain the bundle only on this cluster")
+	cmd.Flags().StringVar(&f.repo, "name", "", "look for the bundle only in this repository")
+	f.output.addFlag(cmd, "text")
+	f.connection.addFlags(cmd.Flags())
+	cmd.Flag("namespace").Usage = "the object's namespace, or for a bundle the agent's"
+	return cmd
+}
+
+// bundleExplanation is what `explain BUNDLE -o json` prints: the bundle on each of its clusters.
+type bundleExplanation struct {
+	Bundles []explainedBundle `json:"bundles"`
+}
+
+type explainedBundle struct {
+	bundleReport
+	// Suggestion is the YAML that silences the drift.
+	Suggestion string `json:"suggestion,omitempty"`
+
+	remedy string
+}
+
+// howToSync says how to have target applied again. An agent that has its repository from flags takes no orders.
+func howToSync(target string, fromFlags bool) string {
+	if fromFlags {
+		return "restart the agent with a higher --force-sync-generation"
+	}
+	return "run 'plumbline sync " + target + "'"
+}
+
+func (r report) explain(b bundleReport) explainedBundle {
+	target := "repo/" + b.Repo
+	if b.onHub {
+		target = "bundle/" + b.Name
+	}
+	fromFlags := slices.ContainsFunc(r.Repos, func(repo repoReport) bool { return repo.Name == b.Repo && repo.fromFlags })
+	return explainedBundle{b, explain.SuggestAll(b.ModifiedStatus), howToSync(target, fromFlags)}
+}
+
+func (f *explainFlags) bundle(ctx context.Context, name string) (e bundleExplanation, err error) {
+	client, err := f.connection.client()
+	if err != nil {
+		return e, err
+	}
+	r, err := readReport(ctx, client, f.connection.namespace, f.repo)
+	if err != nil {
+		return e, err
+	}
+	var clusters, similar []string
+	for _, b := range r.Bundles {
+		switch {
+		case b.Name == name && (f.cluster == "" || b.Cluster == f.cluster):
+			e.Bundles = append(e.Bundles, r.explain(b))
+		case b.Name == name:
+			clusters = append(clusters, b.Cluster)
+		case strings.Contains(b.Name, name) || b.Repo == name:
+			similar = append(similar, b.Name)
+		}
+	}
+	switch {
+	case len(e.Bundles) > 0:
+		return e, nil
+	case len(clusters) > 0:
+		return e, fmt.Errorf("bundle %s is not on cluster %q; it is on %s", name, f.cluster, some(clusters))
+	case len(similar) > 0:
+		return e, fmt.Errorf("there is no bundle %q in namespace %s; try %s", name, f.connection.namespace, some(slices.Compact(similar)))
+	}
+	return e, fmt.Errorf("no cluster has a bundle %q from namespace %s; 'plumbline status' lists the bundles, and a live object is named KIND/NAME", name, f.connection.namespace)
+}
+
+// some names the first few.
+func some(names []string) string {
+	const few = 8
+	if len(names) > few {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:few], ", "), len(names)-few)
+	}
+	return strings.Join(names, ", ")
+}
+
+func (e bundleExplanation) describe(p *page) {
+	var shown int
+	var ready, more []string
+	for _, b := range e.Bundles {
+		switch {
+		case len(e.Bundles) > 1 && b.State == api.Ready:
+			ready = append(ready, b.Cluster)
+		case shown == explainedClusters:
+			more = append(more, b.Cluster)
+		default:
+			if shown++; shown > 1 {
+				p.line("")
+			}
+			b.describe(p)
+		}
+	}
+	if shown > 0 && len(ready)+len(more) > 0 {
+		p.line("")
+	}
+	if len(more) > 0 {
+		p.line("It also needs attention on %s. Choose one with --cluster.", some(more))
+	}
+	if len(ready) > 0 {
+		p.line("Bundle %s is "+p.tint(green, "Ready")+" on %s.", e.Bundles[0].Name, some(ready))
+	}
+}
+
+func (b explainedBundle) describe(p *page) {
+	p.line(p.tint(bold, "Bundle %s")+" is "+p.tint(colourOf(b.State), "%s")+" at commit %s of repository %s", b.title(), b.stateText(), short(b.Commit), b.Repo)
+	rest := b.bundleReport
+	rest.ModifiedStatus = nil
+	for _, m := range b.ModifiedStatus {
+		if len(m.Fields) == 0 {
+			rest.ModifiedStatus = append(rest.ModifiedStatus, m)
+			continue
+		}
+		p.line("\n  "+p.tint(yellow, "~ %s")+" is modified%s", nameOf(m.ObjectReference), b.fileOf(m.ObjectReference))
+		p.fieldsInFull(m.Fields)
+	}
+	details := rest.details(p.blank())
+	for _, ignored := range b.IgnoredStatus {
+		details.line("  = %s differs, and diff.comparePatches[%s] hides it", nameOf(ignored.ObjectReference), strconv.Itoa(ignored.Rule))
+		for _, f := range ignored.Fields {
+			details.line("      %s%s", f.Path, by(f))
+		}
+	}
+	if details.Len() > 0 {
+		p.WriteString("\n" + details.String())
+	}
+	if b.Suggestion == "" {
+		return
+	}
+	p.line("\nTo put git's values back, %s.", b.remedy)
+	p.line("To accept the live ones, add this to the bundle's fleet.yaml:\n")
+	p.block("%s", b.Suggestion)
+}
+
+func (b bundleReport) fileOf(ref api.ObjectReference) string {
+	for _, r := range b.Resources {
+		if r.ObjectReference == ref && r.File != "" {
+			return " (" + r.File + ")"
+		}
+	}
+	return ""
+}
+
+func (p *page) fieldsInFull(fields []api.FieldStatus) {
+	for _, f := range fields {
+		p.line("      %s", f.Path)
+		p.line("        live     "+p.tint(red, "%s"), cmp.Or(f.Live, "absent"))
+		p.line("        desired  "+p.tint(green, "%s"), cmp.Or(f.Desired, "absent"))
+		switch {
+		case f.Writer != "" && f.Time != nil:
+			p.line("        writer   %s, %s", f.Writer, ago(f.Time))
+		case f.Writer == "" && f.Live == "":
+			p.line("        writer   unknown: the server does not record who removes a field")
+		default:
+			p.line("        writer   %s", cmp.Or(f.Writer, "unknown"))
+		}
+	}
+}
