@@ -1,5 +1,5 @@
-// Demo starts a control plane on loopback, deploys the example repository with
-// Plumbline, and shows what the agent makes of two hand edits and a commit.
+// Demo starts a hub and three clusters on loopback, deploys the example repository
+// with Plumbline, and shows what it makes of two hand edits and a commit.
 package main
 
 import (
@@ -33,12 +33,12 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 		return err
 	}
 
-	s := &stage{out: out}
+	s := &stage{out: out, ended: make(chan error, 1+len(members))}
 	defer s.close()
 	if err := s.open(ctx, *binary, *example); err != nil {
 		return err
 	}
-	for _, scene := range []func(context.Context) error{s.deploy, s.ignoredEdit, s.handEdit, s.commit} {
+	for _, scene := range []func(context.Context) error{s.join, s.deploy, s.ignoredEdit, s.handEdit, s.commit} {
 		if err := scene(ctx); err != nil {
 			return err
 		}
@@ -51,7 +51,7 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	case <-ctx.Done():
 		s.say("\nStopping.")
 		return nil
-	case <-s.agent.Done():
-		return s.agentEnded()
+	case err := <-s.ended:
+		return err
 	}
 }

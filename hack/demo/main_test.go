@@ -17,15 +17,15 @@ func TestTourShowsWhatItPromisesAndCleansUp(t *testing.T) {
 		t.Fatalf("%v\n%s", err, &out)
 	}
 
-	quiet, rest, _ := strings.Cut(out.String(), "\n3. ")
-	drifted, landed, _ := strings.Cut(rest, "\n4. ")
+	quiet, rest, _ := strings.Cut(out.String(), "\n4. ")
+	drifted, landed, _ := strings.Cut(rest, "\n5. ")
 	for _, scene := range []struct {
 		text        string
 		says, hides []string
 	}{
 		{quiet, []string{"shop-settings", "shop-web", "Ready", "configmap/settings patched"}, []string{"Modified"}},
-		{drifted, []string{"Modified", "nginx:1.28-alpine", "kubectl-set"}, []string{"banner"}},
-		{landed, []string{"nginx:1.29-alpine", `{"banner":"Back at noon","currency":"CHF"}`}, []string{"Modified"}},
+		{drifted, []string{"Modified", "nginx:1.28-alpine", "kubectl-set", "shop-web on east"}, []string{"banner"}},
+		{landed, []string{"1/3", "nginx:1.29-alpine", `{"banner":"Back at noon","currency":"CHF"}`}, []string{"Modified"}},
 	} {
 		for _, words := range scene.says {
 			if !strings.Contains(scene.text, words) {

@@ -3,36 +3,84 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/plumbline-gitops/plumbline/e2e/drive"
-	"github.com/plumbline-gitops/plumbline/internal/controlplane"
-	"github.com/plumbline-gitops/plumbline/internal/controlplane/child"
 )
 
-func (s *stage) allReady(status drive.Status) bool {
-	settings, web := status.Bundle("shop-settings"), status.Bundle("shop-web")
-	return settings.State == "Ready" && settings.Commit == s.head && web.State == "Ready" && web.Commit == s.head
+var listening = regexp.MustCompile(`listening.*?(127\.0\.0\.1:\d+)`)
+
+func (s *stage) join(ctx context.Context) error {
+	s.say("\n1. Three clusters join the hub, each with a token that works once.\n")
+	daemon, err := s.start(ctx, hub, "hub", "--poll-interval", "1s", "--leader-elect=false", "--listen", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	err = s.until(ctx, "the hub to start", func() error {
+		address := listening.FindStringSubmatch(daemon.Log())
+		if address == nil {
+			return errors.New("it does not listen")
+		}
+		s.hubURL = "http://" + address[1]
+		_, err := s.planes[0].Kubectl(ctx, "get", "--raw", "/apis/plumbline.dev/v1alpha1/clusterregistrations")
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for _, m := range members {
+		args, file := []string{"cluster", "add", m.name, "--label", m.label, "-o", "config"}, m.name+".yaml"
+		s.say("   $ %s > %s", commandLine("plumbline", args), file)
+		var stderr strings.Builder
+		add := s.cli.Command(ctx, args...)
+		add.Stderr = &stderr
+		config, err := add.Output()
+		if err != nil {
+			return fmt.Errorf("adding cluster %s: %w: %s", m.name, err, &stderr)
+		}
+		if err := os.WriteFile(filepath.Join(s.dir, file), config, 0o600); err != nil {
+			return err
+		}
+		if _, err := s.start(ctx, m.name, "agent", "--config", file, "--context", m.name, "--hub-heartbeat", "10s"); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-func (s *stage) deploy(ctx context.Context) (err error) {
-	s.say("\n1. The agent deploys a git repository with two bundles.")
-	args := []string{"agent", "--repo", s.repo.URL(), "--name", "shop", "--poll-interval", "1s", "--listen", "127.0.0.1:0"}
-	s.show("plumbline", args, "")
-	// Ctrl-C must not kill the agent outright; close stops it in good order.
-	if s.agent, err = child.Start(s.cli.Command(context.WithoutCancel(ctx), args...), s.agentLog()); err != nil {
+func (s *stage) allReady(status drive.Status) bool {
+	return len(status.Bundles) == 2*len(members) &&
+		!slices.ContainsFunc(status.Bundles, func(b drive.BundleStatus) bool { return b.State != "Ready" || b.Commit != s.head })
+}
+
+func (s *stage) deploy(ctx context.Context) error {
+	s.say("\n2. One GitRepo gives all three a repository with two bundles.")
+	manifest := fmt.Sprintf(`apiVersion: plumbline.dev/v1alpha1
+kind: GitRepo
+metadata: {name: shop, namespace: plumbline-system}
+spec:
+  repo: %q
+  targets: [{clusterSelector: {}}]
+`, s.repo.URL())
+	out, err := s.planes[0].KubectlWithInput(ctx, manifest, "apply", "-f", "-")
+	if s.show("kubectl", []string{"apply", "-f", "-"}, manifest+out); err != nil {
 		return err
 	}
 	if err := s.await(ctx, "both bundles to be ready", s.allReady); err != nil {
 		return err
 	}
-	return s.status(ctx)
+	return s.plumbline(ctx, "status")
 }
 
 func (s *stage) ignoredEdit(ctx context.Context) error {
-	s.say("\n2. Someone changes the banner. A rule in settings/fleet.yaml allows that, so all stays quiet.")
-	if err := s.kubectl(ctx, "-n", "shop", "patch", "configmap", "settings", "-p", `{"data":{"banner":"Back at noon"}}`); err != nil {
+	s.say("\n3. Someone changes the banner on east. A rule in settings/fleet.yaml allows that, so all stays quiet.")
+	if err := s.kubectl(ctx, "--context", "east", "-n", "shop", "patch", "configmap", "settings", "-p", `{"data":{"banner":"Back at noon"}}`); err != nil {
 		return err
 	}
 	select {
@@ -43,23 +91,25 @@ func (s *stage) ignoredEdit(ctx context.Context) error {
 	if err := s.await(ctx, "both bundles to stay ready", s.allReady); err != nil {
 		return err
 	}
-	return s.status(ctx)
+	return s.kubectl(ctx, "-n", "plumbline-system", "get", "bundles")
 }
 
 func (s *stage) handEdit(ctx context.Context) error {
-	s.say("\n3. Someone swaps the image by hand. That is drift: reported with its writer, and left in place.")
-	if err := s.kubectl(ctx, "-n", "shop", "set", "image", "deployment/web", "web=nginx:hotfix"); err != nil {
+	s.say("\n4. Someone swaps the image on east by hand. That is drift: the hub shows it with its writer, and it is left in place.")
+	if err := s.kubectl(ctx, "--context", "east", "-n", "shop", "set", "image", "deployment/web", "web=nginx:hotfix"); err != nil {
 		return err
 	}
-	err := s.await(ctx, "the edit to be reported", func(status drive.Status) bool { return status.Bundle("shop-web").State == "Modified" })
+	err := s.await(ctx, "the edit to be reported", func(status drive.Status) bool {
+		return slices.ContainsFunc(status.Bundles, func(b drive.BundleStatus) bool { return b.State == "Modified" })
+	})
 	if err != nil {
 		return err
 	}
-	return s.status(ctx)
+	return s.plumbline(ctx, "status")
 }
 
 func (s *stage) commit(ctx context.Context) (err error) {
-	s.say("\n4. A commit lands. It replaces the swapped image, and the banner survives.\n")
+	s.say("\n5. A commit rolls out, to the canary first. It replaces the swapped image, and the banner survives.\n")
 	err = errors.Join(
 		s.edit("web/kustomization.yaml", "newTag: 1.28-alpine", "newTag: 1.29-alpine"),
 		s.edit("settings/settings.yaml", "currency: EUR", "currency: CHF"))
@@ -69,28 +119,32 @@ func (s *stage) commit(ctx context.Context) (err error) {
 	if s.head, err = s.repo.CommitAll(ctx, "Update nginx and the currency"); err != nil {
 		return err
 	}
+	if err := s.plumbline(ctx, "rollout", "status", "bundle/shop-web", "--watch", "--timeout", "3m", "--commit", s.head); err != nil {
+		return err
+	}
 	if err := s.await(ctx, "the commit to land", s.allReady); err != nil {
 		return err
 	}
 	return errors.Join(
-		s.status(ctx),
-		s.kubectl(ctx, "-n", "shop", "get", "deployment", "web", "-o", "jsonpath={.spec.template.spec.containers[0].image}"),
-		s.kubectl(ctx, "-n", "shop", "get", "configmap", "settings", "-o", "jsonpath={.data}"))
+		s.kubectl(ctx, "--context", "east", "-n", "shop", "get", "deployment", "web", "-o", "jsonpath={.spec.template.spec.containers[0].image}"),
+		s.kubectl(ctx, "--context", "east", "-n", "shop", "get", "configmap", "settings", "-o", "jsonpath={.data}"))
 }
 
 func (s *stage) invite() {
 	s.say(`
-The cluster and the agent are still running. Try them in another terminal:
+The hub and its clusters are still running. Try them in another terminal:
 
    export KUBECONFIG=%s
    export PATH=%s:%s:"$PATH"
-   kubectl get gitrepos,bundledeployments -n plumbline-system
-   kubectl -n shop delete service web
+   kubectl get plumbline -n plumbline-system
+   kubectl --context west -n shop delete service web
    plumbline status
+   plumbline rollback shop
 
-Commits in %s land within seconds.
-The agent's log is %s.
+The contexts are hub, canary, east and west. The hub listens on %s.
+Commits in %s roll out within seconds.
+The logs are %s.
 Ctrl-C stops everything and removes these files.`,
-		quote(s.plane.Kubeconfig(controlplane.Person)), quote(filepath.Dir(s.cli.Binary)), quote(filepath.Dir(s.plane.KubectlPath())),
-		s.repo.Dir, s.agentLog())
+		quote(s.cli.Kubeconfig), quote(filepath.Dir(s.cli.Binary)), quote(filepath.Dir(s.planes[0].KubectlPath())),
+		s.hubURL, s.repo.Dir, filepath.Join(s.dir, "*.log"))
 }
