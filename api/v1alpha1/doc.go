@@ -22,6 +22,7 @@ const (
 	WorkspaceLabel = "plumbline.dev/workspace"
 )
 
+// The finalizers and annotations of a GitRepo.
 const (
 	// AgentFinalizer and HubFinalizer keep a deleted GitRepo until its removal is under way. Whichever
 	// is set first also says who serves the GitRepo.
@@ -30,7 +31,7 @@ const (
 	// FromFlagsAnnotation marks a GitRepo that only shows the flags and the status of an agent.
 	// Editing or deleting it changes nothing, and nobody else serves it.
 	FromFlagsAnnotation = "plumbline.dev/from-flags"
-	// FetchAnnotation, whenever its value changes, makes the hub look at a GitRepo's remote at once.
+	// FetchAnnotation makes the hub look at a GitRepo's remote at once, whenever its value changes.
 	FetchAnnotation = "plumbline.dev/fetch"
 )
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"path/filepath"
 	"reflect"
@@ -96,7 +97,7 @@ func (p *poller) poll(ctx context.Context, s *source) look {
 			break
 		}
 		next.info = status.Describe(tree.Commit())
-		if next.warnings, next.err = p.scan(tree, s, commit); next.err == nil {
+		if next.warnings, next.err = p.scan(tree, s, next); next.err == nil {
 			p.assigned, p.scanned = s, next
 			p.log.Info("new commit", "commit", status.Abbreviate(commit))
 		}
@@ -117,7 +118,7 @@ func (s *source) same(other *source) bool {
 		reflect.DeepEqual(s.charts, other.charts)
 }
 
-func (p *poller) scan(tree *gitsource.Tree, s *source, commit string) (warnings []string, err error) {
+func (p *poller) scan(tree fs.FS, s *source, at look) (warnings []string, err error) {
 	spec := s.repo.Spec
 	scan, err := bundle.Discover(tree, grant.Repo(s.repo.Name, s.repo.Labels, spec))
 	if err != nil {
@@ -130,7 +131,7 @@ func (p *poller) scan(tree *gitsource.Tree, s *source, commit string) (warnings 
 		}
 		return scan.Warnings, fmt.Errorf("no resource found at the following paths to deploy: %v; nothing is deleted unless allowEmpty is set", paths)
 	}
-	gone := &want{commit: commit, info: status.Describe(tree.Commit()), removed: true, deliberate: spec.AllowEmpty, paused: spec.Paused, keepResources: spec.KeepResources}
+	gone := &want{commit: at.commit, info: at.info, removed: true, deliberate: spec.AllowEmpty, paused: spec.Paused, keepResources: spec.KeepResources}
 	wants, options := map[string]*want{}, map[string]bundle.Options{}
 	for _, b := range scan.Bundles {
 		wants[b.Name] = wantOf(b, p.agent.Cluster, p.charts.With(s.charts), gone)

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,10 +18,8 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/apply"
 	"github.com/plumbline-gitops/plumbline/internal/bundle"
 	"github.com/plumbline-gitops/plumbline/internal/chartsource"
-	"github.com/plumbline-gitops/plumbline/internal/depend"
 	"github.com/plumbline-gitops/plumbline/internal/diff"
 	"github.com/plumbline-gitops/plumbline/internal/gitsource"
-	"github.com/plumbline-gitops/plumbline/internal/grant"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/record"
 	"github.com/plumbline-gitops/plumbline/internal/status"
@@ -150,36 +147,8 @@ func (a *Agent) rehearse(ctx context.Context, tree Worktree) (_ *repository, war
 	} else if s = (objectOrigin{namespace: a.Namespace}).source(ctx, view, repo); s.err != nil {
 		warnings = append(warnings, "charts may be fetched without credentials: "+s.err.Error())
 	}
-	more, err := a.newPoller(r, api.GitRepoStatus{}).scanWorktree(tree.Files, s)
+	more, err := a.newPoller(r, api.GitRepoStatus{}).scan(tree.Files, s, look{})
 	return r, append(warnings, more...), err
-}
-
-// scanWorktree is scan for files that are no commit yet.
-func (p *poller) scanWorktree(files fs.FS, s *source) (warnings []string, err error) {
-	spec := s.repo.Spec
-	scan, err := bundle.Discover(files, grant.Repo(s.repo.Name, s.repo.Labels, spec))
-	if err != nil {
-		return nil, err
-	}
-	if len(scan.Bundles) == 0 && !spec.AllowEmpty {
-		return nil, errors.New("the folder has no bundle at the repository's paths, and nothing is deleted unless allowEmpty is set; check the folder and --path")
-	}
-	gone := &want{removed: true, deliberate: spec.AllowEmpty, keepResources: spec.KeepResources}
-	wants, options := map[string]*want{}, map[string]bundle.Options{}
-	for _, b := range scan.Bundles {
-		name := b.Name
-		if b.Err != nil {
-			name = cmp.Or(p.recordedName(b.Dir), name)
-		}
-		if wants[name] = wantOf(b, p.agent.Cluster, p.charts.With(s.charts), gone); wants[name].deployment != nil {
-			options[name] = wants[name].deployment.Options
-		}
-	}
-	for name, cycle := range depend.Cycles(options) {
-		wants[name].cycle = cycle
-	}
-	p.assign(wants, gone)
-	return scan.Warnings, nil
 }
 
 // rehearsal takes a unit through the steps of its turn, each for all bundles before the next.

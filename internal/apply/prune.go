@@ -14,7 +14,7 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/record"
 )
 
-// PruneAnnotation, set to "true", lets a kind that is normally kept be pruned. "false" keeps any object.
+// PruneAnnotation with the value "true" lets a kind that is normally kept be pruned. "false" keeps any object.
 const PruneAnnotation = "plumbline.dev/prune"
 
 // Fate is what becomes of an object that left git.

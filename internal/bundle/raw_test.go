@@ -25,7 +25,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"utf16.yml":            utf16,
 		"crlf.YAML":            strings.ReplaceAll(clean, "\n", "\r\n"),
 		"mes fichiers/é.yaml":  "---\n# nothing\n---\n" + clean + "---\n...\n",
-		"anchors.yaml":         "<<: [&a {apiVersion: v1}, *a, {kind: ConfigMap, apiVersion: v2, data: 1}]\n" + clean[strings.Index(clean, "metadata"):],
+		"anchors.yaml":         "<<: [&a {apiVersion: v1}, *a, {kind: ConfigMap, apiVersion: v2, data: 1}]\n" + "metadata" + strings.SplitN(clean, "metadata", 2)[1],
 		"object.JSON":          "{\n\t\"apiVersion\":\"v1\",\"kind\":\"ConfigMap\"," + item + "}",
 		"typed-list.json":      `{"apiVersion":"v1","kind":"ConfigMapList","items":[{` + item + `}]} {"apiVersion":"v1","kind":"List"}`,
 		"array-of-a-list.json": `[{"apiVersion":"v1","kind":"List","items":[{"apiVersion":"v1","kind":"ConfigMap",` + item + `}]}]`,

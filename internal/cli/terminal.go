@@ -69,7 +69,7 @@ func (p *page) line(format string, args ...string) {
 	for i, arg := range args {
 		safe[i] = oneLine(arg)
 	}
-	fmt.Fprintf(p, format+"\n", safe...)
+	_, _ = fmt.Fprintf(p, format+"\n", safe...)
 }
 
 func oneLine(text string) string { return strings.ReplaceAll(redact.Printable(text), "\n", `\n`) }

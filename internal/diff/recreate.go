@@ -14,7 +14,7 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 )
 
-// RecreateAnnotation, set to "true" in git, lets an object be deleted and created again when an
+// RecreateAnnotation with the value "true" in git lets an object be deleted and created again when an
 // immutable field changes.
 const RecreateAnnotation = "plumbline.dev/recreate"
 

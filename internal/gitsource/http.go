@@ -93,7 +93,7 @@ func (c *httpConnection) send(ctx context.Context, method, suffix string, body [
 	}
 	c.authorize(request)
 	client := http.Client{Transport: c.transport, CheckRedirect: c.redirect}
-	answer, err := client.Do(request)
+	answer, err := client.Do(request) //nolint:bodyclose // The connection keeps it, and closes it before its next request or with itself.
 	if err != nil {
 		return requestError(err)
 	}
