@@ -1,0 +1,116 @@
+package charts
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+func folder(t *testing.T, dir, pattern string) map[string]string {
+	t.Helper()
+	paths, err := filepath.Glob(filepath.Join(dir, pattern))
+	must(t, err)
+	files := map[string]string{}
+	for _, path := range paths {
+		files[filepath.Base(path)] = read(t, path)
+	}
+	if len(files) == 0 {
+		t.Fatalf("%s has no %s", dir, pattern)
+	}
+	return files
+}
+
+func TestCopiesAreCurrent(t *testing.T) {
+	const crds = "../../internal/crds"
+	shared, agents := folder(t, "../../charts/shared", "*"), folder(t, crds, "*_gitrepos.yaml")
+	maps.Copy(agents, folder(t, crds, "*_bundledeployments.yaml"))
+	for dir, wanted := range map[string]map[string]string{
+		agentChart + "/templates/shared": shared, agentChart + "/files/crds": agents,
+		hubChart + "/templates/shared": shared, hubChart + "/files/crds": folder(t, crds, "*.yaml"),
+	} {
+		if !maps.Equal(folder(t, dir, "*"), wanted) {
+			t.Errorf("%s is out of date; run 'make chart-files'", dir)
+		}
+	}
+}
+
+func TestAlertsAndDashboardsNameRealMetrics(t *testing.T) {
+	var source strings.Builder
+	for _, dir := range []string{"../../internal/metrics", "../../internal/hub"} {
+		for _, text := range folder(t, dir, "*.go") {
+			source.WriteString(text)
+		}
+	}
+	for _, chart := range []string{agentChart, hubChart} {
+		names := regexp.MustCompile(`(plumbline_\w+?)(_bucket|_count)?\b`).FindAllStringSubmatch(read(t, chart, "files/alerts.yaml")+read(t, chart, "files/dashboard.json"), -1)
+		if len(names) == 0 {
+			t.Errorf("%s names no metric", chart)
+		}
+		for _, name := range names {
+			if !strings.Contains(source.String(), `"`+name[1]+`"`) {
+				t.Errorf("%s names %s, which the program lacks", chart, name[0])
+			}
+		}
+	}
+}
+
+func TestValuesReachTheObjects(t *testing.T) {
+	const common = "serviceMonitor.enabled=true,alerts.enabled=true,alerts.labels.team=a,imagePullSecrets[0].name=login,image.repository=registry.example.com/p," +
+		"image.tag=next,proxy.url=http://proxy.example.com:3128,resources.limits.memory=1Gi,extraCAs.configMap=trust,crds.install=false,"
+	for _, c := range []struct {
+		chart, values string
+		has           []string
+		lacks         string
+	}{
+		{
+			agentChart, "alerts.disabled={PlumblineBundleModified},repo.url=git@git.example.com:shop.git,repo.secret.name=git,repo.paths={$(HOME)}," +
+				"repo.helmSecret.name=charts,repo.helmSecret.urlRegex=oci://registry",
+			[]string{"PlumblineBundleFailing", "--ssh-key-file=/etc/plumbline/git/ssh-privatekey", "--path=$$(HOME)", "--helm-repo-url-regex=oci://registry"},
+			"PlumblineBundleModified",
+		},
+		{
+			hubChart, "ingress.enabled=true,ingress.host=hub.example.com,ingress.path=/webhook,rbac.admissionPolicy=false",
+			[]string{"PlumblineClustersOffline", "path: /webhook"},
+			"ValidatingAdmissionPolicy",
+		},
+	} {
+		_, err := helm(t, os.DevNull, "lint", "--strict", c.chart)
+		must(t, err)
+		out, err := helm(t, os.DevNull, "template", "p", c.chart, "--namespace=ops", "--set", common+c.values)
+		must(t, err)
+		for _, text := range append(c.has, "kind: ServiceMonitor", "team: a", `job="p-`+filepath.Base(c.chart)+`",namespace="ops"`, `[{"name":"login"}]`,
+			"registry.example.com/p:next", "HTTPS_PROXY", "$(KUBERNETES_SERVICE_HOST),.svc", "GOMEMLIMIT", `configMap: {name: "trust"}`, "readOnlyRootFilesystem: true") {
+			if !strings.Contains(out, text) {
+				t.Errorf("%s lacks %s", c.chart, text)
+			}
+		}
+		for _, text := range []string{c.lacks, "kind: CustomResourceDefinition", `job="plumbline-`} {
+			if strings.Contains(out, text) {
+				t.Errorf("%s has %s", c.chart, text)
+			}
+		}
+	}
+}
+
+func TestBadValuesAreExplained(t *testing.T) {
+	const repo, hub = "repo.url=https://git.example.com/shop.git,", "hub.url=https://hub.example.com"
+	for values, says := range map[string]string{
+		"repo.uri=x":       "'uri' not allowed",
+		"pollInterval=15":  "/pollInterval",
+		"repo.branch=main": "need repo.url",
+		"hub.token=sesame": "need hub.url",
+		repo + hub:         "exclude each other",
+		"repo.url=https://u:sesame@git.example.com/shop.git": "repo.secret.name",
+		repo + "repo.helmSecret.name=charts":                 "needs repo.helmSecret.urlRegex",
+		hub + ",cluster.labels.env=prod":                     "edit the Cluster on the hub",
+		"ingress.enabled=true":                               "needs ingress.host",
+	} {
+		_, err := helm(t, os.DevNull, "template", agentChart, "--set", values)
+		if err == nil || !strings.Contains(err.Error(), says) || strings.Contains(err.Error(), "sesame") {
+			t.Errorf("%s gives %v", values, err)
+		}
+	}
+}
