@@ -27,17 +27,16 @@ func TestCharts(t *testing.T) {
 	edge, _ := harness.StartClusterWithNode(t)
 	// Each cluster's first release installs the CRDs that the later ones share.
 	hub := install(t, central, system, "plumbline-hub", hubChart, quickly)
-	plain := install(t, edge, "plain", "plain", agentChart, quickly)
+	t.Run("GitRepos outlive the release", func(t *testing.T) { testGitRepos(t, install(t, edge, "plain", "plain", agentChart, quickly)) })
 
-	t.Run("a managed agent, from join to uninstall", func(t *testing.T) {
+	t.Run("managed", func(t *testing.T) {
 		t.Parallel()
 		testManaged(t, hub, edge)
 	})
-	t.Run("standalone agents", func(t *testing.T) {
+	t.Run("standalone", func(t *testing.T) {
 		t.Parallel()
-		t.Run("one URL, beside a hub", func(t *testing.T) { testStandalone(t, central) })
+		t.Run("one URL beside a hub", func(t *testing.T) { testStandalone(t, central) })
 		t.Run("confined", func(t *testing.T) { testConfined(t, edge) })
-		t.Run("GitRepos outlive the release", func(t *testing.T) { testGitRepos(t, plain) })
 	})
 }
 
