@@ -139,12 +139,10 @@ func testManaged(t *testing.T, hub *release, edge *harness.Cluster) {
 	hub.await(t, "shop", repo.Commit("Turn green", settings("shop", "green")), "Ready")
 	before = versions(t, edge, "shop")
 	requireHubIsBounded(t, hub)
+	agent.uninstall(t)
 	if removal := cli.Run(t, "cluster", "remove", "edge"); removal.ExitCode != 0 {
 		t.Fatal(removal.Stderr)
 	}
-	agent.pods[0].Stop(t)
-	agent.pods = nil // It has lost its rights on the hub, and rightly says so.
-	agent.uninstall(t)
 	hub.uninstall(t)
 	requireUntouched(t, edge, "shop", before)
 	hub.kubectl(t, "get", "gitrepos.plumbline.dev/shop")
@@ -156,7 +154,7 @@ func requireHubIsBounded(t *testing.T, hub *release) {
 	for refusal, commands := range map[string][]string{
 		"is forbidden: User": {"get configmaps", "create deployment web --image=web", "create clusterrolebinding b --clusterrole=view --user=u"},
 		"only in its clusters' namespaces": {
-			"create token default", "create secret generic s", "delete namespace default --dry-run=server",
+			"create token default", "create secret generic s", "delete namespace kube-node-lease --dry-run=server",
 			"create role plumbline-join-r --verb=get --resource=secrets", "create rolebinding plumbline-join-r --role=plumbline-hub --user=u -n " + system,
 		},
 	} {
