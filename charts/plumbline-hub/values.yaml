@@ -60,7 +60,7 @@ resources:
 service:
   annotations: {}
 
-# Exposes the web page, which has no sign-in of its own. It never exposes the metrics.
+# Exposes the web page, and never the metrics. Visitors sign in with a Kubernetes token, so use TLS.
 ingress:
   enabled: false
   host: ""

@@ -151,15 +151,17 @@ func testManaged(t *testing.T, hub *release, edge *harness.Cluster) {
 }
 
 func requireHubIsBounded(t *testing.T, hub *release) {
+	const asHub = "--as=system:serviceaccount:" + system + ":plumbline-hub"
+	hub.kubectl(t, "create", "secret", "generic", "plumbline-session-key", asHub)
 	for refusal, commands := range map[string][]string{
 		"is forbidden: User": {"get configmaps", "create deployment web --image=web", "create clusterrolebinding b --clusterrole=view --user=u"},
 		"only in its clusters' namespaces": {
-			"create token default", "create secret generic s", "delete namespace kube-node-lease --dry-run=server",
+			"create token default", "create secret generic s -n " + system, "delete namespace kube-node-lease --dry-run=server",
 			"create role plumbline-join-r --verb=get --resource=secrets", "create rolebinding plumbline-join-r --role=plumbline-hub --user=u -n " + system,
 		},
 	} {
 		for _, command := range commands {
-			_, err := hub.cluster.Kubectl(t.Context(), append(strings.Fields(command), "--as=system:serviceaccount:"+system+":plumbline-hub")...)
+			_, err := hub.cluster.Kubectl(t.Context(), append(strings.Fields(command), asHub)...)
 			if err == nil || !strings.Contains(err.Error(), refusal) {
 				t.Errorf("as the hub, %q gives %v", command, err)
 			}

@@ -55,6 +55,9 @@
 {{- if or $v.cluster.name $v.cluster.labels $v.cluster.values }}
 {{- fail "the values under cluster have no effect with hub.url; edit the Cluster on the hub" }}
 {{- end }}
+{{- if $v.ingress.enabled }}
+{{- fail "ingress.enabled has no effect with hub.url; a managed agent's page is on its hub" }}
+{{- end }}
 {{- $args = append $args (print "--hub-url=" .url) }}
 {{- if .ca }}
 {{- $args = append $args "--hub-ca-file=/etc/plumbline/config/hub-ca.pem" }}

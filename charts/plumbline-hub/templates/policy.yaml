@@ -23,8 +23,11 @@ spec:
       expression: request.resource.resource
     - name: home
       expression: 'variables.resource == "namespaces" ? request.name : request.namespace'
-    - name: election
-      expression: variables.resource == "leases" && variables.home == "{{ .Release.Namespace }}"
+    # The leader's lease, and the key of the web page's cookies.
+    - name: own
+      expression: >-
+        variables.home == "{{ .Release.Namespace }}" &&
+        (variables.resource == "leases" || variables.resource == "secrets" && request.name == "plumbline-session-key")
     # A join token's role is beside its ClusterRegistration, and concerns nothing else.
     - name: invitation
       expression: >-
@@ -33,7 +36,7 @@ spec:
           ? dyn(object).rules.all(rule, rule.resources == ["clusterregistrations"])
           : dyn(object).roleRef.kind == "Role" && dyn(object).roleRef.name == request.name))
   validations:
-    - expression: variables.home.startsWith("plumbline-cluster-") || variables.election || variables.invitation
+    - expression: variables.home.startsWith("plumbline-cluster-") || variables.own || variables.invitation
       message: the hub writes this only in its clusters' namespaces, plumbline-cluster-*
       reason: Forbidden
 ---
