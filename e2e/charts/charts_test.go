@@ -173,7 +173,7 @@ func testStandalone(t *testing.T, cluster *harness.Cluster) {
 	repo := shop(t, cluster, "solo")
 	agent := install(t, cluster, "solo-system", "solo", agentChart, "--set", "repo.url="+gittest.NewHTTPServer(t, gittest.HTTPOptions{}).URL(repo))
 	agent.await(t, "solo", "", "Ready")
-	if _, err := agent.pods[0].fetch(t, "http", "/metrics"); err == nil {
+	if body, _ := agent.pods[0].fetch(t, "http", "/metrics"); strings.Contains(body, "plumbline_build_info") {
 		t.Error("the port that an Ingress exposes serves the metrics")
 	}
 

@@ -106,7 +106,7 @@ func TestBadValuesAreExplained(t *testing.T) {
 		"repo.url=https://u:sesame@git.example.com/shop.git": "repo.secret.name",
 		repo + "repo.helmSecret.name=charts":                 "needs repo.helmSecret.urlRegex",
 		hub + ",cluster.labels.env=prod":                     "edit the Cluster on the hub",
-		hub + ",ingress.enabled=true":                        "page is on its hub",
+		hub + ",ingress.enabled=true,ingress.host=h":         "page is on its hub",
 		"ingress.enabled=true":                               "needs ingress.host",
 	} {
 		_, err := helm(t, os.DevNull, "template", agentChart, "--set", values)
