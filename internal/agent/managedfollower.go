@@ -86,7 +86,8 @@ func (f *follower) run(ctx context.Context, name string) error {
 	return nil
 }
 
-// retrying calls work at first, on each signal, and after a pause while it fails.
+// retrying calls work at first, on each signal, and after a pause while it fails. A signal after a
+// failure waits a little: reporting an error whose text keeps changing is itself a signal.
 func retrying(ctx context.Context, first, second signal, work func() error) {
 	for failures := 0; ; {
 		var again <-chan time.Time
@@ -94,6 +95,9 @@ func retrying(ctx context.Context, first, second signal, work func() error) {
 			failures = 0
 		} else {
 			again = time.After(pause(failures, maxBackoff))
+			if kube.Sleep(ctx, pause(failures, 4*time.Second)/2) != nil {
+				return
+			}
 		}
 		select {
 		case <-ctx.Done():

@@ -3,7 +3,6 @@ package hub
 import (
 	"context"
 	"errors"
-	"maps"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -73,10 +72,7 @@ func (r *bundles) reconcile(ctx context.Context, k key) (time.Duration, error) {
 		m = &memory{ledger: ledger{written: map[string]*api.BundleDeployment{}}}
 		r.memories.set(k, m)
 	}
-	p := &pass{bundle: b, repo: repo, memory: m, now: time.Now().Truncate(time.Microsecond), status: *b.Status.DeepCopy()}
-	if l := r.looks.byRepo.get(repoKey); l != nil && l.repo.UID == repo.UID && l.repo.Generation == repo.Generation && maps.Equal(l.repo.Labels, repo.Labels) {
-		p.look = l
-	}
+	p := &pass{bundle: b, repo: repo, look: r.looks.current(repo), memory: m, now: time.Now().Truncate(time.Microsecond), status: *b.Status.DeepCopy()}
 	if p.fleet, err = r.fleetOf(ctx, k.Namespace); err != nil {
 		return 0, err
 	}

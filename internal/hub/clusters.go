@@ -73,8 +73,16 @@ func (r *clusters) reconcile(ctx context.Context, k key) (time.Duration, error) 
 		return 0, err
 	}
 
-	s := api.ClusterStatus{ObservedGeneration: cluster.Generation, Namespace: namespace, Agent: api.AgentStatus{Version: cutVersion(lease)}}
 	silentAt, online := r.presence(k, cluster, lease)
+	if _, was := (member{Cluster: cluster}).online(); was && !online {
+		// The silence may be the hub's own: a cache that is behind, or an API server that no agent can reach.
+		if err := client.IgnoreNotFound(r.server.Get(ctx, key{Namespace: namespace, Name: join.Agent}, lease)); err != nil {
+			r.heard.drop(k)
+			return 0, err
+		}
+		silentAt, online = r.presence(k, cluster, lease)
+	}
+	s := api.ClusterStatus{ObservedGeneration: cluster.Generation, Namespace: namespace, Agent: api.AgentStatus{Version: cutVersion(lease)}}
 	if !online && lease.Spec.RenewTime != nil {
 		s.Agent.LastSeen = new(metav1.NewTime(lease.Spec.RenewTime.Time).Rfc3339Copy())
 	}

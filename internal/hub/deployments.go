@@ -2,11 +2,13 @@ package hub
 
 import (
 	"context"
+	"fmt"
 	"maps"
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
@@ -102,19 +104,30 @@ type change struct {
 
 // send writes one grant. It fails if the agent has reported since, because the decision may then be another.
 func (c change) send(ctx context.Context, h *Hub, b *api.Bundle) (*api.BundleDeployment, error) {
+	d := &api.BundleDeployment{ObjectMeta: metav1.ObjectMeta{Namespace: c.cluster.Status.Namespace, Name: b.Name}}
 	if c.existing != nil {
-		d := c.existing.DeepCopy()
-		d.Spec.Grant, d.Spec.Repo, d.Labels[api.RepoLabel] = c.grant, b.Spec.Repo, kube.LabelValue(b.Spec.Repo)
-		return d, h.client.Update(ctx, d)
+		d = c.existing.DeepCopy()
 	}
-	d := &api.BundleDeployment{
-		ObjectMeta: metav1.ObjectMeta{Namespace: c.cluster.Status.Namespace, Name: b.Name, Labels: map[string]string{
-			api.WorkspaceLabel: b.Namespace, api.RepoLabel: kube.LabelValue(b.Spec.Repo),
-			api.BundleLabel: kube.LabelValue(b.Name), api.ClusterLabel: kube.LabelValue(c.cluster.Name),
-		}},
-		Spec: api.BundleDeploymentSpec{Repo: b.Spec.Repo, Bundle: b.Name, Cluster: c.cluster.Name, Grant: c.grant},
+	d.Spec = api.BundleDeploymentSpec{Repo: b.Spec.Repo, Bundle: b.Name, Cluster: c.cluster.Name, Grant: c.grant}
+	d.Labels = labels.Merge(d.Labels, labels.Set{
+		api.WorkspaceLabel: b.Namespace, api.RepoLabel: kube.LabelValue(b.Spec.Repo),
+		api.BundleLabel: kube.LabelValue(b.Name), api.ClusterLabel: kube.LabelValue(c.cluster.Name),
+	})
+	if c.existing == nil {
+		err := h.client.Create(ctx, d)
+		if apierrors.IsAlreadyExists(err) { // Unlike a cache that is behind, this may last.
+			err = fmt.Errorf("BundleDeployment %s is in the way; if it holds no grant, delete it", client.ObjectKeyFromObject(d))
+		}
+		return d, err
 	}
-	return d, h.client.Create(ctx, d)
+	before := c.existing.Spec
+	// After a restart, only the grant tells that credentials were shared. So they go first.
+	if before.Grant.Source.ShareCredentials && (!c.grant.Source.ShareCredentials || before.Repo != b.Spec.Repo) {
+		if err := client.IgnoreNotFound(h.client.Delete(ctx, sharedSecret(d.Namespace, before.Repo))); err != nil {
+			return nil, err
+		}
+	}
+	return d, h.client.Update(ctx, d)
 }
 
 // write sends the changes, and returns the first failure.

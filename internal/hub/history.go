@@ -62,10 +62,16 @@ func (p *pass) changedAtHead(ctx context.Context) (bool, error) {
 	if b := old.Bundles[p.bundle.Name]; b == nil || b.Err != nil {
 		return true, nil
 	}
+	targeted := false
 	for _, cluster := range p.fleet.members {
-		if old.Offer(ctx, p.bundle.Name, cluster.description).Content != head.Offer(ctx, p.bundle.Name, cluster.description).Content {
+		content := head.Offer(ctx, p.bundle.Name, cluster.description).Content
+		if content != old.Offer(ctx, p.bundle.Name, cluster.description).Content {
 			return true, nil
 		}
+		targeted = targeted || content != ""
+	}
+	if !targeted { // The first cluster will get the head, and must not prove an older commit good.
+		return true, nil
 	}
 	m.same, m.sameAs = head.commit, commit
 	return false, nil

@@ -95,6 +95,8 @@ func Run(ctx context.Context, c Config, started func(cached client.Client, serve
 		// The hub may read the Secrets that GitRepos name, but never lists or watches them.
 		Client:         client.Options{FieldOwner: kube.Manager, Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}, &corev1.Namespace{}, &corev1.ServiceAccount{}}}},
 		LeaderElection: c.LeaderElect, LeaderElectionID: "plumbline-hub", LeaderElectionNamespace: c.Namespace, LeaderElectionReleaseOnCancel: true,
+		// With the defaults, an API server that is slow for ten seconds would end the hub.
+		LeaseDuration: new(30 * time.Second), RenewDeadline: new(20 * time.Second), RetryPeriod: new(4 * time.Second),
 	})
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@ package hub
 
 import (
 	"context"
+	"maps"
 	"time"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
@@ -41,6 +42,22 @@ type looks struct {
 	handled table[*handling]
 
 	bundles, repos, sharing bell
+}
+
+// isOf reports whether a look was taken under a GitRepo's present spec and labels.
+func (l *look) isOf(repo *api.GitRepo) bool {
+	return l != nil && l.repo.UID == repo.UID && l.repo.Generation == repo.Generation && maps.Equal(l.repo.Labels, repo.Labels)
+}
+
+// current returns the look at a GitRepo as it is now, or nil. repo may be nil.
+func (l *looks) current(repo *api.GitRepo) *look {
+	if repo == nil {
+		return nil
+	}
+	if last := l.byRepo.get(key{Namespace: repo.Namespace, Name: repo.Name}); last.isOf(repo) {
+		return last
+	}
+	return nil
 }
 
 type handling struct {

@@ -67,7 +67,7 @@ func (p *pass) hold(phase api.RolloutPhase, waitingFor string) {
 }
 
 func (p *pass) paused(m member) bool {
-	return p.repo.Spec.Paused && p.repo.DeletionTimestamp == nil || p.bundle.Spec.Paused && p.repo.DeletionTimestamp == nil || m.Spec.Paused || p.pausedInGit[m.Name]
+	return (p.repo.Spec.Paused || p.bundle.Spec.Paused) && p.repo.DeletionTimestamp == nil || m.Spec.Paused || p.pausedInGit[m.Name]
 }
 
 // roll decides the next step of the rollout of the newest commit, or of the way back from it.
@@ -172,6 +172,9 @@ func (p *pass) describeHealth(c *rollout.Cluster, d *api.BundleDeployment) {
 // issue gives a cluster a commit, or with remove the instruction to uninstall. from is nil once the GitRepo is deleted.
 func (p *pass) issue(m member, from *view, remove bool) {
 	existing := p.deployed[m.Status.Namespace]
+	if existing != nil && existing.Spec.Repo != p.repo.Name && existing.Spec.Grant.Remove {
+		return // A deleted GitRepo had a bundle of this name. Its removal comes first, and its end brings another pass.
+	}
 	g := &api.Grant{
 		Seen: metav1.NewMicroTime(p.now), Issued: metav1.NewMicroTime(p.now), Remove: remove, Paused: p.paused(m),
 		Version: p.wanted[m.Name], Sync: p.bundle.Spec.ForceSyncGeneration,
@@ -249,7 +252,7 @@ func (p *pass) refresh() {
 	source := grant.Source(p.repo.Spec)
 	for _, m := range p.fleet.members {
 		d := p.deployed[m.Status.Namespace]
-		if d == nil || slices.ContainsFunc(p.changes, func(c change) bool { return c.existing == d }) {
+		if d == nil || d.Spec.Repo != p.repo.Name || slices.ContainsFunc(p.changes, func(c change) bool { return c.existing == d }) {
 			continue
 		}
 		g := d.Spec.Grant.DeepCopy()

@@ -125,8 +125,7 @@ func (p *poller) reconcile(ctx context.Context, k key) (time.Duration, error) {
 // poll looks at the remote once. An unchanged remote costs one ref listing.
 func (p *poller) poll(ctx context.Context, r *remote, repo *api.GitRepo, last *look) *look {
 	next := &look{repo: repo, commit: repo.Status.Commit}
-	sameSpec := last != nil && last.repo.UID == repo.UID && last.repo.Generation == repo.Generation && maps.Equal(last.repo.Labels, repo.Labels)
-	if sameSpec {
+	if last.isOf(repo) {
 		next.commit, next.head, next.at = last.commit, last.head, last.at
 	}
 	secrets, err := grant.ReadSecrets(repo.Spec, repo.Namespace, repo.Spec.ShareCredentials, func(name string) (map[string][]byte, bool, error) {
@@ -229,7 +228,7 @@ func (p *poller) publish(ctx context.Context, k key, last, next *look) error {
 	if last == nil {
 		last = &look{repo: &api.GitRepo{}}
 	}
-	if !reflect.DeepEqual(last.secrets, next.secrets) || last.repo.Generation != next.repo.Generation {
+	if !reflect.DeepEqual(last.secrets, next.secrets) || !last.isOf(next.repo) {
 		p.looks.sharing.ring(k)
 	}
 	newError := fmt.Sprint(last.err) != fmt.Sprint(next.err)
@@ -239,7 +238,7 @@ func (p *poller) publish(ctx context.Context, k key, last, next *look) error {
 	if last.head != next.head && next.head != nil {
 		p.Log.Info("scanned", "repo", k.String(), "commit", status.Abbreviate(next.head.commit), "bundles", len(next.head.Bundles))
 	}
-	if newError || last.head != next.head || last.commit != next.commit || last.repo.Generation != next.repo.Generation || next.uninstall != last.uninstall {
+	if newError || last.head != next.head || last.commit != next.commit || !last.isOf(next.repo) || next.uninstall != last.uninstall {
 		for _, b := range bundles {
 			p.looks.bundles.ring(client.ObjectKeyFromObject(&b))
 		}

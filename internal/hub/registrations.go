@@ -53,7 +53,7 @@ func (h *Hub) register(ctx context.Context, k key) (time.Duration, error) {
 		return 0, h.revoke(ctx, r)
 	}
 	if cluster.Status.Namespace == "" {
-		return gather, nil
+		return 5 * gather, nil
 	}
 
 	s, invitation := r.Status, invitationOf(r)

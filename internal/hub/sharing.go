@@ -40,11 +40,8 @@ func (s *sharing) reconcile(ctx context.Context, k key) (time.Duration, error) {
 	if err != nil {
 		return 0, err
 	}
-	l := s.looks.byRepo.get(k)
+	l := s.looks.current(repo)
 	shares := repo != nil && repo.Spec.ShareCredentials
-	if shares && (l == nil || l.secrets == nil) {
-		return 0, nil // The poller rings once it has read them.
-	}
 	deployments, err := s.deployments(ctx, client.MatchingFields{byRepo: k.String()})
 	if err != nil {
 		return 0, err
@@ -62,7 +59,7 @@ func (s *sharing) reconcile(ctx context.Context, k key) (time.Duration, error) {
 		deploys[d.Namespace] = true
 	}
 	for namespace, has := range given {
-		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: grant.SharedName(k.Name)}}
+		secret := sharedSecret(namespace, k.Name)
 		if !shares || !deploys[namespace] {
 			if err := client.IgnoreNotFound(s.client.Delete(ctx, secret)); err != nil {
 				return 0, err
@@ -70,8 +67,11 @@ func (s *sharing) reconcile(ctx context.Context, k key) (time.Duration, error) {
 			delete(given, namespace)
 			continue
 		}
+		if l == nil || l.secrets == nil {
+			continue // Those of an earlier spec were not meant to be shared. The poller rings once it has read these.
+		}
 		secret.Data = l.secrets.Pack()
-		if digest := kube.Digest(fmt.Append(nil, secret.Data)); has != digest {
+		if digest := kube.Digest(fmt.Append(nil, repo.Generation, secret.Data)); has != digest {
 			if err := s.put(ctx, secret); err != nil {
 				return 0, err
 			}
@@ -79,6 +79,10 @@ func (s *sharing) reconcile(ctx context.Context, k key) (time.Duration, error) {
 		}
 	}
 	return 0, nil
+}
+
+func sharedSecret(namespace, repo string) *corev1.Secret {
+	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: grant.SharedName(repo)}}
 }
 
 func (s *sharing) put(ctx context.Context, secret *corev1.Secret) error {
