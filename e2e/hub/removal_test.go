@@ -1,0 +1,58 @@
+package hub
+
+import (
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+)
+
+func (f *fleet) removals(t *testing.T) {
+	a := f.deploy(t, "removals", folders("a", "b"))
+	a.Remove(t, "b")
+	a.Commit(t, nil)
+	awaitGone[api.Bundle](t, f.objects, workspace, "removals-b")
+	for _, s := range f.sites {
+		awaitGone[corev1.ConfigMap](t, s.objects, "removals", "b")
+	}
+
+	target := func(targets string) {
+		f.kubectl(t, "patch", "gitrepo", "removals", "--type=merge", "-p", `{"spec":{"targets":`+targets+`}}`)
+	}
+	target(`[{"clusterGroup":"misspelt"}]`)
+	await(t, f.objects, workspace, "removals-a", func(b *api.Bundle) bool { return strings.Contains(b.Status.Rollout.WaitingFor, "ClusterGroup") })
+	equal(t, "removal for a group that does not exist", a.deployment(t, f.dev, "a").Spec.Grant.Remove, false)
+
+	target(`[{"clusterName":"test"},{"clusterName":"prod"}]`)
+	awaitGone[corev1.ConfigMap](t, f.dev.objects, "removals", "a")
+	await(t, f.objects, workspace, "removals", func(r *api.GitRepo) bool { return r.Status.Display.ReadyBundleDeployments == "2/2" })
+	equal(t, "value on a cluster that is still targeted", a.value(t, f.prod, "a"), "1")
+
+	f.kubectl(t, "delete", "gitrepo", "removals", "--wait=false")
+	awaitGone[api.GitRepo](t, f.objects, workspace, "removals")
+	for _, s := range f.sites {
+		awaitGone[corev1.ConfigMap](t, s.objects, "removals", "a")
+		awaitGone[api.BundleDeployment](t, f.objects, f.namespaceOf(t, s), "removals-a")
+	}
+}
+
+func (f *fleet) movedObject(t *testing.T) {
+	files := folders("from", "to")
+	files["from/moved.yaml"] = configMap("moved", "1")
+	a := f.deploy(t, "move", files)
+	uid := get[corev1.ConfigMap](t, f.prod.objects, "move", "moved").UID
+
+	f.run(t, 0, "pause", "bundle/move-to")
+	a.Remove(t, "from/moved.yaml")
+	a.Commit(t, map[string]string{"to/moved.yaml": configMap("moved", "2")})
+	namespace := f.namespaceOf(t, f.prod)
+	await(t, f.objects, namespace, "move-from", func(d *api.BundleDeployment) bool { return len(d.Status.RetainedStatus) == 1 })
+	equal(t, "value while paused", a.value(t, f.prod, "moved"), "1")
+
+	f.run(t, 0, "resume", "bundle/move-to")
+	a.awaitReady(t)
+	await(t, f.objects, namespace, "move-from", func(d *api.BundleDeployment) bool { return len(d.Status.RetainedStatus) == 0 })
+	equal(t, "UID", a.awaitValue(t, f.prod, "moved", "2").UID, uid)
+}
