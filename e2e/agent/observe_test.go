@@ -120,17 +120,22 @@ func objectsAndHistory(s *site) {
 }
 
 func confined(s *site) {
+	const chartFile = "apiVersion: v2\nname: demo\nversion: 1.0.0\n"
 	outside := strings.ReplaceAll(configMap("b", "1"), "$NS", "default")
 	s.commit(files{
 		"in/fleet.yaml": noOptions, "in/a.yaml": configMap("a", "1"),
 		"out/fleet.yaml": noOptions, "out/all.yaml": configMap("c", "1") + outside,
 		"wide/fleet.yaml": noOptions, "wide/crd.yaml": widgets,
-		"chart/fleet.yaml": noOptions, "chart/Chart.yaml": "apiVersion: v2\nname: demo\nversion: 1.0.0\n", "chart/templates/d.yaml": configMap("d", "1"),
+		"values/fleet.yaml": "defaultNamespace: $NS\nhelm: {valuesFrom: [{secretKeyRef: {namespace: default, name: any}}]}\n", "values/Chart.yaml": chartFile,
+		"lookup/fleet.yaml": "defaultNamespace: $NS\n", "lookup/Chart.yaml": chartFile, "lookup/templates/e.yaml": `# {{ lookup "v1" "Secret" "default" "" }}`,
+		"chart/fleet.yaml": noOptions, "chart/Chart.yaml": chartFile, "chart/templates/d.yaml": configMap("d", "1"),
 	})
 	s.fail("confined to the namespaces "+s.ns, s.agentArgs("--once", "--allowed-namespace", s.ns)...)
 	s.awaitBundle("shop-in", api.Ready)
 	s.awaitBundle("shop-out", api.ErrApplied, "ConfigMap default/b (out/all.yaml", "it is in namespace default")
 	s.awaitBundle("shop-wide", api.ErrApplied, "cluster-scoped")
 	s.awaitBundle("shop-chart", api.ErrApplied, "release shop-chart: it is in namespace default")
+	s.awaitBundle("shop-values", api.ErrApplied, "it is in namespace default")
+	s.awaitBundle("shop-lookup", api.ErrApplied, "it is in namespace default")
 	s.wantValue("c", absent)
 }

@@ -2,6 +2,8 @@ package agent
 
 import (
 	"fmt"
+	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -46,4 +48,22 @@ func (a *Agent) allowsAll(op *record.Operation) error {
 		}
 	}
 	return nil
+}
+
+// confinedReads keeps a chart's lookup inside the allowed namespaces. The agent's rights do not, because
+// it must be able to read the credentials and records in its own.
+type confinedReads struct {
+	agent *Agent
+	next  http.RoundTripper
+}
+
+var namespaceInPath = regexp.MustCompile(`/namespaces/([^/]+)/`)
+
+func (c confinedReads) RoundTrip(r *http.Request) (*http.Response, error) {
+	for _, match := range namespaceInPath.FindAllStringSubmatch(r.URL.Path, -1) {
+		if err := c.agent.allows(match[1]); err != nil {
+			return nil, err
+		}
+	}
+	return c.next.RoundTrip(r)
 }

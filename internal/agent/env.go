@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,11 +19,15 @@ func (u *unit) env(w *want) bundle.Env {
 	view := u.bundle.Cluster
 	config := rest.CopyConfig(view.Config())
 	config.Timeout = time.Minute
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return confinedReads{u.repo.agent, next} })
 	return bundle.Env{
 		RESTConfig: config, Charts: w.charts,
 		Capabilities: func(context.Context) (bundle.Capabilities, error) { return capabilities(config) },
 		// These objects stay watched, so a change to one brings a turn with new inputs.
 		Values: func(ctx context.Context, kind, namespace, name string) (map[string][]byte, bool, error) {
+			if err := u.repo.agent.allows(namespace); err != nil {
+				return nil, false, err
+			}
 			if kind == kube.Secret.Kind {
 				return secretData(ctx, view, namespace, name)
 			}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -84,7 +85,10 @@ func Sync(ctx context.Context, c client.Client, t Target) (r Result, err error) 
 		return r, nil
 	}
 	r.notePauses(s.repo, *s.bundle)
-	return r, Fetch(ctx, c, s.repo)
+	if err = Fetch(ctx, c, s.repo); apierrors.IsForbidden(err) { // The sync itself has gone through.
+		r.Notes, err = append(r.Notes, "git is fetched at the next poll"), nil
+	}
+	return r, err
 }
 
 // Fetch makes the hub look at a repository's remote at once.
