@@ -35,7 +35,11 @@ func (u *unit) remove(ctx context.Context, t *turn) {
 	}
 	defer u.repo.update(func() { u.deploying = false })
 	if !w.deliberate && len(u.Record.Inventory) > 0 && !u.Record.Options.KeepResources && u.repositoryIsEmpty() {
-		t.Failure, t.afterQuiet = errEmptyRepository, true
+		if t.afterQuiet = true; len(w.behind) > 0 {
+			t.Waiting = "waiting for the hub to grant bundle " + w.behind[0] + ", where the objects may have moved"
+		} else {
+			t.Failure = errEmptyRepository
+		}
 		return
 	}
 	t.Failure = u.advance(ctx, t, func() error {

@@ -3,6 +3,7 @@ package hub
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -20,6 +21,8 @@ import (
 type bundles struct {
 	*Hub
 	memories table[*memory]
+	// started returns when this hub began to work.
+	started func() time.Time
 }
 
 // memory is what saves one Bundle's reconciles work. Losing it changes no decision.
@@ -30,7 +33,7 @@ type memory struct {
 }
 
 func (h *Hub) addBundles(mgr manager.Manager) error {
-	r := &bundles{Hub: h}
+	r := &bundles{Hub: h, started: sync.OnceValue(time.Now)}
 	all := affects(func(ctx context.Context, object client.Object) (keys []key) {
 		var list api.BundleList
 		_ = h.client.List(ctx, &list, client.InNamespace(object.GetNamespace()), client.UnsafeDisableDeepCopy) // Before the cache is ready, each Bundle is queued anyway.
@@ -72,7 +75,7 @@ func (r *bundles) reconcile(ctx context.Context, k key) (time.Duration, error) {
 		m = &memory{ledger: ledger{written: map[string]*api.BundleDeployment{}}}
 		r.memories.set(k, m)
 	}
-	p := &pass{bundle: b, repo: repo, look: r.looks.current(repo), memory: m, now: time.Now().Truncate(time.Microsecond), status: *b.Status.DeepCopy()}
+	p := &pass{bundle: b, repo: repo, look: r.looks.current(repo), memory: m, started: r.started(), now: time.Now().Truncate(time.Microsecond), status: *b.Status.DeepCopy()}
 	if p.fleet, err = r.fleetOf(ctx, k.Namespace); err != nil {
 		return 0, err
 	}

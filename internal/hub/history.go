@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/bundle"
 	"github.com/plumbline-gitops/plumbline/internal/gitsource"
+	"github.com/plumbline-gitops/plumbline/internal/rollout"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
@@ -86,8 +88,24 @@ func (p *pass) allHaveHead(ctx context.Context) bool {
 	})
 }
 
-func (p *pass) mayRollBack(strategy *bundle.RolloutStrategy) bool {
-	return strategy != nil && strategy.AutoRollback && slices.ContainsFunc(p.status.History[1:], isGood)
+// catchingUp is how long agents may take to report again after the hub's API server was away.
+const catchingUp = 90 * time.Second
+
+// mayRollBack reports whether an expired deadline is to be acted on. A hub that has just started may
+// have old reports only, so it waits for new ones, and has the decision looked at again.
+func (p *pass) mayRollBack(strategy *bundle.RolloutStrategy, decision *rollout.Decision) bool {
+	if strategy == nil || !strategy.AutoRollback || !slices.ContainsFunc(p.status.History[1:], isGood) {
+		return false
+	}
+	grace := catchingUp
+	if seconds := strategy.ProgressDeadlineSeconds; seconds != nil {
+		grace = min(grace, time.Duration(*seconds)*time.Second)
+	}
+	informed := p.started.Add(grace)
+	if p.now.Before(informed) && (decision.Recheck.IsZero() || informed.Before(decision.Recheck)) {
+		decision.Recheck = informed
+	}
+	return !p.now.Before(informed)
 }
 
 // source returns what the clusters are to be given: the head, or during a rollback an earlier commit and the reason.

@@ -27,7 +27,8 @@ type pass struct {
 	memory *memory
 	// deployed holds the bundle's deployments by namespace.
 	deployed map[string]*api.BundleDeployment
-	now      time.Time
+	// started is when the hub began to work.
+	started, now time.Time
 
 	status  api.BundleStatus
 	changes []change
@@ -87,7 +88,7 @@ func (p *pass) roll(ctx context.Context, b *bundle.Bundle) error {
 		return err
 	}
 	decision, err := p.step(ctx, b.RolloutStrategy, from, from != head)
-	if newest := &p.status.History[0]; err == nil && from == head && decision.Expired != "" && !newest.Good && p.mayRollBack(b.RolloutStrategy) {
+	if newest := &p.status.History[0]; err == nil && from == head && decision.Expired != "" && !newest.Good && p.mayRollBack(b.RolloutStrategy, &decision) {
 		newest.Failure = status.Text(decision.Expired)
 		if from, why, err = p.source(ctx); err != nil {
 			return err
