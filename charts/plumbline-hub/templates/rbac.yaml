@@ -41,7 +41,7 @@
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   resourceNames: [agent]
-  verbs: [patch, delete]
+  verbs: [get, patch, delete]
 # It reads a GitRepo's credentials, and writes the copies that are shared. It holds list and watch for agents.
 - apiGroups: [""]
   resources: [secrets]
