@@ -133,14 +133,27 @@ func (b bundleView) blockers() []*cell {
 	})
 }
 
-// behind reports whether a cluster still has another commit than the one that is rolling out.
-func (b bundleView) behind(c *cell) bool {
-	return b.hub != nil && b.hub.Status.Rollout.Updated < b.hub.Status.Rollout.Clusters && c.status.Commit != b.hub.Status.Rollout.Commit
+// standing says how a commit of the history relates to what is deployed.
+func (b bundleView) standing(r api.Revision) (word, tone string) {
+	switch {
+	case r.Failure != "":
+		return "Failed", "bad"
+	case b.hub == nil && r.Commit == b.revision().Commit:
+		return "Current", "busy"
+	case b.hub != nil && r.Commit == b.hub.Status.Rollout.Commit:
+		if rollout := b.hub.Status.Rollout; rollout.Updated < rollout.Clusters {
+			return "Rolling out", "busy"
+		}
+		return "Current", "busy"
+	case r.Good:
+		return "Was good", "idle"
+	}
+	return "", ""
 }
 
 // verdictKnown is false while the cell's lists say nothing about the cluster.
 func (c *cell) verdictKnown() bool {
-	return len(c.status.ModifiedStatus) > 0 || slices.Contains([]api.State{api.Ready, api.NotReady}, c.state) ||
+	return len(c.status.ModifiedStatus) > 0 || slices.Contains([]api.State{api.Ready, api.NotReady}, c.status.State) ||
 		meta.IsStatusConditionTrue(c.status.Conditions, api.ConditionInSync)
 }
 
@@ -162,7 +175,7 @@ func (c *cell) fileOf(o api.ObjectReference) string {
 	return ""
 }
 
-func partitionPhase(p api.PartitionStatus) (word, tone string) {
+func partitionPhase(p api.PartitionStatus, phase api.RolloutPhase) (word, tone string) {
 	switch {
 	case p.Available >= p.Clusters:
 		return "Done", "good"
@@ -172,6 +185,8 @@ func partitionPhase(p api.PartitionStatus) (word, tone string) {
 		return "Over budget", "warn"
 	case p.Available+p.Offline >= p.Clusters:
 		return "Done, but for offline", "off"
+	case phase == api.Held || phase == api.Stalled:
+		return string(phase), toneOf(string(phase))
 	}
 	return "Under way", "busy"
 }

@@ -57,7 +57,7 @@ func driftBody(b bundleView) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			if len(b.cell.status.ModifiedStatus) == 0 && b.cell.verdictKnown() {
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 3, "<p id=\"no-drift\" class=\"note good\"><strong>No drift.</strong> Applying git would change nothing.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 3, "<p id=\"no-drift\" class=\"note good\"><strong>No drift.</strong> The cluster matches the commit that it has applied.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -304,14 +304,14 @@ func remedies(b bundleView, m api.ModifiedStatus) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		if suggestion := explain.Suggest(m); suggestion != "" {
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 27, "<div><h4>If this is not git’s to decide</h4><p>Add this rule to ")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 27, "<div><h4>If this is not git’s to decide</h4><p>Merge this rule into ")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var10 string
 			templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(b.optionsFile())
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `drift.templ`, Line: 80, Col: 41}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `drift.templ`, Line: 80, Col: 45}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var10))
 			if templ_7745c5c3_Err != nil {

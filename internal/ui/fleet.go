@@ -56,6 +56,8 @@ type cell struct {
 	status *api.BundleDeploymentStatus
 	// source is nil if the cell comes from a Bundle's summary.
 	source *api.BundleDeployment
+	// behind is set if the agent says Ready, but about a version that the rollout has yet to replace.
+	behind bool
 }
 
 func arrange(namespace string, s *feed.Snapshot) *fleet {
@@ -109,6 +111,7 @@ func (f *fleet) count(clusters map[string]*cluster) {
 	partial := len(f.Closed) > 0 || slices.Contains(f.Refused, "clusters")
 	for _, b := range f.bundles {
 		if b.hub != nil {
+			b.markBehind()
 			b.addExamples(clusters)
 		}
 		for c, at := range b.cells {
@@ -128,6 +131,32 @@ func (f *fleet) count(clusters map[string]*cluster) {
 		if c.closed {
 			c.states = tallyOf(c.hub.Status.Summary)
 		}
+	}
+}
+
+// markBehind finds the clusters that the hub counts as OutOfSync. An earlier commit in a grant is not proof,
+// because a commit may leave some clusters alone. Unless the numbers agree, only those that the hub names are marked.
+func (b *bundle) markBehind() {
+	s := b.hub.Status
+	var earlier []*cell
+	for _, c := range b.cells {
+		if c.source.Spec.Grant.Commit != s.Rollout.Commit {
+			earlier = append(earlier, c)
+		}
+	}
+	for _, c := range earlier {
+		named := slices.ContainsFunc(s.Summary.NonReadyResources, func(e api.NonReadyResource) bool {
+			return e.Cluster == c.cluster.name && e.BundleState == api.OutOfSync
+		})
+		if named || len(earlier) <= s.Rollout.Clusters-s.Rollout.Updated {
+			c.holdBack()
+		}
+	}
+}
+
+func (c *cell) holdBack() {
+	if c.state == api.Ready {
+		c.state, c.message, c.behind = api.OutOfSync, "The rollout has not reached this cluster.", true
 	}
 }
 

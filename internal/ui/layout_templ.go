@@ -662,7 +662,7 @@ func signInForm(next, trouble string) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 55, "<form class=\"sheet\" method=\"post\" action=\"/signin\"><h1>Sign in</h1><p>Use a Kubernetes bearer token. You can see and do here what it may see and do there.</p>")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 55, "<form class=\"sheet\" method=\"post\" action=\"/signin\"><h1>Sign in</h1><p>Use a Kubernetes bearer token. Its rights in the cluster decide what you can see and do.</p>")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -25,7 +25,7 @@ const (
 type diffLine struct {
 	side side
 	text string
-	// field is set on the line that names the difference's writer.
+	// field is set on a difference's last line, which names its writer.
 	field *api.FieldStatus
 }
 
@@ -46,12 +46,10 @@ func yamlDiff(fields []api.FieldStatus) (lines []diffLine) {
 		}
 		open = parents
 		desired, live := valueLines(pointer, field.Desired, inGit), valueLines(pointer, field.Live, inLive)
-		if len(live) > 0 {
-			live[0].field = &field
-		} else if len(desired) > 0 {
-			desired[0].field = &field
+		if values := slices.Concat(desired, live); len(values) > 0 {
+			values[len(values)-1].field = &field
+			lines = append(lines, values...)
 		}
-		lines = slices.Concat(lines, desired, live)
 	}
 	for i := range lines {
 		lines[i].text = redact.Printable(lines[i].text)
