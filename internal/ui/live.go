@@ -56,14 +56,18 @@ func (f *follower) render(ctx context.Context) (p page, changed <-chan struct{},
 		case <-changed:
 			all, changed = f.feed.read(f.namespace)
 		case <-patience:
-			return page{status: http.StatusOK, title: "Loading", body: loading(f.namespace)}, changed, nil
+			return loadingPage(f.namespace), changed, nil
 		}
 	}
 	switch {
+	case apierrors.IsUnauthorized(all.Err):
+		// A server that is starting refuses good tokens, so only a fresh refusal ends the session.
+		_, err := f.mayRead(ctx, f.namespace)
+		return loadingPage(f.namespace), changed, err
 	case all.Err != nil:
 		return p, changed, all.Err
 	case slices.Contains(all.Refused, "gitrepos"):
-		return page{status: http.StatusForbidden, title: "No access", body: noAccess(f.User, f.namespace)}, changed, nil
+		return noAccessPage(f.visit), changed, nil
 	}
 	p, err = f.view(ctx, f.visit, all)
 	return p, changed, err

@@ -52,15 +52,26 @@ func signInPage(status int, next, trouble string) page {
 	return page{status: status, title: "Sign in", body: signInForm(ownPath(next), trouble)}
 }
 
+func loadingPage(namespace string) page {
+	return page{status: http.StatusOK, title: "Loading", body: loading(namespace)}
+}
+
+func noAccessPage(v *visit) page {
+	return page{status: http.StatusForbidden, title: "No access", body: noAccess(v.User, v.namespace)}
+}
+
 // errorPage explains a failure to read the namespace.
 func errorPage(v *visit, err error) page {
 	switch {
 	case apierrors.IsUnauthorized(err):
 		return problemPage(http.StatusUnauthorized, "Your credentials have expired", "Renew those in your kubeconfig, then run plumbline ui again.", "")
 	case apierrors.IsForbidden(err):
-		return page{status: http.StatusForbidden, title: "No access", body: noAccess(v.User, v.namespace)}
+		return noAccessPage(v)
 	case errors.Is(err, errBusy):
 		return problemPage(http.StatusServiceUnavailable, "Too many pages are open", "Close some, then load this one again.", "")
+	}
+	if request := new(url.Error); errors.As(err, &request) {
+		err = request.Err // The cause names the server, and the rest of the URL says nothing.
 	}
 	return problemPage(http.StatusBadGateway, "The API server does not answer",
 		"No state is shown, because it could be out of date. This page comes back by itself; if it does not, check the API server.", err.Error())

@@ -39,14 +39,18 @@ func (f *Feed) follow(ctx context.Context, kind client.ObjectList, scope client.
 	ctx, stop := context.WithCancel(ctx)
 	s := &source{stop: stop, after: after}
 	go func() {
-		for ctx.Err() == nil {
+		for refusals := 0; ctx.Err() == nil; {
 			version, err := f.list(ctx, s, kind, scope)
 			for err == nil {
 				version, err = f.watch(ctx, s, kind, scope, version)
 			}
 			pause := 2 * time.Second
 			if apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || apierrors.IsNotFound(err) {
-				pause = 20 * time.Second
+				// Most refusals last, but those of a server that is starting do not.
+				pause <<= min(refusals, 4)
+				refusals++
+			} else {
+				refusals = 0
 			}
 			if !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
 				f.update(s, func() { s.objects, s.listed, s.err = nil, true, err })
