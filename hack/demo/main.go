@@ -33,12 +33,12 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 		return err
 	}
 
-	s := &stage{out: out, ended: make(chan error, 1+len(members))}
+	s := &stage{out: out, ended: make(chan error, 2+len(members))}
 	defer s.close()
 	if err := s.open(ctx, *binary, *example); err != nil {
 		return err
 	}
-	for _, scene := range []func(context.Context) error{s.join, s.deploy, s.ignoredEdit, s.handEdit, s.commit} {
+	for _, scene := range []func(context.Context) error{s.join, s.deploy, s.ignoredEdit, s.handEdit, s.commit, s.page} {
 		if err := scene(ctx); err != nil {
 			return err
 		}

@@ -25,7 +25,7 @@ func TestTourShowsWhatItPromisesAndCleansUp(t *testing.T) {
 	}{
 		{quiet, []string{"shop-settings", "shop-web", "Ready", "configmap/settings patched"}, []string{"Modified"}},
 		{drifted, []string{"Modified", "nginx:1.28-alpine", "kubectl-set", "shop-web on east"}, []string{"banner"}},
-		{landed, []string{"1/3", "nginx:1.29-alpine", `{"banner":"Back at noon","currency":"CHF"}`}, []string{"Modified"}},
+		{landed, []string{"1/3", "nginx:1.29-alpine", `{"banner":"Back at noon","currency":"CHF"}`, "/open?code="}, []string{"Modified"}},
 	} {
 		for _, words := range scene.says {
 			if !strings.Contains(scene.text, words) {

@@ -130,6 +130,24 @@ func (s *stage) commit(ctx context.Context) (err error) {
 		s.kubectl(ctx, "--context", "east", "-n", "shop", "get", "configmap", "settings", "-o", "jsonpath={.data}"))
 }
 
+var pageLink = regexp.MustCompile(`(http://\S+/open\S+)\n`)
+
+func (s *stage) page(ctx context.Context) error {
+	s.say("\n6. The web page shows all of this as it happens. Its link works once.\n")
+	daemon, err := s.start(ctx, "ui", "ui")
+	if err != nil {
+		return err
+	}
+	return s.until(ctx, "the page to start", func() error {
+		link := pageLink.FindStringSubmatch(daemon.Log())
+		if link == nil {
+			return errors.New("it has printed no link")
+		}
+		s.say("   %s", link[1])
+		return nil
+	})
+}
+
 func (s *stage) invite() {
 	s.say(`
 The hub and its clusters are still running. Try them in another terminal:
