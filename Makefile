@@ -15,7 +15,7 @@ GORELEASER ?= $(if $(shell command -v goreleaser),goreleaser,go run github.com/g
 # The race detector needs cgo, and cgo needs a C compiler.
 RACE ?= $(shell test "$$(go env CGO_ENABLED)" = 1 && command -v $$(go env CC | cut -d' ' -f1) >/dev/null && echo -race)
 
-.PHONY: help build programs test lint demo generate chart-files image chart-packages release test-release
+.PHONY: help build programs test lint demo screenshots generate chart-files image chart-packages release test-release
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -37,6 +37,10 @@ lint: ## Run golangci-lint
 demo: build ## Show Plumbline on a local control plane, and leave it running
 	@go build -o bin/demo ./hack/demo
 	@exec bin/demo $(DEMOFLAGS)
+
+screenshots: build ## Remake the pictures in docs/images from the demo; needs Chromium
+	go build -o bin/demo ./hack/demo
+	go run ./hack/screenshots
 
 generate: ## Regenerate the deep-copy code, the CRDs, the page's templates, the charts' copies and the reference
 	$(CONTROLLER_GEN) object crd paths=./api/v1alpha1 output:crd:dir=internal/crds
