@@ -1,6 +1,8 @@
 # Needs Go, git and make. Everything else is fetched on first use.
 
-PACKAGES ?= ./...
+# No source of programs that needs no root has a browser, so the page's tests need one that is installed.
+CHROMIUM ?= $(or $(PLUMBLINE_TEST_CHROMIUM),$(shell for name in chromium chromium-browser google-chrome google-chrome-stable; do command -v $$name && break; done))
+PACKAGES ?= $(if $(CHROMIUM),./...,$(shell go list ./... | grep -v /e2e/ui$$))
 TESTFLAGS ?=
 DEMOFLAGS ?=
 IMAGE ?= ghcr.io/plumbline-gitops/plumbline
@@ -30,6 +32,7 @@ programs: ## Find or install etcd, Kubernetes and Helm, and print their folders
 test: programs ## Run all tests with the race detector, on real control planes
 	@$(if $(RACE),,echo "The race detector needs cgo and a C compiler; testing without it.")
 	go test $(RACE) -timeout 25m $(TESTFLAGS) $(PACKAGES)
+	@$(if $(CHROMIUM),,echo "NOT RUN: e2e/ui, which tests the web page. Install Chromium or Chrome to include it.")
 
 lint: ## Run golangci-lint
 	$(GOLANGCI_LINT) run
