@@ -2,7 +2,7 @@ version: "2"
 
 run:
   tests: true
-  build-tags: [samples]
+  build-tags: [samples, release]
 
 linters:
   default: standard

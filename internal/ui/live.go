@@ -3,6 +3,7 @@ package ui
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -113,6 +114,12 @@ func (s *server) stream(w http.ResponseWriter, f *follower) {
 	ctx, out := f.request.Context(), openStream(w)
 	for last, ends := "", time.Now().Add(streamTime); time.Now().Before(ends); {
 		started := time.Now()
+		if !s.local {
+			if _, err := unseal[session](s.cookies, f.request, "session"); errors.Is(err, errNoCookie) {
+				_ = out.send("reload", "") // The session has ended, and the stream with it.
+				return
+			}
+		}
 		p, changed, err := f.render(ctx)
 		if apierrors.IsUnauthorized(err) && !s.local {
 			_ = out.send("reload", "") // The stream ends either way.

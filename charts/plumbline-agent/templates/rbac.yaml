@@ -37,8 +37,8 @@
 {{- if .Values.rbac.create }}
 {{- $global := include "plumbline.globalName" . }}
 {{- include "plumbline.grant" (dict "root" . "name" (include "plumbline.name" .) "namespace" .Release.Namespace "rules" (include "plumbline-agent.ownRules" .)) }}
-{{- /* Whoever may not install definitions may not grant this either. */}}
-{{- if .Values.crds.install }}
+{{- /* Only the deletion of a GitRepo object needs this, and whoever may not install definitions may not grant it either. */}}
+{{- if or .Values.crds.install (not (or .Values.repo.url .Values.hub.url)) }}
 {{- include "plumbline.grant" (dict "root" . "name" (print $global ".crd") "rules" (include "plumbline-agent.definitionRules" .)) }}
 {{- end }}
 {{- range .Values.allowedNamespaces | default (list "") }}
