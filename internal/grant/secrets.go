@@ -32,11 +32,10 @@ func ReadSecrets(spec api.GitRepoSpec, namespace string, charts bool, read func(
 			return nil
 		}
 		data, found, err := read(ref.Name)
-		if err == nil && !found && name != "" {
-			err = errors.New("it does not exist")
-		}
 		if err != nil {
 			failures = append(failures, fmt.Errorf("%s: %s: %w", field, ref, err))
+		} else if !found && name != "" {
+			failures = append(failures, fmt.Errorf("%s: %s does not exist", field, ref))
 		}
 		return data
 	}
