@@ -2,6 +2,7 @@ package shape
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -61,5 +62,14 @@ func TestFromCRDPicksTheVersion(t *testing.T) {
 	}
 	if _, err := FromCRD(crd, "v3"); err == nil {
 		t.Error("a version that does not exist has a shape")
+	}
+}
+
+func TestADocumentIsReadWhateverItsLayout(t *testing.T) {
+	for _, start := range []string{`{"info":{"title":"\"components\":{\"schemas\":"},"components":{"schemas":`, `{"components": {"schemas": `} {
+		shapes, err := FromOpenAPI([]byte(start + strings.TrimPrefix(document, `{"components":{"schemas":`)))
+		if tree := shapes[schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Tree"}]; err != nil || !tree.Field("tags").IsSet() {
+			t.Errorf("%s: the kind was not read: %v", start, err)
+		}
 	}
 }
