@@ -47,7 +47,8 @@ func watchStatus(ctx context.Context, read func() (report, error), output format
 // printAfter redraws a terminal. In a pipe it adds a document, or a line for each row that has changed.
 func (r report) printAfter(last *report, interrupted bool, output format, out io.Writer) error {
 	screen := !output.forPrograms() && terminalWidth(out) > 0
-	if last != nil && !(screen && (interrupted || len(r.Clusters) > 0)) && reflect.DeepEqual(r.withoutHeartbeats(), last.withoutHeartbeats()) {
+	redraw := screen && (interrupted || len(r.Clusters) > 0)
+	if last != nil && !redraw && reflect.DeepEqual(r.withoutHeartbeats(), last.withoutHeartbeats()) {
 		return nil
 	}
 	switch {
