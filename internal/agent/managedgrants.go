@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"sync"
@@ -27,8 +26,7 @@ type grantReader struct {
 	*managed
 	name       string
 	local, hub *kube.View
-	git        *gitsource.Source
-	charts     *chartsource.Source
+	downloads
 
 	known map[string]*reading
 	// shared holds what the grants of one call have in common: trees, scans and failures.
@@ -45,11 +43,7 @@ type reading struct {
 }
 
 func (m *managed) newGrantReader(name string, local, hub *kube.View) *grantReader {
-	dir := filepath.Join(m.CacheDir, kube.Digest([]byte(m.Namespace+"/"+name)))
-	return &grantReader{
-		managed: m, name: name, local: local, hub: hub,
-		git: gitsource.New(filepath.Join(dir, "git"), m.GitLimits), charts: chartsource.New(filepath.Join(dir, "charts"), chartsource.Limits{}),
-	}
+	return &grantReader{managed: m, name: name, local: local, hub: hub, downloads: m.downloadsOf(name)}
 }
 
 // read returns an assignment for each deployment, and an error if any is to be read again later.

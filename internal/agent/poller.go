@@ -50,9 +50,7 @@ const gitPatience = 5 * time.Second
 // poller turns a repository's commits into wants.
 type poller struct {
 	*repository
-	dir    string
-	git    *gitsource.Source
-	charts *chartsource.Source
+	downloads
 	// last is the newest look. assigned is the source from which the units have their wants, at the commit scanned.
 	last     look
 	assigned *source
@@ -60,12 +58,20 @@ type poller struct {
 }
 
 func (a *Agent) newPoller(r *repository, last api.GitRepoStatus) *poller {
+	return &poller{repository: r, downloads: a.downloadsOf(r.name), last: look{commit: last.Commit, info: last.CommitInfo}}
+}
+
+// downloads fetches one repository's commits and charts, and caches them in dir.
+type downloads struct {
+	dir    string
+	git    *gitsource.Source
+	charts *chartsource.Source
+}
+
+func (a *Agent) downloadsOf(repo string) downloads {
 	// What is cached is served without credentials, so repositories share nothing.
-	dir := filepath.Join(a.CacheDir, kube.Digest([]byte(a.Namespace+"/"+r.name)))
-	return &poller{
-		repository: r, dir: dir, last: look{commit: last.Commit, info: last.CommitInfo},
-		git: gitsource.New(filepath.Join(dir, "git"), a.GitLimits), charts: chartsource.New(filepath.Join(dir, "charts"), chartsource.Limits{}),
-	}
+	dir := filepath.Join(a.CacheDir, kube.Digest([]byte(a.Namespace+"/"+repo)))
+	return downloads{dir, gitsource.New(filepath.Join(dir, "git"), a.GitLimits), chartsource.New(filepath.Join(dir, "charts"), chartsource.Limits{})}
 }
 
 // poll looks at the remote once. An unchanged remote costs one ref listing, and wakes no unit.
@@ -179,9 +185,5 @@ func wantOf(b *bundle.Bundle, cluster bundle.Cluster, charts bundle.ChartFetcher
 
 // nextPoll returns the wait after a poll, or false if only a change of the GitRepo brings the next.
 func (p *poller) nextPoll(spec api.GitRepoSpec, failures int) (time.Duration, bool) {
-	schedule := gitsource.Schedule{Interval: p.agent.PollInterval}
-	if spec.PollingInterval != nil && spec.PollingInterval.Duration > 0 {
-		schedule.Interval = max(spec.PollingInterval.Duration, 100*time.Millisecond)
-	}
-	return schedule.Next(failures), !spec.DisablePolling || failures > 0
+	return grant.Schedule(spec, p.agent.PollInterval).Next(failures), !spec.DisablePolling || failures > 0
 }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/plumbline-gitops/plumbline/internal/bundle"
 	"github.com/plumbline-gitops/plumbline/internal/diff"
@@ -82,8 +81,7 @@ func (h hookRun) is(live *kube.Object) bool {
 
 // disposable reports whether a delete policy applies. Unlike Helm, none deletes what holds data.
 func (h hookRun) disposable(policy string) bool {
-	return slices.Contains(h.DeletePolicies, policy) &&
-		!slices.ContainsFunc([]schema.GroupKind{kube.CRD, kube.Namespace, kube.Claim, {Kind: "PersistentVolume"}}, h.Ref.Is)
+	return slices.Contains(h.DeletePolicies, policy) && !h.Ref.HoldsData()
 }
 
 func (h hookRun) runs() bool { return h.Ref.Is(kube.Job) || h.Ref.Is(kube.Pod) }
@@ -279,18 +277,14 @@ func (b *Bundle) makeRoom(ctx context.Context, h hookRun, live *kube.Object) err
 		return nil
 	}
 	self := b.Comparer.Owner
-	mark, marked := kube.OwnerOf(live)
+	_, marked := kube.OwnerOf(live)
 	for _, n := range b.Repository() {
 		if n.Name != self.Bundle && n.Inventory.Claims(h.Ref.ID()) {
 			return &ClaimedError{By: n.Name, Wanted: self.Bundle}
 		}
 	}
-	if marked && (mark.Namespace != self.Namespace || mark.Repo != self.Repo) {
-		if claimed, err := b.ClaimedElsewhere(ctx, mark, h.Ref.ID()); err != nil {
-			return err
-		} else if claimed {
-			return &ClaimedError{By: mark.String(), Wanted: self.Bundle}
-		}
+	if err := b.refuseForeign(ctx, h.Ref.ID(), live); err != nil {
+		return err
 	}
 	if h.runs() && outcomeOf(live) == "" && live.GetDeletionTimestamp() == nil {
 		// A migration is not killed half-way because a newer commit has arrived, unless its time is up.

@@ -90,6 +90,19 @@ func (b *Bundle) admit(ctx context.Context, id kube.ID, chartCRD bool, live *kub
 	return own, nil
 }
 
+// refuseForeign fails if a bundle of another repository or agent has marked the object, and still claims it.
+func (b *Bundle) refuseForeign(ctx context.Context, id kube.ID, live *kube.Object) error {
+	self := b.Comparer.Owner
+	mark, marked := kube.OwnerOf(live)
+	if !marked || mark.Namespace == self.Namespace && mark.Repo == self.Repo {
+		return nil
+	}
+	if claimed, err := b.ClaimedElsewhere(ctx, mark, id); err != nil || !claimed {
+		return err
+	}
+	return &ClaimedError{By: mark.String(), Wanted: self.Bundle}
+}
+
 func (b *Bundle) mayAdopt(live *kube.Object) bool {
 	return b.Record.Installed || b.Record.Options.TakeOwnership || kube.RefOf(live).Is(kube.Namespace) || b.ReleaseName().Owns(live)
 }

@@ -86,14 +86,7 @@ func (b *Bundle) TakeOver(ctx context.Context, in *Inheritance, desired []Desire
 		if lives[i], err = b.Cluster.Find(ctx, ref); err != nil || lives[i] == nil {
 			return err
 		}
-		if mark, marked := kube.OwnerOf(lives[i]); marked && (mark.Namespace != self.Namespace || mark.Repo != self.Repo) {
-			if claimed, err := b.ClaimedElsewhere(ctx, mark, ref.ID()); err != nil {
-				return err
-			} else if claimed {
-				return &ClaimedError{By: mark.String(), Wanted: self.Bundle}
-			}
-		}
-		return nil
+		return b.refuseForeign(ctx, ref.ID(), lives[i])
 	})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, firstOf(err))

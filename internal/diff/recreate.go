@@ -18,9 +18,6 @@ import (
 // immutable field changes.
 const RecreateAnnotation = "plumbline.dev/recreate"
 
-// holdsData lists the kinds whose deletion takes data or other objects with it.
-var holdsData = []schema.GroupKind{kube.CRD, kube.Namespace, kube.Claim, {Kind: "PersistentVolume"}}
-
 // ImmutableError means that an object is valid, but that the live one cannot be changed into it.
 type ImmutableError struct {
 	Fields []string
@@ -65,7 +62,7 @@ func (c *Comparer) recreate(ctx context.Context, step Step, objection error) (St
 	if _, err := c.Server.DryRun(ctx, c.write(s, kube.Create, s.sent, false)); !apierrors.IsAlreadyExists(err) {
 		return step, objection
 	}
-	precious := slices.ContainsFunc(holdsData, s.ref.Is)
+	precious := s.ref.HoldsData()
 	if kube.Text(step.Desired.Object, "metadata", "annotations", RecreateAnnotation) == "true" || c.Force && !precious {
 		fresh := *s
 		fresh.live = slot{}

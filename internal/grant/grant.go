@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"sync"
+	"time"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/bundle"
@@ -36,6 +37,14 @@ func Source(spec api.GitRepoSpec) api.GitRepoSpec {
 	spec.Paused, spec.PollingInterval, spec.DisablePolling, spec.WebhookSecret = false, nil, false, ""
 	spec.OCIRegistrySecret, spec.ImageScanInterval, spec.ImageScanCommit = "", "", nil
 	return spec
+}
+
+// Schedule paces the polls of a GitRepo. fallback is the interval for one that sets none.
+func Schedule(spec api.GitRepoSpec, fallback time.Duration) gitsource.Schedule {
+	if interval := spec.PollingInterval; interval != nil && interval.Duration > 0 {
+		return gitsource.Schedule{Interval: max(interval.Duration, 100*time.Millisecond)}
+	}
+	return gitsource.Schedule{Interval: fallback}
 }
 
 // Cluster returns a description as package bundle takes it.

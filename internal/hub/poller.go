@@ -115,11 +115,7 @@ func (p *poller) reconcile(ctx context.Context, k key) (time.Duration, error) {
 	if repo.Spec.DisablePolling && next.err == nil {
 		return 0, nil
 	}
-	schedule := gitsource.Schedule{Interval: p.PollInterval}
-	if interval := repo.Spec.PollingInterval; interval != nil && interval.Duration > 0 {
-		schedule.Interval = max(interval.Duration, 100*time.Millisecond)
-	}
-	return schedule.Next(r.failures), nil
+	return grant.Schedule(repo.Spec, p.PollInterval).Next(r.failures), nil
 }
 
 // poll looks at the remote once. An unchanged remote costs one ref listing.

@@ -57,6 +57,11 @@ func (r Ref) GVK() schema.GroupVersionKind { return schema.FromAPIVersionAndKind
 // Is reports whether the object is of the given kind.
 func (r Ref) Is(kind schema.GroupKind) bool { return r.GVK().GroupKind() == kind }
 
+// HoldsData reports whether deleting the object takes data or other objects with it.
+func (r Ref) HoldsData() bool {
+	return r.Is(CRD) || r.Is(Namespace) || r.Is(Claim) || r.Is(schema.GroupKind{Kind: "PersistentVolume"})
+}
+
 // ID drops the version.
 func (r Ref) ID() ID { return ID{r.GVK().Group, r.Kind, r.Namespace, r.Name} }
 
