@@ -5,6 +5,9 @@ CHROMIUM ?= $(or $(PLUMBLINE_TEST_CHROMIUM),$(shell for name in chromium chromiu
 PACKAGES ?= $(if $(CHROMIUM),./...,$(shell go list ./... | grep -v /e2e/ui$$))
 TESTFLAGS ?=
 DEMOFLAGS ?=
+STEPS ?= 10000
+SEED ?= 1
+FUZZTIME ?= 30s
 IMAGE ?= ghcr.io/plumbline-gitops/plumbline
 VERSION ?= $(shell sed -n 's/^appVersion: //p' charts/plumbline-agent/Chart.yaml)
 PLATFORMS ?= linux/amd64,linux/arm64
@@ -17,7 +20,7 @@ GORELEASER ?= $(if $(shell command -v goreleaser),goreleaser,go run github.com/g
 # The race detector needs cgo, and cgo needs a C compiler.
 RACE ?= $(shell test "$$(go env CGO_ENABLED)" = 1 && command -v $$(go env CC | cut -d' ' -f1) >/dev/null && echo -race)
 
-.PHONY: help build programs test lint demo screenshots generate chart-files image chart-packages release test-release
+.PHONY: help build programs test lint demo screenshots generate chart-files image chart-packages release test-release test-faults test-model fuzz
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -70,3 +73,13 @@ release: chart-packages ## Publish the archives and the charts of the checked-ou
 test-release: programs ## Run the binaries from a release archive and from go install, both built from HEAD
 	go mod download
 	GORELEASER='$(GORELEASER)' go test -count=1 -timeout 45m -tags release $(TESTFLAGS) ./e2e/release
+
+test-faults: programs ## Run every crash point and every fault; make test runs a sample of them
+	PLUMBLINE_TEST_FAULTS=all go test -count=1 -p 1 -timeout 90m $(TESTFLAGS) ./e2e/faults/...
+
+test-model: programs ## Play STEPS random steps from SEED against an oracle
+	PLUMBLINE_TEST_STEPS=$(STEPS) PLUMBLINE_TEST_SEED=$(SEED) go test -count=1 -timeout 0 -v -run TestModel $(TESTFLAGS) ./e2e/faults/model
+
+fuzz: ## Fuzz each parser for FUZZTIME
+	@git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=: read -r file name; do \
+		go test -run '^$$' -fuzz "^$${name#func }$$" -fuzztime $(FUZZTIME) ./$$(dirname $$file) || exit; done

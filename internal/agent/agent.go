@@ -18,8 +18,8 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/bundle"
 	"github.com/plumbline-gitops/plumbline/internal/crds"
 	"github.com/plumbline-gitops/plumbline/internal/diff"
-	"github.com/plumbline-gitops/plumbline/internal/gitsource"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/limits"
 	"github.com/plumbline-gitops/plumbline/internal/metrics"
 	"github.com/plumbline-gitops/plumbline/internal/upstream"
 )
@@ -39,13 +39,15 @@ type Config struct {
 	Once         bool
 	PollInterval time.Duration
 	GitTimeout   time.Duration
-	GitLimits    gitsource.Limits
+	Limits       limits.Set
 	// Concurrency bounds the bundles that are applied at one time.
 	Concurrency int
 	People      diff.People
 	// AllowedNamespaces, if not empty, confines the agent to them.
 	AllowedNamespaces []string
-	Log               *slog.Logger
+	// RequireServiceAccount refuses a bundle that would act with the agent's own rights.
+	RequireServiceAccount bool
+	Log                   *slog.Logger
 	// Metrics may be nil.
 	Metrics *metrics.Set
 }

@@ -173,7 +173,7 @@ func (r *grantReader) readGit(ctx context.Context, name string, s *source, newes
 		read.want, read.scan = gone, scan
 		return nil
 	}
-	repo := grant.Repo(r.name, g.Labels, g.Source)
+	repo := grant.Repo(r.name, g.Labels, g.Source, r.Limits.Bundle)
 	repo.Paused, repo.ForceSyncGeneration = g.Paused, repo.ForceSyncGeneration+g.Sync
 	found, err := share(r, []any{"bundles", tree.Commit().Hash, repo}, func() (bundle.Scan, error) { return bundle.Discover(tree, repo) })
 	if err != nil {
@@ -198,7 +198,9 @@ func (r *grantReader) scanAt(ctx context.Context, s *source, g *api.Grant, commi
 	if err != nil {
 		return nil, nil, err
 	}
-	scan, err := share(r, []any{"scan", commit, g.Source, g.Labels}, func() (*grant.Scan, error) { return grant.NewScan(tree, r.name, g.Labels, g.Source) })
+	scan, err := share(r, []any{"scan", commit, g.Source, g.Labels}, func() (*grant.Scan, error) {
+		return grant.NewScan(tree, r.name, g.Labels, g.Source, r.Limits.Bundle)
+	})
 	return tree, scan, err
 }
 

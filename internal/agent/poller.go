@@ -71,7 +71,7 @@ type downloads struct {
 func (a *Agent) downloadsOf(repo string) downloads {
 	// What is cached is served without credentials, so repositories share nothing.
 	dir := filepath.Join(a.CacheDir, kube.Digest([]byte(a.Namespace+"/"+repo)))
-	return downloads{dir, gitsource.New(filepath.Join(dir, "git"), a.GitLimits), chartsource.New(filepath.Join(dir, "charts"), chartsource.Limits{})}
+	return downloads{dir, gitsource.New(filepath.Join(dir, "git"), a.Limits.Git), chartsource.New(filepath.Join(dir, "charts"), a.Limits.Charts)}
 }
 
 // poll looks at the remote once. An unchanged remote costs one ref listing, and wakes no unit.
@@ -126,7 +126,7 @@ func (s *source) same(other *source) bool {
 
 func (p *poller) scan(tree fs.FS, s *source, at look) (warnings []string, err error) {
 	spec := s.repo.Spec
-	scan, err := bundle.Discover(tree, grant.Repo(s.repo.Name, s.repo.Labels, spec))
+	scan, err := bundle.Discover(tree, grant.Repo(s.repo.Name, s.repo.Labels, spec, p.agent.Limits.Bundle))
 	if err != nil {
 		return nil, err
 	}

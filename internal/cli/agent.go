@@ -61,7 +61,9 @@ or a bundle has an error, and otherwise with 0, drift included.`,
 	flags.StringVar(&f.listen, "listen", "", "address that serves the web page, /healthz, /readyz and /metrics (default: none)")
 	flags.StringVar(&f.metricsListen, "metrics-listen", "", "address that serves /metrics instead")
 	flags.StringArrayVar(&f.config.AllowedNamespaces, "allowed-namespace", nil, "confine the agent to this namespace; repeatable (default: the whole cluster)")
+	flags.BoolVar(&f.config.RequireServiceAccount, "require-service-account", false, "refuse every bundle that would act with the agent's own rights")
 	flags.BoolVar(&f.leaderElect, "leader-elect", false, "work only while holding a Lease, so that replicas can stand by")
+	f.config.Limits.AddFlags(flags)
 	f.hub.addFlags(flags)
 	f.cluster.addFlags(flags)
 	f.connection.addFlags(flags)
@@ -134,7 +136,7 @@ func (f *agentFlags) run(cmd *cobra.Command) error {
 	}
 	d := daemon.Daemon{Log: config.Log, Listen: f.listen, Metrics: a.Metrics.Handler(), MetricsListen: f.metricsListen, Prepare: a.Prepare, Work: a.Run}
 	if config.Hub == nil { // A managed agent's status is on its hub, and so is its page.
-		d.Handler = ui.Handler(cmd.Context(), ui.Config{REST: config.REST, Namespace: config.Namespace, Log: config.Log})
+		d.Handler = ui.Handler(cmd.Context(), ui.Config{REST: config.REST, Namespace: config.Namespace, Limits: config.Limits.Web, Log: config.Log})
 	}
 	if f.leaderElect {
 		d.Lease = &daemon.Lease{Config: config.REST, Namespace: config.Namespace, Name: "plumbline-agent"}

@@ -48,6 +48,7 @@ It creates its namespace and its resource definitions if they are absent. Cluste
 	flags.DurationVar(&f.config.PollInterval, "poll-interval", gitsource.DefaultInterval, "time between two looks at a repository")
 	flags.DurationVar(&f.config.GitTimeout, "git-timeout", 2*time.Minute, "time that one look may take, its download included")
 	flags.StringVar(&f.config.CacheDir, "cache-dir", "", "folder for downloads, which may be emptied at any time (default: in the user's cache folder)")
+	f.config.Limits.AddFlags(flags)
 	f.connection.addFlags(flags)
 	f.logging.addFlags(flags)
 	return cmd
@@ -69,13 +70,13 @@ func (f *hubFlags) run(cmd *cobra.Command) (err error) {
 	var hooks lateHandler
 	routes := http.NewServeMux()
 	routes.Handle("/webhook", &hooks)
-	routes.Handle("/", ui.Handler(cmd.Context(), ui.Config{REST: config.REST, Namespace: config.Namespace, Log: config.Log}))
+	routes.Handle("/", ui.Handler(cmd.Context(), ui.Config{REST: config.REST, Namespace: config.Namespace, Limits: config.Limits.Web, Log: config.Log}))
 	return daemon.Daemon{
 		Log: config.Log, Listen: f.listen, Metrics: config.Metrics.Handler(), MetricsListen: f.metricsListen, Handler: routes,
 		Prepare: func(ctx context.Context) error { return hub.Prepare(ctx, config) },
 		Work: func(ctx context.Context) error {
 			return hub.Run(ctx, config, func(cached client.Client, server client.Reader) {
-				hooks.handler.Store(new(webhook.Handler(cached, server, config.Namespace, config.Log)))
+				hooks.handler.Store(new(webhook.Handler(cached, server, config.Namespace, config.Limits.Web, config.Log)))
 			})
 		},
 	}.Run(cmd.Context())

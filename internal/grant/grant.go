@@ -17,10 +17,11 @@ import (
 )
 
 // Repo returns the fields of a GitRepo that shape its bundles.
-func Repo(name string, labels map[string]string, spec api.GitRepoSpec) bundle.Repo {
+func Repo(name string, labels map[string]string, spec api.GitRepoSpec, limits bundle.Limits) bundle.Repo {
 	r := bundle.Repo{
 		Name: name, Paths: spec.Paths, Labels: labels, TargetNamespace: spec.TargetNamespace, ServiceAccount: spec.ServiceAccount,
 		Paused: spec.Paused, KeepResources: spec.KeepResources, DeleteNamespace: spec.DeleteNamespace, ForceSyncGeneration: spec.ForceSyncGeneration,
+		Limits: limits,
 	}
 	for _, b := range spec.Bundles {
 		r.Bundles = append(r.Bundles, bundle.Base(b))
@@ -84,8 +85,8 @@ type Scan struct {
 }
 
 // NewScan finds the bundles of a tree. Pausing and syncing play no part in it.
-func NewScan(tree fs.FS, name string, labels map[string]string, spec api.GitRepoSpec) (*Scan, error) {
-	repo := Repo(name, labels, spec)
+func NewScan(tree fs.FS, name string, labels map[string]string, spec api.GitRepoSpec, limits bundle.Limits) (*Scan, error) {
+	repo := Repo(name, labels, spec, limits)
 	repo.Paused, repo.ForceSyncGeneration = false, 0
 	found, err := bundle.Discover(tree, repo)
 	if err != nil {

@@ -27,8 +27,8 @@ import (
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/crds"
-	"github.com/plumbline-gitops/plumbline/internal/gitsource"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/limits"
 	"github.com/plumbline-gitops/plumbline/internal/metrics"
 )
 
@@ -40,7 +40,7 @@ type Config struct {
 	CacheDir     string
 	PollInterval time.Duration
 	GitTimeout   time.Duration
-	GitLimits    gitsource.Limits
+	Limits       limits.Set
 	LeaderElect  bool
 	Log          *slog.Logger
 	Metrics      *metrics.Set

@@ -93,7 +93,7 @@ func (p *poller) reconcile(ctx context.Context, k key) (time.Duration, error) {
 	r := p.remotes.get(k)
 	if r == nil { // What is cached is served without credentials, so repositories share nothing.
 		dir := filepath.Join(p.CacheDir, "hub", kube.Digest([]byte(k.String())))
-		r = &remote{Source: gitsource.New(dir, p.GitLimits), dir: dir}
+		r = &remote{Source: gitsource.New(dir, p.Limits.Git), dir: dir}
 		p.remotes.set(k, r)
 	}
 
@@ -181,7 +181,7 @@ func (p *poller) reader(r *remote, repo *api.GitRepo, from gitsource.Remote) fun
 		if err != nil {
 			return nil, err
 		}
-		scan, err := grant.NewScan(tree, repo.Name, repo.Labels, repo.Spec)
+		scan, err := grant.NewScan(tree, repo.Name, repo.Labels, repo.Spec, p.Limits.Bundle)
 		if err != nil {
 			return nil, err
 		}

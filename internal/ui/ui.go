@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
+
+	"github.com/plumbline-gitops/plumbline/internal/limits"
 )
 
 // Config says which cluster the page shows.
@@ -21,6 +23,7 @@ type Config struct {
 	REST *rest.Config
 	// Namespace is the one to open first.
 	Namespace string
+	Limits    limits.Web
 	Log       *slog.Logger
 }
 

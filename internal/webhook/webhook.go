@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/limits"
 	"github.com/plumbline-gitops/plumbline/internal/operate"
 )
 
@@ -36,7 +37,7 @@ type handler struct {
 // request is signed with that GitRepo's webhookSecret, or else with gitjob-webhook in hubNamespace.
 // A request that no secret verifies gets the same answer whether or not its repository is known.
 // GitRepos are listed for each request, so c should cache them.
-func Handler(c client.Client, secrets client.Reader, hubNamespace string, log *slog.Logger) http.Handler {
+func Handler(c client.Client, secrets client.Reader, hubNamespace string, _ limits.Web, log *slog.Logger) http.Handler {
 	return &handler{c, secrets, client.ObjectKey{Namespace: hubNamespace, Name: defaultSecret}, log}
 }
 

@@ -22,6 +22,7 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/controlplane"
 	"github.com/plumbline-gitops/plumbline/internal/crds"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/limits"
 )
 
 func must(t *testing.T, err error) {
@@ -102,7 +103,7 @@ func TestWebhooks(t *testing.T) {
 	}
 
 	var log bytes.Buffer
-	handler, marks := Handler(c, c, hub, slog.New(slog.NewTextHandler(&log, nil))), map[string]string{}
+	handler, marks := Handler(c, c, hub, limits.Web{}, slog.New(slog.NewTextHandler(&log, nil))), map[string]string{}
 	send := func(t *testing.T, r *http.Request, code int, want string) string {
 		t.Helper()
 		answer := httptest.NewRecorder()

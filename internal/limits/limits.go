@@ -1,0 +1,19 @@
+// Package limits gathers the bounds on what a repository or a visitor may cost, and their flags.
+package limits
+
+import (
+	"github.com/plumbline-gitops/plumbline/internal/bundle"
+	"github.com/plumbline-gitops/plumbline/internal/chartsource"
+	"github.com/plumbline-gitops/plumbline/internal/gitsource"
+)
+
+// Set holds every limit of a process. A zero field takes its default.
+type Set struct {
+	Git    gitsource.Limits
+	Bundle bundle.Limits
+	Charts chartsource.Limits
+	Web    Web
+}
+
+// Web bounds the requests to the page and to the webhook.
+type Web struct{}
