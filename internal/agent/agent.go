@@ -6,6 +6,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"runtime"
@@ -40,6 +41,8 @@ type Config struct {
 	PollInterval time.Duration
 	GitTimeout   time.Duration
 	Limits       limits.Set
+	// RequestTimeout bounds one request to the API server. Zero means kube.DefaultTimeout.
+	RequestTimeout time.Duration
 	// Concurrency bounds the bundles that are applied at one time.
 	Concurrency int
 	People      diff.People
@@ -75,6 +78,7 @@ func New(config Config) (*Agent, error) {
 	if err != nil {
 		return nil, err
 	}
+	client.Timeout = cmp.Or(config.RequestTimeout, client.Timeout)
 	return &Agent{
 		Config: config, client: client, caches: map[string]*kube.Cache{},
 		rendering: make(semaphore, runtime.GOMAXPROCS(0)+1), deploying: make(semaphore, max(1, config.Concurrency)),

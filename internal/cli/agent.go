@@ -15,12 +15,14 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/daemon"
 	"github.com/plumbline-gitops/plumbline/internal/diff"
 	"github.com/plumbline-gitops/plumbline/internal/gitsource"
+	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/ui"
 )
 
 type agentFlags struct {
 	connection            connection
 	logging               logging
+	rate                  rateFlags
 	repo                  repoFlags
 	cluster               clusterFlags
 	hub                   joinFlags
@@ -56,6 +58,8 @@ or a bundle has an error, and otherwise with 0, drift included.`,
 	flags.DurationVar(&f.config.PollInterval, "poll-interval", gitsource.DefaultInterval, "time between two looks at a repository")
 	flags.DurationVar(&f.config.GitTimeout, "git-timeout", 2*time.Minute, "time that one look may take, its download included")
 	flags.IntVar(&f.config.Concurrency, "concurrency", 4, "number of bundles that are applied at one time")
+	f.rate.addFlags(flags)
+	flags.DurationVar(&f.config.RequestTimeout, "request-timeout", kube.DefaultTimeout, "time that the API server may take to answer")
 	flags.StringArrayVar(&f.people, "person-manager", diff.DefaultPeople, "glob for the field managers that are people; repeatable")
 	flags.StringVar(&f.config.CacheDir, "cache-dir", "", "folder for downloads, which may be emptied at any time (default: in the user's cache folder)")
 	flags.StringVar(&f.listen, "listen", "", "address that serves the web page, /healthz, /readyz and /metrics (default: none)")
@@ -75,8 +79,8 @@ func (f *agentFlags) complete(cmd *cobra.Command) (config agent.Config, err erro
 	config = f.config
 	config.Namespace, config.People = f.connection.namespace, f.people
 	switch {
-	case config.PollInterval <= 0 || config.GitTimeout <= 0 || config.Concurrency <= 0:
-		return config, errors.New("--poll-interval, --git-timeout and --concurrency must be positive")
+	case config.PollInterval <= 0 || config.GitTimeout <= 0 || config.RequestTimeout <= 0 || config.Concurrency <= 0:
+		return config, errors.New("--poll-interval, --git-timeout, --request-timeout and --concurrency must be positive")
 	case config.Once && f.leaderElect:
 		return config, errors.New("--once and --leader-elect exclude each other")
 	}
@@ -108,8 +112,10 @@ func (f *agentFlags) complete(cmd *cobra.Command) (config agent.Config, err erro
 	if config.Log, err = f.logging.logger(cmd.ErrOrStderr()); err != nil {
 		return config, err
 	}
-	config.REST, err = f.connection.config()
-	return config, err
+	if config.REST, err = f.connection.config(); err != nil {
+		return config, err
+	}
+	return config, f.rate.limit(config.REST)
 }
 
 func defaultCacheDir() string {

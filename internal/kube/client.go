@@ -18,11 +18,16 @@ import (
 // Manager is the field manager of every write.
 const Manager = "plumbline"
 
-// requestTimeout is longer than the server's own minute, so that its answer usually comes first.
-const requestTimeout = 70 * time.Second
+// DefaultTimeout is longer than the server's own minute, so that its answer usually comes first.
+const DefaultTimeout = 70 * time.Second
+
+const requestTimeout = DefaultTimeout
 
 // Client talks to the API server as one identity. It is safe for concurrent use.
 type Client struct {
+	// Timeout bounds one request. It may be set before the first.
+	Timeout time.Duration
+
 	config  *rest.Config
 	rest    rest.Interface
 	dynamic dynamic.Interface
@@ -37,7 +42,7 @@ func NewClient(config *rest.Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{config: config, rest: client, dynamic: dynamic.New(client)}
+	c := &Client{Timeout: DefaultTimeout, config: config, rest: client, dynamic: dynamic.New(client)}
 	c.catalog = newCatalog(c)
 	return c, nil
 }
@@ -50,7 +55,7 @@ func (c *Client) As(namespace, serviceAccount string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	other.catalog = c.catalog
+	other.Timeout, other.catalog = c.Timeout, c.catalog
 	return other, nil
 }
 
@@ -67,7 +72,7 @@ func (c *Client) resourceOf(ctx context.Context, ref Ref) (dynamic.ResourceInter
 
 // Get reads an object from the server. An absent object is nil without an error; an unreadable one is an error.
 func (c *Client) Get(ctx context.Context, ref Ref) (*Object, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
 	resource, err := c.resourceOf(ctx, ref)
 	if err != nil {
@@ -105,6 +110,8 @@ func (c *Client) List(ctx context.Context, ref Ref, labels string) ([]Object, er
 	if err != nil {
 		return nil, err
 	}
+	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
+	defer cancel()
 	objects, _, err := listAll(ctx, resource, metav1.ListOptions{LabelSelector: labels})
 	return objects, err
 }
@@ -150,7 +157,7 @@ func (c *Client) DryRun(ctx context.Context, w Write) (*Object, error) {
 }
 
 func (c *Client) send(ctx context.Context, w Write, dryRun []string) (*Object, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
 	resource, err := c.resourceOf(ctx, RefOf(w.Object))
 	if err != nil {
@@ -185,7 +192,7 @@ func (c *Client) Delete(ctx context.Context, object *Object) error {
 func (c *Client) DeleteNamed(ctx context.Context, ref Ref) error { return c.delete(ctx, ref, nil) }
 
 func (c *Client) delete(ctx context.Context, ref Ref, preconditions *metav1.Preconditions) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
 	resource, err := c.resourceOf(ctx, ref)
 	if err != nil {
