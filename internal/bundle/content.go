@@ -22,9 +22,9 @@ const (
 // rawFiles lists the manifests and template helpers below root, which is the bundle's folder or
 // one of its overlays. It also returns a warning for each chart that it passes over.
 func (b *Bundle) rawFiles(root string) (names []string, charts []error, err error) {
-	ignorer := newIgnorer(b.files, b.Dir)
+	ignorer, overlays := newIgnorer(b.files, b.Dir), path.Join(b.Dir, overlaysDir)
 	names, err = b.files.Files(root, func(name string, isDir bool) (bool, error) {
-		if isHidden(name) || b.notContent[name] || name == path.Join(b.Dir, overlaysDir) {
+		if isHidden(name) || b.notContent[name] || b.nested[name] || name == overlays {
 			return true, nil
 		}
 		if ignored, err := ignorer.ignores(name, isDir); ignored || err != nil {

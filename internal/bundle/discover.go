@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"maps"
 	"path"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,10 +23,14 @@ type Scan struct {
 	Warnings []string
 	// Differences are those from Fleet that belong to no bundle.
 	Differences []Difference
+
+	files   *repofs.FS
+	repo    Repo
+	folders map[string]*folder
 }
 
-// Bundle is a folder with its options. It is safe for concurrent use, and reads the tree that it
-// was found in whenever it is rendered.
+// Bundle is a folder with its options. It is safe for concurrent use, and reads the tree of the
+// last Scan that held it whenever it is rendered.
 type Bundle struct {
 	Name string
 	// Dir is relative to the repository, and "." for its root.
@@ -47,6 +52,8 @@ type Bundle struct {
 	optionsFile string
 	// notContent holds the options and values files of every bundle in Dir.
 	notContent map[string]bool
+	// nested holds folders that are known to have a fleet.yaml, and need not be listed to learn that.
+	nested map[string]bool
 }
 
 // Discover finds the bundles in a tree. Finding none is not an error, and a tree that cannot be
@@ -55,9 +62,31 @@ type Bundle struct {
 //
 // The tree must not change, and must be safe for concurrent use. If it holds symbolic links, it
 // must implement fs.ReadLinkFS.
-func Discover(tree fs.FS, repo Repo) (Scan, error) {
+func Discover(tree fs.FS, repo Repo) (Scan, error) { return Scan{}.Update(tree, repo) }
+
+// Update returns what Discover would. A bundle keeps its pointer from s, and is not read again, if
+// repo is equal and the new tree has the same in the bundle's folder and at every other path that
+// the bundle has looked at so far, in Inputs and Render too. That needs trees with a method
+// Digest(name string) (string, error), which gives the git object id of a file or folder.
+//
+// A bundle that is kept reads the new tree from then on, even in a Render that is under way and
+// even if Update fails. So s no longer stands for its own tree, and is good only for another
+// Update. Calls that share bundles must not overlap.
+func (s Scan) Update(tree fs.FS, repo Repo) (Scan, error) {
 	repo.Limits = repo.Limits.withDefaults()
-	s := &scanner{files: repofs.New(tree, repo.Limits.FileBytes), repo: repo, found: map[Base]*Bundle{}, notContent: map[string]map[string]bool{}}
+	next := repofs.Succeed(s.files, tree, repo.Limits.FileBytes)
+	scanner := &scanner{
+		files: next.FS, next: next, repo: repo, withOptions: make(map[string]bool, len(s.folders)),
+		found: make(map[Base]*Bundle, len(s.folders)), folders: make(map[string]*folder, len(s.folders)),
+	}
+	if reflect.DeepEqual(s.repo, repo) {
+		scanner.before = s.folders
+	}
+	return scanner.run()
+}
+
+func (s *scanner) run() (Scan, error) {
+	repo := s.repo
 	if _, err := s.files.List("."); err != nil {
 		return Scan{}, err
 	}
@@ -77,16 +106,55 @@ func Discover(tree fs.FS, repo Repo) (Scan, error) {
 			}
 		}
 	}
-	return Scan{Bundles: s.sorted(), Warnings: messages(s.warnings), Differences: s.differences}, nil
+	return Scan{Bundles: s.sorted(), Warnings: messages(s.warnings), Differences: s.differences, files: s.files, repo: repo, folders: s.folders}, nil
 }
 
 type scanner struct {
-	files       *repofs.FS
-	repo        Repo
-	found       map[Base]*Bundle
-	notContent  map[string]map[string]bool
-	warnings    []error
-	differences []Difference
+	files *repofs.FS
+	next  *repofs.Successor
+	repo  Repo
+	found map[Base]*Bundle
+	// order holds the keys of found, mostly in the order of the bundles' names, which sorts quickly.
+	order []Base
+	// withOptions holds the folders that the walk has seen a fleet.yaml in.
+	withOptions map[string]bool
+	// folders are those of this scan, and before those of the last.
+	folders, before map[string]*folder
+	warnings        []error
+	differences     []Difference
+}
+
+// folder holds what the bundles with one Dir share. They are kept, or read again, together.
+type folder struct {
+	files      *repofs.FS
+	notContent map[string]bool
+	// bundles are keyed by Base.Options, and are never changed once a scan has returned them.
+	bundles map[string]*Bundle
+	// leaf means that the folder has a fleet.yaml, and none below it.
+	leaf bool
+}
+
+// folder returns the one of the last scan if nothing in it has changed, and otherwise an empty one.
+func (s *scanner) folder(dir string) *folder {
+	f := s.folders[dir]
+	if f == nil {
+		if f = s.before[dir]; f == nil || !s.next.Adopt(f.files) {
+			f = s.newFolder(dir)
+		}
+		s.folders[dir] = f
+	}
+	return f
+}
+
+func (s *scanner) newFolder(dir string) *folder {
+	return &folder{files: s.files.Track(dir), notContent: map[string]bool{}, bundles: map[string]*Bundle{}}
+}
+
+func (s *scanner) add(key Base, b *Bundle) {
+	if s.found[key] == nil {
+		s.order = append(s.order, key)
+	}
+	s.found[key] = b
 }
 
 func (s *scanner) scan(pattern string) error {
@@ -147,15 +215,24 @@ func (s *scanner) glob(pattern string) ([]string, error) {
 
 // walk adds each folder with a fleet.yaml at or below dir, and counts them.
 func (s *scanner) walk(dir string, visible bool) (count int, err error) {
+	if f := s.before[dir]; f != nil && f.leaf && visible && s.folder(dir) == f {
+		s.add(Base{Base: dir}, f.bundles[""])
+		s.withOptions[dir] = true
+		return 1, nil
+	}
 	options, err := findFleetYAML(s.files, dir)
 	if err != nil {
 		return 0, err
 	}
 	if len(options) > 0 {
 		count++
-		b := s.newBundle(dir, dir, options)
-		if visible || b.downloadsChart() {
-			s.found[Base{Base: dir}] = b
+		s.withOptions[dir] = true
+		f := s.folder(dir)
+		if f.bundles[""] == nil {
+			f.bundles[""] = s.newBundle(f, dir, dir, options)
+		}
+		if b := f.bundles[""]; visible || b.downloadsChart() {
+			s.add(Base{Base: dir}, b)
 		} else {
 			s.warnings = append(s.warnings, fmt.Errorf("%s: skipped, because its folder is hidden; name the folder in paths to deploy it", options[0]))
 		}
@@ -173,20 +250,35 @@ func (s *scanner) walk(dir string, visible bool) (count int, err error) {
 			count += n
 		}
 	}
+	if len(options) > 0 {
+		s.folders[dir].leaf = count == 1
+	}
 	return count, nil
 }
 
 // implicit adds a scanned folder that has no fleet.yaml, if it has something to deploy. A folder
 // that cannot be judged counts, so that its fault is reported and nothing is pruned.
 func (s *scanner) implicit(dir string, hasNested bool) {
-	b := s.newBundle(dir, dir, nil)
-	if hasNested {
+	old := s.folder(dir)
+	kept := old.bundles[""]
+	if kept != nil && !hasNested {
+		s.add(Base{Base: dir}, kept)
+		return
+	}
+	f := s.newFolder(dir)
+	b := s.newBundle(f, dir, dir, nil)
+	if hasNested { // Then its content depends on other bundles, wherever they are.
+		b.nested = maps.Clone(s.withOptions)
 		b.Err = s.leaveOutBases(b)
 	}
 	found, charts, err := b.hasContent(hasNested)
 	switch {
+	case kept != nil && kept.Err == nil && b.Err == nil && maps.Equal(old.notContent, f.notContent):
+		s.add(Base{Base: dir}, kept)
+		return
 	case found || err != nil:
-		s.found[Base{Base: dir}] = b
+		f.bundles[""] = b
+		s.add(Base{Base: dir}, b)
 	case !hasNested:
 		s.warnings = append(s.warnings, charts...)
 	default:
@@ -195,6 +287,7 @@ func (s *scanner) implicit(dir string, hasNested bool) {
 			s.differences = append(s.differences, Difference{Position{File: names[i]}, "this file is no manifest, so its folder is no bundle; Fleet makes an empty one"})
 		}
 	}
+	s.folders[dir] = f
 }
 
 // declared adds an entry of the repository's bundles.
@@ -203,7 +296,12 @@ func (s *scanner) declared(base Base) error {
 	if err != nil {
 		return err
 	}
-	options, err := findFleetYAML(s.files, dir)
+	f, key := s.folder(dir), Base{Base: dir, Options: base.Options}
+	if kept := f.bundles[base.Options]; kept != nil {
+		s.add(key, kept)
+		return nil
+	}
+	options, err := findFleetYAML(f.files, dir)
 	stem := dir
 	if base.Options != "" && err == nil {
 		options = []string{""}
@@ -215,24 +313,22 @@ func (s *scanner) declared(base Base) error {
 	if err != nil {
 		options = nil
 	}
-	b := s.newBundle(dir, stem, options)
+	b := s.newBundle(f, dir, stem, options)
 	b.Err = cmp.Or(err, b.Err)
-	s.found[Base{Base: dir, Options: base.Options}] = b
+	f.bundles[base.Options] = b
+	s.add(key, b)
 	return nil
 }
 
 // newBundle reads the first of the options files. The default name comes from stem.
-func (s *scanner) newBundle(dir, stem string, options []string) *Bundle {
-	if s.notContent[dir] == nil {
-		s.notContent[dir] = map[string]bool{}
-	}
-	b := &Bundle{Name: normalName(path.Join(s.repo.Name, stem)), Dir: dir, files: s.files, repo: s.repo, notContent: s.notContent[dir]}
+func (s *scanner) newBundle(f *folder, dir, stem string, options []string) *Bundle {
+	b := &Bundle{Name: normalName(path.Join(s.repo.Name, stem)), Dir: dir, files: f.files, repo: s.repo, notContent: f.notContent}
 	b.Labels = merged(s.repo.Labels, nil)
 	var data []byte
 	if len(options) > 0 {
 		b.optionsFile = options[0]
 		b.notContent[b.optionsFile] = true
-		if data, b.Err = s.files.ReadFile(b.optionsFile); b.Err != nil {
+		if data, b.Err = f.files.ReadFile(b.optionsFile); b.Err != nil {
 			return b
 		}
 	}
@@ -271,7 +367,11 @@ func salvageName(data []byte) string {
 }
 
 func (s *scanner) sorted() []*Bundle {
-	all := slices.SortedFunc(maps.Values(s.found), func(a, b *Bundle) int {
+	all := make([]*Bundle, len(s.order))
+	for i, key := range s.order {
+		all[i] = s.found[key]
+	}
+	slices.SortStableFunc(all, func(a, b *Bundle) int {
 		return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Dir, b.Dir), strings.Compare(a.optionsFile, b.optionsFile))
 	})
 	var bundles []*Bundle
@@ -281,7 +381,9 @@ func (s *scanner) sorted() []*Bundle {
 			bundles, places = append(bundles, b), nil
 		}
 		if places = append(places, cmp.Or(b.optionsFile, b.Dir)); len(places) > 1 {
-			bundles[len(bundles)-1].Err = fmt.Errorf("%s get the same bundle name, %s; set a different name in one fleet.yaml", strings.Join(places, " and "), b.Name)
+			clash := *bundles[len(bundles)-1]
+			clash.Err = fmt.Errorf("%s get the same bundle name, %s; set a different name in one fleet.yaml", strings.Join(places, " and "), b.Name)
+			bundles[len(bundles)-1] = &clash
 		}
 	}
 	return bundles

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // ErrOutside means that a path or a link leads out of the repository.
@@ -25,13 +26,32 @@ const (
 
 // FS is a tree that does not change. It is safe for concurrent use if the tree is.
 type FS struct {
+	version atomic.Pointer[version]
+	// reads is nil unless the FS comes from Track.
+	reads *reads
+}
+
+// version is one tree, with the listings that are known of it.
+type version struct {
 	tree     fs.FS
 	maxBytes int64
-	listings sync.Map // Resolved folder to []fs.DirEntry.
+
+	mu sync.RWMutex
+	// listings are keyed by resolved folder.
+	listings map[string][]fs.DirEntry
+}
+
+// digester is a tree that knows the git object ids of its files and folders.
+type digester interface {
+	Digest(name string) (string, error)
 }
 
 // New wraps a tree. Files above maxBytes cannot be read.
-func New(tree fs.FS, maxBytes int64) *FS { return &FS{tree: tree, maxBytes: maxBytes} }
+func New(tree fs.FS, maxBytes int64) *FS {
+	f := &FS{}
+	f.version.Store(&version{tree: tree, maxBytes: maxBytes, listings: map[string][]fs.DirEntry{}})
+	return f
+}
 
 // Join returns the repository path that a relative reference in dir names.
 func Join(dir, reference string) (string, error) {
@@ -54,24 +74,42 @@ func Rel(dir, name string) (string, bool) {
 }
 
 // unreadable reports a failure on something that is known to exist, so no caller may take it for absence.
-func unreadable(name string, err error) error {
+func (f *FS) unreadable(name string, err error) error {
+	f.noteFailure()
 	if errors.Is(err, fs.ErrNotExist) {
 		err = errors.New(err.Error())
 	}
 	return fmt.Errorf("cannot read %s: %w", name, err)
 }
 
-func (f *FS) listing(dir string) ([]fs.DirEntry, error) {
-	if entries, ok := f.listings.Load(dir); ok {
-		return entries.([]fs.DirEntry), nil
+func (v *version) listed(dir string) ([]fs.DirEntry, bool) {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	entries, known := v.listings[dir]
+	return entries, known
+}
+
+func (v *version) listing(dir string) ([]fs.DirEntry, error) {
+	if entries, known := v.listed(dir); known {
+		return entries, nil
 	}
-	entries, err := fs.ReadDir(f.tree, dir)
+	entries, err := fs.ReadDir(v.tree, dir)
 	if err != nil {
-		return nil, unreadable(dir, err)
+		return nil, err
 	}
 	entries = slices.DeleteFunc(slices.Clone(entries), func(e fs.DirEntry) bool { return e.Name() == ".git" })
 	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
-	f.listings.Store(dir, entries)
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.listings[dir] = entries
+	return entries, nil
+}
+
+func (f *FS) listing(dir string) ([]fs.DirEntry, error) {
+	entries, err := f.note(dir, names).listing(dir)
+	if err != nil {
+		return nil, f.unreadable(dir, err)
+	}
 	return entries, nil
 }
 
@@ -91,24 +129,26 @@ func (f *FS) Resolve(name string) (resolved string, isDir bool, err error) {
 		if !isDir {
 			return "", false, fmt.Errorf("%s: %w", name, fs.ErrNotExist)
 		}
-		entries, err := f.listing(resolved)
+		next := path.Join(resolved, step)
+		v := f.note(next, kind)
+		entries, err := v.listing(resolved)
 		if err != nil {
-			return "", false, err
+			return "", false, f.unreadable(resolved, err)
 		}
-		i, found := slices.BinarySearchFunc(entries, step, func(e fs.DirEntry, name string) int { return strings.Compare(e.Name(), name) })
+		entry, found := entryOf(entries, step)
 		if !found {
 			return "", false, fmt.Errorf("%s: %w", name, fs.ErrNotExist)
 		}
-		if entries[i].Type()&fs.ModeSymlink == 0 {
-			if resolved, isDir = path.Join(resolved, step), entries[i].IsDir(); !isDir && !entries[i].Type().IsRegular() {
+		if entry.Type()&fs.ModeSymlink == 0 {
+			if resolved, isDir = next, entry.IsDir(); !isDir && !entry.Type().IsRegular() {
 				return "", false, fmt.Errorf("%s: not a regular file", name)
 			}
 			continue
 		}
-		target, err := fs.ReadLink(f.tree, path.Join(resolved, step))
+		target, err := fs.ReadLink(v.tree, next)
 		switch links++; {
 		case err != nil:
-			return "", false, unreadable(name, err)
+			return "", false, f.unreadable(name, err)
 		case path.IsAbs(target):
 			return "", false, fmt.Errorf("%s: %w", name, ErrOutside)
 		case links > maxLinks:
@@ -121,6 +161,9 @@ func (f *FS) Resolve(name string) (resolved string, isDir bool, err error) {
 
 // List returns a folder's entries, sorted by name. The caller must not change the slice.
 func (f *FS) List(dir string) ([]fs.DirEntry, error) {
+	if entries, known := f.note(dir, names).listed(dir); known { // Then dir holds no link.
+		return entries, nil
+	}
 	resolved, isDir, err := f.Resolve(dir)
 	if err != nil {
 		return nil, err
@@ -142,7 +185,7 @@ func (f *FS) Find(dir string, names ...string) ([]string, error) {
 	for _, name := range names {
 		stem := strings.TrimSuffix(name, path.Ext(name))
 		for _, entry := range slices.Backward(entries) { // Lower case sorts last.
-			if !entry.IsDir() && strings.HasPrefix(entry.Name(), stem) && strings.EqualFold(entry.Name(), name) {
+			if own := entry.Name(); strings.HasPrefix(own, stem) && strings.EqualFold(own, name) && !entry.IsDir() {
 				found = append(found, path.Join(dir, entry.Name()))
 			}
 		}
@@ -156,17 +199,18 @@ func (f *FS) ReadFile(name string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	file, err := f.tree.Open(resolved)
+	v := f.note(resolved, content)
+	file, err := v.tree.Open(resolved)
 	if err != nil {
-		return nil, unreadable(name, err)
+		return nil, f.unreadable(name, err)
 	}
 	defer func() { _ = file.Close() }()
-	data, err := io.ReadAll(io.LimitReader(file, f.maxBytes+1))
+	data, err := io.ReadAll(io.LimitReader(file, v.maxBytes+1))
 	if err != nil {
-		return nil, unreadable(name, err)
+		return nil, f.unreadable(name, err)
 	}
-	if int64(len(data)) > f.maxBytes {
-		return nil, fmt.Errorf("%s: the file is larger than the limit of %d bytes", name, f.maxBytes)
+	if int64(len(data)) > v.maxBytes {
+		return nil, fmt.Errorf("%s: the file is larger than the limit of %d bytes", name, v.maxBytes)
 	}
 	return data, nil
 }
@@ -181,11 +225,11 @@ func (f *FS) file(name string) (string, error) {
 
 // Digest returns a file's git blob id. It reads the file only if the tree cannot give the id.
 func (f *FS) Digest(name string) (string, error) {
-	if tree, ok := f.tree.(interface{ Digest(string) (string, error) }); ok {
-		resolved, err := f.file(name)
-		if err != nil {
-			return "", err
-		}
+	resolved, err := f.file(name)
+	if err != nil {
+		return "", err
+	}
+	if tree, ok := f.note(resolved, content).tree.(digester); ok {
 		return tree.Digest(resolved)
 	}
 	data, err := f.ReadFile(name)
