@@ -37,6 +37,8 @@ type snapshotCache struct {
 	mu  sync.Mutex
 	// open holds the snapshots that some Tree still uses, by file name.
 	open map[string]weak.Pointer[snapshot]
+	// last stays open even without a Tree: the next commit will build on it.
+	last *snapshot
 }
 
 func newSnapshotCache(dir string) *snapshotCache {
@@ -53,10 +55,26 @@ func fileName(at *location, commit plumbing.Hash) string {
 
 // get returns a commit's snapshot, or nil.
 func (c *snapshotCache) get(at *location, commit plumbing.Hash) *snapshot {
-	name := fileName(at, commit)
-	path := filepath.Join(c.dir, name)
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	snap := c.load(at, commit)
+	if snap != nil && snap.ground == nil && !snap.groundCommit.IsZero() {
+		ground := c.load(at, snap.groundCommit)
+		if ground == nil || !ground.groundCommit.IsZero() {
+			return nil
+		}
+		snap.ground = ground
+	}
+	if snap != nil {
+		c.use(at, snap)
+	}
+	return snap
+}
+
+// load opens one file, unless it is open. It removes what proved damaged.
+func (c *snapshotCache) load(at *location, commit plumbing.Hash) *snapshot {
+	name := fileName(at, commit)
+	path := filepath.Join(c.dir, name)
 	snap := c.open[name].Value()
 	if snap == nil {
 		file, err := os.Open(path)
@@ -69,12 +87,23 @@ func (c *snapshotCache) get(at *location, commit plumbing.Hash) *snapshot {
 		}
 		c.open[name] = weak.Make(snap)
 	}
-	if snap.damaged.Load() {
+	if snap.damaged() {
 		_ = os.Remove(path)
+		if ground := snap.ground; ground != nil && c.open[fileName(at, ground.commit)].Value() == ground {
+			c.load(at, ground.commit)
+		}
 		return nil
 	}
-	_ = os.Chtimes(path, time.Time{}, time.Now()) // eviction goes by last use
 	return snap
+}
+
+// use makes a snapshot the most recently used, and its ground the next, so
+// that eviction takes a ground after the other layers on it.
+func (c *snapshotCache) use(at *location, snap *snapshot) {
+	c.last = snap
+	for when := time.Now(); snap != nil; snap, when = snap.ground, when.Add(-time.Microsecond) {
+		_ = os.Chtimes(filepath.Join(c.dir, fileName(at, snap.commit)), time.Time{}, when)
+	}
 }
 
 func loadSnapshot(file *os.File) (*snapshot, error) {
@@ -87,11 +116,12 @@ func loadSnapshot(file *os.File) (*snapshot, error) {
 
 // put publishes a finished temporary file. It is not synced: a file torn by a
 // power cut fails its checksums like any other damage.
-func (c *snapshotCache) put(at *location, file *os.File) (*snapshot, error) {
+func (c *snapshotCache) put(at *location, file *os.File, ground *snapshot) (*snapshot, error) {
 	snap, err := loadSnapshot(file)
 	if err != nil {
 		return nil, err
 	}
+	snap.ground = ground
 	name := fileName(at, snap.commit)
 	path := filepath.Join(c.dir, name)
 	c.mu.Lock()
@@ -103,7 +133,7 @@ func (c *snapshotCache) put(at *location, file *os.File) (*snapshot, error) {
 	if err := os.Rename(file.Name(), path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, cacheError(err)
 	}
-	_ = os.Chtimes(path, time.Time{}, time.Now())
+	c.use(at, snap)
 	c.open[name] = weak.Make(snap)
 	return snap, nil
 }
@@ -186,8 +216,12 @@ func (c *snapshotCache) evict(keep map[string]bool) {
 	maps.DeleteFunc(c.open, func(_ string, p weak.Pointer[snapshot]) bool { return p.Value() == nil })
 }
 
-// clear makes room on a full disk.
+// clear makes room on a full disk. A file that a Tree holds open gives up its
+// room only later.
 func (c *snapshotCache) clear() {
+	c.mu.Lock()
+	c.last = nil
+	c.mu.Unlock()
 	for _, file := range c.list() {
 		if snapshotName.MatchString(file.Name()) {
 			_ = os.RemoveAll(filepath.Join(c.dir, file.Name()))

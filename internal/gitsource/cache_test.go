@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -66,6 +67,16 @@ func TestDamagedCacheHeals(t *testing.T) {
 
 				damageAll(t, s, damage)
 				wantFiles(t, mustPoll(t, New(s.cache.dir, Limits{}), h.remote(repo)), next) // found in the base of a fetch
+
+				// Only one file is damaged: a layer, or its ground.
+				for i := range 2 {
+					s := newSource(t)
+					mustPoll(t, s, first)
+					tree := mustPoll(t, s, h.remote(repo))
+					must(t, damage(filepath.Join(s.cache.dir, s.cache.list()[i].Name())))
+					wantFiles(t, mustPoll(t, New(s.cache.dir, Limits{}), h.remote(repo)), next)
+					wantFiles(t, tree, next)
+				}
 			})
 		}
 	})
@@ -125,14 +136,14 @@ func TestCacheIsBounded(t *testing.T) {
 	for commit := range strings.FieldsSeq(repo.Git("rev-list", "--reverse", "HEAD")) {
 		trees = append(trees, mustPoll(t, s, Remote{URL: repo.URL(), Revision: commit}))
 	}
-	if n := len(s.cache.list()); n != 1+sparePerRepository+1 {
+	if n := len(s.cache.list()); n != 2+sparePerRepository+1 {
 		t.Errorf("the cache holds %d files", n)
 	}
 	for i := range 2 * spareSnapshots {
 		plant(fmt.Sprintf("%032x-%040x.snapshot", i, 0), 0) // earlier URLs
 	}
 	mustPoll(t, s, Remote{URL: repo.URL()})
-	if n := len(s.cache.list()); n != 1+spareSnapshots+1 {
+	if n := len(s.cache.list()); n != 2+spareSnapshots+1 {
 		t.Errorf("the cache holds %d files", n)
 	}
 	repo.Remove(".git")
@@ -192,56 +203,21 @@ func TestProcessesShareOneCache(t *testing.T) {
 }
 
 func FuzzSnapshot(f *testing.F) {
-	f.Add([]byte("abc"), appendRecord(nil, plumbing.Hash{1}, record{kind: plumbing.BlobObject, size: 3}))
+	f.Add([]byte("abc"), encodeIndex([]record{{id: plumbing.Hash{1}, kind: plumbing.BlobObject, size: 3}}, footer{})[:recordBytes])
 	f.Fuzz(func(t *testing.T, objects, index []byte) {
 		// With a true footer, the input gets past the checksum.
-		for _, file := range [][]byte{objects, append(bytes.Clone(objects), appendFooter(bytes.Clone(index), plumbing.ZeroHash, extent{})...)} {
+		for _, file := range [][]byte{objects, append(bytes.Clone(objects), appendFooter(bytes.Clone(index), footer{})...)} {
 			snap, err := readSnapshot(bytes.NewReader(file), int64(len(file)))
 			if err != nil {
 				continue
 			}
-			for id, r := range snap.records {
+			for raw := range slices.Chunk(snap.index, recordBytes) {
+				r := decodeRecord(raw)
 				if r.offset+r.size > int64(len(file)) {
 					t.Fatalf("record %+v lies outside the file", r)
 				}
-				_, _ = snap.read(id)
+				_, _ = snap.folder(r.id)
 			}
-		}
-	})
-}
-
-func BenchmarkLocal(b *testing.B) {
-	repo, content := gittest.NewRepo(b), files{}
-	for i := range 1000 {
-		content[fmt.Sprintf("%d/%d.yaml", i/10, i)] = noise(1, 500) + fmt.Sprint(i)
-	}
-	first := repo.Commit("First", content)
-	second := repo.Commit("Second", files{"0/0.yaml": "changed"})
-	checkout := func(s *Source, commit string) {
-		if _, err := s.Checkout(b.Context(), Remote{URL: repo.URL()}, commit); err != nil {
-			b.Fatal(err)
-		}
-	}
-	b.Run("resolve", func(b *testing.B) {
-		s := New(b.TempDir(), Limits{})
-		for b.Loop() {
-			if _, err := s.Resolve(b.Context(), Remote{URL: repo.URL()}); err != nil {
-				b.Fatal(err)
-			}
-		}
-	})
-	b.Run("empty cache", func(b *testing.B) {
-		for b.Loop() {
-			checkout(New(b.TempDir(), Limits{}), first)
-		}
-	})
-	b.Run("one change", func(b *testing.B) {
-		for b.Loop() {
-			b.StopTimer()
-			s := New(b.TempDir(), Limits{})
-			checkout(s, first)
-			b.StartTimer()
-			checkout(s, second)
 		}
 	})
 }

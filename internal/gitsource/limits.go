@@ -56,16 +56,25 @@ func (l Limits) checkRepo(size int64) error {
 
 // extent is the size of a tree if it were written out, with repeated files
 // and folders counted each time.
-type extent struct{ Bytes, Entries int64 }
+type extent struct {
+	Bytes, Entries int64
+	// Depth is how deep its folders nest.
+	Depth int
+}
 
 func (e *extent) add(other extent, l Limits) error {
 	e.Bytes += other.Bytes
 	e.Entries += other.Entries
+	if e.Depth = max(e.Depth, other.Depth); e.Depth > maxFolderDepth {
+		return errTooDeep
+	}
 	if e.Entries > maxEntries {
 		return errTooManyEntries
 	}
 	return l.checkRepo(e.Bytes)
 }
+
+var errTooDeep = fmt.Errorf("%w: folders are nested more than %d deep; flatten them", ErrLimit, maxFolderDepth)
 
 var errTooManyEntries = fmt.Errorf("%w: the repository has more than %d files and folders; split it", ErrLimit, maxEntries)
 

@@ -197,11 +197,17 @@ func localRefNames(repo *filesystem.Storage) ([]string, error) {
 // outlives whatever git does there next.
 func (s *Source) fetchLocal(ctx context.Context, at *location, commit plumbing.Hash, base *snapshot) (*snapshot, error) {
 	return withLocal(ctx, at, func(repo *filesystem.Storage) (*snapshot, error) {
-		if _, err := repo.EncodedObject(plumbing.CommitObject, commit); errors.Is(err, plumbing.ErrObjectNotFound) {
+		packs := openLocalPacks(repo.Filesystem(), s.limits)
+		defer packs.close()
+		get := func(id plumbing.Hash) (plumbing.EncodedObject, error) {
+			if found, err := packs.get(id); err == nil || errors.Is(err, ErrLimit) {
+				return found, err
+			}
+			return repo.EncodedObject(plumbing.AnyObject, id)
+		}
+		if found, err := get(commit); errors.Is(err, plumbing.ErrObjectNotFound) || err == nil && found.Type() != plumbing.CommitObject {
 			return nil, commitNotFound(commit.String())
 		}
-		return s.store(ctx, at, commit, base, func(id plumbing.Hash) (plumbing.EncodedObject, error) {
-			return repo.EncodedObject(plumbing.AnyObject, id)
-		})
+		return s.store(ctx, at, commit, base, get)
 	})
 }

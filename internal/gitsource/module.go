@@ -2,6 +2,7 @@ package gitsource
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -23,10 +24,10 @@ type module struct {
 	source *Source
 	at     *location
 	commit object.Commit
-	// submodules are keyed by their path in this module.
+	// submodules are keyed by their path in this module. It is nil if none
+	// is declared.
 	submodules map[string]*module
 	snapshot   atomic.Pointer[snapshot]
-	folders    sync.Map // plumbing.Hash to []object.TreeEntry
 
 	patience  time.Duration
 	healing   sync.Mutex
@@ -43,16 +44,29 @@ func patience(ctx context.Context) time.Duration {
 	return defaultPatience
 }
 
-// read returns an object, fetching the commit again if the cache is damaged.
+// read returns an object's content.
 func (m *module) read(ctx context.Context, id plumbing.Hash) ([]byte, error) {
-	snap := m.snapshot.Load()
-	if content, err := snap.read(id); err == nil {
-		return content, nil
+	return healed(ctx, m, id, (*snapshot).read)
+}
+
+// folder returns a tree object's entries, sorted by name. Callers share them.
+func (m *module) folder(ctx context.Context, id plumbing.Hash) ([]object.TreeEntry, error) {
+	return healed(ctx, m, id, (*snapshot).folder)
+}
+
+// healed reads an object, fetching the commit again if the cache is damaged.
+// That may take two tries, as the first can meet another damaged copy.
+func healed[T any](ctx context.Context, m *module, id plumbing.Hash, read func(*snapshot, plumbing.Hash) (T, error)) (T, error) {
+	for tries := 0; ; tries++ {
+		snap := m.snapshot.Load()
+		result, err := read(snap, id)
+		if !errors.Is(err, errDamaged) || tries == 2 {
+			return result, err
+		}
+		if err := m.heal(ctx, snap); err != nil {
+			return result, err
+		}
 	}
-	if err := m.heal(ctx, snap); err != nil {
-		return nil, err
-	}
-	return m.snapshot.Load().read(id)
 }
 
 func (m *module) heal(ctx context.Context, damaged *snapshot) error {
@@ -66,7 +80,7 @@ func (m *module) heal(ctx context.Context, damaged *snapshot) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, m.patience)
 	defer cancel()
-	snap, err := m.source.snapshot(ctx, m.at, damaged.commit)
+	snap, err := m.source.snapshot(ctx, m.at, damaged.commit, true)
 	if err != nil {
 		// Not wrapped: a cause that matches fs.ErrNotExist would make an
 		// unreadable file look like an absent one.
@@ -78,20 +92,7 @@ func (m *module) heal(ctx context.Context, damaged *snapshot) error {
 	return nil
 }
 
-func (m *module) size(id plumbing.Hash) int64 { return m.snapshot.Load().records[id].size }
-
-// folder returns a tree object's entries, sorted by name. Callers share them.
-func (m *module) folder(ctx context.Context, id plumbing.Hash) ([]object.TreeEntry, error) {
-	if known, ok := m.folders.Load(id); ok {
-		return known.([]object.TreeEntry), nil
-	}
-	content, err := m.read(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	entries, err := decodeFolder(content)
-	if err == nil {
-		m.folders.Store(id, entries)
-	}
-	return entries, err
+func (m *module) size(id plumbing.Hash) int64 {
+	r, _ := m.snapshot.Load().find(id)
+	return r.size
 }

@@ -24,7 +24,7 @@ type node struct {
 	// module holds the node's content. It is nil for a submodule that git
 	// would not check out, which reads as an empty folder.
 	module *module
-	// path is relative to the module.
+	// path is relative to the module. It is kept only to find submodules.
 	path string
 	mode filemode.FileMode
 	id   plumbing.Hash
@@ -46,7 +46,10 @@ func (n node) entries(ctx context.Context) ([]object.TreeEntry, error) {
 }
 
 func (n node) entry(e object.TreeEntry) node {
-	child := node{module: n.module, path: path.Join(n.path, e.Name), mode: e.Mode, id: e.Hash}
+	child := node{module: n.module, mode: e.Mode, id: e.Hash}
+	if n.module.submodules != nil {
+		child.path = path.Join(n.path, e.Name)
+	}
 	if e.Mode == filemode.Submodule {
 		child.module, child.path = n.module.submodules[child.path], ""
 	}

@@ -171,7 +171,7 @@ func thicken(out io.Writer, body io.Reader, count uint32, borrowed []plumbing.Ha
 	var ids []plumbing.Hash
 	seen := map[plumbing.Hash]bool{}
 	for _, id := range borrowed {
-		if _, ok := base.records[id]; ok && !seen[id] {
+		if _, holder := base.find(id); holder != nil && !seen[id] {
 			ids, seen[id] = append(ids, id), true
 		}
 	}
@@ -183,10 +183,11 @@ func thicken(out io.Writer, body io.Reader, count uint32, borrowed []plumbing.Ha
 		if err != nil {
 			return err
 		}
+		r, _ := base.find(id)
 		// go-git encodes only whole packs, so make one and cut its ends off.
 		var single bytes.Buffer
 		objects := memory.NewStorage()
-		if _, err := objects.SetEncodedObject(encoded(base.records[id].kind, content)); err != nil {
+		if _, err := objects.SetEncodedObject(encoded(r.kind, content)); err != nil {
 			return err
 		}
 		if _, err := packfile.NewEncoder(&single, objects, false).Encode([]plumbing.Hash{id}, 0); err != nil {

@@ -103,7 +103,7 @@ func (s *Source) fetchAtDepth(ctx context.Context, at *location, commit plumbing
 		if isTip && !slices.Contains(wants, tip) {
 			wants = []plumbing.Hash{tip}
 		}
-		received, err = s.download(ctx, session, wants, depth, nil)
+		received, err = s.download(ctx, session, wants, depth, base)
 	}
 	if direct && errors.Is(err, errDeclined) {
 		// The commit is gone, or the ref moved after it was listed.

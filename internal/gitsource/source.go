@@ -3,8 +3,9 @@
 // without a git program.
 //
 // Each commit that is checked out becomes a snapshot: one immutable file in
-// the cache folder, with that commit's objects and no history. Snapshots
-// appear by rename and readers hold them open, so the folder needs no lock.
+// the cache folder, with no history. Most are thin layers, which hold only
+// what an earlier, whole snapshot lacks. Snapshots appear by rename and
+// readers hold them open, so the folder needs no lock.
 package gitsource
 
 import (
@@ -110,7 +111,8 @@ func (s *Source) Checkout(ctx context.Context, r Remote, commit string) (*Tree, 
 }
 
 // snapshot returns the commit's snapshot, from the cache if it is there.
-func (s *Source) snapshot(ctx context.Context, at *location, commit plumbing.Hash) (*snapshot, error) {
+// Otherwise it builds on another commit's, unless damage has made them suspect.
+func (s *Source) snapshot(ctx context.Context, at *location, commit plumbing.Hash, suspect bool) (*snapshot, error) {
 	if snap := s.cache.get(at, commit); snap != nil {
 		return snap, nil
 	}
@@ -125,7 +127,10 @@ func (s *Source) snapshot(ctx context.Context, at *location, commit plumbing.Has
 	if at.isLocal() {
 		fetch = s.fetchLocal
 	}
-	base := s.cache.newest(at)
+	var base *snapshot
+	if !suspect {
+		base = s.cache.newest(at)
+	}
 	snap, err := fetch(ctx, at, commit, base)
 	if errors.Is(err, syscall.ENOSPC) {
 		s.cache.clear()

@@ -40,16 +40,16 @@ func everywhere(t *testing.T, test func(*testing.T, host)) {
 	overNetwork(t, test)
 }
 
-func newSource(t *testing.T) *Source { return New(t.TempDir(), Limits{}) }
+func newSource(t testing.TB) *Source { return New(t.TempDir(), Limits{}) }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func poll(t *testing.T, s *Source, r Remote) (*Tree, error) {
+func poll(t testing.TB, s *Source, r Remote) (*Tree, error) {
 	commit, err := s.Resolve(t.Context(), r)
 	if err != nil {
 		return nil, err
@@ -57,7 +57,7 @@ func poll(t *testing.T, s *Source, r Remote) (*Tree, error) {
 	return s.Checkout(t.Context(), r, commit)
 }
 
-func mustPoll(t *testing.T, s *Source, r Remote) *Tree {
+func mustPoll(t testing.TB, s *Source, r Remote) *Tree {
 	t.Helper()
 	tree, err := poll(t, s, r)
 	must(t, err)

@@ -3,11 +3,10 @@ package gitsource
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
-	"slices"
-	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
@@ -19,18 +18,26 @@ type objectGetter func(plumbing.Hash) (plumbing.EncodedObject, error)
 // store writes a commit's snapshot into the cache. It takes objects from base
 // where it can, and otherwise from get. It succeeds only if the tree is
 // complete and within the limits.
+//
+// The snapshot is a layer on base's ground, so folders that the ground holds
+// are not even visited. Each layer repeats what still counts of the one before.
+// Once those repeats have cost as much as the ground, a new one is written.
 func (s *Source) store(ctx context.Context, at *location, commit plumbing.Hash, base *snapshot, get objectGetter) (*snapshot, error) {
 	file, err := s.cache.createTemp()
 	if err != nil {
 		return nil, err
 	}
 	w := snapshotWriter{
-		out: bufio.NewWriterSize(file, 64<<10), limits: s.limits, base: base, get: get,
-		written: map[objectKey]extent{},
+		out: bufio.NewWriterSize(file, 32<<10), limits: s.limits, base: base, get: get,
+		footer: footer{commit: commit}, written: map[objectKey]extent{},
+	}
+	if base != nil && base.carried < base.whole().size {
+		w.ground = base.whole()
+		w.groundCommit, w.carried = w.ground.commit, base.carried
 	}
 	var snap *snapshot
-	if err = w.writeCommit(ctx, commit); err == nil {
-		snap, err = s.cache.put(at, file)
+	if err = w.writeCommit(ctx); err == nil {
+		snap, err = s.cache.put(at, file, w.ground)
 	}
 	if err != nil {
 		discard(file)
@@ -44,29 +51,30 @@ type objectKey struct {
 }
 
 type snapshotWriter struct {
-	out     *bufio.Writer
-	limits  Limits
-	base    *snapshot
-	get     objectGetter
-	index   []byte
-	stored  int64
-	written map[objectKey]extent
+	footer
+	out    *bufio.Writer
+	limits Limits
+	// ground is nil for a whole snapshot.
+	base, ground *snapshot
+	get          objectGetter
+	records      []record
+	stored       int64
+	written      map[objectKey]extent
 }
 
-func (w *snapshotWriter) writeCommit(ctx context.Context, id plumbing.Hash) error {
-	content, err := w.copyObject(objectKey{plumbing.CommitObject, id})
+func (w *snapshotWriter) writeCommit(ctx context.Context) error {
+	r, content, err := w.copyObject(objectKey{plumbing.CommitObject, w.commit})
 	if err != nil {
 		return err
 	}
 	var commit object.Commit
 	if err := commit.Decode(encoded(plumbing.CommitObject, content)); err != nil {
-		return fmt.Errorf("commit %s: %w", id, err)
+		return fmt.Errorf("commit %s: %w", w.commit, err)
 	}
-	total, err := w.writeTree(ctx, objectKey{plumbing.TreeObject, commit.TreeHash}, 0)
-	if err != nil {
+	if r.extent, err = w.writeTree(ctx, objectKey{plumbing.TreeObject, commit.TreeHash}, 0); err != nil {
 		return err
 	}
-	if _, err := w.out.Write(appendFooter(w.index, id, total)); err != nil {
+	if _, err := w.out.Write(encodeIndex(append(w.records, r), w.footer)); err != nil {
 		return cacheError(err)
 	}
 	if err := w.out.Flush(); err != nil {
@@ -77,6 +85,9 @@ func (w *snapshotWriter) writeCommit(ctx context.Context, id plumbing.Hash) erro
 
 // writeTree writes a file, or a folder with all that is in it.
 func (w *snapshotWriter) writeTree(ctx context.Context, key objectKey, depth int) (extent, error) {
+	if known, _ := w.ground.find(key.id); known.kind == key.kind {
+		return known.extent, nil
+	}
 	if known, ok := w.written[key]; ok {
 		return known, nil
 	}
@@ -84,16 +95,16 @@ func (w *snapshotWriter) writeTree(ctx context.Context, key objectKey, depth int
 		return extent{}, err
 	}
 	if depth > maxFolderDepth {
-		return extent{}, fmt.Errorf("%w: folders are nested more than %d deep; flatten them", ErrLimit, maxFolderDepth)
+		return extent{}, errTooDeep
 	}
-	content, err := w.copyObject(key)
+	r, content, err := w.copyObject(key)
 	if err != nil {
 		return extent{}, err
 	}
-	total := extent{Entries: 1}
+	r.extent.Entries = 1
 	var entries []object.TreeEntry
 	if key.kind == plumbing.BlobObject {
-		total.Bytes = int64(len(content))
+		r.extent.Bytes = r.size
 	} else if entries, err = decodeFolder(content); err != nil {
 		return extent{}, fmt.Errorf("folder %s: %w; run git fsck in the repository", key.id, err)
 	}
@@ -103,36 +114,41 @@ func (w *snapshotWriter) writeTree(ctx context.Context, key objectKey, depth int
 		case filemode.Submodule:
 		case filemode.Dir:
 			size, err = w.writeTree(ctx, objectKey{plumbing.TreeObject, entry.Hash}, depth+1)
+			size.Depth++
 		default:
 			size, err = w.writeTree(ctx, objectKey{plumbing.BlobObject, entry.Hash}, depth)
 		}
 		if err != nil {
 			return extent{}, err
 		}
-		if err := total.add(size, w.limits); err != nil {
+		if err := r.extent.add(size, w.limits); err != nil {
 			return extent{}, err
 		}
 	}
-	w.written[key] = total
-	return total, nil
+	w.written[key], w.records = r.extent, append(w.records, r)
+	return r.extent, nil
 }
 
-func (w *snapshotWriter) copyObject(key objectKey) ([]byte, error) {
+// copyObject returns the object's record, which lacks only the extent.
+func (w *snapshotWriter) copyObject(key objectKey) (record, []byte, error) {
 	content, err := w.load(key)
 	if err != nil {
-		return nil, err
+		return record{}, nil, err
 	}
 	if _, err := w.out.Write(content); err != nil {
-		return nil, cacheError(err)
+		return record{}, nil, cacheError(err)
 	}
-	w.stored += int64(len(content))
-	w.index = appendRecord(w.index, key.id, record{kind: key.kind, size: int64(len(content)), crc: crc32.ChecksumIEEE(content)})
-	return content, w.limits.checkRepo(w.stored)
+	r := record{id: key.id, kind: key.kind, offset: w.stored, size: int64(len(content)), crc: crc32.ChecksumIEEE(content)}
+	w.stored += r.size
+	return r, content, w.limits.checkRepo(w.stored)
 }
 
 func (w *snapshotWriter) load(key objectKey) ([]byte, error) {
-	if w.base != nil && w.base.records[key.id].kind == key.kind {
+	if known, _ := w.base.find(key.id); known.kind == key.kind {
 		if content, err := w.base.read(key.id); err == nil {
+			if w.ground != nil {
+				w.carried += known.size + recordBytes
+			}
 			return content, nil
 		}
 	}
@@ -140,6 +156,9 @@ func (w *snapshotWriter) load(key objectKey) ([]byte, error) {
 		return nil, fmt.Errorf("%w: %s %s: %w; run git fsck in the repository", errDamaged, key.kind, key.id, cause)
 	}
 	found, err := w.get(key.id)
+	if errors.Is(err, ErrLimit) {
+		return nil, err
+	}
 	if err != nil {
 		return damaged(err)
 	}
@@ -159,22 +178,4 @@ func (w *snapshotWriter) load(key objectKey) ([]byte, error) {
 		return damaged(fmt.Errorf("its content hashes to %s", actual))
 	}
 	return content, nil
-}
-
-// decodeFolder returns a tree object's entries, sorted by name. It refuses
-// names that would make a path mean two things.
-func decodeFolder(content []byte) ([]object.TreeEntry, error) {
-	var tree object.Tree
-	if err := tree.Decode(encoded(plumbing.TreeObject, content)); err != nil {
-		return nil, err
-	}
-	entries := tree.Entries
-	slices.SortFunc(entries, func(a, b object.TreeEntry) int { return strings.Compare(a.Name, b.Name) })
-	for i, entry := range entries {
-		name := entry.Name
-		if name == "" || name == "." || name == ".." || strings.Contains(name, "/") || i > 0 && name == entries[i-1].Name {
-			return nil, fmt.Errorf("the name %q is invalid or repeated", name)
-		}
-	}
-	return entries, nil
 }

@@ -39,15 +39,16 @@ func (c *checkout) mount(ctx context.Context, at *location, commit plumbing.Hash
 			ErrLimit, maxSubmodules, maxSubmoduleDepth)
 	}
 	c.mounted++
-	snap, err := c.source.snapshot(ctx, at, commit)
+	snap, err := c.source.snapshot(ctx, at, commit, false)
 	if err != nil {
 		return nil, err
 	}
-	c.used[fileName(at, commit)] = true
-	if err := c.total.add(snap.extent, c.source.limits); err != nil {
+	c.used[fileName(at, commit)], c.used[fileName(at, snap.whole().commit)] = true, true
+	top, _ := snap.find(commit)
+	if err := c.total.add(top.extent, c.source.limits); err != nil {
 		return nil, err
 	}
-	m := &module{source: c.source, at: at, patience: c.patience, submodules: map[string]*module{}}
+	m := &module{source: c.source, at: at, patience: c.patience}
 	m.snapshot.Store(snap)
 	content, err := m.read(ctx, commit)
 	if err != nil {
@@ -59,6 +60,9 @@ func (c *checkout) mount(ctx context.Context, at *location, commit plumbing.Hash
 	declared, err := c.declaredSubmodules(ctx, m)
 	if err != nil {
 		return nil, fmt.Errorf(".gitmodules: %w", err)
+	}
+	if len(declared) > 0 {
+		m.submodules = map[string]*module{}
 	}
 	for _, section := range declared {
 		dir := path.Clean(section.Option("path"))

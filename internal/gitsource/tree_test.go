@@ -4,9 +4,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/object"
 
 	"github.com/plumbline-gitops/plumbline/internal/gittest"
 )
@@ -79,4 +83,22 @@ func TestAmbiguousNamesAreRefused(t *testing.T) {
 		_, err := poll(t, newSource(t), Remote{URL: repo.URL()})
 		wantError(t, err, nil, "git fsck")
 	}
+}
+
+// The oracle is go-git's decoder.
+func FuzzFolder(f *testing.F) {
+	id := strings.Repeat("\x00\x01", 10)
+	f.Add([]byte("100664 a.b\x00" + id + "40000 a\x00" + id + "120000 l\x00" + id + "160000 s p\x00" + id + "100755 x\x00" + id))
+	f.Fuzz(func(t *testing.T, content []byte) {
+		got, err := decodeFolder(content)
+		if err != nil {
+			return
+		}
+		var want object.Tree
+		must(t, want.Decode(encoded(plumbing.TreeObject, content)))
+		slices.SortFunc(want.Entries, func(a, b object.TreeEntry) int { return strings.Compare(a.Name, b.Name) })
+		if !slices.Equal(got, want.Entries) {
+			t.Fatalf("entries = %v, want %v", got, want.Entries)
+		}
+	})
 }
