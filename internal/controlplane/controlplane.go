@@ -164,3 +164,10 @@ func (c *ControlPlane) KubectlWithInput(ctx context.Context, stdin string, args 
 	}
 	return string(out), nil
 }
+
+// PIDs returns the process IDs of etcd and of the API server.
+func (c *ControlPlane) PIDs() (etcd, apiServer int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.etcd.PID(), c.apiServer.PID()
+}

@@ -25,8 +25,8 @@ const startTimeout = 4 * time.Minute
 var errExited = errors.New("exited")
 
 // oldEtcd reports whether etcd predates working progress requests. With such an
-// etcd, a watch without a resourceVersion fails with "Too large resource
-// version" unless etcd reports progress unasked, and streamed lists are refused.
+// etcd, streamed lists are refused, and a read from the API server's cache fails with
+// "Too large resource version" unless etcd reports progress unasked within three seconds.
 func (c *ControlPlane) oldEtcd() bool {
 	v := c.programs.Etcd.Version
 	return v.LessThan(version.MustParseGeneric("3.4.31")) || v.Minor() == 5 && v.Patch() < 13
@@ -41,7 +41,8 @@ func (c *ControlPlane) startEtcd(ctx context.Context) (err error) {
 		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer,
 		"--heartbeat-interval=20", "--election-timeout=100") // a lone member need not wait long to elect itself
 	if c.oldEtcd() {
-		cmd.Env = append(os.Environ(), "ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL=500ms")
+		// These reports are most of what an idle control plane costs, so they are as rare as they can be.
+		cmd.Env = append(os.Environ(), "ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL=2s")
 	}
 	if c.etcd, err = child.Start(cmd, c.file("etcd.log")); err != nil {
 		return err
