@@ -133,6 +133,15 @@ func (a *Agent) view(account string, changed func()) (*kube.View, error) {
 	return a.caches[account].View(changed), nil
 }
 
+// forgetCensus makes a new commit look at the cluster as it is now.
+func (a *Agent) forgetCensus() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, cache := range a.caches {
+		cache.Client().ForgetCensus()
+	}
+}
+
 type semaphore chan struct{}
 
 // with runs work while it holds a place.

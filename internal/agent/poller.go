@@ -55,6 +55,9 @@ type poller struct {
 	last     look
 	assigned *source
 	scanned  look
+	// found is the newest scan, and wanted what each of its bundles was last assigned.
+	found  bundle.Scan
+	wanted map[*bundle.Bundle]*want
 }
 
 func (a *Agent) newPoller(r *repository, last api.GitRepoStatus) *poller {
@@ -126,9 +129,12 @@ func (s *source) same(other *source) bool {
 
 func (p *poller) scan(tree fs.FS, s *source, at look) (warnings []string, err error) {
 	spec := s.repo.Spec
-	scan, err := bundle.Discover(tree, grant.Repo(s.repo.Name, s.repo.Labels, spec, p.agent.Limits.Bundle))
+	scan, err := p.found.Update(tree, grant.Repo(s.repo.Name, s.repo.Labels, spec, p.agent.Limits.Bundle))
 	if err != nil {
 		return nil, err
+	}
+	if p.found = scan; p.assigned == nil || !p.assigned.same(s) {
+		p.wanted = nil
 	}
 	if len(scan.Bundles) == 0 && !spec.AllowEmpty {
 		paths := spec.Paths
@@ -138,24 +144,41 @@ func (p *poller) scan(tree fs.FS, s *source, at look) (warnings []string, err er
 		return scan.Warnings, fmt.Errorf("no resource found at the following paths to deploy: %v; nothing is deleted unless allowEmpty is set", paths)
 	}
 	gone := &want{commit: at.commit, info: at.info, removed: true, deliberate: spec.AllowEmpty, paused: spec.Paused, keepResources: spec.KeepResources}
-	wants, options := map[string]*want{}, map[string]bundle.Options{}
+	p.assign(p.wantsOf(scan, s, gone), gone)
+	return append(idleFields(spec), scan.Warnings...), nil
+}
+
+// wantsOf returns each bundle's want. One that the commit leaves alone, and that is applied, keeps
+// the want it has, and so is neither read nor woken.
+func (p *poller) wantsOf(scan bundle.Scan, s *source, gone *want) map[string]*want {
+	charts, applied := p.charts.With(s.charts), p.appliedWants()
+	wants, wanted := make(map[string]*want, len(scan.Bundles)), make(map[*bundle.Bundle]*want, len(scan.Bundles))
+	dependent := map[string]bundle.Options{}
 	for _, b := range scan.Bundles {
-		wants[b.Name] = wantOf(b, p.agent.Cluster, p.charts.With(s.charts), gone)
-		if d := wants[b.Name].deployment; d != nil {
-			options[b.Name] = d.Options
+		w := p.wanted[b]
+		if w == nil || applied[b.Name] != w {
+			w = wantOf(b, p.agent.Cluster, charts, gone)
+		}
+		wants[b.Name], wanted[b] = w, w
+		if d := w.deployment; d != nil && len(d.Options.DependsOn) > 0 {
+			dependent[b.Name] = d.Options
 		}
 	}
 	for _, b := range scan.Bundles {
-		if name := cmp.Or(p.recordedName(b.Dir), b.Name); b.Err != nil && wants[name] == nil {
+		if b.Err == nil {
+			continue
+		}
+		if name := cmp.Or(p.recordedName(b.Dir), b.Name); wants[name] == nil {
 			wants[name] = wants[b.Name]
 			delete(wants, b.Name)
 		}
 	}
-	for name, cycle := range depend.Cycles(options) {
-		wants[name].cycle = cycle
+	for name, cycle := range depend.Cycles(dependent) {
+		caught := *wants[name] // A kept want is in use, and is never changed.
+		caught.cycle, wants[name] = cycle, &caught
 	}
-	p.assign(wants, gone)
-	return append(idleFields(spec), scan.Warnings...), nil
+	p.wanted = wanted
+	return wants
 }
 
 // idleFields warns of each field that an agent without a hub does not act on.

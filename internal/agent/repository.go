@@ -86,6 +86,9 @@ type repository struct {
 	mu sync.Mutex
 	// moved is broadcast whenever a turn ends or a render finishes.
 	moved *sync.Cond
+	// gate holds the units in beginDeploy, of which there are gated. Waking them all for each render would take quadratic time.
+	gate  sync.Cond
+	gated int
 	units map[string]*unit
 	// version counts changes to any unit's facts, and progress the applies that succeeded.
 	version, progress int
@@ -98,7 +101,7 @@ func (a *Agent) openRepository(ctx context.Context, name string, view *kube.View
 		agent: a, name: name, log: a.Log.With("repo", name), ctx: ctx, changed: newSignal(), units: map[string]*unit{},
 		board: status.Board{Namespace: a.Namespace, Repo: name, Cluster: a.Cluster.Name},
 	}
-	r.moved = sync.NewCond(&r.mu)
+	r.moved, r.gate.L = sync.NewCond(&r.mu), &r.mu
 	records, err := record.LoadAll(ctx, a.client, a.Namespace, name)
 	if err != nil {
 		return nil, err
@@ -123,6 +126,9 @@ func (r *repository) update(change func()) {
 	defer r.mu.Unlock()
 	change()
 	r.moved.Broadcast()
+	if r.gated > 0 && (r.ctx.Err() != nil || !r.rendering()) {
+		r.gate.Broadcast()
+	}
 }
 
 func (r *repository) owner(bundle string) kube.Owner {
@@ -139,6 +145,7 @@ func (r *repository) unit(bundle string) *unit {
 // assign gives the named bundles their wants, and all others the want rest, which may be nil.
 // A unit that already has its want is left alone.
 func (r *repository) assign(wants map[string]*want, rest *want) {
+	r.agent.forgetCensus()
 	r.update(func() {
 		for bundle := range wants {
 			r.unit(bundle)
@@ -152,10 +159,24 @@ func (r *repository) assign(wants map[string]*want, rest *want) {
 	})
 }
 
+// appliedWants returns the wants whose deployments are applied in full, with nothing wrong.
+func (r *repository) appliedWants() map[string]*want {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	applied := make(map[string]*want, len(r.units))
+	for name, u := range r.units {
+		if f := &u.facts; f.Settled && !f.Busy && f.State != api.ErrApplied && u.want != nil && u.want.deployment != nil {
+			applied[name] = u.want
+		}
+	}
+	return applied
+}
+
 func (r *repository) give(u *unit, w *want) {
 	u.want, u.assigned = w, true
 	u.unrendered, u.facts.Busy, u.facts.Wants, r.neighbours = true, true, nil, nil
 	r.wakeLocked(u, true)
+	r.gate.Broadcast()
 }
 
 // enforceRecords starts the units that have no want yet, on their records alone.
@@ -312,11 +333,17 @@ func (r *repository) any(holds func(*unit) bool) bool {
 func (r *repository) beginDeploy(u *unit, w *want) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for u.want == w && r.ctx.Err() == nil && r.any(func(other *unit) bool { return other.unrendered && !other.deploying }) {
-		r.moved.Wait()
+	for u.want == w && r.ctx.Err() == nil && r.rendering() {
+		r.gated++
+		r.gate.Wait()
+		r.gated--
 	}
 	u.deploying = u.want == w && r.ctx.Err() == nil
 	return u.deploying
+}
+
+func (r *repository) rendering() bool {
+	return r.any(func(u *unit) bool { return u.unrendered && !u.deploying })
 }
 
 func (r *repository) working() bool {

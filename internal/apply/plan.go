@@ -32,8 +32,10 @@ func (b *Bundle) Plan(ctx context.Context, desired []Desired) (Plan, error) {
 	b.Cluster.ExpireShapes()
 	var plan Plan
 	var err error
-	if plan.Namespace, err = b.missingNamespace(ctx, desired); err != nil {
-		return Plan{}, err
+	if !b.namespaceExists(ctx) {
+		if plan.Namespace, err = b.missingNamespace(ctx, desired); err != nil {
+			return Plan{}, err
+		}
 	}
 	neighbours := b.Repository()
 	all, entries, shared := make([]diff.Item, len(desired)), make([]record.Entry, len(desired)), make([]bool, len(desired))
@@ -74,6 +76,8 @@ func (b *Bundle) item(ctx context.Context, d Desired, missingNamespace string, n
 	case missingNamespace != "" && d.Ref.Namespace == missingNamespace:
 	case held && own.Ref == d.Ref && own.Applied != nil:
 		item.Live, err = b.live(ctx, d.Ref)
+	case !held && b.isAbsent(ctx, d.Ref):
+		item.Presumed = true
 	default:
 		item.Live, err = b.Cluster.Find(ctx, d.Ref)
 	}
@@ -90,6 +94,24 @@ func (b *Bundle) item(ctx context.Context, d Desired, missingNamespace string, n
 	}
 	item.Earlier, err = decodeAll(entry.Versions())
 	return item, entry, err
+}
+
+// isAbsent reports whether a first install may do without reading an object.
+func (b *Bundle) isAbsent(ctx context.Context, ref kube.Ref) bool {
+	if b.Record.Installed {
+		return false
+	}
+	seen, known := b.Cluster.Seen(ctx, ref)
+	return known && !seen
+}
+
+// namespaceExists reports whether a first attempt to install may do without reading its namespace.
+func (b *Bundle) namespaceExists(ctx context.Context) bool {
+	if b.Record.Installed || b.Record.Unfinished || !b.Record.Options.CreateNamespace {
+		return false
+	}
+	seen, _ := b.Cluster.Seen(ctx, kube.NamespaceRef(b.Record.Options.Namespace))
+	return seen
 }
 
 // hintAtDepartures explains a rejection that is caused by an object which the same commit removes.

@@ -26,6 +26,8 @@ type Item struct {
 	Finished bool
 	// Live is nil when the object does not exist.
 	Live *kube.Object
+	// Presumed is set when the object was not read, because a census did not find its name.
+	Presumed bool
 }
 
 // Action is what a step does.
@@ -101,6 +103,9 @@ func (c *Comparer) step(ctx context.Context, item Item, checkCreate bool) (Step,
 	step.subject = s
 	if item.Live == nil {
 		step.Action, step.Write = Create, c.plainWrite(s, false)
+		if item.Presumed && step.Write.Verb == kube.Apply {
+			step.Write.Object.SetResourceVersion(kube.OnlyIfAbsent)
+		}
 		if checkCreate {
 			step.Predicted, err = c.Server.DryRun(ctx, step.Write)
 		}

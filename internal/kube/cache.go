@@ -35,6 +35,9 @@ func NewCache(client *Client, options CacheOptions) *Cache {
 	return &Cache{client: client, options: options, feeds: map[scope]*feed{}}
 }
 
+// Client returns the client that the cache reads with.
+func (c *Cache) Client() *Client { return c.client }
+
 // View is one reader's window on a Cache. It follows every object that it has read since the
 // last Sweep but one. Its Client reads from the server.
 type View struct {

@@ -31,6 +31,7 @@ type Client struct {
 	config  *rest.Config
 	rest    rest.Interface
 	dynamic dynamic.Interface
+	census  census
 	*catalog
 }
 
@@ -177,8 +178,12 @@ func (c *Client) send(ctx context.Context, w Write, dryRun []string) (*Object, e
 		if err != nil {
 			return nil, err
 		}
-		return resource.Patch(ctx, w.Object.GetName(), types.ApplyPatchType, body,
+		applied, err := resource.Patch(ctx, w.Object.GetName(), types.ApplyPatchType, body,
 			metav1.PatchOptions{DryRun: dryRun, FieldManager: Manager, FieldValidation: strict, Force: new(true)})
+		if err != nil && w.Object.GetResourceVersion() == OnlyIfAbsent {
+			c.census.distrust(w.Object.GroupVersionKind())
+		}
+		return applied, err
 	}
 	return nil, fmt.Errorf("unknown verb %q", w.Verb)
 }
