@@ -210,7 +210,7 @@ func apiPath(gv schema.GroupVersion) string {
 }
 
 func (c *catalog) getRaw(ctx context.Context, path string) ([]byte, error) {
-	return c.client.rest.Get().AbsPath(path).SetHeader("Accept", "application/json").Timeout(requestTimeout).DoRaw(ctx)
+	return c.client.rest.Get().AbsPath(path).SetHeader("Accept", "application/json").Timeout(c.client.Timeout).DoRaw(ctx)
 }
 
 // getJSON leaves into empty when the path does not exist.

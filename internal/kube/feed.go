@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"reflect"
@@ -20,7 +21,23 @@ import (
 	"k8s.io/client-go/dynamic"
 )
 
-const shortestWatch = 30 * time.Minute
+const (
+	shortestWatch = 30 * time.Minute
+	// steadyWatch is how long a watch must last to count as having worked.
+	steadyWatch = 10 * time.Second
+	// longestGap is how long a copy is trusted without an open watch.
+	longestGap = 10 * time.Second
+	// silentTimeouts is how long a watch may be silent, in request timeouts. The server sends a bookmark
+	// about once a minute, but promises none, so a silent watch is only opened again.
+	silentTimeouts = 4
+)
+
+var (
+	errSilent     = errors.New("the watch has gone silent")
+	errUnanswered = errors.New("the server does not answer")
+	errClosed     = errors.New("the connection was closed, or timed out")
+	errGap        = errors.New("the watch has ended, and a new one is not open yet")
+)
 
 // scope selects the objects of one list and watch.
 type scope struct {
@@ -41,6 +58,7 @@ type feed struct {
 	listed   chan struct{}
 
 	err       error
+	watching  bool
 	version   string
 	objects   map[types.NamespacedName]*Object
 	departed  map[types.NamespacedName]*Object
@@ -68,25 +86,40 @@ func (f *feed) run(ctx context.Context) {
 	if !f.cache.options.Watch {
 		return
 	}
+	// client-go retries by itself, and a request may hang, so an error can be long in coming.
+	patience := min(longestGap, f.cache.client.Timeout)
+	gap := time.AfterFunc(patience, f.noteGap)
+	defer gap.Stop()
 	for backoff := newBackoff(); ; {
 		started := time.Now()
 		if err == nil {
-			err = f.follow(ctx, resource)
+			err = f.follow(ctx, resource, func() { gap.Reset(patience) })
 		}
 		if ctx.Err() != nil {
 			return
 		}
+		if errors.Is(err, errSilent) {
+			err = nil
+			continue
+		}
 		if err != nil && !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
 			f.setError(err)
 		}
-		// The server ends a custom kind's watches early when its definition changes.
-		redefined := time.Since(started) < shortestWatch && strings.Contains(f.kind.Group, ".")
-		if time.Since(started) > 10*time.Second {
+		lasted, pause := time.Since(started), time.Duration(0)
+		if lasted > steadyWatch {
 			backoff = newBackoff()
-		} else if Sleep(ctx, backoff.Step()) != nil {
+		} else {
+			pause = backoff.Step()
+		}
+		if seconds, asked := apierrors.SuggestsClientDelay(err); asked {
+			pause = max(pause, time.Duration(seconds)*time.Second)
+		}
+		if Sleep(ctx, pause) != nil {
 			return
 		}
-		if err != nil || redefined {
+		// The server ends a custom kind's watches early when its definition changes.
+		redefined := lasted < shortestWatch && strings.Contains(f.kind.Group, ".")
+		if err != nil || redefined || lasted <= steadyWatch {
 			resource, err = f.list(ctx)
 		}
 	}
@@ -117,6 +150,8 @@ func (f *feed) list(ctx context.Context) (dynamic.ResourceInterface, error) {
 		return nil, err
 	}
 	resource := client.dynamic.Resource(where.GVR).Namespace(f.namespace)
+	ctx, cancel := context.WithTimeout(ctx, client.Timeout)
+	defer cancel()
 	items, version, err := listAll(ctx, resource, f.options())
 	if err != nil {
 		return nil, f.explain(err)
@@ -146,25 +181,37 @@ func (f *feed) explain(err error) error {
 	return fmt.Errorf("watching %s objects: %w", f.kind.Kind, err)
 }
 
-// follow returns nil when the server ends the watch in the ordinary way.
-func (f *feed) follow(ctx context.Context, resource dynamic.ResourceInterface) error {
-	seconds := int64((shortestWatch + rand.N(shortestWatch)).Seconds())
-	ctx, cancel := context.WithTimeout(ctx, time.Duration(seconds)*time.Second+requestTimeout)
+// follow returns nil when the server ends the watch in the ordinary way. If the watch was open, it calls closing first.
+func (f *feed) follow(ctx context.Context, resource dynamic.ResourceInterface, closing func()) error {
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	options := f.options()
-	options.AllowWatchBookmarks, options.TimeoutSeconds = true, &seconds
+	options, timeout := f.options(), f.cache.client.Timeout
+	options.AllowWatchBookmarks, options.TimeoutSeconds = true, new(int64((shortestWatch + rand.N(shortestWatch)).Seconds()))
 	f.cache.mu.Lock()
 	options.ResourceVersion = f.version
 	f.cache.mu.Unlock()
-	unanswered := time.AfterFunc(requestTimeout, cancel)
+	silence := time.AfterFunc(timeout, cancel)
+	defer silence.Stop()
 	stream, err := resource.Watch(ctx, options)
-	unanswered.Stop()
-	if err != nil {
-		return f.explain(err)
+	if err == nil {
+		defer stream.Stop()
 	}
-	defer stream.Stop()
+	switch _, open := stream.(*watch.StreamWatcher); {
+	case !silence.Reset(silentTimeouts * timeout):
+		return f.explain(errUnanswered)
+	case err != nil:
+		return f.explain(err)
+	case !open: // client-go makes an empty watch of these failures.
+		return f.explain(errClosed)
+	}
+	f.setWatching(true)
+	defer closing()
+	defer f.setWatching(false)
 	f.setError(nil)
 	for event := range stream.ResultChan() {
+		if !silence.Reset(silentTimeouts * timeout) {
+			return errSilent
+		}
 		object, ok := event.Object.(*Object)
 		if event.Type == watch.Error || !ok {
 			return f.explain(apierrors.FromObject(event.Object))
@@ -178,6 +225,9 @@ func (f *feed) follow(ctx context.Context, resource dynamic.ResourceInterface) e
 			f.remove(object, f.version)
 		}
 		f.cache.mu.Unlock()
+	}
+	if !silence.Stop() {
+		return errSilent
 	}
 	return nil
 }
@@ -239,9 +289,28 @@ func (f *feed) notify(key types.NamespacedName) {
 	}
 }
 
+func (f *feed) setWatching(watching bool) {
+	f.cache.mu.Lock()
+	defer f.cache.mu.Unlock()
+	f.watching = watching
+}
+
+// noteGap stops trusting the copy, unless a watch has been opened meanwhile.
+func (f *feed) noteGap() {
+	f.cache.mu.Lock()
+	defer f.cache.mu.Unlock()
+	if !f.watching && f.err == nil {
+		f.setErrorLocked(f.explain(errGap))
+	}
+}
+
 func (f *feed) setError(err error) {
 	f.cache.mu.Lock()
 	defer f.cache.mu.Unlock()
+	f.setErrorLocked(err)
+}
+
+func (f *feed) setErrorLocked(err error) {
 	changed := (f.err == nil) != (err == nil) || IsNotServed(f.err) != IsNotServed(err)
 	f.err = err
 	if changed {
