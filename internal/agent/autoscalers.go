@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"github.com/plumbline-gitops/plumbline/internal/diff"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/record"
@@ -39,10 +37,11 @@ func (u *unit) autoscaled(ctx context.Context, ref kube.Ref) (bool, error) {
 		}
 	}
 
+	if ref.Namespace == "" {
+		return false, nil
+	}
 	live, err := u.bundle.Cluster.All(ctx, kube.Ref{APIVersion: "autoscaling/v2", Kind: "HorizontalPodAutoscaler", Namespace: ref.Namespace}, "")
-	if apierrors.IsForbidden(err) || ref.Namespace == "" {
-		return false, nil // An account that may not see autoscalers has only those of its own bundle.
-	} else if err != nil {
+	if err != nil {
 		return false, fmt.Errorf("looking for its autoscaler: %w", err)
 	}
 	for _, autoscaler := range live {

@@ -81,11 +81,12 @@ func (c *Comparer) clear(ctx context.Context, s *subject, a additions, base Base
 // so a single field that cannot be cleared is a real addition.
 func (c *Comparer) askCleared(ctx context.Context, s *subject, paths []fieldpath.Path) (slot, error) {
 	local := without(s.live, s.shape, maskOf(paths...))
-	predicted, err := c.Server.DryRun(ctx, c.write(s, kube.Update, local, true))
+	write := c.write(s, kube.Update, local, true)
+	predicted, err := c.Server.DryRun(ctx, write)
 	switch {
 	case err == nil:
 		return some(predicted.Object), nil
-	case !refused(err):
+	case !c.objected(ctx, write, err):
 		return slot{}, err
 	case len(paths) == 1:
 		return local, nil

@@ -3,6 +3,7 @@ package diff
 import (
 	"context"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 
@@ -62,7 +63,11 @@ func (s *subject) hideAutoscaled(ctx context.Context, autoscaled Autoscaled) err
 	if !inGit.present && !s.owners.where(func(o owner) bool { return o.role != controller }).Has(replicas) {
 		return nil // Nothing that is sent could change them.
 	}
-	if yes, err := autoscaled(ctx, s.ref); err != nil || !yes {
+	yes, err := autoscaled(ctx, s.ref)
+	if apierrors.IsForbidden(err) && (s.hidden.Has(replicas) || !s.owners.where(func(o owner) bool { return o.scaler }).Has(replicas)) {
+		return nil // An account need not see autoscalers, unless one seems to be at work.
+	}
+	if err != nil || !yes {
 		return err
 	}
 	s.hidden.Insert(replicas)

@@ -127,6 +127,21 @@ func refused(err error) bool {
 	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err)
 }
 
+// objected reports whether err, from a dry run of w, is about its content. Admission and authorization
+// both answer 403, but only authorization does so before the content is read. So a write that
+// cannot be read tells them apart.
+func (c *Comparer) objected(ctx context.Context, w kube.Write, err error) bool {
+	if !apierrors.IsForbidden(err) {
+		return refused(err)
+	}
+	unreadable := kube.RefOf(w.Object).Empty()
+	metadata, _ := unreadable.Object["metadata"].(fields)
+	// An apply may not have managedFields, and no other write can have this generation.
+	metadata["managedFields"], metadata["generation"] = []any{fields{"manager": kube.Manager}}, "unreadable"
+	_, err = c.Server.DryRun(ctx, kube.Write{Verb: w.Verb, Object: unreadable})
+	return apierrors.IsBadRequest(err) || apierrors.IsInvalid(err)
+}
+
 var errStale = errors.New("the object keeps changing")
 
 // attempts bounds how often an object that keeps changing is read again.

@@ -53,8 +53,10 @@ func (p People) roleOf(manager, operation, subresource string) role {
 type owner struct {
 	manager string
 	role    role
-	time    time.Time
-	set     *fieldpath.Set
+	// scaler is set for a controller's write to the scale subresource.
+	scaler bool
+	time   time.Time
+	set    *fieldpath.Set
 }
 
 type owners []owner
@@ -66,6 +68,7 @@ func ownersOf(object *kube.Object, people People) (owners, error) {
 			continue
 		}
 		o := owner{manager: managed.Manager, set: fieldpath.NewSet(), role: people.roleOf(managed.Manager, string(managed.Operation), managed.Subresource)}
+		o.scaler = managed.Subresource == "scale" && people.roleOf(managed.Manager, string(managed.Operation), "") == controller
 		text, err := managed.FieldsV1.MarshalJSON()
 		if err == nil {
 			err = o.set.FromJSON(bytes.NewReader(text))

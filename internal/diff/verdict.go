@@ -88,7 +88,8 @@ func (c *Comparer) expect(ctx context.Context, s *subject, base Baseline, inDoub
 		return expected, base, nil
 	}
 
-	predicted, err := c.Server.DryRun(ctx, c.plainWrite(s, true))
+	write := c.plainWrite(s, true)
+	predicted, err := c.Server.DryRun(ctx, write)
 	switch {
 	case err == nil:
 		if expected = some(predicted.Object); len(differences(s.live, expected, s.sent, s.shape)) > 0 {
@@ -96,7 +97,7 @@ func (c *Comparer) expect(ctx context.Context, s *subject, base Baseline, inDoub
 				return slot{}, base, err
 			}
 		}
-	case refused(err):
+	case c.objected(ctx, write, err):
 		// The drift itself may be what the server objects to, so the recorded values decide.
 		expected = overwrite(expected, s.git, s.shape, mask{below: exposed})
 	default:
