@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/plumbline-gitops/plumbline/internal/diff"
 	"github.com/plumbline-gitops/plumbline/internal/health"
@@ -30,7 +31,13 @@ type Finding struct {
 
 	// reusable is set when the finding depends on nothing but the entry, the options and Live.
 	reusable bool
+	// judged is when Live was compared.
+	judged time.Time
 }
+
+// failureStands is how long a failed comparison is not repeated. An error that reads differently each
+// time changes the status, which brings another turn at once. It is shorter than any wait for a retry.
+const failureStands = 900 * time.Millisecond
 
 // Findings holds a bundle's findings.
 type Findings map[kube.ID]Finding
@@ -88,7 +95,7 @@ func (b *Bundle) inspect(ctx context.Context, entry *record.Entry, known Finding
 	if b.handedOver(entry.ID(), live) {
 		return Finding{Ref: entry.Ref}
 	}
-	if known.reusable && known.Live == live && live != nil {
+	if known.Live == live && live != nil && (known.reusable || known.Err != nil && time.Since(known.judged) < failureStands) {
 		return known
 	}
 	f := Finding{Ref: entry.Ref, Live: live, Unserved: unserved}
@@ -114,7 +121,7 @@ func (b *Bundle) inspect(ctx context.Context, entry *record.Entry, known Finding
 		return b.Comparer.Autoscaled(ctx, ref)
 	}
 	f.Verdict, f.Err = comparer.Judge(ctx, desired, entry.Baseline, live)
-	f.reusable, entry.Baseline = f.reusable && f.Err == nil, f.Baseline
+	f.reusable, f.judged, entry.Baseline = f.reusable && f.Err == nil, time.Now(), f.Baseline
 	if live != nil && !f.Missing {
 		f.Health = health.Of(live, b.Record.Options.IgnoreConditions)
 		if f.Rolling = len(entry.Uses) > 0 && !health.RolledOut(live); !f.Rolling && len(entry.Uses) > 0 {
