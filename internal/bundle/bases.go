@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"context"
 	"fmt"
 	"path"
 	"slices"
@@ -65,7 +66,7 @@ func (b *Bundle) kustomizeFiles() ([]string, error) {
 			continue
 		}
 		// Whether a chart comes first depends on the cluster, and changes none of the files.
-		files, err := kustomize.Source{FS: b.files, Dir: dir, AfterHelm: true, MaxObjects: b.repo.Limits.Objects}.Files()
+		files, err := b.kustomizeSource(dir, true).Files(context.Background())
 		if err != nil {
 			return all, err
 		}

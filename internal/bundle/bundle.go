@@ -6,9 +6,7 @@
 package bundle
 
 import (
-	"cmp"
 	"context"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
@@ -179,25 +177,4 @@ type Rendered struct {
 	Warnings  []string
 	// Unread holds those of the Warnings that say only that valuesFrom needs a cluster.
 	Unread []string
-}
-
-// Limits bound the work that one bundle can cause. A zero field has its default.
-type Limits struct {
-	// FileBytes is the size of one file. The default is 64 MiB.
-	FileBytes int64
-	// ChartBytes is the unpacked size of a chart with its dependencies. The default is 100 MiB.
-	ChartBytes int64
-	// Objects is the number of objects in a bundle. The default is 20,000.
-	Objects int
-	// RenderTime is the time for one call of Inputs or Render. The default is five minutes.
-	RenderTime time.Duration
-}
-
-func (l Limits) withDefaults() Limits {
-	return Limits{
-		FileBytes:  cmp.Or(l.FileBytes, 64<<20),
-		ChartBytes: cmp.Or(l.ChartBytes, 100<<20),
-		Objects:    cmp.Or(l.Objects, 20_000),
-		RenderTime: cmp.Or(l.RenderTime, 5*time.Minute),
-	}
 }

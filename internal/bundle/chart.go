@@ -8,14 +8,16 @@ import (
 
 	"github.com/plumbline-gitops/plumbline/internal/bundle/helm"
 	"github.com/plumbline-gitops/plumbline/internal/bundle/manifest"
+	"github.com/plumbline-gitops/plumbline/internal/bundle/yamlfile"
 )
 
-func (d *Deployment) chartLoader(charts ChartFetcher) *helm.Loader {
+func (d *Deployment) chartLoader(charts ChartFetcher, budget *yamlfile.Budget) *helm.Loader {
 	b := d.bundle
 	return &helm.Loader{
 		FS:           b.files,
 		Filter:       b.chartFilter,
 		MaxBytes:     b.repo.Limits.ChartBytes,
+		Budget:       budget,
 		OnlyVendored: b.config.Helm.DisableDependencyUpdate,
 		Fetch: func(ctx context.Context, repo, chart, version string) ([]byte, error) {
 			if charts == nil {
@@ -27,7 +29,7 @@ func (d *Deployment) chartLoader(charts ChartFetcher) *helm.Loader {
 }
 
 func (r *rendering) loadChart(ctx context.Context) (*helm.Chart, error) {
-	loader := r.chartLoader(r.env.Charts)
+	loader := r.chartLoader(r.env.Charts, r.budget)
 	if r.download == nil {
 		return loader.Local(ctx, r.chart)
 	}
@@ -45,7 +47,7 @@ func (d *Deployment) allowsDNS() bool {
 
 func (r *rendering) renderChart(ctx context.Context, chart *helm.Chart) (manifest.Set, error) {
 	var err error
-	if r.values, err = r.chartValues(ctx, r.env); err != nil {
+	if r.values, err = r.chartValues(ctx, r.env, r.budget); err != nil {
 		return manifest.Set{}, err
 	}
 	options := helm.Options{
@@ -57,6 +59,8 @@ func (r *rendering) renderChart(ctx context.Context, chart *helm.Chart) (manifes
 		Cluster:    r.env.RESTConfig,
 		DNS:        r.env.RESTConfig != nil && r.allowsDNS(),
 		SkipSchema: r.bundle.config.Helm.SkipSchemaValidation,
+		Limits:     r.bundle.repo.Limits.sandbox(),
+		Budget:     r.budget,
 	}
 	if r.env.Capabilities != nil {
 		capabilities, err := r.env.Capabilities(ctx)

@@ -10,7 +10,6 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/bundle/kustomize"
 	"github.com/plumbline-gitops/plumbline/internal/bundle/manifest"
 	"github.com/plumbline-gitops/plumbline/internal/bundle/repofs"
-	"github.com/plumbline-gitops/plumbline/internal/bundle/yamlfile"
 )
 
 const (
@@ -114,7 +113,7 @@ func (b *Bundle) hasContent(hasNested bool) (found bool, charts []error, err err
 			continue
 		}
 		data, err := b.files.ReadFile(name)
-		if err != nil || mayHoldObjects(name, data) {
+		if err != nil || b.mayHoldObjects(name, data) {
 			return true, nil, err
 		}
 	}
@@ -124,11 +123,11 @@ func (b *Bundle) hasContent(hasNested bool) (found bool, charts []error, err err
 var apiVersionLine = regexp.MustCompile(`(?m)^apiVersion:[ \t]*([^\d \t]|$)`)
 
 // mayHoldObjects is true of an empty or broken file too, because it may have held some before.
-func mayHoldObjects(name string, data []byte) bool {
+func (b *Bundle) mayHoldObjects(name string, data []byte) bool {
 	if apiVersionLine.Match(data) {
 		return true
 	}
-	documents, err := yamlfile.Parse(name, data)
+	documents, err := b.newBudget().Parse(name, data)
 	return err != nil || len(documents) == 0 || slices.ContainsFunc(documents, manifest.IsManifest)
 }
 

@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"context"
 	"fmt"
 	"path"
 	"regexp"
@@ -156,7 +157,7 @@ func (c *differences) inChart() (used []string) {
 	if found, _ := b.files.Find(c.chart, ".helmignore"); len(found) > 0 {
 		c.add(Position{File: found[0]}, "this file applies; Fleet loses it, and keeps the files that it lists")
 	}
-	used, _ = c.chartLoader(nil).Files(c.chart)
+	used, _ = c.chartLoader(nil, b.newBudget()).Files(c.chart)
 	return used
 }
 
@@ -164,7 +165,7 @@ var tagSuffixKey = regexp.MustCompile(`\btagSuffix["']?\s*:`)
 
 func (c *differences) inKustomization() (used []string) {
 	b := c.bundle
-	used, _ = c.kustomizeSource().Files()
+	used, _ = c.kustomizeSource().Files(context.Background())
 	ignorer := newIgnorer(b.files, b.Dir)
 	for _, file := range used {
 		c.inLines(file, "tagSuffix is added once; Fleet's kustomize adds it twice, so the image differs", tagSuffixKey.MatchString)
@@ -187,7 +188,7 @@ func (c *differences) inRawFiles() (used []string) {
 		if len(file.patches) == 0 {
 			continue
 		}
-		if documents, _ := c.bundle.parse(file.source); len(documents) > 1 {
+		if documents, _ := c.bundle.parse(c.bundle.newBudget(), file.source); len(documents) > 1 {
 			c.add(Position{File: file.patches[0]}, "all documents of %s are kept; Fleet keeps only the first of a patched file", file.source)
 		}
 	}

@@ -73,7 +73,7 @@ func Discover(tree fs.FS, repo Repo) (Scan, error) { return Scan{}.Update(tree, 
 // even if Update fails. So s no longer stands for its own tree, and is good only for another
 // Update. Calls that share bundles must not overlap.
 func (s Scan) Update(tree fs.FS, repo Repo) (Scan, error) {
-	repo.Limits = repo.Limits.withDefaults()
+	repo.Limits = repo.Limits.WithDefaults()
 	next := repofs.Succeed(s.files, tree, repo.Limits.FileBytes)
 	scanner := &scanner{
 		files: next.FS, next: next, repo: repo, withOptions: make(map[string]bool, len(s.folders)),
@@ -332,7 +332,7 @@ func (s *scanner) newBundle(f *folder, dir, stem string, options []string) *Bund
 			return b
 		}
 	}
-	config, warnings, err := parseFleetYAML(cmp.Or(b.optionsFile, dir), data)
+	config, warnings, err := parseFleetYAML(b.newBudget(), cmp.Or(b.optionsFile, dir), data)
 	if len(options) > 1 {
 		warnings = append(warnings, fmt.Errorf("%s: not read, because %s is there too", options[1], options[0]))
 	}

@@ -98,8 +98,8 @@ type keyRef struct {
 }
 
 // parseFleetYAML reads and checks an options file. It returns the warnings even with an error.
-func parseFleetYAML(file string, data []byte) (*fleetYAML, []error, error) {
-	document, err := yamlfile.ParseOne(file, data)
+func parseFleetYAML(budget *yamlfile.Budget, file string, data []byte) (*fleetYAML, []error, error) {
+	document, err := budget.ParseOne(file, data)
 	if err != nil {
 		return nil, nil, err
 	}

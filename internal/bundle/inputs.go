@@ -58,7 +58,7 @@ func (d *Deployment) inputs(ctx context.Context, env Env) (in inputs, err error)
 	}
 	switch {
 	case d.kustomization != "":
-		files, err := d.kustomizeSource().Files()
+		files, err := d.kustomizeSource().Files(ctx)
 		if err != nil {
 			return in, err
 		}
@@ -80,7 +80,8 @@ func (d *Deployment) inputs(ctx context.Context, env Env) (in inputs, err error)
 }
 
 func (d *Deployment) helmInputs(ctx context.Context, env Env) (*helmInputs, error) {
-	values, err := d.chartValues(ctx, env)
+	budget := d.bundle.newBudget()
+	values, err := d.chartValues(ctx, env, budget)
 	if err != nil {
 		return nil, values.sensitive.Error(err)
 	}
@@ -93,7 +94,7 @@ func (d *Deployment) helmInputs(ctx context.Context, env Env) (*helmInputs, erro
 	case d.download != nil:
 		in.Download = []string{d.download.Repo, d.download.Chart, d.download.Version}
 	case d.chart != "":
-		files, err := d.chartLoader(nil).Files(d.chart)
+		files, err := d.chartLoader(nil, budget).Files(d.chart)
 		if err != nil {
 			return nil, err
 		}

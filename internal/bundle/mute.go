@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// muteLibraries drops what Helm and kustomize write to the standard logger, directly or through
-// slog's default. Helm quotes chart values there, secret ones too, and neither takes a logger.
+// muteLibraries drops what Helm writes to the standard logger, directly or through
+// slog's default. Helm quotes chart values there, secret ones too, and takes no logger.
 // All other lines pass.
 func muteLibraries() {
 	out := log.Writer()
@@ -26,7 +26,7 @@ func (f libraryFilter) Write(line []byte) (int, error) {
 	for more := true; more; {
 		var frame runtime.Frame
 		frame, more = frames.Next()
-		if strings.HasPrefix(frame.Function, "helm.sh/helm/") || strings.HasPrefix(frame.Function, "sigs.k8s.io/kustomize/") {
+		if strings.HasPrefix(frame.Function, "helm.sh/helm/") {
 			return len(line), nil
 		}
 	}

@@ -17,8 +17,8 @@ import (
 )
 
 // readPatched parses a file. If overlays patch it, it also returns each document's new value.
-func (b *Bundle) readPatched(file *rawFile) ([]*yamlfile.Document, map[*yamlfile.Document]any, error) {
-	documents, err := b.parse(file.source)
+func (b *Bundle) readPatched(budget *yamlfile.Budget, file *rawFile) ([]*yamlfile.Document, map[*yamlfile.Document]any, error) {
+	documents, err := b.parse(budget, file.source)
 	if err != nil || len(file.patches) == 0 {
 		return documents, nil, err
 	}
@@ -29,7 +29,7 @@ func (b *Bundle) readPatched(file *rawFile) ([]*yamlfile.Document, map[*yamlfile
 		}
 	}
 	for _, name := range file.patches {
-		patches, err := b.parse(name)
+		patches, err := b.parse(budget, name)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -38,7 +38,7 @@ func (b *Bundle) readPatched(file *rawFile) ([]*yamlfile.Document, map[*yamlfile
 			if err != nil {
 				return nil, nil, err
 			}
-			if err := patchOne(values, patch); err != nil {
+			if err := patchOne(budget, file.source, values, patch); err != nil {
 				return nil, nil, document.Errorf(nil, "cannot patch %s: %w", file.source, err)
 			}
 		}
@@ -56,7 +56,7 @@ func asObject(value any) *unstructured.Unstructured {
 }
 
 // patchOne patches the first document with the kind and name that the patch gives, or else the first.
-func patchOne(documents []any, patch any) (err error) {
+func patchOne(budget *yamlfile.Budget, file string, documents []any, patch any) (err error) {
 	if len(documents) == 0 {
 		return errors.New("the file is empty")
 	}
@@ -66,14 +66,14 @@ func patchOne(documents []any, patch any) (err error) {
 		return (kind == "" || kind == o.GetKind()) && (name == "" || name == o.GetName())
 	}))
 	target := asObject(documents[i])
-	documents[i], err = applyPatch(documents[i], patch)
+	documents[i], err = applyPatch(budget, file, documents[i], patch)
 	if err != nil && target.GetKind() == "Secret" {
 		return redact.Of([]any{target.Object["data"], target.Object["stringData"], patch}).Error(err)
 	}
 	return err
 }
 
-func applyPatch(target, patch any) (result any, err error) {
+func applyPatch(budget *yamlfile.Budget, file string, target, patch any) (result any, err error) {
 	defer func() {
 		// The strategic merge panics on some malformed directives.
 		if cause := recover(); cause != nil {
@@ -104,6 +104,11 @@ func applyPatch(target, patch any) (result any, err error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	if len(resultJSON) > len(targetJSON)+len(patchJSON) { // A copy operation can double a document.
+		if _, err := budget.Parse(file, resultJSON); err != nil {
+			return nil, err
+		}
 	}
 	err = kjson.Unmarshal(resultJSON, &result)
 	return result, err

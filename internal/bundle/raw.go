@@ -58,9 +58,11 @@ func (d *Deployment) rawSources() ([]*rawFile, []error, error) {
 }
 
 // readRaw parses the files in parallel. Of several faults, it reports the one in the first file.
-func (b *Bundle) readRaw(ctx context.Context, files []*rawFile) (manifest.Set, error) {
+func (b *Bundle) readRaw(ctx context.Context, budget *yamlfile.Budget, files []*rawFile) (manifest.Set, error) {
 	sets, errs := make([]manifest.Set, len(files)), make([]error, len(files))
-	var count atomic.Int64
+	// Files after the index in failed are not read.
+	var count, failed atomic.Int64
+	failed.Store(int64(len(files)))
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, file := range files {
@@ -68,8 +70,10 @@ func (b *Bundle) readRaw(ctx context.Context, files []*rawFile) (manifest.Set, e
 			if err := b.checkCount(int(count.Load())); err != nil {
 				return err
 			}
-			if ctx.Err() == nil {
-				sets[i], errs[i] = b.readObjects(file)
+			if ctx.Err() == nil && int64(i) < failed.Load() {
+				if sets[i], errs[i] = b.readObjects(budget, file); errs[i] != nil {
+					failed.Store(int64(i))
+				}
 				count.Add(int64(len(sets[i].Objects)))
 			}
 			return ctx.Err()
@@ -90,13 +94,13 @@ func (b *Bundle) readRaw(ctx context.Context, files []*rawFile) (manifest.Set, e
 
 func (b *Bundle) checkCount(objects int) error {
 	if limit := b.repo.Limits.Objects; objects > limit {
-		return fmt.Errorf("%s: the bundle has more than the limit of %d objects; split it", b.Dir, limit)
+		return fmt.Errorf("%s: the bundle has more than the limit of %d objects; split it, or raise --max-objects", b.Dir, limit)
 	}
 	return nil
 }
 
-func (b *Bundle) readObjects(file *rawFile) (manifest.Set, error) {
-	documents, patched, err := b.readPatched(file)
+func (b *Bundle) readObjects(budget *yamlfile.Budget, file *rawFile) (manifest.Set, error) {
+	documents, patched, err := b.readPatched(budget, file)
 	if err != nil {
 		return manifest.Set{}, err
 	}
@@ -104,15 +108,18 @@ func (b *Bundle) readObjects(file *rawFile) (manifest.Set, error) {
 }
 
 // readTemplate returns a template's text. Only a template that is valid YAML can be patched.
-func (b *Bundle) readTemplate(file *rawFile) ([]byte, error) {
+func (b *Bundle) readTemplate(budget *yamlfile.Budget, file *rawFile) ([]byte, error) {
 	if len(file.patches) == 0 {
 		data, err := b.files.ReadFile(file.source)
+		if err == nil {
+			err = budget.Spend(file.source, data)
+		}
 		if err != nil {
 			return nil, err
 		}
-		return yamlfile.Text(file.source, data)
+		return yamlfile.UnixText(file.source, data)
 	}
-	documents, patched, err := b.readPatched(file)
+	documents, patched, err := b.readPatched(budget, file)
 	if err != nil {
 		return nil, err
 	}
@@ -127,10 +134,10 @@ func (b *Bundle) readTemplate(file *rawFile) ([]byte, error) {
 	return text, nil
 }
 
-func (b *Bundle) parse(file string) ([]*yamlfile.Document, error) {
+func (b *Bundle) parse(budget *yamlfile.Budget, file string) ([]*yamlfile.Document, error) {
 	data, err := b.files.ReadFile(file)
 	if err != nil {
 		return nil, err
 	}
-	return yamlfile.Parse(file, data)
+	return budget.Parse(file, data)
 }

@@ -140,11 +140,11 @@ func TestLimits(t *testing.T) {
 	three := configMap("a") + "---\n" + configMap("b") + "---\n" + configMap("c")
 	for _, f := range []files{{"a.yaml": three}, {"a.yaml": three, "kustomization.yaml": "resources: [a.yaml]"}, {"Chart.yaml": chartYAML, "templates/a.yaml": three}} {
 		scene{files: f, repo: bundle.Repo{Limits: bundle.Limits{Objects: 2}}}.fails(t, "limit of 2 objects")
-		scene{files: f, repo: bundle.Repo{Limits: bundle.Limits{FileBytes: 100}}}.fails(t, "a.yaml: the file is larger than the limit of 100 bytes")
+		scene{files: f, repo: bundle.Repo{Limits: bundle.Limits{FileBytes: 100}}}.fails(t, "a.yaml: the file is larger than the limit of 100;")
 	}
 	endless := files{"Chart.yaml": chartYAML, "templates/a.yaml": "{{ range until 999999 }}{{ range until 999999 }}{{ end }}{{ end }}"}
 	scene{files: endless, repo: bundle.Repo{Limits: bundle.Limits{RenderTime: 1e7}}}.fails(t, "longer than the limit of 10ms")
-	scene{files: endless, repo: bundle.Repo{Limits: bundle.Limits{ChartBytes: 600}}}.fails(t, "larger than the limit of 600 bytes")
+	scene{files: endless, repo: bundle.Repo{Limits: bundle.Limits{ChartBytes: 600}}}.fails(t, "larger than the limit of 600;")
 }
 
 func TestOverlays(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/bundle/helm"
 	"github.com/plumbline-gitops/plumbline/internal/bundle/kustomize"
 	"github.com/plumbline-gitops/plumbline/internal/bundle/manifest"
+	"github.com/plumbline-gitops/plumbline/internal/bundle/yamlfile"
 )
 
 var errExcluded = errors.New("the bundle is not deployed on this cluster")
@@ -19,7 +20,7 @@ var errExcluded = errors.New("the bundle is not deployed on this cluster")
 // holds a value from a valuesFrom Secret. It is safe to call for many bundles at once.
 func (d *Deployment) Render(ctx context.Context, env Env) (*Rendered, error) {
 	return bounded(ctx, d, func(ctx context.Context) (*Rendered, error) {
-		r := &rendering{Deployment: d, env: env}
+		r := &rendering{Deployment: d, env: env, budget: d.bundle.newBudget()}
 		rendered, err := r.run(ctx)
 		return rendered, r.values.sensitive.Error(err)
 	})
@@ -36,7 +37,7 @@ func shorten(err error) error {
 }
 
 // bounded gives up on work at the time limit, and turns a library's panic into an error.
-// Templates and kustomize cannot be interrupted, so the work may go on after it returns.
+// Templates and kustomize stop at once. A file that is being read or parsed is finished afterwards.
 func bounded[T any](ctx context.Context, d *Deployment, work func(context.Context) (T, error)) (T, error) {
 	var none T
 	if d.Excluded {
@@ -44,7 +45,7 @@ func bounded[T any](ctx context.Context, d *Deployment, work func(context.Contex
 	}
 	muteLibraries()
 	limit := d.bundle.repo.Limits.RenderTime
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%s: rendering took longer than the limit of %s", d.bundle.Dir, limit))
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%s: rendering took longer than the limit of %s; split the bundle, or raise --max-render-time", d.bundle.Dir, limit))
 	defer cancel()
 	var result T
 	done := make(chan error, 1)
@@ -76,6 +77,7 @@ type rendering struct {
 	*Deployment
 	env    Env
 	values chartValues
+	budget *yamlfile.Budget
 	// output is nil until Helm has run.
 	output *helm.Output
 }
@@ -88,7 +90,7 @@ func (r *rendering) run(ctx context.Context) (*Rendered, error) {
 	set.DropCopies()
 	hooks := helm.TakeHooks(&set)
 	if r.kustomization != "" {
-		built, err := r.kustomizeSource().Build(set.Objects)
+		built, err := r.kustomizeSource().Build(ctx, set.Objects)
 		if err != nil {
 			return nil, err
 		}
@@ -133,13 +135,13 @@ func (r *rendering) objects(ctx context.Context) (manifest.Set, error) {
 			literal = append(literal, file)
 			continue
 		}
-		text, err := r.bundle.readTemplate(file)
+		text, err := r.bundle.readTemplate(r.budget, file)
 		if err != nil {
 			return manifest.Set{}, err
 		}
 		templates = append(templates, helm.Template{Name: file.name, File: file.source, Text: text})
 	}
-	set, err := r.bundle.readRaw(ctx, literal)
+	set, err := r.bundle.readRaw(ctx, r.budget, literal)
 	set.Warnings = append(set.Warnings, warnings...)
 	if err != nil || len(templates) == 0 {
 		return set, err
@@ -150,6 +152,10 @@ func (r *rendering) objects(ctx context.Context) (manifest.Set, error) {
 }
 
 func (d *Deployment) kustomizeSource() kustomize.Source {
-	b := d.bundle
-	return kustomize.Source{FS: b.files, Dir: path.Dir(d.kustomization), AfterHelm: d.hasChart(), MaxObjects: b.repo.Limits.Objects}
+	return d.bundle.kustomizeSource(path.Dir(d.kustomization), d.hasChart())
+}
+
+func (b *Bundle) kustomizeSource(dir string, afterHelm bool) kustomize.Source {
+	l := b.repo.Limits
+	return kustomize.Source{FS: b.files, Dir: dir, AfterHelm: afterHelm, MaxObjects: l.Objects, Limits: l.sandbox(), YAML: l.YAML}
 }

@@ -3,6 +3,7 @@ package bundle
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,46 +12,32 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"text/template"
 
-	"github.com/Masterminds/sprig/v3"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/plumbline-gitops/plumbline/internal/bundle/helm"
 	"github.com/plumbline-gitops/plumbline/internal/bundle/yamlfile"
 )
 
 const labelPrefix = "global.fleet.clusterLabels."
-
-// unrepeatableFunc matches the functions whose result differs from call to call.
-var unrepeatableFunc = regexp.MustCompile(`^(rand|gen[A-Z]|(uuidv4|now|ago|shuffle|bcrypt|htpasswd|encryptAES|keys|values)$)`)
 
 // valueTemplates fills a cluster's description into values.
 type valueTemplates struct {
 	*Deployment
 	labels  map[string]string
 	cluster map[string]any
-	// funcs holds every function, and repeatable those that always give the same result.
-	funcs, repeatable template.FuncMap
+	budget  *yamlfile.Budget
 	// sources holds the text of each template that has run.
 	sources      []string
 	unrepeatable bool
 }
 
-func newValueTemplates(ctx context.Context, d *Deployment) *valueTemplates {
-	t := &valueTemplates{Deployment: d, funcs: sprig.TxtFuncMap()}
-	maps.Copy(t.funcs, helm.BoundedFuncs(ctx))
-	for _, name := range []string{"env", "expandenv", "getHostByName"} {
-		delete(t.funcs, name)
-	}
-	t.repeatable = maps.Clone(t.funcs)
-	maps.DeleteFunc(t.repeatable, func(name string, _ any) bool { return unrepeatableFunc.MatchString(name) })
-	t.labels = visibleLabels(d.cluster)
+func newValueTemplates(d *Deployment, budget *yamlfile.Budget) *valueTemplates {
+	t := &valueTemplates{Deployment: d, labels: visibleLabels(d.cluster), budget: budget}
 	t.cluster = t.description()
 	return t
 }
 
-// description returns a new copy each time, because a template can change the maps that it gets.
+// description returns what templates see.
 func (t *valueTemplates) description() map[string]any {
 	c := t.Deployment.cluster
 	return map[string]any{
@@ -104,14 +91,14 @@ func (t *valueTemplates) substituteLabels(value any) {
 }
 
 // expand runs the values as one template, and then each entry of templateValues.
-func (t *valueTemplates) expand(values map[string]any) (map[string]any, error) {
+func (t *valueTemplates) expand(ctx context.Context, values map[string]any) (map[string]any, error) {
 	text, err := templateText(values)
 	if err != nil {
 		return nil, err
 	}
 	t.sources = append(t.sources, string(text))
 	if bytes.Contains(text, []byte("${")) {
-		result, line, err := t.run(string(text))
+		result, line, err := t.run(ctx, string(text))
 		if err != nil {
 			return nil, t.locate(text, line, err)
 		}
@@ -128,7 +115,7 @@ func (t *valueTemplates) expand(values map[string]any) (map[string]any, error) {
 	for _, key := range slices.Sorted(maps.Keys(owners)) {
 		source := owners[key].Helm.TemplateValues[key]
 		t.sources = append(t.sources, key, source)
-		if result[key], _, err = t.run(source); err != nil {
+		if result[key], _, err = t.run(ctx, source); err != nil {
 			return nil, t.errorf(owners[key].key("helm", "templateValues", key), "%w", err)
 		}
 	}
@@ -141,18 +128,14 @@ var templatePosition = regexp.MustCompile(`^template: values:(\d+)(:\d+)?: (exec
 var missingDetail = regexp.MustCompile(`^at <\$?\.Cluster(Labels|Annotations|Values)\.[^>]*>: map has no entry for key`)
 
 // run executes a template and parses its output. On failure it returns the template's line.
-func (t *valueTemplates) run(text string) (value any, line int, err error) {
-	parse := func(funcs template.FuncMap) (*template.Template, error) {
-		return template.New("values").Delims("${", "}").Option("missingkey=error").Funcs(funcs).Parse(text)
-	}
-	parsed, err := parse(t.repeatable)
-	if err != nil {
-		parsed, err = parse(t.funcs)
-		t.unrepeatable = true
-	}
-	var out bytes.Buffer
-	if err == nil {
-		err = parsed.Execute(&out, t.description())
+func (t *valueTemplates) run(ctx context.Context, text string) (value any, line int, err error) {
+	out := expansion{Text: text}
+	if strings.Contains(text, "${") {
+		in := valueTemplate{Text: text}
+		if in.Cluster, err = json.Marshal(t.cluster); err == nil {
+			out, err = expandValues.Run(ctx, t.bundle.repo.Limits.sandbox(), in, nil)
+		}
+		t.unrepeatable = t.unrepeatable || out.Unrepeatable
 	}
 	if err != nil {
 		if match := templatePosition.FindStringSubmatch(err.Error()); match != nil {
@@ -165,7 +148,7 @@ func (t *valueTemplates) run(text string) (value any, line int, err error) {
 		return nil, line, err
 	}
 	const output = "the template's output"
-	document, err := yamlfile.ParseOne(output, out.Bytes())
+	document, err := t.budget.ParseOne(output, []byte(out.Text))
 	if err == nil && document.Line() > 0 {
 		document.Lenient = true
 		value, err = document.Value()

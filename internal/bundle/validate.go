@@ -88,6 +88,7 @@ func (v *validator) settings(s *settings) {
 	if len(s.Helm.ReleaseName) > maxName {
 		v.fail(s.key("helm", "releaseName"), "Helm allows at most %d characters", maxName)
 	}
+	v.warnings = append(v.warnings, v.document.RespelledVersions(s.key("helm", "values")...)...)
 	v.labels(s.key("namespaceLabels"), s.NamespaceLabels)
 	for i, spec := range s.Diff.ComparePatches {
 		v.rule(s.key("diff", "comparePatches", i), spec)

@@ -27,17 +27,17 @@ type chartValues struct {
 }
 
 // chartValues gathers the values in Fleet's order. It returns what is sensitive even with an error.
-func (d *Deployment) chartValues(ctx context.Context, env Env) (chartValues, error) {
+func (d *Deployment) chartValues(ctx context.Context, env Env, budget *yamlfile.Budget) (chartValues, error) {
 	var v chartValues
-	written, err := d.writtenValues(&v.inFiles)
+	written, err := d.writtenValues(budget, &v.inFiles)
 	if err != nil {
 		return v, err
 	}
-	t := newValueTemplates(ctx, d)
+	t := newValueTemplates(d, budget)
 	t.substituteLabels(written)
 	v.final = written
 	if !d.anyLayer(func(s *settings) bool { return s.Helm.DisablePreProcess }) {
-		if v.final, err = t.expand(written); err != nil {
+		if v.final, err = t.expand(ctx, written); err != nil {
 			return v, err
 		}
 	}
@@ -48,7 +48,7 @@ func (d *Deployment) chartValues(ctx context.Context, env Env) (chartValues, err
 			unread = append(unread, fmt.Sprintf("%s %s %s %s", source.kind, source.Namespace, source.Name, source.Key))
 			continue
 		}
-		values, err := source.read(ctx, env)
+		values, err := source.read(ctx, env, budget)
 		if err != nil {
 			return v, d.errorf(source.at, "%w", err)
 		}
@@ -69,7 +69,7 @@ func (d *Deployment) chartValues(ctx context.Context, env Env) (chartValues, err
 }
 
 // writtenValues merges each layer's values and valuesFiles into a new map, and adds to warnings.
-func (d *Deployment) writtenValues(warnings *[]error) (map[string]any, error) {
+func (d *Deployment) writtenValues(budget *yamlfile.Budget, warnings *[]error) (map[string]any, error) {
 	values := map[string]any{}
 	for _, layer := range d.layers {
 		values = loader.MergeMaps(values, helmValue(layer.Helm.Values).(map[string]any))
@@ -82,7 +82,7 @@ func (d *Deployment) writtenValues(warnings *[]error) (map[string]any, error) {
 			if err != nil {
 				return nil, d.errorf(layer.key("helm", "valuesFiles", i), "%w", err)
 			}
-			fromFile, repeats, err := parseValues(file, data)
+			fromFile, repeats, err := parseValues(budget, file, data)
 			if err != nil {
 				return nil, err
 			}
@@ -95,8 +95,8 @@ func (d *Deployment) writtenValues(warnings *[]error) (map[string]any, error) {
 
 // parseValues reads a values file. Later documents are merged over earlier ones, and the last of
 // a repeated key wins, as in Helm.
-func parseValues(file string, data []byte) (values map[string]any, warnings []error, err error) {
-	documents, err := yamlfile.Parse(file, data)
+func parseValues(budget *yamlfile.Budget, file string, data []byte) (values map[string]any, warnings []error, err error) {
+	documents, err := budget.Parse(file, data)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -111,7 +111,7 @@ func parseValues(file string, data []byte) (values map[string]any, warnings []er
 		if !ok {
 			return nil, nil, document.Errorf(nil, "values must be a mapping, not %s", yamlfile.Describe(value))
 		}
-		values, warnings = loader.MergeMaps(values, fields), append(warnings, document.Warnings...)
+		values, warnings = loader.MergeMaps(values, fields), slices.Concat(warnings, document.Warnings, document.RespelledVersions())
 	}
 	return values, warnings, nil
 }
@@ -175,7 +175,7 @@ func (d *Deployment) valuesSources() []valuesSource {
 	return all
 }
 
-func (s valuesSource) read(ctx context.Context, env Env) (map[string]any, error) {
+func (s valuesSource) read(ctx context.Context, env Env, budget *yamlfile.Budget) (map[string]any, error) {
 	data, found, err := env.Values(ctx, s.kind, s.Namespace, s.Name)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", s, err)
@@ -187,6 +187,6 @@ func (s valuesSource) read(ctx context.Context, env Env) (map[string]any, error)
 	if !found {
 		return nil, fmt.Errorf("%s has no key %q; its keys are %q", s, s.Key, slices.Sorted(maps.Keys(data)))
 	}
-	values, _, err := parseValues(fmt.Sprintf("%s, key %s", s, s.Key), text)
+	values, _, err := parseValues(budget, fmt.Sprintf("%s, key %s", s, s.Key), text)
 	return values, err
 }

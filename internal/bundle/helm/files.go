@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"helm.sh/helm/v4/pkg/chart/loader/archive"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/ignore"
 	"sigs.k8s.io/yaml"
@@ -50,7 +51,7 @@ func (l *Loader) Files(name string) ([]string, error) {
 	return slices.Compact(files), nil
 }
 
-var subchartFile = regexp.MustCompile(`^(charts/[^/]+/)+Chart\.yaml$`)
+var subchartFile = regexp.MustCompile(`^(charts/[^/]+/)+(?i:Chart\.yaml)$`)
 
 // chartFolders returns a chart's folder, and those of the subcharts among its files.
 func chartFolders(dir string, files []string) []string {
@@ -73,6 +74,9 @@ func (l *Loader) localDependencies(dir string) ([]string, error) {
 	for _, file := range files {
 		data, err := l.read(file, chartFile)
 		if err != nil {
+			return nil, err
+		}
+		if _, err := l.checkYAML(dir, &archive.BufferedFile{Name: path.Base(file), Data: data}); err != nil {
 			return nil, err
 		}
 		var metadata chart.Metadata

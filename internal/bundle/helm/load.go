@@ -3,11 +3,13 @@ package helm
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,11 +20,14 @@ import (
 
 	"github.com/plumbline-gitops/plumbline/internal/bundle/repofs"
 	"github.com/plumbline-gitops/plumbline/internal/bundle/yamlfile"
+	"github.com/plumbline-gitops/plumbline/internal/bytesize"
 )
 
 const (
-	chartFile = "Chart.yaml"
-	maxDepth  = 20
+	chartFile  = "Chart.yaml"
+	valuesFile = "values.yaml"
+	schemaFile = "values.schema.json"
+	maxDepth   = 20
 )
 
 // Chart is a chart with all its dependencies. It can be rendered once.
@@ -46,6 +51,8 @@ type Loader struct {
 	OnlyVendored bool
 	// MaxBytes bounds the unpacked size of the chart and its dependencies together.
 	MaxBytes int64
+	// Budget is charged with the files that Helm reads as YAML.
+	Budget *yamlfile.Budget
 
 	size   int64
 	places map[*common.File]string
@@ -117,8 +124,8 @@ func (l *Loader) local(ctx context.Context, name string, open []string) (*chart.
 	files := make([]*archive.BufferedFile, len(names))
 	for i, file := range names {
 		rel, _ := repofs.Rel(name, file)
-		if strings.EqualFold(rel, chartFile) {
-			rel = chartFile
+		if usual := usualName(rel); !slices.Contains(names, path.Join(name, usual)) {
+			rel = usual
 		}
 		files[i] = &archive.BufferedFile{Name: rel}
 		if files[i].Data, err = l.read(file, rel); err != nil {
@@ -130,6 +137,20 @@ func (l *Loader) local(ctx context.Context, name string, open []string) (*chart.
 		return nil, err
 	}
 	return c, l.completeFolder(ctx, c, name, open)
+}
+
+var ownFile = regexp.MustCompile(`^(charts/[^/]+/)*((?i:chart\.yaml)|values\.(?i:yaml|schema\.json))$`)
+
+// usualName gives a file of a chart or a subchart, such as values.YAML, the name that Helm looks for.
+func usualName(rel string) string {
+	if !ownFile.MatchString(rel) {
+		return rel
+	}
+	dir, name := path.Split(rel)
+	if strings.EqualFold(name, chartFile) {
+		return dir + chartFile
+	}
+	return dir + strings.ToLower(name)
 }
 
 // completeFolder adds the dependencies of a chart in a folder of the repository, and those of its
@@ -146,19 +167,19 @@ func (l *Loader) completeFolder(ctx context.Context, c *chart.Chart, dir string,
 	return l.addDependencies(ctx, c, dir, open)
 }
 
-// read returns a chart's file. Those that Helm parses are turned into UTF-8.
+// read returns a chart's file. Those that Helm parses are turned into UTF-8 with Unix line ends.
 func (l *Loader) read(file, rel string) ([]byte, error) {
 	data, err := l.FS.ReadFile(file)
 	if err == nil {
-		err = l.count(file, data)
+		err = l.count(file, int64(len(data)))
 	}
 	if err != nil {
 		return nil, err
 	}
-	parsed := slices.Contains([]string{chartFile, "values.yaml", "values.schema.json"}, path.Base(rel)) ||
-		strings.Contains("/"+rel, "/templates/") && slices.Contains([]string{".yaml", ".yml", ".tpl"}, strings.ToLower(path.Ext(rel)))
-	if parsed {
-		return yamlfile.Text(file, data)
+	_, inTemplates, _ := strings.Cut("/"+rel, "/templates/")
+	isText := slices.Contains([]string{".yaml", ".yml", ".json", ".tpl"}, strings.ToLower(path.Ext(rel))) || path.Base(rel) == "NOTES.txt"
+	if name := path.Base(rel); slices.Contains(parsedByHelm, name) || name == schemaFile || inTemplates != "" && isText {
+		return yamlfile.UnixText(file, data)
 	}
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	if err := yamlfile.RefusePointer(file, data); err != nil {
@@ -170,10 +191,10 @@ func (l *Loader) read(file, rel string) ([]byte, error) {
 	return data, nil
 }
 
-func (l *Loader) count(place string, data []byte) error {
+func (l *Loader) count(place string, size int64) error {
 	const overhead = 512
-	if l.size += int64(len(data)) + overhead; l.size > l.MaxBytes {
-		return fmt.Errorf("%s: the unpacked chart is larger than the limit of %d bytes", place, l.MaxBytes)
+	if l.size += size + overhead; l.size > l.MaxBytes {
+		return fmt.Errorf("%s: the unpacked chart is larger than the limit of %s; leave files out with .helmignore, or raise --max-chart-size", place, bytesize.String(l.MaxBytes))
 	}
 	return nil
 }
@@ -191,6 +212,9 @@ func chartName(files []*archive.BufferedFile) string {
 
 // unpack loads an archive. With no place given, its files are placed under the chart's name.
 func (l *Loader) unpack(place string, data []byte, depth int) (*chart.Chart, error) {
+	if err := l.fitsUnpacked(cmp.Or(place, "the download"), data); err != nil {
+		return nil, err
+	}
 	files, err := archive.LoadArchiveFiles(bytes.NewReader(data))
 	if place == "" {
 		place = chartName(files)
@@ -198,11 +222,8 @@ func (l *Loader) unpack(place string, data []byte, depth int) (*chart.Chart, err
 	if err != nil {
 		return nil, fmt.Errorf("%s: not a usable chart archive: %w", place, err)
 	}
-	for _, file := range files {
-		if err := l.count(place, file.Data); err != nil {
-			return nil, err
-		}
-	}
+	// What is sloppy inside an archive is beyond the repository's author.
+	defer func(before []error) { l.warnings = before }(l.warnings)
 	return l.assemble(place, files, depth)
 }
 
@@ -224,9 +245,16 @@ func (l *Loader) assemble(place string, files []*archive.BufferedFile, depth int
 			subcharts[name] = append(subcharts[name], &archive.BufferedFile{Name: rest, Data: file.Data})
 		}
 	}
+	for _, file := range own {
+		warnings, err := l.checkYAML(place, file)
+		if err != nil {
+			return nil, err
+		}
+		l.warnings = append(l.warnings, warnings...)
+	}
 	c, err := loader.LoadFiles(own)
 	if err != nil {
-		return nil, explainLoad(place, own, err)
+		return nil, explainLoad(place, err)
 	}
 	if l.places == nil {
 		l.places, l.folders = map[*common.File]string{}, map[*chart.Chart]string{}
@@ -250,15 +278,8 @@ func (l *Loader) assemble(place string, files []*archive.BufferedFile, depth int
 	return c, nil
 }
 
-// explainLoad gives Helm's refusal a file and, for a syntax error, a line.
-func explainLoad(place string, files []*archive.BufferedFile, failure error) error {
-	for _, file := range files {
-		if slices.Contains([]string{chartFile, "Chart.lock", "requirements.yaml", "values.yaml"}, file.Name) {
-			if _, err := yamlfile.Parse(path.Join(place, file.Name), file.Data); err != nil {
-				return err
-			}
-		}
-	}
+// explainLoad gives Helm's refusal a file.
+func explainLoad(place string, failure error) error {
 	if _, invalid := errors.AsType[chart.ValidationError](failure); invalid {
 		place = path.Join(place, chartFile)
 	}

@@ -10,15 +10,14 @@ import (
 	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/common"
-	"helm.sh/helm/v4/pkg/chart/common/util"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
-	"helm.sh/helm/v4/pkg/engine"
 	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 
 	"github.com/plumbline-gitops/plumbline/internal/bundle/manifest"
+	"github.com/plumbline-gitops/plumbline/internal/bundle/sandbox"
 	"github.com/plumbline-gitops/plumbline/internal/bundle/yamlfile"
 )
 
@@ -37,6 +36,10 @@ type Options struct {
 	// DNS lets getHostByName resolve names.
 	DNS        bool
 	SkipSchema bool
+
+	Limits sandbox.Limits
+	// Budget is charged with the output.
+	Budget *yamlfile.Budget
 }
 
 // Output is a rendered chart. Its Set holds the templates' objects, hooks among them.
@@ -46,6 +49,7 @@ type Output struct {
 	chart  *chart.Chart
 	values map[string]any
 	notes  string
+	budget *yamlfile.Budget
 	// names maps a template's place to the name that Helm knows it by.
 	names map[string]string
 }
@@ -56,31 +60,29 @@ func (c *Chart) Render(ctx context.Context, o Options) (*Output, error) {
 	if c.root.Metadata.Type == "library" {
 		return nil, yamlfile.Errorf(file, 0, "a library chart cannot be installed")
 	}
-	if err := chartutil.ProcessDependencies(c.root, o.Values); err != nil {
+	if err := c.processDependencies(ctx, o); err != nil {
 		return nil, &yamlfile.Error{File: file, Err: err}
 	}
-	out := &Output{Set: manifest.Set{Warnings: c.warnings}, chart: c.root, values: o.Values, names: map[string]string{}}
+	out := &Output{Set: manifest.Set{Warnings: c.warnings}, chart: c.root, values: o.Values, names: map[string]string{}, budget: o.Budget}
 	if err := c.readCRDs(out); err != nil {
 		return nil, err
 	}
-	values, err := c.renderValues(o, out.crds)
+	j, err := c.job(o, out.crds)
 	if err != nil {
 		return nil, err
 	}
-	var renderer engine.Engine
-	if o.Cluster != nil {
-		renderer = engine.New(o.Cluster)
-	}
-	renderer.EnableDNS, renderer.CustomTemplateFuncs = o.DNS, BoundedFuncs(ctx)
 	places := map[string]string{}
 	c.placeTemplates(c.root, places)
-	renderer.CustomTemplateFuncs[guardFunc] = guard(ctx)
-	restore := guardTemplates(c.root)
-	texts, err := renderer.RenderWithContext(ctx, c.root, values)
-	restore()
-	if err != nil {
+	done, err := runTemplates.Run(ctx, o.Limits, j, lookupIn(o.Cluster))
+	switch {
+	case sandbox.IsFailure(err):
 		return nil, relocate(err, places)
+	case err != nil:
+		return nil, yamlfile.Errorf(c.place, 0, "templates: %w", err)
+	case done.Fault != "":
+		return nil, yamlfile.Errorf(done.File, 0, "%s", done.Fault)
 	}
+	texts := done.Texts
 	out.notes = texts[path.Join(c.root.Name(), "templates", "NOTES.txt")]
 	for _, name := range slices.Sorted(maps.Keys(texts)) {
 		if strings.HasSuffix(name, "NOTES.txt") {
@@ -94,40 +96,54 @@ func (c *Chart) Render(ctx context.Context, o Options) (*Output, error) {
 	return out, nil
 }
 
-func (c *Chart) renderValues(o Options, crds []manifest.Object) (common.Values, error) {
-	capabilities := common.DefaultCapabilities.Copy()
-	if o.KubeVersion != "" {
-		version, err := common.ParseKubeVersion(o.KubeVersion)
-		if err != nil {
-			return nil, fmt.Errorf("the cluster's version: %w", err)
+func (c *Chart) processDependencies(ctx context.Context, o Options) error {
+	if multiplies(c.root) {
+		j, err := newJob(c.root, o.Values)
+		if err == nil {
+			_, err = tryDependencies.Run(ctx, o.Limits, j, nil)
 		}
-		capabilities.KubeVersion = *version
+		if err != nil {
+			return fmt.Errorf("dependencies: %w", err)
+		}
 	}
-	if len(o.APIVersions) > 0 {
-		capabilities.APIVersions = o.APIVersions
-	}
-	// Helm installs crds/ before it renders, so templates can count on those APIs.
-	capabilities.APIVersions = slices.Concat(capabilities.APIVersions, servedAPIs(crds))
-	if wanted, have := c.root.Metadata.KubeVersion, capabilities.KubeVersion.String(); wanted != "" && !chartutil.IsCompatibleRange(wanted, have) {
-		return nil, yamlfile.Errorf(path.Join(c.place, chartFile), 0, "the chart needs Kubernetes %s, and the cluster runs %s", wanted, have)
-	}
-	release := common.ReleaseOptions{Name: o.Name, Namespace: o.Namespace, Revision: o.Revision, IsInstall: !o.Upgrade, IsUpgrade: o.Upgrade}
-	values, err := util.ToRenderValuesWithSchemaValidation(c.root, o.Values, release, capabilities, true)
-	if err != nil {
-		return nil, &yamlfile.Error{File: c.place, Err: err}
-	}
-	if o.SkipSchema {
-		return values, nil
-	}
-	coalesced, err := values.Table("Values")
-	if err != nil {
-		return nil, err
-	}
-	return values, validate(c.root, c.place, coalesced)
+	return chartutil.ProcessDependencies(c.root, o.Values)
 }
 
-func servedAPIs(crds []manifest.Object) common.VersionSet {
-	var apis common.VersionSet
+func multiplies(c *chart.Chart) bool {
+	names := map[string]bool{}
+	for _, dependency := range c.Metadata.Dependencies {
+		if names[dependency.Name] || len(dependency.ImportValues) > 0 {
+			return true
+		}
+		names[dependency.Name] = true
+	}
+	return slices.ContainsFunc(c.Dependencies(), multiplies)
+}
+
+func (c *Chart) job(o Options, crds []manifest.Object) (job, error) {
+	j, err := newJob(c.root, o.Values)
+	if err != nil {
+		return j, &yamlfile.Error{File: c.place, Err: err}
+	}
+	j.Place, j.DNS, j.Lookup, j.SkipSchema = c.place, o.DNS, o.Cluster != nil, o.SkipSchema
+	j.Release = common.ReleaseOptions{Name: o.Name, Namespace: o.Namespace, Revision: o.Revision, IsInstall: !o.Upgrade, IsUpgrade: o.Upgrade}
+	if len(o.APIVersions) == 0 {
+		o.APIVersions = common.DefaultCapabilities.APIVersions
+	}
+	// Helm installs crds/ before it renders, so templates can count on those APIs.
+	j.Capabilities = capabilities{o.KubeVersion, slices.Concat(o.APIVersions, servedAPIs(crds))}
+	cluster, err := j.Capabilities.forHelm()
+	if err != nil {
+		return j, err
+	}
+	if wanted, have := c.root.Metadata.KubeVersion, cluster.KubeVersion.String(); wanted != "" && !chartutil.IsCompatibleRange(wanted, have) {
+		return j, yamlfile.Errorf(path.Join(c.place, chartFile), 0, "the chart needs Kubernetes %s, and the cluster runs %s", wanted, have)
+	}
+	return j, nil
+}
+
+func servedAPIs(crds []manifest.Object) []string {
+	var apis []string
 	for _, crd := range crds {
 		group, _, _ := unstructured.NestedString(crd.Object, "spec", "group")
 		kind, _, _ := unstructured.NestedString(crd.Object, "spec", "names", "kind")
@@ -162,7 +178,7 @@ func relocate(err error, places map[string]string) error {
 		lines[i] = strings.TrimSpace(lines[i])
 	}
 	text := strings.Join(lines, " ")
-	if errors.Is(err, errTplLoop) || strings.HasSuffix(text, errTplLoop.Error()) { // Helm repeats every level, and may flatten the error.
+	if strings.HasSuffix(text, errTplLoop.Error()) { // Helm repeats every level.
 		where, _, _ := strings.Cut(strings.TrimPrefix(text, "template: "), " executing ")
 		return fmt.Errorf("%s: %w", strings.TrimSuffix(where, ":"), errTplLoop)
 	}
@@ -171,7 +187,7 @@ func relocate(err error, places map[string]string) error {
 
 func (c *Chart) readCRDs(out *Output) error {
 	for _, crd := range c.root.CRDObjects() {
-		set, err := readLeniently(c.places[crd.File], crd.File.Data)
+		set, err := out.readLeniently(c.places[crd.File], crd.File.Data)
 		if err != nil {
 			return err
 		}
@@ -184,8 +200,8 @@ func (c *Chart) readCRDs(out *Output) error {
 	return nil
 }
 
-func readLeniently(file string, data []byte) (manifest.Set, error) {
-	documents, err := yamlfile.Parse(file, data)
+func (o *Output) readLeniently(file string, data []byte) (manifest.Set, error) {
+	documents, err := o.budget.Parse(file, data)
 	if err != nil {
 		return manifest.Set{}, err
 	}
@@ -214,6 +230,9 @@ func readLeniently(file string, data []byte) (manifest.Set, error) {
 
 // readTemplate splits a template's output as Helm does, which forgives text straight after "---".
 func (o *Output) readTemplate(file, text string) error {
+	if strings.Count(text, "\n---") > o.budget.Values { // Each document costs memory, even an empty one.
+		return yamlfile.Errorf(file, 0, "the output has more than %d documents; split the bundle, or raise --max-yaml-values", o.budget.Values)
+	}
 	documents := releaseutil.SplitManifests(text)
 	for i := range len(documents) {
 		// The lines belong to the output, and would mislead as lines of the template.
@@ -223,7 +242,7 @@ func (o *Output) readTemplate(file, text string) error {
 			}
 			return err
 		}
-		set, err := readLeniently(file, []byte(documents[fmt.Sprintf("manifest-%d", i)]))
+		set, err := o.readLeniently(file, []byte(documents[fmt.Sprintf("manifest-%d", i)]))
 		if err != nil {
 			return inOutput(err)
 		}

@@ -10,26 +10,24 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
-
-	"github.com/plumbline-gitops/plumbline/internal/bundle/yamlfile"
 )
 
-// validate holds values against the schemas of a chart and its subcharts. Helm's own check would
-// follow a $ref to the network or to the agent's disk.
-func validate(c *chart.Chart, place string, values map[string]any) error {
+// validate holds values against the schemas of a chart and its subcharts, and returns the place of
+// the chart that refuses them. Helm's own check would follow a $ref to the network or to the agent's disk.
+func validate(c *chart.Chart, place string, values map[string]any) (string, error) {
 	if len(c.Schema) > 0 {
 		if err := validateOne(c.Schema, values); err != nil {
-			return &yamlfile.Error{File: path.Join(place, "values.schema.json"), Err: err}
+			return place, err
 		}
 	}
 	for _, sub := range c.Dependencies() {
 		if own, found := values[sub.Name()].(map[string]any); found {
-			if err := validate(sub, path.Join(place, "charts", sub.Name()), own); err != nil {
-				return err
+			if place, err := validate(sub, path.Join(place, "charts", sub.Name()), own); err != nil {
+				return place, err
 			}
 		}
 	}
-	return nil
+	return "", nil
 }
 
 // quotedNumber matches a refused number. It may be secret, in a spelling that redaction would miss.

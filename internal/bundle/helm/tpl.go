@@ -1,7 +1,6 @@
 package helm
 
 import (
-	"context"
 	"errors"
 	"runtime"
 	"slices"
@@ -13,7 +12,7 @@ import (
 )
 
 // Helm limits how deep include may recurse, but not tpl. A value that passes itself to tpl would
-// overflow the stack, which ends the whole process. The engine lets nobody wrap tpl, so the text
+// overflow the stack, which names no template. The engine lets nobody wrap tpl, so the text
 // given to each call goes through guardFunc: "tpl X ." is run as "tpl (guarded X) .".
 const (
 	guardFunc = "guarded"
@@ -21,32 +20,21 @@ const (
 	maxFrames = 3000
 )
 
-func guard(ctx context.Context) func(string) (string, error) {
-	return func(text string) (string, error) {
-		if runtime.Callers(maxFrames, make([]uintptr, 1)) > 0 {
-			return "", errTplLoop
-		}
-		return guardCalls(text), ctx.Err()
+func guard(text string) (string, error) {
+	if runtime.Callers(maxFrames, make([]uintptr, 1)) > 0 {
+		return "", errTplLoop
 	}
+	return guardCalls(text), nil
 }
 
 var errTplLoop = errors.New("tpl is nested too deeply; a value probably passes itself to tpl")
 
-// guardTemplates rewrites a chart's templates, and returns a function that undoes it.
-func guardTemplates(c *chart.Chart) (restore func()) {
-	var undo []func()
+func guardTemplates(c *chart.Chart) {
 	for _, template := range c.Templates {
-		original := template.Data
-		template.Data = []byte(guardCalls(string(original)))
-		undo = append(undo, func() { template.Data = original })
+		template.Data = []byte(guardCalls(string(template.Data)))
 	}
 	for _, dependency := range c.Dependencies() {
-		undo = append(undo, guardTemplates(dependency))
-	}
-	return func() {
-		for _, step := range slices.Backward(undo) { // Aliases of one chart share their templates.
-			step()
-		}
+		guardTemplates(dependency)
 	}
 }
 

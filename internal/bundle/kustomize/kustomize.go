@@ -6,14 +6,13 @@
 package kustomize
 
 import (
+	"context"
 	"fmt"
 	"maps"
-	"os"
 	"path"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/kustomize/api/konfig"
@@ -22,6 +21,7 @@ import (
 
 	"github.com/plumbline-gitops/plumbline/internal/bundle/manifest"
 	"github.com/plumbline-gitops/plumbline/internal/bundle/repofs"
+	"github.com/plumbline-gitops/plumbline/internal/bundle/sandbox"
 	"github.com/plumbline-gitops/plumbline/internal/bundle/yamlfile"
 	"github.com/plumbline-gitops/plumbline/internal/redact"
 )
@@ -40,6 +40,9 @@ type Source struct {
 	// AfterHelm adds the objects given to Build to the kustomization's resources.
 	AfterHelm  bool
 	MaxObjects int
+	Limits     sandbox.Limits
+	// YAML bounds the files that are read, and the output by itself.
+	YAML yamlfile.Limits
 }
 
 // Find returns the path of the kustomization file in dir, or "" if there is none.
@@ -60,8 +63,8 @@ func IsFile(name string) bool {
 }
 
 // Files returns every file that Build would read, sorted. It reads only the files that can name others.
-func (s Source) Files() ([]string, error) {
-	l := newLoader(s, nil)
+func (s Source) Files(ctx context.Context) ([]string, error) {
+	l := newLoader(ctx, s, nil)
 	l.listOnly = true
 	if _, err := l.kustomization(s.Dir); err != nil {
 		return nil, l.secrets.Error(err)
@@ -70,8 +73,8 @@ func (s Source) Files() ([]string, error) {
 }
 
 // Build runs the kustomization. It is safe for concurrent use.
-func (s Source) Build(fromHelm []manifest.Object) (manifest.Set, error) {
-	l := newLoader(s, fromHelm)
+func (s Source) Build(ctx context.Context, fromHelm []manifest.Object) (manifest.Set, error) {
+	l := newLoader(ctx, s, fromHelm)
 	if _, err := l.kustomization(s.Dir); err != nil {
 		return manifest.Set{}, l.secrets.Error(err)
 	}
@@ -85,13 +88,13 @@ func (s Source) Build(fromHelm []manifest.Object) (manifest.Set, error) {
 
 // build runs a loaded kustomization. Generated objects are said to come from file.
 func (l *loader) build(dir, file string) ([]manifest.Object, error) {
-	documents, err := l.run(dir)
+	documents, err := runKustomize.Run(l.ctx, l.Limits, job{l.files, dir, l.customSchema}, nil)
 	if err != nil {
 		return nil, yamlfile.Errorf(file, 0, "kustomize: %s", strings.ReplaceAll(err.Error(), mount+"/", ""))
 	}
-	objects := make([]manifest.Object, len(documents))
+	objects, budget := make([]manifest.Object, len(documents)), yamlfile.NewBudget(l.YAML)
 	for i, data := range documents {
-		set, err := manifest.Read("the output of "+file, data)
+		set, err := manifest.Read(budget, "the output of "+file, data)
 		if err != nil {
 			return nil, err
 		}
@@ -107,27 +110,21 @@ func (l *loader) build(dir, file string) ([]manifest.Object, error) {
 	return objects, nil
 }
 
-// schemaLock lets one build run at a time. Kustomize keeps the OpenAPI schema in package
-// variables, reads them without a lock, and lets a kustomization replace them.
-var schemaLock sync.Mutex
+// job is a kustomization with every file that it reads.
+type job struct {
+	Files        map[string][]byte
+	Dir          string
+	CustomSchema bool
+}
 
-func (l *loader) run(dir string) (documents [][]byte, err error) {
-	schemaLock.Lock()
-	defer schemaLock.Unlock()
-	if l.customSchema {
+// runKustomize returns each object as JSON. Kustomize keeps the OpenAPI schema in package variables
+// and lets a kustomization replace it, which is safe because a worker runs one task at a time.
+var runKustomize = sandbox.Define("kustomize", func(j job, _ sandbox.Ask) (documents [][]byte, err error) {
+	if j.CustomSchema {
 		openapi.ResetOpenAPI()
 		defer openapi.ResetOpenAPI()
 	}
-	if l.deprecated {
-		defer withoutNotices()()
-	}
-	defer func() {
-		// Kustomize panics on some malformed patches and schemas.
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%v", cause)
-		}
-	}()
-	resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(l.memory, path.Join(mount, dir))
+	resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(newMemory(j.Files), path.Join(mount, j.Dir))
 	if err != nil {
 		return nil, err
 	}
@@ -139,17 +136,7 @@ func (l *loader) run(dir string) (documents [][]byte, err error) {
 		documents = append(documents, data)
 	}
 	return documents, nil
-}
-
-// withoutNotices works around kustomize printing deprecation notices straight to os.Stderr.
-// Respelling the fields would change the order of patches, and vars has no other spelling.
-// Loggers are not affected, because they hold the file that they were made with.
-// The caller holds schemaLock.
-func withoutNotices() (restore func()) {
-	stderr := os.Stderr
-	os.Stderr = nil // Writing to a nil file fails, and kustomize ignores that.
-	return func() { os.Stderr = stderr }
-}
+})
 
 // withOrigins encodes objects for kustomize, each marked with the place that it came from.
 func (l *loader) withOrigins(objects []manifest.Object) ([]byte, error) {

@@ -2,6 +2,7 @@
 package kustomize
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,12 +20,15 @@ import (
 // loader follows the references of kustomizations and copies what they name into memory.
 type loader struct {
 	Source
+	ctx      context.Context
+	budget   *yamlfile.Budget
 	fromHelm []manifest.Object
 	// listOnly fills used and leaves resources and patches unread.
 	listOnly bool
 
-	memory *memory
-	used   map[string]bool
+	// files are what kustomize will see.
+	files map[string][]byte
+	used  map[string]bool
 	// verbatim holds the files that a generator embeds, which must keep their bytes.
 	verbatim map[string]bool
 	// sizes holds the work that each loaded kustomization causes, or loading while it is open.
@@ -34,16 +38,17 @@ type loader struct {
 	secrets      redact.Values
 	warnings     []error
 	customSchema bool
-	// deprecated means that a kustomization has a field that makes kustomize print a notice.
-	deprecated bool
 }
 
 const loading = -1
 
 var errCycle = errors.New("the kustomization includes itself")
 
-func newLoader(s Source, fromHelm []manifest.Object) *loader {
-	return &loader{Source: s, fromHelm: fromHelm, memory: newMemory(), used: map[string]bool{}, verbatim: map[string]bool{}, sizes: map[string]int{}}
+func newLoader(ctx context.Context, s Source, fromHelm []manifest.Object) *loader {
+	return &loader{
+		Source: s, ctx: ctx, budget: yamlfile.NewBudget(s.YAML), fromHelm: fromHelm,
+		files: map[string][]byte{}, used: map[string]bool{}, verbatim: map[string]bool{}, sizes: map[string]int{},
+	}
 }
 
 // kustomization loads the one in dir. It returns how many objects and kustomizations kustomize
@@ -71,13 +76,13 @@ func (l *loader) kustomization(dir string) (int, error) {
 		return 0, err
 	}
 	if s.size > l.MaxObjects {
-		return 0, yamlfile.Errorf(file, 0, "the kustomization gives more than the limit of %d objects", l.MaxObjects)
+		return 0, yamlfile.Errorf(file, 0, "the kustomization gives more than the limit of %d objects; split the bundle, or raise --max-objects", l.MaxObjects)
 	}
-	data, err := encode(k)
+	data, err := l.encode(k)
 	if err != nil {
 		return 0, err
 	}
-	l.memory.add(path.Join(dir, konfig.DefaultKustomizationFileName()), data)
+	l.files[path.Join(dir, konfig.DefaultKustomizationFileName())] = data
 	l.sizes[dir] = max(s.size, 1)
 	return l.sizes[dir], nil
 }
@@ -87,7 +92,7 @@ func (l *loader) parse(file string) (*types.Kustomization, *yamlfile.Document, e
 	if err != nil {
 		return nil, nil, err
 	}
-	document, err := yamlfile.ParseOne(file, data)
+	document, err := l.budget.ParseOne(file, data)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -111,25 +116,25 @@ func (l *loader) parse(file string) (*types.Kustomization, *yamlfile.Document, e
 }
 
 // encode writes a value as YAML, by its json tags.
-func encode(value any) ([]byte, error) {
+func (l *loader) encode(value any) ([]byte, error) {
 	data, err := json.Marshal(value)
 	if err != nil {
 		return nil, err
 	}
-	return normalize("", data)
+	return l.normalize("", data)
 }
 
 // normalize respells YAML so that a date stays a string. Kustomize would make it a timestamp.
-func normalize(file string, data []byte) ([]byte, error) {
-	values, err := valuesOf(file, data)
+func (l *loader) normalize(file string, data []byte) ([]byte, error) {
+	values, err := l.valuesOf(file, data)
 	if err != nil {
 		return nil, err
 	}
 	return yamlfile.Encode(values...)
 }
 
-func valuesOf(file string, data []byte) ([]any, error) {
-	documents, err := yamlfile.Parse(file, data)
+func (l *loader) valuesOf(file string, data []byte) ([]any, error) {
+	documents, err := l.budget.Parse(file, data)
 	if err != nil {
 		return nil, err
 	}
@@ -165,30 +170,25 @@ func (s *scope) load(k *types.Kustomization) error {
 		s.generator(&k.SecretGenerator[i].KvPairSources, "secretGenerator", i)
 	}
 	for i := range k.Replacements {
-		s.file(&k.Replacements[i].Path, yamlfile.Text, "replacements", i, "path")
+		s.file(&k.Replacements[i].Path, s.yamlText, "replacements", i, "path")
 	}
 	for i := range k.Configurations {
-		s.file(&k.Configurations[i], yamlfile.Text, "configurations", i)
+		s.file(&k.Configurations[i], s.yamlText, "configurations", i)
 	}
 	for i := range k.Crds {
-		s.file(&k.Crds[i], yamlfile.Text, "crds", i)
+		s.file(&k.Crds[i], s.yamlText, "crds", i)
 	}
 	s.customSchema = s.customSchema || len(k.OpenAPI) > 0
 	if schema, found := k.OpenAPI["path"]; found {
-		s.file(&schema, yamlfile.Text, "openapi", "path")
+		s.file(&schema, s.plainText, "openapi", "path")
 		k.OpenAPI["path"] = schema
 	}
 	k.Generators = s.plugins(k.Generators, "generators")
 	k.Transformers = s.plugins(k.Transformers, "transformers")
 	k.Validators = s.plugins(k.Validators, "validators")
 
-	s.deprecated = s.deprecated || len(k.PatchesStrategicMerge)+len(k.PatchesJson6902)+len(k.Vars) > 0
 	k.FixKustomization()
 	k.Images = s.images(k.Images)
-	if len(k.CommonLabels) > 0 { // The new spelling keeps kustomize from writing to standard error.
-		k.Labels = append(k.Labels, types.Label{Pairs: k.CommonLabels, IncludeSelectors: true})
-	}
-	k.CommonLabels = nil
 	if k.MetaData == nil { // Kustomize refuses a file with no fields, and "resources: []" is encoded as none.
 		k.MetaData = &types.ObjectMeta{}
 	}
@@ -217,7 +217,7 @@ func (s *scope) resources(k *types.Kustomization) {
 	}
 	var data []byte
 	data, s.err = s.withOrigins(s.fromHelm)
-	s.memory.add(path.Join(s.dir, helmOutput), data)
+	s.files[path.Join(s.dir, helmOutput)] = data
 }
 
 func (s *scope) patches(k *types.Kustomization) {

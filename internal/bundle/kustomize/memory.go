@@ -18,16 +18,17 @@ type memory struct {
 	dirs  map[string]bool
 }
 
-func newMemory() *memory {
-	return &memory{FileSystem: filesys.MakeFsInMemory(), files: map[string][]byte{}, dirs: map[string]bool{}}
-}
-
-func (m *memory) add(name string, data []byte) {
-	name = path.Join(mount, name)
-	m.files[name] = data
-	for dir := path.Dir(name); !m.dirs[dir]; dir = path.Dir(dir) {
-		m.dirs[dir] = true
+// newMemory takes files by their paths in the repository.
+func newMemory(files map[string][]byte) *memory {
+	m := &memory{FileSystem: filesys.MakeFsInMemory(), files: map[string][]byte{}, dirs: map[string]bool{}}
+	for name, data := range files {
+		name = path.Join(mount, name)
+		m.files[name] = data
+		for dir := path.Dir(name); !m.dirs[dir]; dir = path.Dir(dir) {
+			m.dirs[dir] = true
+		}
 	}
+	return m
 }
 
 func (m *memory) IsDir(name string) bool { return m.dirs[path.Clean(name)] }

@@ -38,7 +38,7 @@ func (s *scope) plugins(entries []string, key string) []string {
 
 func (s *scope) pluginConfigs(entry string, at []any) ([]manifest.Object, error) {
 	if isInline(entry) {
-		set, err := readObjects(s.document.File, []byte(entry))
+		set, err := s.readObjects(s.document.File, []byte(entry))
 		return set.Objects, s.inline(err, at)
 	}
 	name, isDir, err := s.locate(&entry)
@@ -53,14 +53,15 @@ func (s *scope) pluginConfigs(entry string, at []any) ([]manifest.Object, error)
 	if err != nil {
 		return nil, err
 	}
-	set, err := readObjects(name, data)
+	set, err := s.readObjects(name, data)
 	return set.Objects, err
 }
 
 // buildConfigs builds a kustomization whose output configures plugins. Its patches could write
 // any path into them, so only the output can be checked.
 func (s *scope) buildConfigs(dir string) ([]manifest.Object, error) {
-	inner := newLoader(s.Source, nil)
+	inner := newLoader(s.ctx, s.Source, nil)
+	inner.budget = s.budget
 	for open, size := range s.sizes {
 		if size == loading {
 			inner.sizes[open] = loading
@@ -72,14 +73,14 @@ func (s *scope) buildConfigs(dir string) ([]manifest.Object, error) {
 	}
 	// A build of its own would drop configurations that are marked as local.
 	const wrapper = "../wrapper"
-	data, err := encode(types.Kustomization{
+	data, err := s.encode(types.Kustomization{
 		Resources:         []string{path.Join("..", mount, dir)},
 		CommonAnnotations: map[string]string{konfig.IgnoredByKustomizeAnnotation: "false"},
 	})
 	if err != nil {
 		return nil, err
 	}
-	inner.memory.add(path.Join(wrapper, konfig.DefaultKustomizationFileName()), data)
+	inner.files[path.Join(wrapper, konfig.DefaultKustomizationFileName())] = data
 	maps.Copy(s.used, inner.used)
 	s.secrets = append(s.secrets, inner.secrets...)
 	s.size += size
@@ -100,13 +101,13 @@ func (s *scope) plugin(config manifest.Object, at []any) []any {
 	case "PatchStrategicMergeTransformer":
 		editStrings(fields, "paths", func(entry *string) { s.patchOrPath(entry, at...) })
 	case "ValueAddTransformer":
-		editStrings(fields, "targetFilePath", func(reference *string) { s.file(reference, yamlfile.Text, at...) })
+		editStrings(fields, "targetFilePath", func(reference *string) { s.file(reference, s.plainText, at...) })
 	case "ReplacementTransformer":
 		for _, key := range keysLike(fields, "replacements") {
 			replacements, _ := fields[key].([]any)
 			for _, replacement := range replacements {
 				replacement, _ := replacement.(map[string]any)
-				editStrings(replacement, "path", func(reference *string) { s.file(reference, yamlfile.Text, at...) })
+				editStrings(replacement, "path", func(reference *string) { s.file(reference, s.yamlText, at...) })
 			}
 		}
 	case "ConfigMapGenerator", "SecretGenerator":

@@ -1,6 +1,7 @@
 package kustomize
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -78,7 +79,7 @@ func (s *scope) copy(name string, convert converter) error {
 		return err
 	}
 	if !keep {
-		s.memory.add(name, data)
+		s.files[name] = data
 	}
 	return nil
 }
@@ -100,8 +101,24 @@ func (s *scope) resource(reference *string, at ...any) {
 	s.fail(err, at)
 }
 
+// yamlText passes a file on as it is written, once its faults have had the chance to get a line.
+func (s *scope) yamlText(file string, data []byte) ([]byte, error) {
+	if _, err := s.valuesOf(file, data); err != nil {
+		return nil, err
+	}
+	return yamlfile.Text(file, data)
+}
+
+// plainText is for the files that kustomize reads as something other than YAML.
+func (s *scope) plainText(file string, data []byte) ([]byte, error) {
+	if err := s.budget.Spend(file, data); err != nil {
+		return nil, err
+	}
+	return yamlfile.Text(file, data)
+}
+
 func (s *scope) objects(file string, data []byte) ([]byte, error) {
-	set, err := readObjects(file, data)
+	set, err := s.readObjects(file, data)
 	if err != nil {
 		return nil, err
 	}
@@ -111,8 +128,8 @@ func (s *scope) objects(file string, data []byte) ([]byte, error) {
 }
 
 // readObjects reads a file that a kustomization lists, so every document must be an object.
-func readObjects(file string, data []byte) (manifest.Set, error) {
-	documents, err := yamlfile.Parse(file, data)
+func (l *loader) readObjects(file string, data []byte) (manifest.Set, error) {
+	documents, err := l.budget.Parse(file, data)
 	if err != nil {
 		return manifest.Set{}, err
 	}
@@ -133,7 +150,7 @@ func readAsKustomize(document *yamlfile.Document) {
 }
 
 func (s *scope) patchText(file string, data []byte) ([]byte, error) {
-	values, err := valuesOf(file, data)
+	values, err := s.valuesOf(file, data)
 	if err != nil {
 		return nil, err
 	}
@@ -212,13 +229,13 @@ func (s *scope) embeddedFile(source *string, at ...any) {
 	}
 	s.file(&reference, func(file string, data []byte) ([]byte, error) {
 		s.verbatim[file] = true
-		return data, yamlfile.RefusePointer(file, data)
+		return data, cmp.Or(yamlfile.RefusePointer(file, data), s.budget.Spend(file, data))
 	}, at...)
 	*source = key + "=" + reference
 }
 
 func (s *scope) envText(file string, data []byte) ([]byte, error) {
-	text, err := yamlfile.Text(file, data)
+	text, err := s.plainText(file, data)
 	s.noteLiterals(strings.Split(string(text), "\n")...)
 	return text, err
 }

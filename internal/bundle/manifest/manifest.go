@@ -52,8 +52,8 @@ func HasExtension(name string) bool {
 
 // Read returns the objects in a file, with lists flattened. Documents that are not meant as
 // objects are left out.
-func Read(file string, data []byte) (Set, error) {
-	documents, err := yamlfile.Parse(file, data)
+func Read(budget *yamlfile.Budget, file string, data []byte) (Set, error) {
+	documents, err := budget.Parse(file, data)
 	if err != nil {
 		return Set{}, err
 	}

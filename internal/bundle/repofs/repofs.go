@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+
+	"github.com/plumbline-gitops/plumbline/internal/bytesize"
 )
 
 // ErrOutside means that a path or a link leads out of the repository.
@@ -210,7 +212,7 @@ func (f *FS) ReadFile(name string) ([]byte, error) {
 		return nil, f.unreadable(name, err)
 	}
 	if int64(len(data)) > v.maxBytes {
-		return nil, fmt.Errorf("%s: the file is larger than the limit of %d bytes", name, v.maxBytes)
+		return nil, fmt.Errorf("%s: the file is larger than the limit of %s; ignore or split it, or raise --max-file-size", name, bytesize.String(v.maxBytes))
 	}
 	return data, nil
 }

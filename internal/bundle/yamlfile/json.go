@@ -12,11 +12,11 @@ import (
 
 // parseJSON reads a stream of JSON values. A YAML parser would refuse some valid JSON, such as
 // escaped surrogate pairs and values that follow each other.
-func parseJSON(file string, text []byte) ([]*yaml.Node, error) {
+func (b *Budget) parseJSON(file string, text []byte) ([]*yaml.Node, error) {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
 	open := []*yaml.Node{{}}
-	line, counted := 1, 0
+	line, counted, count := 1, 0, 0
 	for {
 		token, err := decoder.Token()
 		offset := int(decoder.InputOffset())
@@ -29,11 +29,14 @@ func parseJSON(file string, text []byte) ([]*yaml.Node, error) {
 			return nil, Errorf(file, line, "invalid JSON: the file ends in the middle of a value")
 		case err != nil:
 			return nil, Errorf(file, line, "invalid JSON: %w", err)
-		case len(open) > maxDepth:
-			return nil, Errorf(file, line, "%w", errTooDeep)
+		case len(open) > b.Depth:
+			return nil, b.tooDeep(file, line)
 		case token == json.Delim('}'), token == json.Delim(']'):
 			open = open[:len(open)-1]
 			continue
+		}
+		if count++; count > b.Values { // Values may follow each other with no mark between them.
+			return nil, b.tooManyValues(file)
 		}
 		node := jsonNode(token)
 		node.Line = line

@@ -21,53 +21,72 @@ type Document struct {
 	Lenient bool
 	// LenientUnder names a key whose value, at any depth, is read as if Lenient were set.
 	LenientUnder string
-	Warnings     []error
+	// AnyScalar reads a scalar that has no meaning in Kubernetes as text, in place of failing.
+	AnyScalar bool
+	Warnings  []error
 
-	root *yaml.Node
-	// expanded counts the bytes that aliases have produced in the whole file.
-	expanded *int
+	root   *yaml.Node
+	budget *Budget
+}
+
+// Parse is Budget.Parse for a file by itself, with the default limits.
+func Parse(file string, data []byte) ([]*Document, error) {
+	return NewBudget(Limits{}).Parse(file, data)
+}
+
+// ParseOne is Budget.ParseOne for a file by itself, with the default limits.
+func ParseOne(file string, data []byte) (*Document, error) {
+	return NewBudget(Limits{}).ParseOne(file, data)
 }
 
 // Parse returns the documents of a file that are not empty. Every error is an *Error.
-func Parse(file string, data []byte) ([]*Document, error) {
+func (b *Budget) Parse(file string, data []byte) ([]*Document, error) {
+	if err := b.Spend(file, data); err != nil {
+		return nil, err
+	}
 	text, err := Text(file, data)
+	if err == nil {
+		err = b.admit(file, text)
+	}
 	if err != nil {
 		return nil, err
 	}
-	roots, err := parseText(file, text)
+	roots, err := b.parseText(file, text)
+	if err == nil {
+		err = b.spendValues(file, roots)
+	}
 	if err != nil {
 		return nil, err
 	}
 	var documents []*Document
-	expanded := new(int)
 	for _, root := range roots {
 		if !isNull(root) {
-			documents = append(documents, &Document{File: file, root: root, expanded: expanded})
+			documents = append(documents, &Document{File: file, root: root, budget: b})
 		}
 	}
 	return documents, nil
 }
 
 // ParseOne reads a file that holds at most one document. An empty file gives an empty mapping.
-func ParseOne(file string, data []byte) (*Document, error) {
-	documents, err := Parse(file, data)
+func (b *Budget) ParseOne(file string, data []byte) (*Document, error) {
+	documents, err := b.Parse(file, data)
 	switch {
 	case err != nil:
 		return nil, err
 	case len(documents) == 0:
-		return &Document{File: file, root: &yaml.Node{Kind: yaml.MappingNode}, expanded: new(int)}, nil
+		return &Document{File: file, root: &yaml.Node{Kind: yaml.MappingNode}, budget: b}, nil
 	case len(documents) > 1:
 		return nil, Errorf(file, documents[1].Line(), "a second document starts here, and this file can hold only one; remove the \"---\" above it")
 	}
 	return documents[0], nil
 }
 
-func parseText(file string, text []byte) ([]*yaml.Node, error) {
+func (b *Budget) parseText(file string, text []byte) ([]*yaml.Node, error) {
 	var jsonErr error
 	namedJSON := strings.EqualFold(path.Ext(file), ".json")
 	if start := bytes.TrimSpace(text); namedJSON || len(start) > 0 && (start[0] == '{' || start[0] == '[') {
 		var roots []*yaml.Node
-		if roots, jsonErr = parseJSON(file, text); jsonErr == nil {
+		if roots, jsonErr = b.parseJSON(file, text); jsonErr == nil {
 			return roots, nil
 		}
 	}
@@ -77,6 +96,8 @@ func parseText(file string, text []byte) ([]*yaml.Node, error) {
 		return roots, nil
 	case namedJSON:
 		return nil, jsonErr
+	case strings.Contains(err.Error(), "exceeded max depth"): // The parser's own limit, which has no type.
+		return nil, b.tooDeep(file, 0)
 	}
 	return nil, explain(file, text, err)
 }

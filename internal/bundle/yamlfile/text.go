@@ -61,6 +61,12 @@ func Text(file string, data []byte) ([]byte, error) {
 	return text, nil
 }
 
+// UnixText is Text for a template, where CRLF would reach quoted strings and checksums.
+func UnixText(file string, data []byte) ([]byte, error) {
+	text, err := Text(file, data)
+	return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), err
+}
+
 // RefusePointer returns an error when Git LFS has left a pointer in place of a file's content.
 func RefusePointer(file string, data []byte) error {
 	if bytes.HasPrefix(data, []byte("version https://git-lfs.github.com/spec/")) {

@@ -9,27 +9,17 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-const (
-	maxDepth = 200
-	// maxExpansion bounds what the aliases of one file may produce. A node counts as nodeBytes
-	// plus its text.
-	maxExpansion = 16 << 20
-	nodeBytes    = 32
-)
-
-var errTooDeep = fmt.Errorf("values are nested more than %d levels deep", maxDepth)
-
 // Value returns the document as maps, lists, strings, booleans, int64, float64 and nil.
 // Aliases are expanded into copies.
 func (d *Document) Value() (any, error) { return d.value(d.root, 0, false) }
 
 func (d *Document) value(node *yaml.Node, depth int, aliased bool) (any, error) {
-	if depth > maxDepth {
-		return nil, &Error{d.File, node.Line, errTooDeep}
+	if depth > d.budget.Depth {
+		return nil, d.budget.tooDeep(d.File, node.Line)
 	}
 	if aliased {
-		if *d.expanded += nodeBytes + len(node.Value); *d.expanded > maxExpansion {
-			return nil, Errorf(d.File, node.Line, "aliases expand to more than %d MiB", maxExpansion>>20)
+		if err := d.budget.spendAlias(d.File, node); err != nil {
+			return nil, err
 		}
 	}
 	switch node.Kind {
@@ -48,6 +38,9 @@ func (d *Document) value(node *yaml.Node, depth int, aliased bool) (any, error) 
 		return list, nil
 	}
 	value, err := scalar(node)
+	if err != nil && d.AnyScalar {
+		return node.Value, nil
+	}
 	if err != nil {
 		return nil, &Error{d.File, node.Line, err}
 	}
@@ -167,6 +160,33 @@ func (d *Document) RespelledKeys(path ...any) []error {
 		if value, err := scalar(key); err == nil && asText(value) != key.Value {
 			warnings = append(warnings, Errorf(d.File, key.Line, "the key %s is read as %q; quote it", key.Value, asText(value)))
 		}
+	}
+	return warnings
+}
+
+// RespelledVersions warns of each version or tag below the path that YAML turns into a number with
+// another spelling, as it turns 1.10 into 1.1. Helm gives templates that number.
+func (d *Document) RespelledVersions(path ...any) (warnings []error) {
+	var visit func(*yaml.Node)
+	visit = func(parent *yaml.Node) {
+		for i, node := range parent.Content {
+			if visit(node); parent.Kind != yaml.MappingNode || i%2 == 0 || node.Kind != yaml.ScalarNode || node.Style != 0 {
+				continue
+			}
+			key := parent.Content[i-1].Value
+			if name := strings.ToLower(key); !strings.HasSuffix(name, "version") && !strings.HasSuffix(name, "tag") {
+				continue
+			}
+			switch value, _ := plain(node.Value); value.(type) {
+			case int64, float64:
+				if fmt.Sprint(value) != node.Value {
+					warnings = append(warnings, Errorf(d.File, node.Line, "%s is read as a number, which changes its spelling, as 1.10 becomes 1.1; put it in quotes", key))
+				}
+			}
+		}
+	}
+	if node, _ := d.find(path); node != nil {
+		visit(node)
 	}
 	return warnings
 }

@@ -1,0 +1,65 @@
+package bundle
+
+import (
+	"encoding/json"
+	"maps"
+	"regexp"
+	"strings"
+	"sync"
+	"text/template"
+
+	"github.com/Masterminds/sprig/v3"
+
+	"github.com/plumbline-gitops/plumbline/internal/bundle/helm"
+	"github.com/plumbline-gitops/plumbline/internal/bundle/sandbox"
+)
+
+// Any program that can render, a test included, is its own worker. Every task is defined by now.
+func init() { sandbox.Serve() }
+
+// valueTemplate is text with "${ }" actions, and the JSON of what they see.
+type valueTemplate struct {
+	Text    string
+	Cluster []byte
+}
+
+type expansion struct {
+	Text string
+	// Unrepeatable means that another run may give other text.
+	Unrepeatable bool
+}
+
+var expandValues = sandbox.Define("values", func(t valueTemplate, _ sandbox.Ask) (e expansion, err error) {
+	var cluster map[string]any
+	if err := json.Unmarshal(t.Cluster, &cluster); err != nil {
+		return e, err
+	}
+	parse := func(funcs template.FuncMap) (*template.Template, error) {
+		return template.New("values").Delims("${", "}").Option("missingkey=error").Funcs(funcs).Parse(t.Text)
+	}
+	all, repeatable := valueFuncs()
+	parsed, err := parse(repeatable)
+	if e.Unrepeatable = err != nil; e.Unrepeatable {
+		if parsed, err = parse(all); err != nil {
+			return e, err
+		}
+	}
+	var out strings.Builder
+	err = parsed.Execute(&out, cluster)
+	e.Text = out.String()
+	return e, err
+})
+
+// unrepeatableFunc matches the functions whose result differs from call to call.
+var unrepeatableFunc = regexp.MustCompile(`^(rand|gen[A-Z]|(uuidv4|now|ago|shuffle|bcrypt|htpasswd|encryptAES|keys|values)$)`)
+
+var valueFuncs = sync.OnceValues(func() (all, repeatable template.FuncMap) {
+	all = sprig.TxtFuncMap()
+	maps.Copy(all, helm.BoundedFuncs)
+	for _, name := range []string{"env", "expandenv", "getHostByName"} {
+		delete(all, name)
+	}
+	repeatable = maps.Clone(all)
+	maps.DeleteFunc(repeatable, func(name string, _ any) bool { return unrepeatableFunc.MatchString(name) })
+	return all, repeatable
+})

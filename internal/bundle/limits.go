@@ -1,0 +1,45 @@
+package bundle
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/plumbline-gitops/plumbline/internal/bundle/sandbox"
+	"github.com/plumbline-gitops/plumbline/internal/bundle/yamlfile"
+)
+
+// Limits bound the work that one bundle can cause. A zero field has its default.
+type Limits struct {
+	// FileBytes is the size of one file.
+	FileBytes int64
+	// ChartBytes is the unpacked size of a chart with its dependencies.
+	ChartBytes int64
+	// Objects is the number of objects in a bundle.
+	Objects int
+	// YAML bounds the manifests and values of a bundle together, rendered ones included.
+	YAML yamlfile.Limits
+	// RenderTime is the time for one call of Inputs or Render, with its downloads and its waiting.
+	RenderTime time.Duration
+	// TemplateTime and TemplateBytes are the time and memory for one run of templates or kustomize.
+	TemplateTime  time.Duration
+	TemplateBytes int64
+}
+
+// WithDefaults fills in the zero fields.
+func (l Limits) WithDefaults() Limits {
+	return Limits{
+		FileBytes:     cmp.Or(l.FileBytes, 32<<20),
+		ChartBytes:    cmp.Or(l.ChartBytes, 100<<20),
+		Objects:       cmp.Or(l.Objects, 20_000),
+		YAML:          yamlfile.NewBudget(l.YAML).Limits,
+		RenderTime:    cmp.Or(l.RenderTime, 10*time.Minute),
+		TemplateTime:  cmp.Or(l.TemplateTime, sandbox.DefaultTime),
+		TemplateBytes: cmp.Or(l.TemplateBytes, sandbox.DefaultMemoryBytes),
+	}
+}
+
+func (l Limits) sandbox() sandbox.Limits {
+	return sandbox.Limits{Time: l.TemplateTime, MemoryBytes: l.TemplateBytes, OutputBytes: l.YAML.TextBytes}
+}
+
+func (b *Bundle) newBudget() *yamlfile.Budget { return yamlfile.NewBudget(b.repo.Limits.YAML) }
