@@ -32,7 +32,7 @@ func walk(archive []byte, limit int64, visit visitor) error {
 	if bytes.HasPrefix(archive, []byte("PK\x03\x04")) {
 		read = walkZip
 	}
-	err := read(archive, &boundedReader{left: limit, err: tooLarge("the unpacked archive", limit)}, visit)
+	err := read(archive, &boundedReader{left: limit, err: tooLarge("the unpacked archive", limit, "--max-chart-size")}, visit)
 	if err != nil && !errors.Is(err, ErrLimit) && !errors.Is(err, ErrInvalid) {
 		return fmt.Errorf("%w: not a whole tgz, tar or zip archive (%w); check the URL, and look for a sign-in page in the way", ErrDamaged, err)
 	}

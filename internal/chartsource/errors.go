@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"regexp"
 
+	"github.com/plumbline-gitops/plumbline/internal/bytesize"
 	"github.com/plumbline-gitops/plumbline/internal/redact"
 )
 
@@ -19,8 +20,8 @@ var (
 	ErrLimit       = errors.New("limit exceeded")
 )
 
-func tooLarge(what string, limit int64) error {
-	return fmt.Errorf("%w: %s is larger than %d bytes; raise the limit if that is expected", ErrLimit, what, limit)
+func tooLarge(what string, limit int64, flag string) error {
+	return fmt.Errorf("%w: %s is larger than the limit of %s; raise %s if that is expected", ErrLimit, what, bytesize.String(limit), flag)
 }
 
 // statusError quotes nothing that the server wrote. Sent says whether it was given credentials.

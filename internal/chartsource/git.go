@@ -13,6 +13,7 @@ import (
 
 	"github.com/plumbline-gitops/plumbline/internal/bundle/helm"
 	"github.com/plumbline-gitops/plumbline/internal/bundle/repofs"
+	"github.com/plumbline-gitops/plumbline/internal/bundle/yamlfile"
 	"github.com/plumbline-gitops/plumbline/internal/gitsource"
 )
 
@@ -51,7 +52,7 @@ func (c *gitChart) fetch(ctx context.Context, d *download) ([]byte, error) {
 
 func (c *gitChart) checkout(ctx context.Context, d *download, remote gitsource.Remote) ([]byte, error) {
 	// A Source admits one download at a time. With one each, a slow server holds up no other.
-	git := gitsource.New(filepath.Join(d.cache.dir, "git"), gitsource.Limits{RepoBytes: d.limits.GitBytes, FileBytes: d.limits.DownloadBytes})
+	git := gitsource.New(filepath.Join(d.cache.dir, "git"), gitsource.Limits{RepoBytes: d.limits.GitBytes, FileBytes: d.limits.FileBytes})
 	commit, err := git.Resolve(ctx, remote)
 	if err != nil {
 		return nil, err
@@ -62,7 +63,7 @@ func (c *gitChart) checkout(ctx context.Context, d *download, remote gitsource.R
 		if err != nil {
 			return nil, err
 		}
-		return packFolder(repofs.New(tree, d.limits.DownloadBytes), c.dir, d.limits.UnpackedBytes)
+		return packFolder(repofs.New(tree, d.limits.FileBytes), c.dir, d.limits.UnpackedBytes)
 	})
 }
 
@@ -80,7 +81,10 @@ func packFolder(files *repofs.FS, dir string, limit int64) ([]byte, error) {
 		return nil, fmt.Errorf("%w: the commit has no %s; name the chart's folder after //", ErrNotFound, path.Join(dir, chartFile))
 	}
 	keepAll := func(string, bool) (bool, error) { return false, nil }
-	loader := helm.Loader{FS: files, MaxBytes: limit, Filter: func(string) (func(string, bool) (bool, error), error) { return keepAll, nil }}
+	loader := helm.Loader{
+		FS: files, MaxBytes: limit, Budget: yamlfile.NewBudget(yamlfile.Limits{}),
+		Filter: func(string) (func(string, bool) (bool, error), error) { return keepAll, nil },
+	}
 	names, err := loader.Files(dir)
 	if err != nil {
 		return nil, err
@@ -96,7 +100,7 @@ func packFolder(files *repofs.FS, dir string, limit int64) ([]byte, error) {
 			return nil, err
 		}
 		if left -= int64(len(data)) + headerBytes; left < 0 {
-			return nil, tooLarge("the chart", limit)
+			return nil, tooLarge("the chart", limit, "--max-chart-size")
 		}
 		if err := out.add(rel, int64(len(data)), bytes.NewReader(data)); err != nil {
 			return nil, err

@@ -145,15 +145,15 @@ func (d *download) getFile(ctx context.Context, u *url.URL) ([]byte, error) {
 		return nil, err
 	}
 	defer func() { _ = answer.Body.Close() }()
-	return readBody(answer, d.limits.DownloadBytes)
+	return readBody(answer, d.limits.DownloadBytes, "--max-download-size")
 }
 
-func readBody(answer *http.Response, limit int64) ([]byte, error) {
+func readBody(answer *http.Response, limit int64, flag string) ([]byte, error) {
 	place := display(answer.Request.URL)
 	if answer.ContentLength > limit {
-		return nil, tooLarge(place, limit)
+		return nil, tooLarge(place, limit, flag)
 	}
-	data, err := io.ReadAll(&boundedReader{from: answer.Body, left: limit, err: tooLarge(place, limit)})
+	data, err := io.ReadAll(&boundedReader{from: answer.Body, left: limit, err: tooLarge(place, limit, flag)})
 	if err != nil && !errors.Is(err, ErrLimit) {
 		return nil, fmt.Errorf("%w: %s broke off: %w", ErrDamaged, place, err)
 	}

@@ -121,7 +121,7 @@ func (d *download) currentIndex(ctx context.Context, u *url.URL) (*index, error)
 		if answer.StatusCode == http.StatusNotModified {
 			return recent, nil
 		}
-		text, err := readBody(answer, d.limits.IndexBytes)
+		text, err := readBody(answer, d.limits.IndexBytes, "--max-index-size")
 		if err != nil {
 			return nil, err
 		}

@@ -140,7 +140,7 @@ func (c *ociChart) pull(ctx context.Context, d *download, repo *remote.Repositor
 	case c.listed != "" && c.listed != layer.Digest.Encoded() && c.listed != manifest.Digest.Encoded():
 		return nil, fmt.Errorf("%w: %s does not have the digest in the index; have the repository's index rebuilt", ErrDamaged, c)
 	case layer.Size > d.limits.DownloadBytes:
-		return nil, tooLarge("the archive", d.limits.DownloadBytes)
+		return nil, tooLarge("the archive", d.limits.DownloadBytes, "--max-download-size")
 	}
 	if archive := d.cache.get(layer.Digest.Encoded()); archive != nil {
 		return archive, nil
@@ -179,7 +179,7 @@ func (c *ociChart) chooseTag(ctx context.Context, d *download, repo *remote.Repo
 		for _, tag := range page {
 			const overhead = 32
 			if left -= int64(len(tag)) + overhead; left < 0 {
-				return tooLarge("the list of tags", d.limits.IndexBytes)
+				return tooLarge("the list of tags", d.limits.IndexBytes, "--max-index-size")
 			}
 			// A tag such as 20240101 or 1.2 would pass for a version if read loosely.
 			if isExact(tagVersion(tag)) || tag == c.version {

@@ -25,22 +25,26 @@ type Limits struct {
 	DownloadBytes int64
 	// IndexBytes bounds a repository's index, or a registry's list of tags. The default is 256 MiB.
 	IndexBytes int64
-	// UnpackedBytes bounds the contents of one archive. The default is 256 MiB.
+	// UnpackedBytes bounds the contents of one archive. The default is 100 MiB.
 	UnpackedBytes int64
 	// GitBytes bounds one download from git. The default is 1 GiB.
 	GitBytes int64
+	// FileBytes bounds one file of a chart in git. The default is 32 MiB.
+	FileBytes int64
 	// CacheBytes bounds the cached archives together. The default is 512 MiB.
 	CacheBytes int64
 	// Timeout bounds one Fetch. The default is five minutes.
 	Timeout time.Duration
 }
 
-func (l Limits) withDefaults() Limits {
+// WithDefaults fills in the zero fields.
+func (l Limits) WithDefaults() Limits {
 	return Limits{
 		DownloadBytes: cmp.Or(l.DownloadBytes, 100<<20),
 		IndexBytes:    cmp.Or(l.IndexBytes, 256<<20),
-		UnpackedBytes: cmp.Or(l.UnpackedBytes, 256<<20),
+		UnpackedBytes: cmp.Or(l.UnpackedBytes, 100<<20),
 		GitBytes:      cmp.Or(l.GitBytes, 1<<30),
+		FileBytes:     cmp.Or(l.FileBytes, 32<<20),
 		CacheBytes:    cmp.Or(l.CacheBytes, 512<<20),
 		Timeout:       cmp.Or(l.Timeout, 5*time.Minute),
 	}
@@ -59,7 +63,7 @@ type Source struct {
 
 // New returns a Source that keeps its cache in cacheDir. It does no I/O.
 func New(cacheDir string, limits Limits) *Source {
-	limits = limits.withDefaults()
+	limits = limits.WithDefaults()
 	return &Source{limits: limits, cache: cache{dir: cacheDir, maxBytes: limits.CacheBytes}}
 }
 
@@ -108,7 +112,7 @@ func (f *fetcher) Fetch(ctx context.Context, ref bundle.ChartRef) ([]byte, error
 	d := &download{Source: f.source, credentials: f.access.credentialsFor(ref.BundleDir), allowed: f.allowed, allowLocal: f.access.AllowLocal}
 	d.identity = digestOf(fmt.Appendf(nil, "%#v %q %t", d.credentials, f.access.URLRegex, d.allowLocal))
 
-	tooSlow := fmt.Errorf("%w: the download took more than %s; check the server, or raise the limit", ErrLimit, d.limits.Timeout)
+	tooSlow := fmt.Errorf("%w: the download took more than %s; check the server, or raise --max-download-time", ErrLimit, d.limits.Timeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, d.limits.Timeout, tooSlow)
 	defer cancel()
 	key := fmt.Sprintf("chart %q %q %q", ref.Repo, ref.Chart, ref.Version)

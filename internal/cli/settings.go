@@ -1,15 +1,20 @@
 package cli
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"github.com/spf13/viper"
+
+	"github.com/plumbline-gitops/plumbline/internal/bundle/yamlfile"
 )
 
 // loadSettings gives each flag that is not on the command line its value from the environment or the config file.
@@ -21,19 +26,21 @@ func loadSettings(cmd *cobra.Command) error {
 	if err := v.BindPFlag("config", cmd.Flags().Lookup("config")); err != nil {
 		return err
 	}
-	if file := v.GetString("config"); file != "" {
-		v.SetConfigFile(file)
-		if !slices.ContainsFunc([]string{".json", ".toml"}, func(ext string) bool { return strings.HasSuffix(file, ext) }) {
-			v.SetConfigType("yaml")
+	file := v.GetString("config")
+	locate := func(string) string { return file }
+	if file != "" {
+		document, err := readConfig(v, file)
+		if err != nil {
+			return err
 		}
-		if err := v.ReadInConfig(); err != nil {
-			return fmt.Errorf("reading %s: %w", file, err)
+		if document != nil {
+			locate = func(key string) string { return yamlfile.Position(file, document.Line(key)) }
 		}
-		for _, key := range v.AllKeys() {
+		for _, key := range slices.Sorted(slices.Values(v.AllKeys())) {
 			if name, _, nested := strings.Cut(key, "."); !hasFlag(cmd.Root(), name) {
-				return fmt.Errorf("%s: %q is not the name of a flag", file, name)
+				return fmt.Errorf("%s: %q is not the name of a flag", locate(name), name)
 			} else if nested {
-				return fmt.Errorf("%s: %s must be a value or a list, such as [key=value], and not a map", file, name)
+				return fmt.Errorf("%s: %s must be a value or a list, such as [key=value], and not a map", locate(name), name)
 			}
 		}
 	}
@@ -45,12 +52,47 @@ func loadSettings(cmd *cobra.Command) error {
 		if err := set(cmd.Flags(), flag, v.Get(flag.Name)); err != nil {
 			where := "PLUMBLINE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
 			if os.Getenv(where) == "" {
-				where = v.ConfigFileUsed()
+				where = file
 			}
 			failures = append(failures, fmt.Errorf("%s: %w", where, err))
 		}
 	})
 	return errors.Join(failures...)
+}
+
+// readConfig reads the file into v. The document, which knows the keys' lines, is nil for TOML.
+func readConfig(v *viper.Viper, file string) (*yamlfile.Document, error) {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", file, err)
+	}
+	if strings.EqualFold(filepath.Ext(file), ".toml") {
+		if data, err = yamlfile.Text(file, data); err != nil {
+			return nil, err
+		}
+		v.SetConfigType("toml")
+		if err := v.ReadConfig(bytes.NewReader(data)); err != nil {
+			line := 0
+			if located := (interface{ Position() (row, column int) })(nil); errors.As(err, &located) {
+				line, _ = located.Position()
+			}
+			return nil, yamlfile.Errorf(file, line, "invalid TOML: %w", cmp.Or(errors.Unwrap(err), err))
+		}
+		return nil, nil
+	}
+	document, err := yamlfile.ParseOne(file, data)
+	if err != nil {
+		return nil, err
+	}
+	value, err := document.Value()
+	if err != nil {
+		return nil, err
+	}
+	settings, isMap := value.(map[string]any)
+	if !isMap {
+		return nil, document.Errorf(nil, "the file must map the names of flags to values, and holds %s", yamlfile.Describe(value))
+	}
+	return document, v.MergeConfigMap(settings)
 }
 
 // set gives a flag the value of a variable, or of a key in the config file.

@@ -14,12 +14,14 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/plumbline-gitops/plumbline/internal/limits"
 	"github.com/plumbline-gitops/plumbline/internal/ui"
 )
 
 type uiFlags struct {
 	connection connection
 	logging    logging
+	limits     limits.Web
 	port       uint16
 	open       bool
 }
@@ -41,13 +43,14 @@ The link that it prints works once, and signs that browser in as the kubeconfig'
 	flags.SortFlags = false
 	flags.Uint16Var(&f.port, "port", 0, "port on 127.0.0.1 (default: any free one)")
 	flags.BoolVar(&f.open, "open", true, "open the link in a browser, when run in a terminal")
+	f.limits.AddFormFlag(flags)
 	f.connection.addFlags(flags)
 	f.logging.addFlags(flags)
 	return cmd
 }
 
 func (f *uiFlags) run(cmd *cobra.Command) (err error) {
-	ctx, config := cmd.Context(), ui.Config{Namespace: f.connection.namespace}
+	ctx, config := cmd.Context(), ui.Config{Namespace: f.connection.namespace, Limits: f.limits}
 	if config.Log, err = f.logging.logger(cmd.ErrOrStderr()); err != nil {
 		return err
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/plumbline-gitops/plumbline/internal/bundle"
 	"github.com/plumbline-gitops/plumbline/internal/chartsource"
+	"github.com/plumbline-gitops/plumbline/internal/limits"
 )
 
 // worktreeFlags are what render and lint share: a repository on disk, and a cluster that is only described.
@@ -22,6 +23,7 @@ type worktreeFlags struct {
 	repo                  bundle.Repo
 	cluster               clusterFlags
 	helm                  helmFlags
+	limits                limits.Set
 	kubeVersion, cacheDir string
 	apiVersions           []string
 }
@@ -36,6 +38,7 @@ func (w *worktreeFlags) addFlags(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&w.apiVersions, "api-versions", nil, "APIs that charts see beside the built-in ones, as group/version or group/version/Kind")
 	flags.StringVar(&w.cacheDir, "cache-dir", "", "folder for downloads, which may be emptied at any time (default: in the user's cache folder)")
 	w.helm.addFlags(flags)
+	w.limits.AddRenderFlags(flags)
 }
 
 // worktree is a repository on disk, ready to be rendered.
@@ -51,6 +54,7 @@ type worktree struct {
 // with opens dir for the time of work. No link leads out of it.
 func (w *worktreeFlags) with(dir string, work func(worktree) error) (err error) {
 	t := worktree{repo: w.repo}
+	t.repo.Limits = w.limits.Bundle
 	if t.dir, err = filepath.Abs(dir); err != nil {
 		return err
 	}
@@ -82,7 +86,7 @@ func (w *worktreeFlags) env(dir string) (bundle.Env, error) {
 	cache := filepath.Join(cmp.Or(w.cacheDir, defaultCacheDir()), "worktrees", fmt.Sprintf("%.8x", sha256.Sum256([]byte(dir))))
 	return bundle.Env{
 		Capabilities: func(context.Context) (bundle.Capabilities, error) { return capabilities, nil },
-		Charts:       chartsource.New(cache, chartsource.Limits{}).With(access),
+		Charts:       chartsource.New(cache, w.limits.Charts).With(access),
 	}, err
 }
 

@@ -14,6 +14,3 @@ type Set struct {
 	Charts chartsource.Limits
 	Web    Web
 }
-
-// Web bounds the requests to the page and to the webhook.
-type Web struct{}

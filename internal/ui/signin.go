@@ -3,28 +3,25 @@ package ui
 import (
 	"context"
 	"errors"
-	"net"
 	"net/http"
 	"net/url"
 	"strings"
-	"sync"
 
-	"golang.org/x/time/rate"
-	"k8s.io/utils/lru"
+	"github.com/plumbline-gitops/plumbline/internal/limits"
 )
 
 // Handler serves the page to visitors who sign in with a bearer token. Its watches end with ctx.
 func Handler(ctx context.Context, config Config) http.Handler {
 	s := newServer(ctx, config, cookies{prefix: "plumbline", key: (&sharedKey{Config: config}).get})
-	attempts := &limiter{all: rate.NewLimiter(10, 50), byAddress: lru.New(4096)}
+	attempts := limits.NewRate(s.Limits.SignIns)
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /signin", func(w http.ResponseWriter, r *http.Request) {
 		s.show(w, &visit{request: r}, signInPage(http.StatusOK, r.URL.Query().Get("next"), ""))
 	})
 	mux.HandleFunc("POST /signin", func(w http.ResponseWriter, r *http.Request) {
 		next := r.PostFormValue("next")
-		status, problem := http.StatusTooManyRequests, "There have been too many attempts. Wait a few seconds, then try again."
-		if attempts.allow(r.RemoteAddr) {
+		status, problem := http.StatusTooManyRequests, "There have been too many attempts. Wait a few seconds, then try again. The server's --max-sign-in-rate sets the limit."
+		if attempts.Allow(r.RemoteAddr) {
 			status, problem = s.signIn(w, r)
 		}
 		if problem != "" {
@@ -87,24 +84,4 @@ func ownPath(target string) string {
 		return "/"
 	}
 	return u.RequestURI()
-}
-
-// limiter bounds attempts to sign in. It trusts no forwarding header, so visitors behind one proxy share a limit.
-type limiter struct {
-	all *rate.Limiter
-
-	mu        sync.Mutex
-	byAddress *lru.Cache
-}
-
-func (l *limiter) allow(remote string) bool {
-	address, _, _ := net.SplitHostPort(remote) // Addresses of any other form share one limit.
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	own, ok := l.byAddress.Get(address)
-	if !ok {
-		own = rate.NewLimiter(1, 10)
-		l.byAddress.Add(address, own)
-	}
-	return own.(*rate.Limiter).Allow() && l.all.Allow()
 }

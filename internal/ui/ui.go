@@ -28,7 +28,6 @@ type Config struct {
 }
 
 const (
-	maxBody    = 32 << 10
 	maxStreams = 256
 
 	contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
@@ -63,6 +62,7 @@ type server struct {
 }
 
 func newServer(ctx context.Context, config Config, jar cookies) *server {
+	config.Limits = config.Limits.WithDefaults()
 	return &server{Config: config, cookies: jar, feeds: newFeeds(ctx), streams: make(chan struct{}, maxStreams)}
 }
 
@@ -100,9 +100,9 @@ func (s *server) handler(mux *http.ServeMux) http.Handler {
 		h.Set("Cache-Control", "no-store")
 		if r.Method == http.MethodPost {
 			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Minute)) // Not every server has deadlines.
-			r.Body = http.MaxBytesReader(w, r.Body, maxBody)
+			r.Body = http.MaxBytesReader(w, r.Body, s.Limits.FormBytes)
 			if err := r.ParseForm(); err != nil {
-				http.Error(w, "The form is too large or malformed.", http.StatusBadRequest)
+				http.Error(w, "The form is malformed, or larger than the server's --max-form-size.", http.StatusBadRequest)
 				return
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,16 +21,14 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/operate"
 )
 
-const (
-	defaultSecret = "gitjob-webhook"
-	// maxBody bounds what a stranger can make the hub read. A larger push is left to polling.
-	maxBody = 5 << 20
-)
+const defaultSecret = "gitjob-webhook"
 
 type handler struct {
 	client        client.Client
 	secrets       client.Reader
 	defaultSecret client.ObjectKey
+	maxBody       int64
+	rate          *limits.Rate
 	log           *slog.Logger
 }
 
@@ -37,8 +36,9 @@ type handler struct {
 // request is signed with that GitRepo's webhookSecret, or else with gitjob-webhook in hubNamespace.
 // A request that no secret verifies gets the same answer whether or not its repository is known.
 // GitRepos are listed for each request, so c should cache them.
-func Handler(c client.Client, secrets client.Reader, hubNamespace string, _ limits.Web, log *slog.Logger) http.Handler {
-	return &handler{c, secrets, client.ObjectKey{Namespace: hubNamespace, Name: defaultSecret}, log}
+func Handler(c client.Client, secrets client.Reader, hubNamespace string, bounds limits.Web, log *slog.Logger) http.Handler {
+	bounds = bounds.WithDefaults()
+	return &handler{c, secrets, client.ObjectKey{Namespace: hubNamespace, Name: defaultSecret}, bounds.WebhookBytes, limits.NewRate(bounds.Webhooks), log}
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -47,9 +47,15 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "send push events with POST", http.StatusMethodNotAllowed)
 		return
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
+	if !h.rate.Allow(r.RemoteAddr) {
+		w.Header().Set("Retry-After", "10")
+		http.Error(w, "there are more events than the hub's --max-webhook-rate; polling will find the commit", http.StatusTooManyRequests)
+		return
+	}
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Minute)) // Not every server has deadlines.
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, h.maxBody))
 	if errors.As(err, new(*http.MaxBytesError)) {
-		http.Error(w, "the event is larger than 5 MiB; polling will find the commit", http.StatusRequestEntityTooLarge)
+		http.Error(w, "the event is larger than the hub's --max-webhook-size; polling will find the commit", http.StatusRequestEntityTooLarge)
 		return
 	} else if err != nil {
 		http.Error(w, "the event cannot be read", http.StatusBadRequest)

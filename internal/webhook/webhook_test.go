@@ -151,7 +151,7 @@ func TestWebhooks(t *testing.T) {
 		"an unknown host":      {post(main), 400, ""},
 		"not JSON":             {github("push", "s3-hub", "<push>"), 400, ""},
 		"a broken form":        {github("push", "s3-hub", "payload=%zz"), 400, ""},
-		"too large":            {github("push", "s3-hub", main+strings.Repeat(" ", maxBody)), 413, ""},
+		"too large":            {github("push", "s3-hub", main+strings.Repeat(" ", 5<<20)), 413, ""},
 		"GET":                  {httptest.NewRequest(http.MethodGet, "/", http.NoBody), 405, ""},
 	} {
 		t.Run(name, func(t *testing.T) { send(t, c.request, c.code, c.fetched) })
