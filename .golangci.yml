@@ -2,7 +2,7 @@ version: "2"
 
 run:
   tests: true
-  build-tags: [samples, release]
+  build-tags: [samples, release, bench]
 
 linters:
   default: standard

@@ -7,6 +7,8 @@ TESTFLAGS ?=
 DEMOFLAGS ?=
 STEPS ?= 10000
 SEED ?= 1
+BENCHFLAGS ?=
+FLEETFLAGS ?=
 FUZZTIME ?= 30s
 IMAGE ?= ghcr.io/plumbline-gitops/plumbline
 VERSION ?= $(shell sed -n 's/^appVersion: //p' charts/plumbline-agent/Chart.yaml)
@@ -20,7 +22,7 @@ GORELEASER ?= $(if $(shell command -v goreleaser),goreleaser,go run github.com/g
 # The race detector needs cgo, and cgo needs a C compiler.
 RACE ?= $(shell test "$$(go env CGO_ENABLED)" = 1 && command -v $$(go env CC | cut -d' ' -f1) >/dev/null && echo -race)
 
-.PHONY: help build programs test lint demo screenshots generate chart-files image chart-packages release test-release test-faults test-model fuzz
+.PHONY: help build programs test lint demo screenshots generate chart-files image chart-packages release test-release test-faults test-model fuzz bench bench-cluster bench-fleet shipped
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -83,3 +85,16 @@ test-model: programs ## Play STEPS random steps from SEED against an oracle
 fuzz: ## Fuzz each parser for FUZZTIME
 	@git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=: read -r file name; do \
 		go test -run '^$$' -fuzz "^$${name#func }$$" -fuzztime $(FUZZTIME) ./$$(dirname $$file) || exit; done
+
+shipped: ## Build bin/plumbline-shipped as a release is built
+	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w' -o bin/plumbline-shipped ./cmd/plumbline
+
+bench: ## Run both benchmarks, one after the other; keep the machine quiet
+	@$(MAKE) --no-print-directory bench-cluster
+	@$(MAKE) --no-print-directory bench-fleet
+
+bench-cluster: programs shipped ## Measure one agent beside kubectl and Flux's apply library
+	PLUMBLINE_TEST_BINARY=$(CURDIR)/bin/plumbline-shipped go test -tags bench -run '^$$' -bench . -benchtime 1x -timeout 0 ./bench/cluster $(BENCHFLAGS)
+
+bench-fleet: programs shipped ## Measure a hub with 500 simulated clusters
+	go run ./bench/fleet -binary bin/plumbline-shipped $(FLEETFLAGS)

@@ -35,6 +35,8 @@ type agentRun struct {
 	git    *gitHost
 	daemon *harness.Daemon
 	peak   float64
+	// workers gets the peak memory of the daemon's workers, once it has ended.
+	workers chan float64
 }
 
 // runAgent adds one run to r.
@@ -71,13 +73,15 @@ func runAgentOnFolder(b *testing.B, dir string, r *result) {
 // start runs the agent with an empty cache.
 func (a *agentRun) start(b *testing.B, flags ...string) {
 	a.daemon = a.Plumbline(b).StartDaemon(b, append([]string{"agent", "--repo", a.git.url, "--name", repoName, "--poll-interval", "1s"}, flags...)...)
+	a.workers = make(chan float64, 1)
+	go func() { a.workers <- sampleWorkers(a.daemon.PID(), a.daemon.Done()) }()
 }
 
 func (a *agentRun) stop(b *testing.B) {
 	mib, err := figures.PeakMiB(a.daemon.PID())
 	must(b, err)
-	a.peak = max(a.peak, mib)
 	a.daemon.Stop(b)
+	a.peak = max(a.peak, mib+<-a.workers)
 }
 
 func (a *agentRun) finish(b *testing.B) {
