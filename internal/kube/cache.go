@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -106,7 +107,14 @@ func (v *View) All(ctx context.Context, ref Ref, selector string) ([]*Object, er
 	}
 	v.cache.mu.Lock()
 	defer v.cache.mu.Unlock()
-	return slices.SortedFunc(maps.Values(f.objects), func(a, b *Object) int { return RefOf(a).ID().Compare(RefOf(b).ID()) }), nil
+	keys := slices.SortedFunc(maps.Keys(f.objects), func(a, b types.NamespacedName) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	objects := make([]*Object, len(keys))
+	for i, key := range keys {
+		objects[i] = f.objects[key]
+	}
+	return objects, nil
 }
 
 // Departed returns the last version of a followed object that has been deleted, or nil.

@@ -21,8 +21,6 @@ const Manager = "plumbline"
 // DefaultTimeout is longer than the server's own minute, so that its answer usually comes first.
 const DefaultTimeout = 70 * time.Second
 
-const requestTimeout = DefaultTimeout
-
 // Client talks to the API server as one identity. It is safe for concurrent use.
 type Client struct {
 	// Timeout bounds one request. It may be set before the first.
@@ -118,8 +116,6 @@ func (c *Client) List(ctx context.Context, ref Ref, labels string) ([]Object, er
 }
 
 func listAll(ctx context.Context, resource dynamic.ResourceInterface, options metav1.ListOptions) (objects []Object, version string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
 	for options.Limit = 500; ; {
 		page, err := resource.List(ctx, options)
 		if err != nil {
