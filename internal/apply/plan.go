@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/plumbline-gitops/plumbline/internal/diff"
@@ -155,19 +154,4 @@ func objectErrors(err error) (all []*diff.ObjectError) {
 		all = append(all, one)
 	}
 	return all
-}
-
-// each calls do for 0 to n-1 in parallel, and returns every failure in that order.
-func each(n int, do func(i int) error) error {
-	failures := make([]error, n)
-	var group errgroup.Group
-	group.SetLimit(diff.Parallel)
-	for i := range n {
-		group.Go(func() error {
-			failures[i] = do(i)
-			return nil
-		})
-	}
-	_ = group.Wait() // Failures are collected above, so that one does not hide another.
-	return errors.Join(failures...)
 }

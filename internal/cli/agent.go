@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -129,6 +130,10 @@ func (f *agentFlags) run(cmd *cobra.Command) error {
 	config, err := f.complete(cmd)
 	if err != nil {
 		return err
+	}
+	if os.Getenv("GOGC") == "" {
+		// The agent mostly waits, and its heap is mostly mirrored objects. Memory is dearer to it than collections.
+		debug.SetGCPercent(50)
 	}
 	a, err := agent.New(config)
 	if err != nil {

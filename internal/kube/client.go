@@ -103,31 +103,6 @@ func (c *Client) Find(ctx context.Context, ref Ref) (*Object, error) {
 	return c.Get(ctx, ref)
 }
 
-// List returns the objects of ref's kind that match a label selector, in ref's namespace if it has one.
-func (c *Client) List(ctx context.Context, ref Ref, labels string) ([]Object, error) {
-	resource, err := c.resourceOf(ctx, ref)
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
-	defer cancel()
-	objects, _, err := listAll(ctx, resource, metav1.ListOptions{LabelSelector: labels})
-	return objects, err
-}
-
-func listAll(ctx context.Context, resource dynamic.ResourceInterface, options metav1.ListOptions) (objects []Object, version string, err error) {
-	for options.Limit = 500; ; {
-		page, err := resource.List(ctx, options)
-		if err != nil {
-			return nil, "", err
-		}
-		objects = append(objects, page.Items...)
-		if options.Continue = page.GetContinue(); options.Continue == "" {
-			return objects, page.GetResourceVersion(), nil
-		}
-	}
-}
-
 // Verb is a way to write an object.
 type Verb string
 

@@ -152,7 +152,7 @@ func (f *feed) list(ctx context.Context) (dynamic.ResourceInterface, error) {
 	resource := client.dynamic.Resource(where.GVR).Namespace(f.namespace)
 	ctx, cancel := context.WithTimeout(ctx, client.Timeout)
 	defer cancel()
-	items, version, err := listAll(ctx, resource, f.options())
+	items, version, err := client.listAll(ctx, Ref{APIVersion: f.kind.GroupVersion().String(), Kind: f.kind.Kind, Namespace: f.namespace}, f.options())
 	if err != nil {
 		return nil, f.explain(err)
 	}
