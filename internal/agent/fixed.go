@@ -55,7 +55,7 @@ func (a *Agent) keepServing(ctx context.Context, name string, from origin, forev
 func (f fixedOrigin) object(ctx context.Context, view *kube.View) (*kube.Object, error) {
 	ref, shown := status.Ref(gitRepoKind, f.namespace, f.Name), f.Spec
 	shown.Repo = gitsource.SafeURL(shown.Repo)
-	live, err := view.Named(ctx, ref)
+	live, err := view.OwnNamed(ctx, ref)
 	if err == nil && live == nil {
 		live, err = f.create(ctx, view, shown)
 	}

@@ -81,7 +81,7 @@ func isServed(object *kube.Object) bool {
 type objectOrigin struct{ namespace, name string }
 
 func (o objectOrigin) object(ctx context.Context, view *kube.View) (*kube.Object, error) {
-	live, err := view.Among(ctx, status.Ref(gitRepoKind, o.namespace, o.name), "")
+	live, err := view.Own(ctx, status.Ref(gitRepoKind, o.namespace, o.name), "")
 	if err != nil || live == nil || !isServed(live) {
 		return nil, err
 	}

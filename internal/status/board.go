@@ -35,7 +35,7 @@ func (b Board) names(bundle string) []string {
 
 func (b Board) find(ctx context.Context, view *kube.View, bundle string) (*kube.Object, error) {
 	for _, name := range b.names(bundle) {
-		live, err := view.Among(ctx, Ref(DeploymentKind, b.Namespace, name), b.selector())
+		live, err := view.Own(ctx, Ref(DeploymentKind, b.Namespace, name), b.selector())
 		if err != nil || live != nil && kube.Text(live.Object, "spec", "bundle") == bundle {
 			return live, err
 		}
