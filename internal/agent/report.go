@@ -20,7 +20,7 @@ func (u *unit) report(ctx context.Context, t *turn) {
 		t.Commit = t.want.commit
 	}
 	u.noteHistory(t)
-	t.Warnings, t.History = u.warnings(t), u.Record.History
+	t.Warnings, t.History, t.Public = u.warnings(t), u.Record.History, u.public()
 	// A bundle that left git needs no status of its own, unless something is wrong.
 	removed := t.Failure == nil && t.Trouble == nil && t.Held == "" && t.Waiting == "" && (t.removing() || t.want == nil && u.leftGit())
 	err := u.retries.report.try(func() error {

@@ -209,7 +209,7 @@ func (b *Bundle) Complete(op *record.Operation) {
 		r.Notice = ""
 	}
 	r.Inputs, r.Synced, r.Commit, r.Release, r.Rejected = op.Inputs, r.Options.ForceSyncGeneration, op.Commit, op.Release, nil
-	r.Sensitive, r.Warnings, r.Hooks = op.Sensitive, op.Warnings, DigestOfHooks(op.Hooks)
+	r.Sensitive, r.Warnings, r.Hooks = stillSensitive(r, op), op.Warnings, DigestOfHooks(op.Hooks)
 	r.DeleteHooks = slices.DeleteFunc(slices.Clone(op.Hooks), func(h record.Hook) bool {
 		return !slices.Contains(h.Events, "pre-delete") && !slices.Contains(h.Events, "post-delete")
 	})

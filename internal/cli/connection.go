@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/redact"
 )
 
 const defaultNamespace = "plumbline-system"
@@ -37,6 +38,7 @@ func (c *connection) config() (*rest.Config, error) {
 	// Concurrency bounds the load, and the server's 429s are honoured.
 	config.QPS, config.UserAgent = -1, "plumbline"
 	config.WarningHandler = rest.NoWarnings{} // A warning can quote a Secret's value.
+	config.Wrap(redact.Refusals)
 	return config, nil
 }
 

@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
+
+	"github.com/plumbline-gitops/plumbline/internal/redact"
 )
 
 // Manager is the field manager of every write.
@@ -161,7 +163,11 @@ func (c *Client) send(ctx context.Context, w Write, dryRun []string) (*Object, e
 
 // Delete deletes exactly the object that was read: a namesake, or a later version of it, gives a Conflict.
 func (c *Client) Delete(ctx context.Context, object *Object) error {
-	return c.delete(ctx, RefOf(object), &metav1.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())})
+	err := c.delete(ctx, RefOf(object), &metav1.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())})
+	if err != nil && RefOf(object).Is(Secret) {
+		return redact.OfSecret(object.Object).Error(err) // A webhook's refusal may quote it.
+	}
+	return err
 }
 
 // DeleteNamed deletes whatever has the name. It is for Plumbline's own bookkeeping, never for deployed objects.

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"iter"
+	"maps"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -66,7 +68,32 @@ func Of(tree any) Values {
 	return slices.DeleteFunc(values, func(value string) bool { return value == "" })
 }
 
-// Text hides each value in text, also where it is quoted, in base64, or cut into lines. A value
+// InNames returns the values to hide in the names of objects and keys. It leaves out those that are
+// too short to tell, and those that are part of a public name: hiding them there would give them away.
+func (v Values) InNames(public ...string) Values {
+	return slices.DeleteFunc(slices.Clone(v), func(value string) bool {
+		return isCommon(value) || slices.ContainsFunc(public, func(name string) bool { return strings.Contains(name, value) })
+	})
+}
+
+// HideKeys hides the values in the keys of a tree of maps and lists, in place.
+func (v Values) HideKeys(tree any) {
+	switch tree := tree.(type) {
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(tree)) {
+			member := tree[key]
+			v.HideKeys(member)
+			delete(tree, key)
+			tree[v.Text(key)] = member
+		}
+	case []any:
+		for _, item := range tree {
+			v.HideKeys(item)
+		}
+	}
+}
+
+// Text hides each value in text, also where it is quoted, escaped, in base64, or cut into lines. A value
 // such as "1" or "true" is hidden only where it is the whole text, in quotes, or after "=".
 func (v Values) Text(text string) string {
 	var secret []bool
@@ -77,7 +104,7 @@ func (v Values) Text(text string) string {
 		if value == text {
 			return Hidden
 		}
-		for _, f := range formsOf(value) {
+		for _, f := range formsOf(value, len(text)) {
 			for start := range f.in(text) {
 				if secret == nil {
 					secret = make([]bool, len(text))
@@ -111,9 +138,23 @@ type form struct {
 	word bool
 }
 
-func formsOf(value string) []form {
+func isCommon(value string) bool {
+	return len(value) < wordLength || slices.Contains(keywords, strings.ToLower(value))
+}
+
+// formsOf returns the forms of a value, less some that cannot fit in so much room.
+func formsOf(value string, room int) []form {
+	var forms []form
+	for line := range strings.Lines(value) {
+		if line = strings.TrimSpace(line); len(line) >= partLength {
+			forms = append(forms, form{text: line})
+		}
+	}
+	if len(value) > room {
+		return forms
+	}
 	quoted := strconv.Quote(value)
-	if len(value) < wordLength || slices.Contains(keywords, strings.ToLower(value)) {
+	if isCommon(value) {
 		return []form{
 			{text: quoted}, {text: "'" + value + "'"}, {text: value, after: "=", word: true},
 			{text: base64.StdEncoding.EncodeToString([]byte(value)), word: true},
@@ -121,16 +162,21 @@ func formsOf(value string) []form {
 	}
 	inJSON, _ := json.Marshal(value) // A string always marshals.
 	escaped := quoted[1 : len(quoted)-1]
-	forms := []form{{text: base64.StdEncoding.EncodeToString([]byte(value))}, {text: base64.RawStdEncoding.EncodeToString([]byte(value))}}
+	raw, twice := []byte(value), strconv.Quote(escaped)
+	forms = append(forms, form{text: base64.StdEncoding.EncodeToString(raw)}, form{text: base64.RawStdEncoding.EncodeToString(raw)})
 	for _, text := range []string{
 		value, escaped, string(inJSON[1 : len(inJSON)-1]), strings.ReplaceAll(value, "'", "''"), strings.ReplaceAll(escaped, "'", `\'`),
+		twice[1 : len(twice)-1], url.QueryEscape(value), url.PathEscape(value),
 	} {
 		forms = append(forms, form{text: text, word: len(text) < partLength})
 	}
-	for line := range strings.Lines(value) {
-		if line = strings.TrimSpace(line); len(line) >= partLength {
-			forms = append(forms, form{text: line})
-		}
+	if 3*len(value) <= room { // Go programs print a Secret's data as numbers.
+		forms = append(forms, form{text: strings.Trim(fmt.Sprint(raw), "[]"), word: true}, form{text: fmt.Sprintf("%#v", raw)})
+	}
+	// Inside a longer text in base64, a value has one of three spellings, less the letters at its ends.
+	for skip := 0; skip < 3 && len(value) >= 2*partLength; skip++ {
+		inner := raw[skip:]
+		forms = append(forms, form{text: base64.StdEncoding.EncodeToString(inner[:len(inner)/3*3])})
 	}
 	return forms
 }

@@ -23,6 +23,9 @@ func TestText(t *testing.T) {
 		{redact.Values{"hunter2"}, "xhunter2x aHVudGVyMg== aHVudGVyMg", "x(hidden)x (hidden) (hidden)"},
 		{redact.Values{`it's "<a>"`}, `it's \"<a>\" it''s "<a>" it's \"\u003ca\u003e\"`, "(hidden) (hidden) (hidden)"},
 		{redact.Values{"first line\n  second line\n"}, "near second line", "near (hidden)"},
+		{redact.Values{`a b/"c"`}, `a+b%2F%22c%22 a%20b%2F%22c%22 a b/\\\"c\\\"`, "(hidden) (hidden) (hidden)"},
+		{redact.Values{"hunter2"}, "map[a:[104 117 110 116 101 114 50]] []byte{0x68, 0x75, 0x6e, 0x74, 0x65, 0x72, 0x32}", "map[a:[(hidden)]] (hidden)"},
+		{redact.Values{"correct horse"}, "dTpjb3JyZWN0IGhvcnNlQGRi", "dTpj(hidden)QGRi"},
 		{redact.Values{"abcdefgh", "efghijkl", "hidden"}, "<abcdefghijkl>", "<(hidden)>"},
 	} {
 		if got := c.values.Text(c.text); got != c.want {
@@ -37,6 +40,15 @@ func TestValuesAreFoundInTreesAndSecrets(t *testing.T) {
 	got := slices.Sorted(slices.Values(slices.Concat(tree, secret)))
 	if want := []string{"4.8151623e+07", "48151623", "7", "YQ==", "hunter2", "text"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestNamesHideOnlyWhatIsNotPublic(t *testing.T) {
+	values := redact.Values{"1", "true", "grafana", "hunter2"}.InNames("grafana-prod")
+	tree := map[string]any{"1": []any{map[string]any{"a-hunter2": "x", "grafana": "y"}}}
+	values.HideKeys(tree)
+	if got, want := fmt.Sprint(tree), "map[1:[map[a-(hidden):x grafana:y]]]"; got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }
 

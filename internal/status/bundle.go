@@ -34,6 +34,8 @@ type Bundle struct {
 	// Notes are warnings that go into the message too.
 	Notes, Warnings []string
 	Sensitive       redact.Values
+	// Public holds names that come from git, and so are shown even if a sensitive value is part of one.
+	Public []string
 }
 
 // Status returns the status, without the times and generations that only its writer knows.
@@ -56,6 +58,7 @@ func (b Bundle) Status() api.BundleDeploymentStatus {
 		bound(&s.RetainedStatus, maxObjects), bound(&s.Warnings, maxWarnings)}, true)
 	bound(&s.IgnoredStatus, maxWarnings)
 	boundResources(&s.Resources)
+	b.conceal(&s)
 	b.conclude(&s)
 	return s
 }

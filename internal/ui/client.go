@@ -17,9 +17,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/redact"
 )
 
 // requestTime bounds the requests behind one page or action.
@@ -38,7 +40,8 @@ var clientOptions = sync.OnceValue(func() client.Options {
 	mapper.Add(coordinationv1.SchemeGroupVersion.WithKind("Lease"), meta.RESTScopeNamespace)
 	mapper.Add(authenticationv1.SchemeGroupVersion.WithKind("SelfSubjectReview"), meta.RESTScopeRoot)
 	mapper.Add(authorizationv1.SchemeGroupVersion.WithKind("SelfSubjectAccessReview"), meta.RESTScopeRoot)
-	return client.Options{Scheme: scheme, Mapper: mapper}
+	// Without a logger, the library prints a stack trace in an agent, which gives it none.
+	return client.Options{Scheme: scheme, Mapper: mapper, Log: klog.Background()}
 })
 
 func connect(config *rest.Config) (client.WithWatch, error) {
@@ -50,6 +53,7 @@ func connectWith(server *rest.Config, token string) (client.WithWatch, error) {
 	config := rest.AnonymousClientConfig(server)
 	config.BearerToken, config.UserAgent = token, "plumbline-ui"
 	config.QPS, config.Burst, config.RateLimiter = 100, 200, nil
+	config.Wrap(redact.Refusals)
 	return connect(config)
 }
 

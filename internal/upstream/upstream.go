@@ -23,6 +23,7 @@ import (
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/join"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/redact"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 	"github.com/plumbline-gitops/plumbline/internal/version"
 )
@@ -43,6 +44,7 @@ type Config struct {
 func (c Config) rest(token func() string) *rest.Config {
 	config := &rest.Config{Host: c.URL, QPS: -1, UserAgent: "plumbline", WarningHandler: rest.NoWarnings{}}
 	config.CAData = c.CA
+	config.Wrap(redact.Refusals)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return bearer{next, token} })
 	return config
 }
