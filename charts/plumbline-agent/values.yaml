@@ -54,6 +54,10 @@ cluster:
 # Confines the agent to these namespaces, which must exist. Default: the whole cluster.
 allowedNamespaces: []
 
+# Refuses every bundle that would act with the agent's own rights. Each GitRepo, or repo.serviceAccount,
+# must then name an account, and a fleet.yaml cannot.
+requireServiceAccount: false
+
 rbac:
   create: true
   # What the agent may deploy: in allowedNamespaces, or else everywhere.
@@ -163,7 +167,7 @@ affinity: {}
 topologySpreadConstraints: []
 priorityClassName: ""
 
-# Further flags of `plumbline agent`, such as [--git-timeout=5m].
+# Further flags of `plumbline agent`, such as [--git-timeout=5m, --qps=50, --max-repo-size=2Gi].
 extraArgs: []
 # As env, volumes and volumeMounts in a pod.
 extraEnv: []

@@ -67,8 +67,11 @@ func TestValuesReachTheObjects(t *testing.T) {
 	}{
 		{
 			agentChart, "alerts.disabled={PlumblineBundleModified},repo.url=git@git.example.com:shop.git,repo.secret.name=git,repo.paths={$(HOME)}," +
-				"repo.helmSecret.name=charts,repo.helmSecret.urlRegex=oci://registry",
-			[]string{"PlumblineBundleFailing", "--ssh-key-file=/etc/plumbline/git/ssh-privatekey", "--path=$$(HOME)", "--helm-repo-url-regex=oci://registry"},
+				"repo.helmSecret.name=charts,repo.helmSecret.urlRegex=oci://registry,requireServiceAccount=true,extraArgs={--qps=50,--max-repo-size=2Gi}",
+			[]string{
+				"PlumblineBundleFailing", "--ssh-key-file=/etc/plumbline/git/ssh-privatekey", "--path=$$(HOME)", "--helm-repo-url-regex=oci://registry",
+				`- "--require-service-account"`, `- "--qps=50"`, `- "--max-repo-size=2Gi"`,
+			},
 			"PlumblineBundleModified",
 		},
 		{

@@ -109,6 +109,7 @@ func (s *server) uninstall(ctx context.Context, view *kube.View, repo *api.GitRe
 		s.log.Warn("the GitRepo goes with its namespace or its definition; its objects stay")
 	} else {
 		s.log.Info("the GitRepo was deleted; removing its bundles")
+		s.bind(repo.Spec.ServiceAccount)
 		s.assign(nil, &want{commit: repo.Status.Commit, removed: true, deliberate: true, keepResources: repo.Spec.KeepResources})
 		s.setPaused(false)
 		s.show(look{generation: repo.Generation, commit: repo.Status.Commit})

@@ -75,6 +75,7 @@ func (f *follower) run(ctx context.Context, name string) error {
 			f.assign(nil, true) // The units keep their wants, and the watch tells when the hub is back.
 			return nil
 		}
+		f.repo.bindGrants(deployments)
 		assignments, err := reader.read(ctx, deployments)
 		if ctx.Err() == nil {
 			f.assign(assignments, false)

@@ -78,6 +78,9 @@ func (r *grantReader) read(ctx context.Context, deployments []upstream.Deploymen
 		}
 		assignments[name] = read.assignment
 	}
+	if r.git.Spoiled() {
+		r.known, failures = nil, append(failures, errors.New("the git cache is damaged"))
+	}
 	return assignments, errors.Join(failures...)
 }
 

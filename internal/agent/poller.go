@@ -85,6 +85,7 @@ func (p *poller) poll(ctx context.Context, s *source) look {
 		defer p.enforceRecords()
 		defer time.AfterFunc(gitPatience, p.enforceRecords).Stop()
 	}
+	p.bind(s.repo.Spec.ServiceAccount)
 	// A pause starts before anything else happens, and ends once the units have their new wants.
 	p.setPaused(p.paused.Load() || s.repo.Spec.Paused)
 	defer p.setPaused(s.repo.Spec.Paused)
@@ -92,6 +93,9 @@ func (p *poller) poll(ctx context.Context, s *source) look {
 	var commit string
 	if next.err == nil {
 		commit, next.err = p.git.Resolve(ctx, s.remote)
+	}
+	if p.git.Spoiled() {
+		p.scanned.commit = ""
 	}
 	switch {
 	case next.err != nil:

@@ -99,6 +99,7 @@ func Preview(ctx context.Context, config Config, tree Worktree) (Forecast, error
 	dropSharedNamespaces(units)
 	for _, u := range units {
 		if u.result.Changes = append(u.result.Changes, u.lastHooks...); !u.result.Removed || u.File.Stored() || u.result.Err != nil {
+			u.conceal()
 			forecast.Bundles = append(forecast.Bundles, u.result)
 		}
 	}
@@ -128,6 +129,7 @@ func (a *Agent) rehearse(ctx context.Context, tree Worktree) (_ *repository, war
 		board: status.Board{Namespace: a.Namespace, Repo: repo.Name, Cluster: a.Cluster.Name},
 	}
 	r.moved = sync.NewCond(&r.mu)
+	r.bind(repo.Spec.ServiceAccount)
 	records, err := record.LoadAll(ctx, a.client, a.Namespace, repo.Name)
 	if err != nil {
 		return nil, nil, err

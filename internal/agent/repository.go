@@ -82,6 +82,7 @@ type repository struct {
 	turns   sync.WaitGroup
 	// paused stops corrections and pruning. Unlike a want, it does not have to wait for git.
 	paused atomic.Bool
+	binding
 
 	mu sync.Mutex
 	// moved is broadcast whenever a turn ends or a render finishes.

@@ -88,6 +88,7 @@ The exit status is 0 for no change, 1 for changes and 2 for an error. Secret val
 	flags.Int64Var(&f.spec.ForceSyncGeneration, "force-sync-generation", 0, "raise it to see what a sync would do")
 	flags.StringArrayVar(&f.people, "person-manager", diff.DefaultPeople, "glob for the field managers that are people; repeatable")
 	flags.StringArrayVar(&f.config.AllowedNamespaces, "allowed-namespace", nil, "namespace that the agent is confined to; repeatable")
+	flags.BoolVar(&f.config.RequireServiceAccount, "require-service-account", false, "refuse bundles as an agent with this flag does")
 	flags.StringVar(&f.config.CacheDir, "cache-dir", "", "folder for downloads, which may be emptied at any time (default: in the user's cache folder)")
 	f.cluster.addFlags(flags)
 	f.helm.addFlags(flags)

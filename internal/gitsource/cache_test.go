@@ -96,6 +96,9 @@ func TestDamageThatCannotHealIsNotAMissingFile(t *testing.T) {
 				t.Fatalf("%v reads as an absent file", err)
 			}
 		}
+		if !s.Spoiled() || s.Spoiled() {
+			t.Error("the source does not tell of the failed reads exactly once")
+		}
 		wantTraffic(t, h.traffic, 1, 0)
 		wantFiles(t, mustPoll(t, s, h.remote(repo)), files{"f": "1"})
 	})

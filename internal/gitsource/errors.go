@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/plumbline-gitops/plumbline/internal/redact"
 )
 
 // Errors to test for with errors.Is. The full message names the repository
@@ -57,10 +59,10 @@ func (l *location) explain(ctx context.Context, err error) error {
 		err = cause
 	}
 	message := err.Error()
-	for _, secret := range l.secrets() {
+	for _, secret := range l.secrets() { // However short it is.
 		message = strings.ReplaceAll(message, secret, "***")
 	}
-	message = l.display + ": " + message
+	message = l.display + ": " + redact.Values(l.secrets()).Text(message)
 	if len(message) > maxMessageBytes {
 		message = message[:maxMessageBytes] + "..."
 	}
@@ -72,7 +74,7 @@ func (l *location) secrets() []string {
 	var secrets []string
 	if user, password := l.basicAuth(); user+password != "" {
 		secrets = append(secrets, base64.StdEncoding.EncodeToString([]byte(user+":"+password)))
-		if password == "" || password == "x-oauth-basic" {
+		if l.scheme != "ssh" && (password == "" || password == "x-oauth-basic") {
 			secrets = append(secrets, user) // https://TOKEN@host/
 		}
 	}

@@ -1,6 +1,10 @@
 package gitsource
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/plumbline-gitops/plumbline/internal/bytesize"
+)
 
 // Limits bound what a repository may cost. A zero field takes its default.
 type Limits struct {
@@ -40,16 +44,16 @@ func (l Limits) withDefaults() Limits {
 // that nobody will read.
 func (l Limits) checkObject(size int64) error {
 	if limit := max(l.FileBytes, 128<<20); size > limit {
-		return fmt.Errorf("%w: the repository holds an object of %s, and at most %s is unpacked; remove it, or raise the file size limit",
-			ErrLimit, byteCount(size), byteCount(limit))
+		return fmt.Errorf("%w: the repository holds an object of %s, and at most %s is unpacked; remove it, or raise --max-file-size",
+			ErrLimit, bytesize.String(size), bytesize.String(limit))
 	}
 	return nil
 }
 
 func (l Limits) checkRepo(size int64) error {
 	if size > l.RepoBytes {
-		return fmt.Errorf("%w: the repository is larger than %s; move large files out of it, or raise the repository size limit",
-			ErrLimit, byteCount(l.RepoBytes))
+		return fmt.Errorf("%w: the repository is larger than %s; move large files out of it, or raise --max-repo-size",
+			ErrLimit, bytesize.String(l.RepoBytes))
 	}
 	return nil
 }
@@ -77,10 +81,3 @@ func (e *extent) add(other extent, l Limits) error {
 var errTooDeep = fmt.Errorf("%w: folders are nested more than %d deep; flatten them", ErrLimit, maxFolderDepth)
 
 var errTooManyEntries = fmt.Errorf("%w: the repository has more than %d files and folders; split it", ErrLimit, maxEntries)
-
-func byteCount(n int64) string {
-	if n >= 1<<20 && n%(1<<20) == 0 {
-		return fmt.Sprintf("%d MiB", n>>20)
-	}
-	return fmt.Sprintf("%d bytes", n)
-}

@@ -60,10 +60,14 @@ func healed[T any](ctx context.Context, m *module, id plumbing.Hash, read func(*
 	for tries := 0; ; tries++ {
 		snap := m.snapshot.Load()
 		result, err := read(snap, id)
-		if !errors.Is(err, errDamaged) || tries == 2 {
+		if !errors.Is(err, errDamaged) {
 			return result, err
 		}
-		if err := m.heal(ctx, snap); err != nil {
+		if tries < 2 {
+			err = m.heal(ctx, snap)
+		}
+		if err != nil {
+			m.source.spoiled.Store(true)
 			return result, err
 		}
 	}

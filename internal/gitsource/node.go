@@ -12,6 +12,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/object"
+
+	"github.com/plumbline-gitops/plumbline/internal/bytesize"
 )
 
 var (
@@ -86,8 +88,8 @@ func (n node) content(ctx context.Context, limit int64) ([]byte, error) {
 		return nil, errIsFolder
 	}
 	if size := n.module.size(n.id); size > limit {
-		return nil, fmt.Errorf("%w: the file has %s, and the limit is %s; ignore or split it, or raise the file size limit",
-			ErrLimit, byteCount(size), byteCount(limit))
+		return nil, fmt.Errorf("%w: the file has %s, and the limit is %s; ignore or split it, or raise --max-file-size",
+			ErrLimit, bytesize.String(size), bytesize.String(limit))
 	}
 	return n.module.read(ctx, n.id)
 }

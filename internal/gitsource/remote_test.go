@@ -194,16 +194,16 @@ func TestLimits(t *testing.T) {
 		repo := gittest.NewRepo(t)
 		repo.Commit("Large", files{"large": noise(1, 2<<20), "small": "ok"})
 		_, err := poll(t, New(t.TempDir(), Limits{RepoBytes: 1 << 20}), h.remote(repo))
-		wantError(t, err, ErrLimit, "larger than 1 MiB")
+		wantError(t, err, ErrLimit, "larger than 1Mi")
 
 		dir := t.TempDir()
 		tree := mustPoll(t, New(dir, Limits{FileBytes: 1000}), h.remote(repo))
 		_, err = tree.ReadFile("large")
-		wantError(t, err, ErrLimit, "large: limit exceeded: the file has 2 MiB")
+		wantError(t, err, ErrLimit, "large: limit exceeded: the file has 2Mi")
 		_, err = tree.ReadFile("small")
 		must(t, err)
 		_, err = poll(t, New(dir, Limits{RepoBytes: 1 << 20}), h.remote(repo))
-		wantError(t, err, ErrLimit, "larger than 1 MiB")
+		wantError(t, err, ErrLimit, "larger than 1Mi")
 
 		// Twelve small objects that spell out a billion files.
 		kind, id := "100644 blob", repo.GitInput(strings.NewReader(""), "hash-object", "-w", "--stdin")
@@ -227,6 +227,6 @@ func TestHugeObjectIsRefusedBeforeItIsUnpacked(t *testing.T) {
 	repo.Git("gc", "--quiet")
 	everywhere(t, func(t *testing.T, h host) {
 		_, err := poll(t, newSource(t), h.remote(repo))
-		wantError(t, err, ErrLimit, "an object of 129 MiB")
+		wantError(t, err, ErrLimit, "an object of 129Mi")
 	})
 }

@@ -17,6 +17,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/sideband"
+
+	"github.com/plumbline-gitops/plumbline/internal/bytesize"
 )
 
 // connection carries one conversation with git-upload-pack. It ends when the
@@ -91,7 +93,7 @@ func readListing(conn connection) (*packp.AdvRefs, error) {
 	case errors.Is(err, packp.ErrEmptyInput):
 		return nil, conn.hungUp()
 	case limited.N == 0:
-		return nil, fmt.Errorf("%w: the list of refs is larger than %s; delete unused refs", ErrLimit, byteCount(maxListingBytes))
+		return nil, fmt.Errorf("%w: the list of refs is larger than %s; delete unused refs", ErrLimit, bytesize.String(maxListingBytes))
 	case errors.As(err, &unexpected):
 		if bytes.Contains(unexpected.Data, []byte("object-format=sha256")) {
 			return nil, errSHA256

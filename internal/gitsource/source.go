@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -54,6 +55,7 @@ type Source struct {
 	// lastMiss identifies the last search of a whole history that found
 	// nothing. It is not repeated until the remote's refs move.
 	lastMiss string
+	spoiled  atomic.Bool
 }
 
 // New returns a Source that keeps its cache in cacheDir. It does no I/O.
@@ -109,6 +111,11 @@ func (s *Source) Checkout(ctx context.Context, r Remote, commit string) (*Tree, 
 	s.cache.evict(c.used)
 	return &Tree{root: root, fileBytes: s.limits.FileBytes}, nil
 }
+
+// Spoiled reports whether, since the last call, a Tree has failed a read because the cache was
+// damaged and could not be repaired. What was made of its trees may then hold errors that are not
+// the commit's, and has to be made again.
+func (s *Source) Spoiled() bool { return s.spoiled.Swap(false) }
 
 // snapshot returns the commit's snapshot, from the cache if it is there.
 // Otherwise it builds on another commit's, unless damage has made them suspect.

@@ -90,5 +90,5 @@ func TestSubmodulesCountTowardsTheLimits(t *testing.T) {
 	_, err := poll(t, newSource(t), Remote{URL: repo.URL()})
 	wantError(t, err, ErrLimit, "nest more than")
 	_, err = poll(t, New(t.TempDir(), Limits{RepoBytes: 3000}), Remote{URL: repo.URL()})
-	wantError(t, err, ErrLimit, "larger than 3000 bytes")
+	wantError(t, err, ErrLimit, "larger than 3000;")
 }

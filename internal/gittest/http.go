@@ -15,6 +15,7 @@ import (
 	"net/http/cgi"
 	"net/http/httptest"
 	"net/url"
+	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -35,6 +36,7 @@ type HTTPServer struct {
 	// CABundle is the PEM certificate of this server's own authority.
 	CABundle []byte
 	options  HTTPOptions
+	impostor atomic.Pointer[http.HandlerFunc]
 }
 
 // NewHTTPServer starts a server on loopback, and stops it when the test ends.
@@ -63,6 +65,9 @@ func NewHTTPServer(t testing.TB, options HTTPOptions) *HTTPServer {
 // URL returns a repository's URL on this server. Its path is the folder's.
 func (s *HTTPServer) URL(r *Repo) string { return s.BaseURL + (&url.URL{Path: r.Dir}).EscapedPath() }
 
+// AnswerWith lets handler answer every request in git's place, until it is called with nil.
+func (s *HTTPServer) AnswerWith(handler http.HandlerFunc) { s.impostor.Store(&handler) }
+
 func (s *HTTPServer) serve(w http.ResponseWriter, r *http.Request) {
 	user, password, given := r.BasicAuth()
 	s.count(func(c *Counts) {
@@ -75,6 +80,10 @@ func (s *HTTPServer) serve(w http.ResponseWriter, r *http.Request) {
 			c.WithCredentials++
 		}
 	})
+	if handler := s.impostor.Load(); handler != nil && *handler != nil {
+		(*handler)(w, r)
+		return
+	}
 	if !s.admits(user, password) {
 		w.Header().Set("WWW-Authenticate", `Basic realm="git"`)
 		// The refusal quotes the credentials, so tests can look for a leak.

@@ -1,6 +1,7 @@
 package gittest
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"sync"
@@ -23,9 +24,17 @@ type Traffic struct {
 	fault  *fault
 }
 
+type faultKind int
+
+const (
+	cutting faultKind = iota
+	hanging
+	garbling
+)
+
 type fault struct {
 	after   int
-	hang    bool
+	kind    faultKind
 	reached chan struct{}
 	once    sync.Once
 }
@@ -46,15 +55,18 @@ func (t *Traffic) Reset() {
 
 // HangAfter makes each answer stall after n bytes, until the client leaves.
 // The channel is closed when the first one does.
-func (t *Traffic) HangAfter(n int) <-chan struct{} { return t.inject(n, true) }
+func (t *Traffic) HangAfter(n int) <-chan struct{} { return t.inject(n, hanging) }
 
 // CutAfter makes each answer end after n bytes.
-func (t *Traffic) CutAfter(n int) { t.inject(n, false) }
+func (t *Traffic) CutAfter(n int) { t.inject(n, cutting) }
 
-func (t *Traffic) inject(after int, hang bool) <-chan struct{} {
+// GarbleAfter changes the byte of each answer that follows the first n.
+func (t *Traffic) GarbleAfter(n int) { t.inject(n, garbling) }
+
+func (t *Traffic) inject(after int, kind faultKind) <-chan struct{} {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.fault = &fault{after: after, hang: hang, reached: make(chan struct{})}
+	t.fault = &fault{after: after, kind: kind, reached: make(chan struct{})}
 	return t.fault.reached
 }
 
@@ -72,8 +84,13 @@ func (t *Traffic) answer(ctx context.Context, out io.Writer, cut func()) io.Writ
 	sent := 0
 	return writerFunc(func(p []byte) (int, error) {
 		allowed := len(p)
-		if f != nil {
+		switch {
+		case f == nil:
+		case f.kind != garbling:
 			allowed = min(allowed, f.after-sent)
+		case sent <= f.after && f.after < sent+len(p):
+			p = bytes.Clone(p)
+			p[f.after-sent] ^= 0xff
 		}
 		t.count(func(c *Counts) { c.BytesSent += allowed })
 		sent += allowed
@@ -82,7 +99,7 @@ func (t *Traffic) answer(ctx context.Context, out io.Writer, cut func()) io.Writ
 			return n, err
 		}
 		f.once.Do(func() { close(f.reached) })
-		if f.hang {
+		if f.kind == hanging {
 			<-ctx.Done()
 		}
 		cut()

@@ -124,6 +124,9 @@ func (p *poller) poll(ctx context.Context, r *remote, repo *api.GitRepo, last *l
 	if last.isOf(repo) {
 		next.commit, next.head, next.at = last.commit, last.head, last.at
 	}
+	if r.Spoiled() {
+		next.head, next.at = nil, nil
+	}
 	secrets, err := grant.ReadSecrets(repo.Spec, repo.Namespace, repo.Spec.ShareCredentials, func(name string) (map[string][]byte, bool, error) {
 		var secret corev1.Secret
 		found, err := p.get(ctx, key{Namespace: repo.Namespace, Name: name}, &secret)

@@ -5,6 +5,9 @@
 {{- if gt (int $v.replicas) 1 }}
 {{- $args = append $args "--leader-elect" }}
 {{- end }}
+{{- if $v.requireServiceAccount }}
+{{- $args = append $args "--require-service-account" }}
+{{- end }}
 {{- range $v.allowedNamespaces }}
 {{- $args = append $args (print "--allowed-namespace=" .) }}
 {{- end }}
