@@ -58,11 +58,6 @@ func TestShared(t *testing.T) {
 		{"an emptied repository", emptiedRepository},
 		{"paused", paused},
 		{"paused while git is away", pausedWithoutGit},
-		{"a split record", splitRecord},
-		{"a deleted record", deletedRecord},
-		{"a damaged record", damagedRecord},
-		{"a newer record", newerRecord},
-		{"an unlabelled record", unlabelledRecord},
 		{"flags, variables and the config file", settings},
 		{"bad settings", badSettings},
 	} {

@@ -160,6 +160,14 @@ func (s *site) get(ref kube.Ref) *kube.Object {
 	return object
 }
 
+// records returns the Secrets that hold records.
+func (s *site) records() []kube.Object {
+	s.Helper()
+	secrets, err := s.person.List(s.Context(), kube.SecretRef(s.ns, ""), "plumbline.dev/record-of")
+	s.must(err)
+	return secrets
+}
+
 // absent is the value of a ConfigMap that does not exist.
 const absent = "(absent)"
 

@@ -188,7 +188,8 @@ func (s *story) writes(resource string) (names []string) {
 	requests, err := s.cluster.Requests()
 	s.must(err)
 	for _, r := range requests {
-		if r.Namespace == s.name && r.Resource == resource && r.Mutating() && !r.DryRun && r.Verb != "delete" {
+		expiry := r.Resource == "jobs" && r.Verb == "update" // A hook gets its ttlSecondsAfterFinished once it has finished.
+		if r.Namespace == s.name && r.Resource == resource && r.Mutating() && !r.DryRun && r.Verb != "delete" && !expiry {
 			names = append(names, r.Name)
 		}
 	}

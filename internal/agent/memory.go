@@ -24,7 +24,7 @@ type memory struct {
 
 // open takes over a loaded record. A damaged one counts as empty, so nothing is pruned on a guess.
 func (m *memory) open(loaded record.Loaded) {
-	*m = memory{Loaded: loaded}
+	*m = memory{Loaded: loaded, unsaved: loaded.File.Untidy()}
 	if damaged, ok := errors.AsType[*record.DamagedError](m.Err); ok {
 		m.Err = nil
 		m.noteLoss(damaged.Error())
@@ -50,19 +50,47 @@ func (m *memory) leftGit() bool {
 			return false
 		}
 	}
-	return m.File.Stored() && m.Record.Inputs == "" && !m.Record.Unfinished && m.Record.Rejected == nil
+	return m.File.Stored() && m.Record.Inputs == "" && !m.Record.Unfinished && m.Record.Rejected == nil && len(m.Record.Lost) == 0
 }
 
+// holdsObjects reports whether removing the bundle could delete anything.
+func (m *memory) holdsObjects() bool { return len(m.Record.Inventory)+len(m.Record.Lost) > 0 }
+
+// reload reads the record again if it is unusable, or if the watch shows that somebody has touched it.
 func (u *unit) reload(ctx context.Context) error {
-	if u.usable() {
+	if disturbed := u.follow(ctx, u.File); u.usable() && !disturbed {
 		return nil
 	}
 	loaded, err := record.Load(ctx, u.repo.agent.client, u.repo.owner(u.name))
 	if err != nil {
 		return err
 	}
-	u.open(loaded)
+	u.follow(ctx, loaded.File)
+	damaged, isDamaged := errors.AsType[*record.DamagedError](loaded.Err)
+	switch {
+	case u.File.Sound() && isDamaged:
+		u.restore(loaded.File, damaged.Error())
+	case u.File.Sound() && !loaded.File.Stored():
+		u.restore(loaded.File, recordDeleted)
+	case u.usable() && loaded.Err == nil:
+		u.File.Acknowledge(loaded.File)
+		u.unsaved = u.unsaved || u.File.Untidy()
+	default:
+		u.open(loaded)
+	}
 	return u.Err
+}
+
+func (u *unit) follow(ctx context.Context, file *record.File) (disturbed bool) {
+	return !u.repo.agent.Once && file.Follow(ctx, u.own)
+}
+
+const recordDeleted = "the record was deleted"
+
+// restore makes the next save replace a stored record that is lost with the one in memory.
+func (m *memory) restore(lost *record.File, how string) {
+	m.File, m.stale, m.unsaved = lost, false, true
+	m.Record.Notice = how + "; it was written again from the agent's memory, and nothing is lost"
 }
 
 // save stores the record if it has changed. A bundle that has never applied anything needs none.

@@ -174,6 +174,9 @@ func (u *rehearsal) renderWant(ctx context.Context) (err error) {
 	if u.Record.Notice != "" {
 		u.result.Warnings = append(u.result.Warnings, u.Record.Notice)
 	}
+	if op := u.Record.Operation; op != nil && op.Sealed {
+		u.bundle.Complete(op)
+	}
 	if w.removed {
 		u.rendered(w, map[kube.ID]bool{})
 		return nil
@@ -252,6 +255,13 @@ func (u *rehearsal) plan(ctx context.Context, coming arrivals) (err error) {
 		u.due = nil
 	}
 	t := &turn{want: w}
+	if u.due == nil && !options.Paused && u.Record.Rejected == nil {
+		if u.findings, _ = u.bundle.Inspect(ctx, nil); u.bundle.Reclaim(u.findings) {
+			if u.due, err = u.pending(ctx, t); err != nil {
+				return err
+			}
+		}
+	}
 	switch {
 	case w.cycle != nil:
 		return w.cycle
@@ -288,7 +298,7 @@ func (u *rehearsal) planRender(ctx context.Context, coming arrivals) (err error)
 		}
 	}
 	if in := u.due.inheritance; in != nil {
-		if _, err := u.bundle.TakeOver(ctx, in, op.Desired); err != nil {
+		if _, err := u.bundle.TakeOver(ctx, in, op); err != nil {
 			return err
 		}
 	}
@@ -307,7 +317,7 @@ func (u *rehearsal) planRender(ctx context.Context, coming arrivals) (err error)
 
 // planDrift is for a bundle that would not be applied.
 func (u *rehearsal) planDrift(ctx context.Context) error {
-	findings, _ := u.bundle.Inspect(ctx, nil)
+	findings, _ := u.bundle.Inspect(ctx, u.findings)
 	if err := findings.Err(); err != nil {
 		return err
 	}
@@ -355,7 +365,7 @@ func withAdditions(changes []apply.Change, findings apply.Findings) {
 func (u *rehearsal) planRemoval(ctx context.Context) (err error) {
 	options := &u.Record.Options
 	options.KeepResources = options.KeepResources || u.want.keepResources
-	if !u.leftGit() && !u.want.deliberate && len(u.Record.Inventory) > 0 && !options.KeepResources && u.repositoryIsEmpty() {
+	if !u.leftGit() && !u.want.deliberate && u.holdsObjects() && !options.KeepResources && u.repositoryIsEmpty() {
 		return errEmptyRepository
 	}
 	u.result.Changes, u.lastHooks, err = u.bundle.PreviewRemoval(ctx)

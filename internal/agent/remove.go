@@ -17,16 +17,17 @@ var errEmptyRepository = errors.New("the repository renders no object, and so wo
 func (u *unit) remove(ctx context.Context, t *turn) {
 	w := t.want
 	u.inherited, u.render = nil, nil
-	if w.paused && len(u.Record.Inventory) > 0 && !u.leftGit() {
+	if w.paused && u.holdsObjects() && !u.leftGit() {
 		u.rendered(w, u.wants(nil))
 		t.Held = "the repository is paused, and the bundle has left git"
 		return
 	}
+	t.Failure = u.conclude(ctx)
 	u.rendered(w, map[kube.ID]bool{})
 	if w.keepResources && !u.Record.Options.KeepResources {
 		u.Record.Options.KeepResources, u.unsaved = true, true
 	}
-	if u.leftGit() {
+	if t.Failure != nil || u.leftGit() {
 		return
 	}
 	if !u.repo.beginDeploy(u, w) {
@@ -34,7 +35,7 @@ func (u *unit) remove(ctx context.Context, t *turn) {
 		return
 	}
 	defer u.repo.update(func() { u.deploying = false })
-	if !w.deliberate && len(u.Record.Inventory) > 0 && !u.Record.Options.KeepResources && u.repositoryIsEmpty() {
+	if !w.deliberate && u.holdsObjects() && !u.Record.Options.KeepResources && u.repositoryIsEmpty() {
 		if t.afterQuiet = true; len(w.behind) > 0 {
 			t.Waiting = "waiting for the hub to grant bundle " + w.behind[0] + ", where the objects may have moved"
 		} else {

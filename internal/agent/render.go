@@ -52,6 +52,11 @@ func (u *unit) pending(ctx context.Context, t *turn) (*render, error) {
 	if apply.CancelRemoval(r) {
 		u.unsaved = true
 	}
+	if r.Operation != nil && r.Operation.Inputs != inputs {
+		if err := u.conclude(ctx); err != nil {
+			return nil, &clusterError{err}
+		}
+	}
 	if r.Rejected != nil && r.Rejected.Inputs == inputs && r.Rejected.Terms != apply.Terms(r.Options) {
 		r.Rejected, u.unsaved = nil, true
 	}
@@ -80,6 +85,15 @@ func (u *unit) pending(ctx context.Context, t *turn) (*render, error) {
 		return nil, &clusterError{errDependencies}
 	}
 	return u.render, u.retries.render.try(func() error { return u.complete(ctx, w, u.render) })
+}
+
+// conclude finishes an operation that has gone too far for a newer commit to take its place.
+func (u *unit) conclude(ctx context.Context) error {
+	if op := u.Record.Operation; op == nil || !op.Sealed {
+		return nil
+	}
+	defer u.settled()
+	return u.retries.render.try(func() error { return u.bundle.Conclude(ctx) })
 }
 
 // clusterError is a failure to render that may go away without a commit.
@@ -156,7 +170,7 @@ func (u *unit) renderAfresh(ctx context.Context, w *want, r *render) (err error)
 // history reads the bundle's Helm release. A bundle without a chart has one only if it took one over.
 func (u *unit) history(ctx context.Context, w *want) (release.History, error) {
 	chartless := !w.deployment.Helm() && u.Record.Release == nil
-	if chartless && u.Record.Inputs != "" {
+	if chartless && (u.Record.Inputs != "" || release.Absent(ctx, u.bundle.Cluster.Client, u.bundle.ReleaseName())) {
 		return nil, nil
 	}
 	history, err := release.Read(ctx, u.bundle.Cluster.Client, u.bundle.ReleaseName())

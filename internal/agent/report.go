@@ -25,7 +25,11 @@ func (u *unit) report(ctx context.Context, t *turn) {
 	removed := t.Failure == nil && t.Trouble == nil && t.Held == "" && t.Waiting == "" && (t.removing() || t.want == nil && u.leftGit())
 	err := u.retries.report.try(func() error {
 		if removed {
-			return errors.Join(u.saveOrDelete(ctx), u.repo.board.Withdraw(ctx, u.own, u.name))
+			// A status that outlived its record would tell the next start that the record was lost.
+			if err := u.repo.board.Withdraw(ctx, u.own, u.name); err != nil {
+				return errors.Join(err, u.save(ctx))
+			}
+			return u.saveOrDelete(ctx)
 		}
 		return errors.Join(u.publish(ctx, t.Bundle), u.save(ctx))
 	})

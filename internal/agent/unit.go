@@ -81,7 +81,15 @@ func (u *unit) inherit(last api.BundleDeploymentStatus) {
 		u.inherited = c
 	}
 	if !u.File.Stored() && last.ResourceCounts.DesiredReady > 0 {
-		u.noteLoss("the record was deleted")
+		u.noteLoss(recordDeleted)
+	}
+	if u.isLost() && u.Record.Lost == nil {
+		for _, r := range last.Resources {
+			u.Record.Lost = append(u.Record.Lost, kube.Ref(r.ObjectReference))
+		}
+		for _, r := range last.RetainedStatus {
+			u.Record.Lost = append(u.Record.Lost, kube.Ref(r.ObjectReference))
+		}
 	}
 }
 
@@ -106,7 +114,10 @@ func (u *unit) reconcile(ctx context.Context, w *want) *turn {
 		default:
 			u.update(ctx, t)
 		}
-		u.inspect(ctx, t)
+		if u.inspect(ctx, t); !outdated && u.reclaim(t) {
+			u.update(ctx, t)
+			u.inspect(ctx, t)
+		}
 		u.correct(ctx, t)
 	}
 	u.announce(t)

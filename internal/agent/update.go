@@ -53,6 +53,17 @@ func (u *unit) update(ctx context.Context, t *turn) {
 	}
 }
 
+// reclaim makes an applied render due again if another bundle has taken one of its objects and no longer
+// wants it. That is a move which was reverted before this bundle had stored its half of it.
+func (u *unit) reclaim(t *turn) bool {
+	idle := t.want != nil && !t.removing() && t.Failure == nil && t.Waiting == "" && t.Held == "" && !t.paused && !u.Record.Options.Paused
+	if !idle || len(u.bundle.TakenByNeighbours(t.Findings)) == 0 || !u.repo.beginDeploy(u, t.want) {
+		return false
+	}
+	defer u.repo.update(func() { u.deploying = false })
+	return u.bundle.Reclaim(t.Findings)
+}
+
 // changesNothing reports whether new inputs gave the objects that are applied. A chart's new inputs
 // are an upgrade all the same, with hooks and a revision.
 func (u *unit) changesNothing(w *want, op *record.Operation) bool {
@@ -120,7 +131,7 @@ func (u *unit) deploy(ctx context.Context, t *turn, r *render) (err error) {
 	}
 	if r.inheritance != nil {
 		var undo func()
-		if undo, err = u.bundle.TakeOver(ctx, r.inheritance, op.Desired); err != nil {
+		if undo, err = u.bundle.TakeOver(ctx, r.inheritance, op); err != nil {
 			return redact.Values(op.Sensitive).Error(err)
 		}
 		// A takeover that was refused leaves nothing that a later commit could prune.

@@ -98,7 +98,13 @@ func (b *Bundle) finish(desired []Desired) {
 		}
 		b.Record.Inventory[id] = entry
 	}
-	b.Record.Unfinished, b.Record.Operation = false, nil
+	for _, ref := range b.Record.Lost {
+		_, wanted := sources[ref.ID()]
+		if _, held := b.Record.Inventory[ref.ID()]; !held && !wanted {
+			b.Record.Inventory[ref.ID()] = record.Entry{Ref: ref, Retired: true, Unproven: true}
+		}
+	}
+	b.Record.Unfinished, b.Record.Operation, b.Record.Lost = false, nil, nil
 	b.Record.Installed = b.Record.Installed || len(desired) > 0
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/plumbline-gitops/plumbline/internal/bundle"
 	"github.com/plumbline-gitops/plumbline/internal/diff"
@@ -22,8 +23,9 @@ const (
 	runAnnotation = "plumbline.dev/hook-run"
 	// defaultHookTimeout is Helm's.
 	defaultHookTimeout = 5 * time.Minute
-	// minimumTTL is how many seconds a finished Job stays at least, so that its outcome can be seen.
+	// minimumTTL is how many seconds a finished Job stays at least, so that a person can see its outcome.
 	minimumTTL int64 = 60
+	ttlField         = "ttlSecondsAfterFinished"
 )
 
 // WaitError means that an operation goes on once something in the cluster has changed.
@@ -84,12 +86,20 @@ func (h hookRun) disposable(policy string) bool {
 	return slices.Contains(h.DeletePolicies, policy) && !h.Ref.HoldsData()
 }
 
-func (h hookRun) runs() bool { return h.Ref.Is(kube.Job) || h.Ref.Is(kube.Pod) }
+func (h hookRun) runs() bool { return runsToEnd(h.Ref) }
 
 // vanishes reports whether the hook's object goes by itself after a failure.
 func (h hookRun) vanishes() bool {
-	desired, err := record.Decode(h.Manifest)
-	return err != nil || h.disposable("hook-failed") || kube.At(desired.Object, "spec", "ttlSecondsAfterFinished") != nil
+	_, expires := h.ttl()
+	return expires || h.disposable("hook-failed")
+}
+
+// ttl returns the ttlSecondsAfterFinished that the hook's Job is to get.
+func (h hookRun) ttl() (seconds int64, set bool) {
+	if desired, err := record.Decode(h.Manifest); err == nil && h.Ref.Is(kube.Job) { // Starting the hook reports the error.
+		seconds, set = kube.At(desired.Object, "spec", ttlField).(int64)
+	}
+	return max(seconds, minimumTTL), set
 }
 
 func hooksAt(op *record.Operation, phase string) (runs []hookRun) {
@@ -114,6 +124,9 @@ func (b *Bundle) runHooks(ctx context.Context, op *record.Operation, phase strin
 	}
 	for i, h := range runs {
 		err := b.runHook(ctx, h)
+		if failure := b.expire(ctx, h); failure != nil {
+			return fmt.Errorf("%s: setting %s: %w", h, ttlField, failure)
+		}
 		if op.Runs[h.key].Outcome == health.Failed {
 			err = errors.Join(err, b.cleanUp(ctx, runs[i:i+1], "hook-failed"), b.cleanUp(ctx, runs[:i], "hook-succeeded"))
 		}
@@ -184,10 +197,35 @@ func (b *Bundle) runHook(ctx context.Context, h hookRun) error {
 	run.GivenUp = run.Outcome != health.Complete && (run.GivenUp || h.is(live) && errors.As(verdict, new(*FailedError)))
 	if h.op.Runs[h.key] = run; run != before {
 		if err := b.Save(ctx); err != nil {
+			// The object is the only proof of the run until its outcome is stored, so it must not be cleaned up.
+			if h.op.Runs[h.key] = before; !started {
+				delete(h.op.Runs, h.key)
+			}
 			return err
 		}
 	}
 	return verdict
+}
+
+// expire gives a Job its ttlSecondsAfterFinished once its outcome is stored. With that set from the
+// start, it could finish and go during an outage, and nothing would tell whether it had run.
+func (b *Bundle) expire(ctx context.Context, h hookRun) error {
+	seconds, set := h.ttl()
+	if run := h.op.Runs[h.key]; !set || run.Outcome == "" || run.UID == "" {
+		return nil
+	}
+	read := b.current
+	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		live, err := read(ctx, h.Ref)
+		if read = b.Cluster.Get; err != nil || !h.is(live) || kube.At(live.Object, "spec", ttlField) != nil {
+			return err
+		}
+		live = live.DeepCopy()
+		if err = unstructured.SetNestedField(live.Object, seconds, "spec", ttlField); err == nil {
+			_, err = b.Cluster.Write(ctx, kube.Write{Verb: kube.Update, Object: live})
+		}
+		return err
+	})
 }
 
 func (b *Bundle) judgeHook(ctx context.Context, h hookRun, run record.HookRun, live *kube.Object) error {
@@ -242,10 +280,8 @@ func (b *Bundle) startHook(ctx context.Context, h hookRun, live *kube.Object) (*
 	if err != nil {
 		return nil, err
 	}
-	if spec, _ := desired.Object["spec"].(map[string]any); h.Ref.Is(kube.Job) {
-		if ttl, set := spec["ttlSecondsAfterFinished"].(int64); set {
-			spec["ttlSecondsAfterFinished"] = max(ttl, minimumTTL)
-		}
+	if _, set := h.ttl(); set {
+		unstructured.RemoveNestedField(desired.Object, "spec", ttlField)
 	}
 	t := &task{desired: h.Desired, patient: true}
 	t.Item = diff.Item{Desired: desired, Source: h.Source}
@@ -261,6 +297,9 @@ func (b *Bundle) startHook(ctx context.Context, h hookRun, live *kube.Object) (*
 	// It is written as if it were new: no rule, and nothing that was there, has a say.
 	if err := b.replan(ctx, t, false, false); err != nil {
 		return nil, err
+	}
+	if b.Record.Inventory[h.Ref.ID()].DeletePolicies != nil {
+		delete(b.Record.Inventory, h.Ref.ID()) // The name passes from an abandoned run to this one.
 	}
 	// A restart knows the object by the operation's ID, which is not stored yet if nothing else was written.
 	if err := b.Save(ctx); err != nil {

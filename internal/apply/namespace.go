@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/plumbline-gitops/plumbline/internal/diff"
@@ -30,29 +31,53 @@ func (b *Bundle) missingNamespace(ctx context.Context, desired []Desired) (strin
 	return ref.Name, nil
 }
 
+// creatorAnnotation names the bundle that created a namespace, in case a crash keeps the UID from its record.
+const creatorAnnotation = "plumbline.dev/created-for"
+
 // prepareNamespace creates the release namespace if it is missing, and labels it before any pod can start there.
 func (b *Bundle) prepareNamespace(ctx context.Context, missing string) error {
 	if missing != "" {
-		created, err := b.Cluster.Write(ctx, kube.Write{Verb: kube.Create, Object: kube.NamespaceRef(missing).Empty()})
+		namespace := kube.NamespaceRef(missing).Empty()
+		namespace.SetAnnotations(map[string]string{creatorAnnotation: b.Comparer.Owner.String()})
+		created, err := b.Cluster.Write(ctx, kube.Write{Verb: kube.Create, Object: namespace})
 		if err == nil {
 			b.Record.Namespace = &record.Created{Name: missing, UID: created.GetUID()}
 			b.Changed(kube.RefOf(created), diff.Create)
 		} else if !apierrors.IsAlreadyExists(err) {
 			return fmt.Errorf("creating %s: %w", kube.NamespaceRef(missing), err)
 		}
-		b.Record.Decorated = record.Decoration{}
 	}
 	return b.DecorateNamespace(ctx)
+}
+
+// createdNamespace returns the UID of the namespace in the record, or "" if the bundle did not create it after all.
+func (b *Bundle) createdNamespace(ctx context.Context) (types.UID, error) {
+	ns := b.Record.Namespace
+	if ns.UID != "" {
+		return ns.UID, nil
+	}
+	live, err := b.Cluster.Get(ctx, kube.NamespaceRef(ns.Name))
+	if live == nil || !hasAnnotation(live, creatorAnnotation, b.Comparer.Owner.String()) {
+		return "", err
+	}
+	return live.GetUID(), nil
+}
+
+// decoration returns what the bundle may have set on its release namespace, and whether that has to change.
+func (b *Bundle) decoration() (before record.Decoration, due bool) {
+	options := b.Record.Options
+	if b.Record.Decorated.Namespace == options.Namespace {
+		before = b.Record.Decorated
+	}
+	return before, before.Attempted || !maps.Equal(before.Labels, options.NamespaceLabels) || !maps.Equal(before.Annotations, options.NamespaceAnnotations)
 }
 
 // DecorateNamespace sets namespaceLabels and namespaceAnnotations when they have changed. It removes
 // only keys that it set itself, because other bundles and controllers share the namespace.
 func (b *Bundle) DecorateNamespace(ctx context.Context) error {
-	options, before := b.Record.Options, b.Record.Decorated
-	if before.Namespace != options.Namespace {
-		before = record.Decoration{}
-	}
-	if maps.Equal(before.Labels, options.NamespaceLabels) && maps.Equal(before.Annotations, options.NamespaceAnnotations) {
+	options := b.Record.Options
+	before, due := b.decoration()
+	if !due {
 		return nil
 	}
 	ref := kube.NamespaceRef(options.Namespace)
@@ -61,18 +86,42 @@ func (b *Bundle) DecorateNamespace(ctx context.Context) error {
 		if err != nil || namespace == nil {
 			return err
 		}
-		namespace.SetLabels(redecorate(namespace.GetLabels(), before.Labels, options.NamespaceLabels))
-		namespace.SetAnnotations(redecorate(namespace.GetAnnotations(), before.Annotations, options.NamespaceAnnotations))
-		if _, err = b.Cluster.Write(ctx, kube.Write{Verb: kube.Update, Object: namespace}); err == nil {
-			b.Record.Decorated = record.Decoration{Namespace: ref.Name, Labels: options.NamespaceLabels, Annotations: options.NamespaceAnnotations}
-			b.Changed(ref, diff.Update)
+		labels := redecorate(namespace.GetLabels(), before.Labels, options.NamespaceLabels)
+		annotations := redecorate(namespace.GetAnnotations(), before.Annotations, options.NamespaceAnnotations)
+		if !maps.Equal(labels, namespace.GetLabels()) || !maps.Equal(annotations, namespace.GetAnnotations()) {
+			namespace.SetLabels(labels)
+			namespace.SetAnnotations(annotations)
+			if err := b.writeDecorated(ctx, namespace, before); err != nil {
+				return err
+			}
 		}
-		return err
+		b.Record.Decorated = record.Decoration{Namespace: ref.Name, Labels: options.NamespaceLabels, Annotations: options.NamespaceAnnotations}
+		return nil
 	})
 	if err != nil {
 		return fmt.Errorf("setting namespaceLabels and namespaceAnnotations on %s: %w", ref, err)
 	}
 	return nil
+}
+
+// writeDecorated stores the keys of both versions first, so that a later commit can remove either after a crash.
+func (b *Bundle) writeDecorated(ctx context.Context, namespace *kube.Object, before record.Decoration) error {
+	options := b.Record.Options
+	b.Record.Decorated = record.Decoration{
+		Namespace: options.Namespace, Attempted: true,
+		Labels: redecorate(before.Labels, nil, options.NamespaceLabels), Annotations: redecorate(before.Annotations, nil, options.NamespaceAnnotations),
+	}
+	if err := b.Save(ctx); err != nil {
+		b.Record.Decorated = before
+		return err
+	}
+	_, err := b.Cluster.Write(ctx, kube.Write{Verb: kube.Update, Object: namespace})
+	if err == nil {
+		b.Changed(kube.RefOf(namespace), diff.Update)
+	} else if wasRefused(err) {
+		b.Record.Decorated = before
+	}
+	return err
 }
 
 func redecorate(live, before, now map[string]string) map[string]string {

@@ -58,6 +58,8 @@ func (b *Bundle) admit(ctx context.Context, id kube.ID, chartCRD bool, live *kub
 		mark, _ = kube.OwnerOf(live)
 	}
 	sameRepo := mark.Namespace == self.Namespace && mark.Repo == self.Repo
+	// An intent to write gives no right to an object that somebody else has created since.
+	held = held && (own.Applied != nil || own.UID != "" || live == nil || sameRepo)
 	if held && !own.Retired && (mark == self || mark == kube.Owner{}) {
 		return own, nil
 	}
@@ -88,6 +90,36 @@ func (b *Bundle) admit(ctx context.Context, id kube.ID, chartCRD bool, live *kub
 		return own, b.CheckFleet(ctx, nil)
 	}
 	return own, nil
+}
+
+// TakenByNeighbours returns the applied objects that another bundle of the repository has marked, with that bundle's name.
+func (b *Bundle) TakenByNeighbours(findings Findings) map[kube.ID]string {
+	self, taken := b.Comparer.Owner, map[kube.ID]string{}
+	for id, f := range findings {
+		if f.Live == nil || f.Live.GetDeletionTimestamp() != nil {
+			continue
+		}
+		if mark, _ := kube.OwnerOf(f.Live); mark != self && mark.Namespace == self.Namespace && mark.Repo == self.Repo {
+			taken[id] = mark.Bundle
+		}
+	}
+	return taken
+}
+
+// Reclaim marks the render as not applied if a neighbour holds one of its objects without wanting it, and
+// reports whether it did. A chart then starts from its release, which the neighbour may have upgraded.
+func (b *Bundle) Reclaim(findings Findings) bool {
+	for id, name := range b.TakenByNeighbours(findings) {
+		for _, n := range b.Repository() {
+			if _, holds := n.Inventory[id]; n.Name == name && holds && !n.claims(id) {
+				if b.Record.Unfinished = true; b.Record.Release != nil {
+					b.Record.Inputs = ""
+				}
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // refuseForeign fails if a bundle of another repository or agent has marked the object, and still claims it.

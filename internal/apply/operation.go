@@ -70,7 +70,7 @@ func (b *Bundle) forward(ctx context.Context, op *record.Operation) error {
 				return err
 			}
 		}
-		plan, err := b.Plan(ctx, op.Desired)
+		plan, err := b.planOperation(ctx, op)
 		if err != nil {
 			return err
 		}
@@ -86,6 +86,11 @@ func (b *Bundle) forward(ctx context.Context, op *record.Operation) error {
 	if err := b.runHooks(ctx, op, "post"); err != nil {
 		return err
 	}
+	if op.Sealed = op.Revision != nil; op.Sealed {
+		if err := b.Save(ctx); err != nil {
+			return err
+		}
+	}
 	if err := b.writeRelease(ctx, op); err != nil {
 		return err
 	}
@@ -93,14 +98,57 @@ func (b *Bundle) forward(ctx context.Context, op *record.Operation) error {
 	return nil
 }
 
+// Conclude completes the sealed operation in the record, whose revision may or may not have been
+// written. If the server refuses that revision, the operation is left for the next one to replace.
+func (b *Bundle) Conclude(ctx context.Context) error {
+	op, synced := b.Record.Operation, b.Record.Synced
+	switch err := b.writeRelease(ctx, op); {
+	case apierrors.IsForbidden(err), apierrors.IsNotFound(err), apierrors.IsInvalid(err):
+		op.Sealed = false
+	case err != nil:
+		return err
+	default:
+		b.Complete(op)
+		b.Record.Synced = synced // The options are already those of the newer commit.
+	}
+	return nil
+}
+
+// planOperation is Plan, except that it refuses to install a chart over its own Secrets. They are
+// then all that is left of an earlier install, and may hold the only copy of a generated password.
+func (b *Bundle) planOperation(ctx context.Context, op *record.Operation) (Plan, error) {
+	plan, err := b.Plan(ctx, op.Desired)
+	r := b.Record
+	if op.Event != "install" || op.Release == nil || r.Options.TakeOwnership {
+		return plan, err
+	}
+	for _, step := range plan.Steps {
+		if _, held := r.Inventory[step.Ref().ID()]; held || step.Live == nil || !step.Ref().Is(kube.Secret) || !b.Comparer.Owner.Marks(step.Live) ||
+			r.Notice == "" && slices.ContainsFunc(keepers, func(k [2]string) bool { return hasAnnotation(step.Live, k[0], k[1]) }) {
+			continue
+		}
+		data, _ := step.Desired.Object["data"].(map[string]any)
+		for key := range data {
+			if live := kube.Text(step.Live.Object, "data", key); live != "" && live != kube.Text(data, key) {
+				return Plan{}, fmt.Errorf("%s: this bundle installed it, but neither its record nor %s is left, and a new install would change its values, "+
+					"such as a generated password; give the chart those values, or to replace them, set helm.takeOwnership: true", step.Ref(), op.Release)
+			}
+		}
+	}
+	return plan, err
+}
+
+// keepers are the annotations by which an object outlives its bundle on purpose.
+var keepers = [][2]string{{"helm.sh/resource-policy", "keep"}, {PruneAnnotation, "false"}}
+
 // begin enters the operation into the record. One that a restart can make again from git is not kept.
 func (b *Bundle) begin(op *record.Operation, plan Plan) {
 	r := b.Record
 	if r.Operation != op {
 		if r.Operation != nil {
-			op.Existing = r.Operation.Existing
+			op.Existing, op.Inherited = r.Operation.Existing, sortedIDs(slices.Concat(op.Inherited, r.Operation.Inherited))
 		}
-		r.Operation = nil
+		abandon(r)
 		if op.Release != nil || len(op.Hooks) > 0 || r.Options.Atomic {
 			r.Operation = op
 		}
@@ -117,7 +165,7 @@ func (b *Bundle) begin(op *record.Operation, plan Plan) {
 // that can be done without what the hooks may bring.
 func (b *Bundle) before(ctx context.Context, op *record.Operation) error {
 	if len(op.Runs) == 0 {
-		plan, err := b.Plan(ctx, op.Desired)
+		plan, err := b.planOperation(ctx, op)
 		failures := objectErrors(err)
 		if err != nil && (len(failures) == 0 || slices.ContainsFunc(failures, noHookCures)) {
 			return err
@@ -235,6 +283,7 @@ func (b *Bundle) back(ctx context.Context, op *record.Operation) error {
 			rejected.Wants = append(rejected.Wants, id)
 		}
 	}
+	abandon(b.Record)
 	b.finish(previous)
 	for _, id := range op.Existing {
 		if b.Record.Inventory[id].Retired {

@@ -66,7 +66,7 @@ func (b *Bundle) Preview(ctx context.Context, op *record.Operation, arriving Arr
 	b.release = op.Release
 	defer func() { b.release = nil }()
 	before := hookChanges(op, "pre")
-	changes, err := b.previewPlan(ctx, op.Desired, func(e *diff.ObjectError) bool {
+	changes, err := b.previewPlan(ctx, op, func(e *diff.ObjectError) bool {
 		return len(before) > 0 && !noHookCures(e) || (kube.IsNotServed(e) || apierrors.IsNotFound(e)) && arriving(e.Ref)
 	})
 	if err != nil {
@@ -78,12 +78,12 @@ func (b *Bundle) Preview(ctx context.Context, op *record.Operation, arriving Arr
 
 // PreviewCorrection returns what correcting these objects would do.
 func (b *Bundle) PreviewCorrection(ctx context.Context, drifted []kube.ID) ([]Change, error) {
-	return b.previewPlan(ctx, b.Recorded(drifted), func(*diff.ObjectError) bool { return false })
+	return b.previewPlan(ctx, &record.Operation{Desired: b.Recorded(drifted)}, func(*diff.ObjectError) bool { return false })
 }
 
 // previewPlan describes a plan. A rejection that is excused will be over by the time of the write.
-func (b *Bundle) previewPlan(ctx context.Context, desired []Desired, excused func(*diff.ObjectError) bool) (changes []Change, err error) {
-	plan, err := b.Plan(ctx, desired)
+func (b *Bundle) previewPlan(ctx context.Context, op *record.Operation, excused func(*diff.ObjectError) bool) (changes []Change, err error) {
+	plan, err := b.planOperation(ctx, op)
 	failures := objectErrors(err)
 	if err != nil && (len(plan.Steps) == 0 || len(failures) == 0) {
 		return nil, err
@@ -193,11 +193,9 @@ func hookChanges(op *record.Operation, phase string) (changes []Change) {
 
 // PreviewNamespace returns what DecorateNamespace would do.
 func (b *Bundle) PreviewNamespace(ctx context.Context) ([]Change, error) {
-	options, before := b.Record.Options, b.Record.Decorated
-	if before.Namespace != options.Namespace {
-		before = record.Decoration{}
-	}
-	if maps.Equal(before.Labels, options.NamespaceLabels) && maps.Equal(before.Annotations, options.NamespaceAnnotations) {
+	options := b.Record.Options
+	before, due := b.decoration()
+	if !due {
 		return nil, nil
 	}
 	c := Change{Ref: kube.NamespaceRef(options.Namespace), Action: WouldUpdate, Reason: "by namespaceLabels and namespaceAnnotations"}

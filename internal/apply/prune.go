@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -46,11 +47,13 @@ type Departure struct {
 // failed keeps the fate Delete, and is tried again next time.
 func (b *Bundle) Prune(ctx context.Context, removed bool) (remaining []Departure, err error) {
 	retired := slices.DeleteFunc(b.Record.Inventory.Sorted(), func(e record.Entry) bool { return !e.Retired })
+	// A record that still claimed a deleted object would not bring it back after a crash and a revert.
+	save := sync.OnceValue(func() error { return b.Save(ctx) })
 	var failures []error
 	for _, wave := range slices.Backward(inWaves(retired, func(e record.Entry) kube.Ref { return e.Ref })) {
 		departures := make([]Departure, len(wave))
 		failures = append(failures, each(len(wave), func(i int) (err error) {
-			if departures[i], err = b.prune(ctx, wave[i], removed); err != nil {
+			if departures[i], err = b.prune(ctx, wave[i], removed, save); err != nil {
 				return &diff.ObjectError{Ref: wave[i].Ref, Err: fmt.Errorf("cannot be pruned: %w", b.Comparer.Redact(err, departures[i].live))}
 			}
 			return nil
@@ -66,12 +69,15 @@ func (b *Bundle) Prune(ctx context.Context, removed bool) (remaining []Departure
 	return remaining, errors.Join(failures...)
 }
 
-func (b *Bundle) prune(ctx context.Context, entry record.Entry, removed bool) (Departure, error) {
+func (b *Bundle) prune(ctx context.Context, entry record.Entry, removed bool, save func() error) (Departure, error) {
 	live, err := b.live(ctx, entry.Ref)
 	for attempt := 1; err == nil; attempt++ {
 		d := b.Decide(entry, live, removed, b.Repository())
 		if d.Fate != Delete {
 			return d, nil
+		}
+		if err := save(); err != nil {
+			return d, err
 		}
 		switch err = b.Cluster.Delete(ctx, live); {
 		case err == nil:
@@ -100,11 +106,16 @@ func (b *Bundle) fate(entry record.Entry, live *kube.Object, removed bool, neigh
 		return Waiting, "pruning comes last"
 	}
 	mark, marked := kube.OwnerOf(live)
-	switch interrupted := len(entry.Attempted) > 0 && mark == b.Comparer.Owner; {
+	switch interrupted := (len(entry.Attempted) > 0 || entry.Unproven) && mark == b.Comparer.Owner; {
 	case marked && mark != b.Comparer.Owner:
 		return Released, "it now belongs to bundle " + mark.Bundle
 	case live.GetUID() != entry.UID && !interrupted:
 		return Released, "it is not the object that was applied"
+	}
+	if entry.DeletePolicies != nil {
+		if fate, reason := b.fateOfHook(entry, live, removed); fate != Delete {
+			return fate, reason
+		}
 	}
 	if bundle := wantedBy(neighbours, id); bundle != "" {
 		return Waiting, "it is moving to bundle " + bundle
@@ -125,6 +136,8 @@ func (b *Bundle) fate(entry record.Entry, live *kube.Object, removed bool, neigh
 	allowed := says(PruneAnnotation, "true")
 	permit := fmt.Sprintf("delete it by hand, or annotate it with %s=true", PruneAnnotation)
 	switch {
+	case entry.Unproven && !allowed:
+		return Kept, "it left git while the record was lost; " + permit
 	case entry.Is(kube.Claim) && !allowed:
 		return Kept, "deleting a claim can delete its data; " + permit
 	case entry.ChartCRD && !allowed:

@@ -23,13 +23,21 @@ func (b *Bundle) BeginRemoval(ctx context.Context) error {
 	for id, entry := range r.Inventory {
 		livesOn = livesOn || !entry.ChartCRD && !entry.Is(kube.Namespace) && wantedBy(neighbours, id) != ""
 	}
+	if op := r.Operation; op != nil {
+		// What an unfinished takeover found in place is still the release's, which stays.
+		for _, id := range op.Inherited {
+			delete(r.Inventory, id)
+		}
+	}
 	switch removing := r.Operation != nil && r.Operation.Event == deleteEvent; {
 	case livesOn || len(r.DeleteHooks) == 0:
-		r.Operation, r.DeleteHooks = nil, nil
+		abandon(r)
+		r.DeleteHooks = nil
 	case !removing:
 		if i := slices.IndexFunc(neighbours, func(n Neighbour) bool { return n.Wants == nil }); i >= 0 {
 			return &WaitError{For: "bundle " + neighbours[i].Name + " to render, because this bundle may have moved there"}
 		}
+		abandon(r)
 		r.Operation = &record.Operation{ID: rand.Text(), Event: deleteEvent, Hooks: r.DeleteHooks}
 		if err := b.Save(ctx); err != nil {
 			return err
@@ -39,13 +47,6 @@ func (b *Bundle) BeginRemoval(ctx context.Context) error {
 	if op != nil {
 		if err := b.runHooks(ctx, op, "pre"); err != nil && !namespaceGone(err) {
 			return err
-		}
-	}
-	// An object that a takeover never got to write is still the other tool's.
-	for id, entry := range r.Inventory {
-		if entry.Applied == nil && !entry.Retired {
-			entry.UID = ""
-			r.Inventory[id] = entry
 		}
 	}
 	b.finish(nil)
@@ -58,7 +59,7 @@ func CancelRemoval(r *record.Record) bool {
 	if r.Operation == nil || r.Operation.Event != deleteEvent {
 		return false
 	}
-	r.Operation = nil
+	abandon(r)
 	return true
 }
 
@@ -80,8 +81,12 @@ func (b *Bundle) EndRemoval(ctx context.Context) (more bool, err error) {
 		return false, err
 	}
 	if ns := r.Namespace; ns != nil && r.Options.DeleteNamespace && r.Options.Namespace == ns.Name {
-		if ref := kube.NamespaceRef(ns.Name); r.Inventory[ref.ID()].UID == "" {
-			r.Inventory[ref.ID()], more = record.Entry{Ref: ref, UID: ns.UID, Retired: true}, true
+		uid, err := b.createdNamespace(ctx)
+		if err != nil {
+			return false, err
+		}
+		if ref := kube.NamespaceRef(ns.Name); uid != "" && r.Inventory[ref.ID()].UID == "" {
+			r.Inventory[ref.ID()], more = record.Entry{Ref: ref, UID: uid, Retired: true}, true
 		}
 	}
 	r.Namespace = nil

@@ -44,7 +44,10 @@ func (b *Bundle) Run(ctx context.Context, plan Plan) error {
 			b.noteOutcome(t)
 		}
 	}()
-	if plan.Writes() {
+	if plan.Namespace != "" {
+		b.Record.Namespace, b.Record.Decorated = &record.Created{Name: plan.Namespace}, record.Decoration{}
+	}
+	if plan.Writes() || plan.Namespace != "" {
 		if err := b.Save(ctx); err != nil {
 			return err
 		}
@@ -106,7 +109,7 @@ func (b *Bundle) noteIntent(t *task) {
 	if !slices.ContainsFunc(intent.Attempted, func(m record.Manifest) bool { return bytes.Equal(m, t.desired.Manifest) }) {
 		intent.Attempted = append(slices.Clip(intent.Attempted), t.desired.Manifest)
 	}
-	intent.Retired = false
+	intent.Retired, intent.DeletePolicies, intent.Unproven = false, nil, false
 	b.Record.Inventory[id] = intent
 }
 

@@ -78,7 +78,7 @@ func (b *Bundle) objectsOf(ctx context.Context, stored *helm.Release, bare bool)
 // the apply that follows removes the fields and prunes the objects that git no longer has.
 // Only an object that is marked as the release's counts: a manifest alone proves nothing.
 // undo is for an apply that is refused before it begins.
-func (b *Bundle) TakeOver(ctx context.Context, in *Inheritance, desired []Desired) (undo func(), err error) {
+func (b *Bundle) TakeOver(ctx context.Context, in *Inheritance, op *record.Operation) (undo func(), err error) {
 	name, self, neighbours := b.ReleaseName(), b.Comparer.Owner, b.Repository()
 	lives := make([]*kube.Object, len(in.manifests))
 	err = each(len(lives), func(i int) (err error) {
@@ -92,7 +92,7 @@ func (b *Bundle) TakeOver(ctx context.Context, in *Inheritance, desired []Desire
 		return nil, fmt.Errorf("%s: %w", name, firstOf(err))
 	}
 	wanted := map[kube.ID]bool{}
-	for _, d := range desired {
+	for _, d := range op.Desired {
 		wanted[d.Ref.ID()] = !d.Ref.Is(kube.Namespace)
 	}
 	taken, related := record.Inventory{}, b.Record.Options.TakeOwnership || in.fleetBundle == self.Bundle
@@ -114,8 +114,9 @@ func (b *Bundle) TakeOver(ctx context.Context, in *Inheritance, desired []Desire
 	}
 	r, installed := b.Record, b.Record.Installed
 	for id, entry := range taken {
-		r.Inventory[id] = entry
+		r.Inventory[id], op.Inherited = entry, append(op.Inherited, id)
 	}
+	op.Inherited = sortedIDs(op.Inherited)
 	r.Installed = installed || in.Deployed != nil
 	return func() {
 		for id := range taken {

@@ -107,7 +107,7 @@ func (b *Bundle) send(ctx context.Context, t *task) error {
 		name.Mark(t.Write.Object)
 	}
 	answer, err := b.Cluster.Write(ctx, t.Write)
-	if status := apierrors.APIStatus(nil); errors.As(err, &status) && status.Status().Code/100 == 4 || kube.IsNotServed(err) {
+	if wasRefused(err) {
 		t.uncertain = wasUncertain
 	}
 	if err != nil {
@@ -119,6 +119,12 @@ func (b *Bundle) send(ctx context.Context, t *task) error {
 		return b.awaitDefinition(ctx, answer)
 	}
 	return nil
+}
+
+// wasRefused reports whether a write is known to have changed nothing.
+func wasRefused(err error) bool {
+	var status apierrors.APIStatus
+	return errors.As(err, &status) && status.Status().Code/100 == 4 || kube.IsNotServed(err)
 }
 
 // discard deletes a hook's object, whatever has been written to it since it was read.

@@ -47,12 +47,16 @@ type Operation struct {
 	// Previous is the last render that was applied in full, and Existing what else was there before this one.
 	Previous []Desired `json:"previous,omitempty"`
 	Existing []kube.ID `json:"existing,omitempty"`
+	// Inherited lists the objects that a takeover found in place. They are not the bundle's to delete until it is complete.
+	Inherited []kube.ID `json:"inherited,omitempty"`
 	// Runs holds the hooks that have been started, by event and position.
 	Runs map[string]HookRun `json:"runs,omitempty"`
 	// Applied is when all of Desired had been written.
 	Applied time.Time `json:"applied,omitzero"`
 	// Ready is set once the objects were seen ready, or need not be.
 	Ready bool `json:"ready,omitempty"`
+	// Sealed is set once only the release record is left to write. No later commit can then take the operation's place.
+	Sealed bool `json:"sealed,omitempty"`
 	// Failure is set once the operation has been given up, and the way back to Previous has begun.
 	Failure string `json:"failure,omitempty"`
 }

@@ -52,6 +52,8 @@ type Record struct {
 	Decorated Decoration `json:"decorated,omitzero"`
 	// Notice tells of a record that was lost. It is shown until the bundle next changes.
 	Notice string `json:"notice,omitempty"`
+	// Lost lists the objects that the status named when the record was lost, until the next render is applied.
+	Lost []kube.Ref `json:"lost,omitempty"`
 	// Sensitive holds the values that must be hidden wherever they appear.
 	Sensitive []string  `json:"sensitive,omitempty"`
 	Warnings  []string  `json:"warnings,omitempty"`
@@ -63,7 +65,7 @@ func (r *Record) Empty() bool {
 	return len(r.Inventory) == 0 && r.Release == nil && r.Operation == nil && len(r.DeleteHooks) == 0 && r.Namespace == nil
 }
 
-// Created identifies one incarnation of an object.
+// Created identifies one incarnation of an object. It has no UID if the answer to its creation was never seen.
 type Created struct {
 	Name string    `json:"name"`
 	UID  types.UID `json:"uid"`
@@ -74,11 +76,13 @@ type Decoration struct {
 	Namespace   string            `json:"namespace,omitempty"`
 	Labels      map[string]string `json:"labels,omitempty"`
 	Annotations map[string]string `json:"annotations,omitempty"`
+	// Attempted is set from before a change until after it. The maps then hold the keys of both versions.
+	Attempted bool `json:"attempted,omitempty"`
 }
 
 // Equal reports whether two decorations are the same.
 func (d Decoration) Equal(other Decoration) bool {
-	return d.Namespace == other.Namespace && maps.Equal(d.Labels, other.Labels) && maps.Equal(d.Annotations, other.Annotations)
+	return d.Namespace == other.Namespace && d.Attempted == other.Attempted && maps.Equal(d.Labels, other.Labels) && maps.Equal(d.Annotations, other.Annotations)
 }
 
 // Entry is one object that the bundle has applied, or has begun to. Its slices are never changed in place.
@@ -99,6 +103,10 @@ type Entry struct {
 	ChartCRD bool      `json:"chartCRD,omitempty"`
 	// Retired is set once the object has left the render. It then waits to be pruned, or is kept.
 	Retired bool `json:"retired,omitempty"`
+	// DeletePolicies is set on a retired entry for a hook that an abandoned operation did not get to clean up.
+	DeletePolicies []string `json:"deletePolicies,omitempty"`
+	// Unproven is set on a retired entry that comes from Record.Lost.
+	Unproven bool `json:"unproven,omitempty"`
 }
 
 // Manifest is an object as JSON with sorted keys, so that equal objects are equal bytes.

@@ -32,9 +32,14 @@ type File struct {
 	owner  kube.Owner
 	// version is the head's resourceVersion, or empty if there is none.
 	version string
-	// parts lists every part that may exist. saved identifies the content of the head.
-	parts []string
-	saved string
+	// parts lists every part that may exist, and used those that the head names. saved identifies the content.
+	parts, used []string
+	saved       string
+	// rewrite is set when the head has lost its label, or when a write to it may have gone unanswered.
+	rewrite bool
+	// view is set once the Secrets are watched. seen holds the resourceVersion that each is expected to have.
+	view *kube.View
+	seen map[string]string
 }
 
 // Loaded is one bundle's record, or the reason why it cannot be read.
@@ -54,6 +59,8 @@ func headName(owner kube.Owner) string {
 	return "plumbline.record." + kube.Digest([]byte(owner.Repo+"/"+owner.Bundle))
 }
 
+func selector(repo string) string { return repoLabel + "=" + kube.LabelValue(repo) }
+
 // LoadAll reads the records of a repository, by bundle name, with one request.
 func LoadAll(ctx context.Context, client *kube.Client, namespace, repo string) (map[string]Loaded, error) {
 	secrets, err := list(ctx, client, namespace, repo)
@@ -68,7 +75,7 @@ func LoadAll(ctx context.Context, client *kube.Client, namespace, repo string) (
 }
 
 func list(ctx context.Context, client *kube.Client, namespace, repo string) (map[string]*corev1.Secret, error) {
-	objects, err := client.List(ctx, kube.SecretRef(namespace, ""), repoLabel+"="+kube.LabelValue(repo))
+	objects, err := client.List(ctx, kube.SecretRef(namespace, ""), selector(repo))
 	if err != nil {
 		return nil, fmt.Errorf("reading the records of %s: %w", repo, err)
 	}
@@ -114,9 +121,15 @@ func Load(ctx context.Context, client *kube.Client, owner kube.Owner) (Loaded, e
 }
 
 func (l *Loaded) open(head *corev1.Secret, secrets map[string]*corev1.Secret) {
-	l.File.version = head.ResourceVersion
+	l.File.version, l.File.used = head.ResourceVersion, strings.Fields(string(head.Data["parts"]))
+	l.File.seen = map[string]string{}
+	for _, name := range append([]string{head.Name}, l.File.used...) {
+		if secret := secrets[name]; secret != nil {
+			l.File.seen[name] = secret.ResourceVersion
+		}
+	}
 	format, err := strconv.Atoi(string(head.Data["format"]))
-	if err != nil {
+	if err != nil || format < 1 {
 		l.Err = &DamagedError{errors.New("it has no format version")}
 		return
 	} else if format > Format {
@@ -124,7 +137,7 @@ func (l *Loaded) open(head *corev1.Secret, secrets map[string]*corev1.Secret) {
 		return
 	}
 	packed := slices.Clone(head.Data["record"])
-	for name := range strings.FieldsSeq(string(head.Data["parts"])) {
+	for _, name := range l.File.used {
 		if secrets[name] == nil {
 			l.Err = &DamagedError{fmt.Errorf("the Secret %s is missing", name)}
 			return
@@ -132,9 +145,13 @@ func (l *Loaded) open(head *corev1.Secret, secrets map[string]*corev1.Secret) {
 		packed = append(packed, secrets[name].Data["record"]...)
 	}
 	record, err := unpack(packed)
+	if err == nil && record.Bundle != l.File.owner.Bundle {
+		err = &DamagedError{errors.New("it is not about this bundle")}
+	}
 	if l.Err = err; err == nil {
 		l.Record = record
 		l.File.saved, _, l.Err = fingerprint(record)
+		l.File.rewrite = head.Labels[repoLabel] == ""
 	}
 }
 
@@ -146,26 +163,62 @@ func fingerprint(record *Record) (digest string, text []byte, err error) {
 // Stored reports whether a head exists.
 func (f *File) Stored() bool { return f.version != "" }
 
+// Sound reports whether the stored record could be read when it was last seen.
+func (f *File) Sound() bool { return f.saved != "" }
+
+// Untidy reports whether Save has work to do even for the same record: a part that an interrupted
+// Save left behind, or a head without its label.
+func (f *File) Untidy() bool { return f.Sound() && (f.rewrite || len(f.parts) > len(f.used)) }
+
+// Follow makes view follow the record's Secrets, and reports whether somebody else has changed or deleted one.
+func (f *File) Follow(ctx context.Context, view *kube.View) (disturbed bool) {
+	f.view = view
+	for _, name := range append([]string{headName(f.owner)}, f.used...) {
+		live, err := view.Among(ctx, kube.SecretRef(f.owner.Namespace, name), selector(f.owner.Repo))
+		switch {
+		case err != nil: // The view tells when its watch is back.
+		case live == nil:
+			disturbed = disturbed || f.seen[name] != ""
+		default:
+			disturbed = disturbed || f.seen[name] != live.GetResourceVersion()
+		}
+	}
+	return disturbed
+}
+
+// Acknowledge ends a disturbance, given the record as it is stored now. If that has another content,
+// the next Save meets a Conflict.
+func (f *File) Acknowledge(now *File) {
+	if f.seen = now.seen; now.saved == f.saved {
+		*f = *now
+	}
+}
+
 // Save stores the record if it differs from what is stored. A Conflict or AlreadyExists means that
 // the stored one has changed since it was read, and must be loaded again.
 func (f *File) Save(ctx context.Context, record *Record) error {
 	digest, text, err := fingerprint(record)
-	if err != nil || digest == f.saved {
-		return err
+	if err == nil && (digest != f.saved || f.rewrite) {
+		err = f.store(ctx, text)
+		if f.rewrite = err != nil; err == nil {
+			f.saved = digest
+		}
 	}
-	packed, err := pack(text)
 	if err == nil {
-		err = f.store(ctx, packed)
+		err = f.dropParts(ctx, f.used)
 	}
 	if err != nil {
 		return fmt.Errorf("saving the record: %w", err)
 	}
-	f.saved = digest
 	return nil
 }
 
-func (f *File) store(ctx context.Context, packed []byte) error {
-	chunks := slices.Collect(slices.Chunk(packed, partSize))
+func (f *File) store(ctx context.Context, text []byte) error {
+	packed, err := pack(text)
+	if err != nil {
+		return err
+	}
+	chunks, seen := slices.Collect(slices.Chunk(packed, partSize)), map[string]string{}
 	var parts []string
 	for _, chunk := range chunks[1:] {
 		name := headName(f.owner) + "." + kube.Digest(chunk)
@@ -173,7 +226,7 @@ func (f *File) store(ctx context.Context, packed []byte) error {
 		if !slices.Contains(f.parts, name) {
 			f.parts = append(f.parts, name)
 		}
-		if _, err := f.write(ctx, name, "", map[string][]byte{"record": chunk}); err != nil && !apierrors.IsAlreadyExists(err) {
+		if seen[name], err = f.writePart(ctx, name, chunk); err != nil {
 			return err
 		}
 	}
@@ -185,8 +238,24 @@ func (f *File) store(ctx context.Context, packed []byte) error {
 	if err != nil {
 		return err
 	}
-	f.version = version
-	return f.dropParts(ctx, parts)
+	seen[headName(f.owner)] = version
+	f.version, f.used, f.seen = version, parts, seen
+	return nil
+}
+
+// writePart does not trust a part that has the name already, since that may be the one that was damaged.
+func (f *File) writePart(ctx context.Context, name string, chunk []byte) (version string, err error) {
+	data := map[string][]byte{"record": chunk}
+	if version, err = f.write(ctx, name, "", data); !apierrors.IsAlreadyExists(err) {
+		return version, err
+	}
+	existing, err := f.client.Get(ctx, kube.SecretRef(f.owner.Namespace, name))
+	if err != nil {
+		return "", err
+	} else if existing != nil {
+		version = existing.GetResourceVersion()
+	}
+	return f.write(ctx, name, version, data)
 }
 
 func (f *File) write(ctx context.Context, name, version string, data map[string][]byte) (string, error) {
@@ -206,7 +275,11 @@ func (f *File) write(ctx context.Context, name, version string, data map[string]
 	if version == "" {
 		verb = kube.Create
 	}
-	if object, err = f.client.Write(ctx, kube.Write{Verb: verb, Object: object}); err != nil {
+	send := f.client.Write
+	if f.view != nil {
+		send = f.view.Write // Otherwise a watch that lags would make this write look like somebody else's.
+	}
+	if object, err = send(ctx, kube.Write{Verb: verb, Object: object}); err != nil {
 		return "", err
 	}
 	return object.GetResourceVersion(), nil
@@ -220,7 +293,7 @@ func (f *File) dropParts(ctx context.Context, keep []string) error {
 			}
 		}
 	}
-	f.parts = keep
+	f.parts = slices.Clone(keep)
 	return nil
 }
 
@@ -232,6 +305,6 @@ func (f *File) Delete(ctx context.Context) error {
 	if err := f.client.DeleteNamed(ctx, kube.SecretRef(f.owner.Namespace, headName(f.owner))); err != nil {
 		return fmt.Errorf("deleting the record: %w", err)
 	}
-	f.version, f.saved = "", ""
+	f.version, f.saved, f.used, f.seen = "", "", nil, nil
 	return f.dropParts(ctx, nil)
 }

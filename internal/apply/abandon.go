@@ -1,0 +1,50 @@
+package apply
+
+import (
+	"slices"
+
+	"github.com/plumbline-gitops/plumbline/internal/health"
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/record"
+)
+
+// abandon drops the operation under way, if any. Its hooks that were to be cleaned up are left to pruning.
+func abandon(r *record.Record) {
+	op := r.Operation
+	if r.Operation = nil; op == nil {
+		return
+	}
+	for _, h := range slices.Concat(hooksAt(op, "pre"), hooksAt(op, "post")) {
+		policies := slices.DeleteFunc([]string{"hook-succeeded", "hook-failed"}, func(policy string) bool {
+			_, expires := h.ttl()
+			return !expires && !h.disposable(policy)
+		})
+		run, started := op.Runs[h.key]
+		own, held := r.Inventory[h.Ref.ID()]
+		if cleaned := started && run.UID == ""; len(policies) > 0 && !cleaned && (!held || own.DeletePolicies != nil) {
+			r.Inventory[h.Ref.ID()] = record.Entry{Ref: h.Ref, Source: h.Source, Attempted: []record.Manifest{h.Manifest}, Retired: true, DeletePolicies: policies}
+		}
+		if !started { // It may have been created all the same, but no later one has.
+			return
+		}
+	}
+}
+
+// fateOfHook decides about what abandon left to pruning. Delete means that the usual guards decide.
+func (b *Bundle) fateOfHook(entry record.Entry, live *kube.Object, removed bool) (Fate, string) {
+	policy := map[string]string{health.Complete: "hook-succeeded", health.Failed: "hook-failed"}[outcomeOf(live)]
+	switch {
+	case policy == "" && !removed:
+		return Waiting, "it is a hook of an earlier commit, and still runs"
+	case !slices.Contains(entry.DeletePolicies, policy) || kube.At(live.Object, "spec", ttlField) != nil:
+		return Released, "it is a hook of an earlier commit"
+	}
+	for _, other := range b.Record.Inventory {
+		if other.DeletePolicies != nil && runsToEnd(other.Ref) && !runsToEnd(entry.Ref) {
+			return Waiting, "a hook of an earlier commit may still need it"
+		}
+	}
+	return Delete, ""
+}
+
+func runsToEnd(ref kube.Ref) bool { return ref.Is(kube.Job) || ref.Is(kube.Pod) }
