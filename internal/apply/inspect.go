@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -121,7 +122,13 @@ func (b *Bundle) inspect(ctx context.Context, entry *record.Entry, known Finding
 		return b.Comparer.Autoscaled(ctx, ref)
 	}
 	f.Verdict, f.Err = comparer.Judge(ctx, desired, entry.Baseline, live)
-	f.reusable, f.judged, entry.Baseline = f.reusable && f.Err == nil, time.Now(), f.Baseline
+	if entry.Baseline = f.Baseline; !f.Drift.Empty() {
+		var landed bool
+		if landed, f.Err = holdsAttempt(ctx, &comparer, *entry, live); landed || f.Err != nil {
+			f.Drift, f.Added = diff.Report{}, diff.Report{}
+		}
+	}
+	f.reusable, f.judged = f.reusable && f.Err == nil, time.Now()
 	if live != nil && !f.Missing {
 		f.Health = health.Of(live, b.Record.Options.IgnoreConditions)
 		if f.Rolling = len(entry.Uses) > 0 && !health.RolledOut(live); !f.Rolling && len(entry.Uses) > 0 {
@@ -129,6 +136,21 @@ func (b *Bundle) inspect(ctx context.Context, entry *record.Entry, known Finding
 		}
 	}
 	return f
+}
+
+// holdsAttempt reports whether live is what a write without an answer made of it. That is the
+// bundle's own doing, and no drift. The apply is unfinished, so the bundle is not in sync either.
+func holdsAttempt(ctx context.Context, comparer *diff.Comparer, entry record.Entry, live *kube.Object) (bool, error) {
+	last := len(entry.Attempted) - 1
+	if last < 0 || bytes.Equal(entry.Attempted[last], entry.Applied) {
+		return false, nil
+	}
+	attempted, err := record.Decode(entry.Attempted[last])
+	if err != nil {
+		return false, err
+	}
+	verdict, err := comparer.Judge(ctx, attempted, diff.Baseline{}, live)
+	return err == nil && !verdict.Modified(), err
 }
 
 func (b *Bundle) noteFinished(entry *record.Entry, live *kube.Object) {
