@@ -29,6 +29,7 @@ const (
 
 func TestModel(t *testing.T) {
 	steps, seed := setting(t, "PLUMBLINE_TEST_STEPS", defaultSteps), setting(t, "PLUMBLINE_TEST_SEED", 1)
+	t.Setenv("GOGC", "300") // The servers and the agents inherit it, and trade memory for time.
 	cluster := harness.StartCluster(t, controlplane.Options{})
 	cluster.Apply(t, widgetDefinition)
 	cluster.MustKubectl(t, "apply", "--server-side", "--filename=../../../internal/crds")

@@ -182,7 +182,7 @@ func (m *meter) atMost(s *site, perSecond float64) {
 	defer m.mu.Unlock()
 	for request, times := range m.times {
 		senders := 1.0
-		if strings.HasPrefix(request, "list secrets") { // Each bundle reads its own record and release.
+		if strings.HasPrefix(request, "list secrets") || strings.HasPrefix(request, "create events") { // These look the same for all bundles.
 			senders = 4
 		}
 		if span := times[len(times)-1].Sub(times[0]); float64(len(times)) > reasons+senders*perSecond*span.Seconds() {
