@@ -164,6 +164,9 @@ func (s *server) writeStatuses(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-s.changed:
+			if failures > 0 {
+				continue // The retry is due at its own time, and will show this change too.
+			}
 			if !s.handled() {
 				if later == nil {
 					later = time.After(2 * time.Second)
