@@ -86,7 +86,7 @@ func settings(s *site) {
 func badSettings(s *site) {
 	for content, says := range map[string]string{
 		"brunch: main":     `"brunch" is not the name of a flag`,
-		"revision: 1.10":   "config.yaml: revision must be text; put its value in quotes",
+		"revision: 1.10":   "config.yaml:1: revision must be text; put its value in quotes",
 		"path: [1.10]":     "path must be text",
 		"branch: [a, b]":   "branch must be one value",
 		"poll-interval: 5": "missing unit",

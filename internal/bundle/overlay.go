@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/plumbline-gitops/plumbline/internal/bundle/manifest"
 	"github.com/plumbline-gitops/plumbline/internal/bundle/yamlfile"
 	"github.com/plumbline-gitops/plumbline/internal/redact"
 )
@@ -38,6 +39,11 @@ func (b *Bundle) readPatched(budget *yamlfile.Budget, file *rawFile) ([]*yamlfil
 			if err != nil {
 				return nil, nil, err
 			}
+			if i := targetOf(values, patch); i < len(values) {
+				if err := manifest.CheckPatch(document, patch, values[i]); err != nil {
+					return nil, nil, err
+				}
+			}
 			if err := patchOne(budget, file.source, values, patch); err != nil {
 				return nil, nil, document.Errorf(nil, "cannot patch %s: %w", file.source, err)
 			}
@@ -55,16 +61,20 @@ func asObject(value any) *unstructured.Unstructured {
 	return &unstructured.Unstructured{Object: fields}
 }
 
-// patchOne patches the first document with the kind and name that the patch gives, or else the first.
+// targetOf chooses the first document with the kind and name that the patch gives, or else the first.
+func targetOf(documents []any, patch any) int {
+	kind, name := asObject(patch).GetKind(), asObject(patch).GetName()
+	return max(0, slices.IndexFunc(documents, func(document any) bool {
+		o := asObject(document)
+		return (kind == "" || kind == o.GetKind()) && (name == "" || name == o.GetName())
+	}))
+}
+
 func patchOne(budget *yamlfile.Budget, file string, documents []any, patch any) (err error) {
 	if len(documents) == 0 {
 		return errors.New("the file is empty")
 	}
-	kind, name := asObject(patch).GetKind(), asObject(patch).GetName()
-	i := max(0, slices.IndexFunc(documents, func(document any) bool {
-		o := asObject(document)
-		return (kind == "" || kind == o.GetKind()) && (name == "" || name == o.GetName())
-	}))
+	i := targetOf(documents, patch)
 	target := asObject(documents[i])
 	documents[i], err = applyPatch(budget, file, documents[i], patch)
 	if err != nil && target.GetKind() == "Secret" {

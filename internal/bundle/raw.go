@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -29,6 +30,17 @@ type rawFile struct {
 // rawSources lists a raw bundle's files in order, without reading them.
 func (d *Deployment) rawSources() ([]*rawFile, []error, error) {
 	byName := map[string]*rawFile{}
+	// An overlay's file stands for one whose extension differs only in case.
+	spellings := map[string]string{}
+	folded := func(name string) string {
+		return strings.TrimSuffix(name, path.Ext(name)) + strings.ToLower(path.Ext(name))
+	}
+	existing := func(name string) string {
+		if byName[name] != nil {
+			return name
+		}
+		return cmp.Or(spellings[folded(name)], name)
+	}
 	var warnings []error
 	for i, root := range slices.Concat([]string{d.bundle.Dir}, d.overlays) {
 		sources, charts, err := d.bundle.rawFiles(root)
@@ -41,13 +53,16 @@ func (d *Deployment) rawSources() ([]*rawFile, []error, error) {
 			if name, _ := repofs.Rel(root, source); i > 0 && strings.Contains(path.Base(name), "_patch.") {
 				patches = append(patches, source)
 			} else {
-				byName[name] = &rawFile{name: name, source: source}
+				if i > 0 {
+					name = existing(name)
+				}
+				byName[name], spellings[folded(name)] = &rawFile{name: name, source: source}, name
 			}
 		}
 		for _, patch := range patches {
 			name, _ := repofs.Rel(root, patch)
 			name = path.Join(path.Dir(name), strings.Replace(path.Base(name), "_patch.", ".", 1))
-			target := byName[name]
+			target := byName[existing(name)]
 			if target == nil {
 				return nil, nil, fmt.Errorf("%s: there is no %s to patch", patch, path.Join(d.bundle.Dir, name))
 			}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -90,6 +91,9 @@ func (c *clusterFlags) values() (map[string]any, error) {
 	values, isMap := value.(map[string]any)
 	if err == nil && !isMap {
 		err = document.Errorf(nil, "the values must be a mapping, not %s", yamlfile.Describe(value))
+	}
+	if err == nil {
+		err = errors.Join(document.RespelledVersions()...)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("--cluster-values-file: %w", err)

@@ -92,6 +92,7 @@ The exit status is 0 for no change, 1 for changes and 2 for an error. Secret val
 	flags.StringVar(&f.config.CacheDir, "cache-dir", "", "folder for downloads, which may be emptied at any time (default: in the user's cache folder)")
 	f.cluster.addFlags(flags)
 	f.helm.addFlags(flags)
+	f.config.Limits.AddRenderFlags(flags)
 	return cmd
 }
 

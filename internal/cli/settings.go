@@ -52,7 +52,7 @@ func loadSettings(cmd *cobra.Command) error {
 		if err := set(cmd.Flags(), flag, v.Get(flag.Name)); err != nil {
 			where := "PLUMBLINE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
 			if os.Getenv(where) == "" {
-				where = file
+				where = locate(flag.Name)
 			}
 			failures = append(failures, fmt.Errorf("%s: %w", where, err))
 		}

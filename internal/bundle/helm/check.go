@@ -42,7 +42,8 @@ func (l *Loader) fitsUnpacked(place string, data []byte) error {
 var parsedByHelm = []string{chartFile, "Chart.lock", "requirements.yaml", "requirements.lock", valuesFile}
 
 // checkYAML reads a file before Helm does, which gives a syntax error no line and lets aliases of
-// long strings grow without bound. It returns warnings of what Helm reads in a surprising way.
+// long strings grow without bound. It drops what comes before the content, and returns warnings of
+// what Helm reads in a surprising way.
 func (l *Loader) checkYAML(place string, file *archive.BufferedFile) (warnings []error, err error) {
 	if !slices.ContainsFunc(parsedByHelm, func(name string) bool { return strings.EqualFold(name, file.Name) }) {
 		return nil, nil
@@ -54,6 +55,10 @@ func (l *Loader) checkYAML(place string, file *archive.BufferedFile) (warnings [
 			return nil, err
 		}
 		warnings = slices.Concat(warnings, document.Warnings, document.RespelledVersions())
+	}
+	if len(documents) > 0 && file.Name != valuesFile { // Helm would take an empty first document for the whole file.
+		lines := bytes.SplitAfterN(file.Data, []byte("\n"), documents[0].Line())
+		file.Data = lines[len(lines)-1]
 	}
 	return warnings, err
 }

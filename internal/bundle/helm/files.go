@@ -76,11 +76,12 @@ func (l *Loader) localDependencies(dir string) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		if _, err := l.checkYAML(dir, &archive.BufferedFile{Name: path.Base(file), Data: data}); err != nil {
+		checked := &archive.BufferedFile{Name: path.Base(file), Data: data}
+		if _, err := l.checkYAML(dir, checked); err != nil {
 			return nil, err
 		}
 		var metadata chart.Metadata
-		_ = yaml.Unmarshal(data, &metadata)
+		_ = yaml.Unmarshal(checked.Data, &metadata)
 		for _, dependency := range metadata.Dependencies {
 			if dependency == nil {
 				continue

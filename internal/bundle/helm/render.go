@@ -97,6 +97,9 @@ func (c *Chart) Render(ctx context.Context, o Options) (*Output, error) {
 }
 
 func (c *Chart) processDependencies(ctx context.Context, o Options) error {
+	if countCharts(c.root) > maxCharts {
+		return fmt.Errorf("with its aliases, the chart has more than %d subcharts", maxCharts)
+	}
 	if multiplies(c.root) {
 		j, err := newJob(c.root, o.Values)
 		if err == nil {
@@ -109,6 +112,22 @@ func (c *Chart) processDependencies(ctx context.Context, o Options) error {
 	return chartutil.ProcessDependencies(c.root, o.Values)
 }
 
+const maxCharts = 5000
+
+// countCharts counts a subchart once for each of its aliases. It stops just past maxCharts.
+func countCharts(c *chart.Chart) int {
+	uses := map[string]int{}
+	for _, dependency := range c.Metadata.Dependencies {
+		uses[dependency.Name]++
+	}
+	count := 1
+	for _, sub := range c.Dependencies() {
+		count = min(count+max(uses[sub.Name()], 1)*countCharts(sub), maxCharts+1)
+	}
+	return count
+}
+
+// multiplies reports whether Helm copies any subchart, or its values.
 func multiplies(c *chart.Chart) bool {
 	names := map[string]bool{}
 	for _, dependency := range c.Metadata.Dependencies {

@@ -6,7 +6,9 @@
 package kustomize
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -95,7 +97,9 @@ func (l *loader) build(dir, file string) ([]manifest.Object, error) {
 	objects, budget := make([]manifest.Object, len(documents)), yamlfile.NewBudget(l.YAML)
 	for i, data := range documents {
 		set, err := manifest.Read(budget, "the output of "+file, data)
-		if err != nil {
+		if errors.Is(err, manifest.ErrNoString) {
+			return nil, cmp.Or(cmp.Or(l.suspects...), err)
+		} else if err != nil {
 			return nil, err
 		}
 		if len(set.Objects) != 1 {

@@ -38,6 +38,9 @@ type loader struct {
 	secrets      redact.Values
 	warnings     []error
 	customSchema bool
+	// suspects are the places in patches that lack a string, or nil. Kustomize makes some of them
+	// text, so they are reported only if the output is faulty.
+	suspects []error
 }
 
 const loading = -1
@@ -126,17 +129,17 @@ func (l *loader) encode(value any) ([]byte, error) {
 
 // normalize respells YAML so that a date stays a string. Kustomize would make it a timestamp.
 func (l *loader) normalize(file string, data []byte) ([]byte, error) {
-	values, err := l.valuesOf(file, data)
+	_, values, err := l.valuesOf(file, data)
 	if err != nil {
 		return nil, err
 	}
 	return yamlfile.Encode(values...)
 }
 
-func (l *loader) valuesOf(file string, data []byte) ([]any, error) {
+func (l *loader) valuesOf(file string, data []byte) ([]*yamlfile.Document, []any, error) {
 	documents, err := l.budget.Parse(file, data)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	values := make([]any, len(documents))
 	for i, document := range documents {
@@ -144,10 +147,10 @@ func (l *loader) valuesOf(file string, data []byte) ([]any, error) {
 			readAsKustomize(document)
 		}
 		if values[i], err = document.Value(); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
-	return values, nil
+	return documents, values, nil
 }
 
 // scope loads the references of one kustomization. It keeps the first error, and does nothing

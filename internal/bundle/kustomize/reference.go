@@ -101,12 +101,21 @@ func (s *scope) resource(reference *string, at ...any) {
 	s.fail(err, at)
 }
 
-// yamlText passes a file on as it is written, once its faults have had the chance to get a line.
+// yamlText is for the files of settings that kustomize reads as kubectl does. It would take an
+// empty first document for the whole file.
 func (s *scope) yamlText(file string, data []byte) ([]byte, error) {
-	if _, err := s.valuesOf(file, data); err != nil {
+	documents, err := s.budget.Parse(file, data)
+	if err != nil {
 		return nil, err
 	}
-	return yamlfile.Text(file, data)
+	values := make([]any, len(documents))
+	for i, document := range documents {
+		if values[i], err = document.Value(); err != nil {
+			return nil, err
+		}
+		s.warnings = append(s.warnings, document.Warnings...)
+	}
+	return yamlfile.Encode(values...)
 }
 
 // plainText is for the files that kustomize reads as something other than YAML.
@@ -150,11 +159,13 @@ func readAsKustomize(document *yamlfile.Document) {
 }
 
 func (s *scope) patchText(file string, data []byte) ([]byte, error) {
-	values, err := s.valuesOf(file, data)
+	documents, values, err := s.valuesOf(file, data)
 	if err != nil {
 		return nil, err
 	}
-	for _, value := range values {
+	for i, value := range values {
+		s.warnings = append(s.warnings, documents[i].Warnings...)
+		s.suspects = append(s.suspects, manifest.CheckPatch(documents[i], value, value))
 		s.noteSecret(value)
 		if operations, ok := value.([]any); ok {
 			s.noteOperations(operations)
@@ -182,7 +193,13 @@ func (s *scope) inlinePatch(text *string, at []any) {
 	if *text == "" {
 		return
 	}
+	warned, suspected := len(s.warnings), len(s.suspects)
 	data, err := s.patchText(s.document.File, []byte(*text))
+	for _, found := range [][]error{s.warnings[warned:], s.suspects[suspected:]} {
+		for i := range found {
+			found[i] = s.inline(found[i], at)
+		}
+	}
 	*text = string(data)
 	s.fail(s.inline(err, at), at)
 }

@@ -1,10 +1,12 @@
 package manifest
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/plumbline-gitops/plumbline/internal/bundle/yamlfile"
@@ -28,7 +30,24 @@ func (c *check) run() error {
 	if err := c.identity(); err != nil {
 		return err
 	}
-	for _, field := range slices.Concat(metadataStrings, stringFields[c.object.GroupVersionKind().GroupKind()]) {
+	return c.stringsOf(c.object.GroupVersionKind().GroupKind())
+}
+
+// ErrNoString is in the error for a value that must be a string.
+var ErrNoString = errors.New("must be a string")
+
+// CheckPatch finds a value that must be a string in a patch for the object target.
+func CheckPatch(document *yamlfile.Document, patch, target any) error {
+	object := func(value any) Object {
+		fields, _ := value.(map[string]any)
+		return Object{Unstructured: &unstructured.Unstructured{Object: fields}}
+	}
+	c := check{document: document, object: object(patch)}
+	return c.stringsOf(object(target).GroupVersionKind().GroupKind())
+}
+
+func (c *check) stringsOf(kind schema.GroupKind) error {
+	for _, field := range slices.Concat(metadataStrings, stringFields[kind]) {
 		if err := c.strings(c.object.Object, field, nil); err != nil {
 			return err
 		}
@@ -103,7 +122,7 @@ func (c *check) requireString(value any, path []any) error {
 	case []any, map[string]any:
 		hint = `; put the value in quotes, or start it with "|"`
 	}
-	return c.errorf(path, "%s must be a string, and YAML reads it as %s%s", yamlfile.PathString(path), yamlfile.Describe(value), hint)
+	return c.errorf(path, "%s %w, and YAML reads it as %s%s", yamlfile.PathString(path), ErrNoString, yamlfile.Describe(value), hint)
 }
 
 var metadataStrings = paths("metadata.labels.*", "metadata.annotations.*")

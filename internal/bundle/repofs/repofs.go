@@ -202,8 +202,14 @@ func (f *FS) ReadFile(name string) ([]byte, error) {
 		return nil, err
 	}
 	v := f.note(resolved, content)
+	tooLarge := func() error {
+		return fmt.Errorf("%s: the file is larger than the limit of %s; ignore or split it, or raise --max-file-size", name, bytesize.String(v.maxBytes))
+	}
 	file, err := v.tree.Open(resolved)
 	if err != nil {
+		if info, statErr := fs.Stat(v.tree, resolved); statErr == nil && info.Size() > v.maxBytes {
+			return nil, tooLarge() // The tree has a limit of its own.
+		}
 		return nil, f.unreadable(name, err)
 	}
 	defer func() { _ = file.Close() }()
@@ -212,7 +218,7 @@ func (f *FS) ReadFile(name string) ([]byte, error) {
 		return nil, f.unreadable(name, err)
 	}
 	if int64(len(data)) > v.maxBytes {
-		return nil, fmt.Errorf("%s: the file is larger than the limit of %s; ignore or split it, or raise --max-file-size", name, bytesize.String(v.maxBytes))
+		return nil, tooLarge()
 	}
 	return data, nil
 }

@@ -36,6 +36,9 @@ func (d *Document) Decode(target any) (unknown []error, err error) {
 	return unknown, nil
 }
 
+// maxUnknown bounds the unknown keys that are reported. Finding the line of each takes a search.
+const maxUnknown = 100
+
 // PathString spells a path of keys and indexes, as in "helm.valuesFrom[0]".
 func PathString(path []any) string {
 	var text strings.Builder
@@ -138,7 +141,9 @@ func (c *checker) fields(fields map[string]any, t reflect.Type, path []any) (any
 		if known == nil {
 			fieldType = t.Elem()
 		} else if name, fieldType = match(known, key); fieldType == nil {
-			c.unknown = append(c.unknown, &Error{c.document.File, c.document.Line(at...), fmt.Errorf("unknown key %s%s", PathString(at), c.suggest(known, key))})
+			if len(c.unknown) < maxUnknown {
+				c.unknown = append(c.unknown, &Error{c.document.File, c.document.Line(at...), fmt.Errorf("unknown key %s%s", PathString(at), c.suggest(known, key))})
+			}
 			continue
 		}
 		if _, repeated := result[name]; repeated {

@@ -27,6 +27,8 @@ type Document struct {
 
 	root   *yaml.Node
 	budget *Budget
+	// isObject is nil until a repeated key asks.
+	isObject *bool
 }
 
 // Parse is Budget.Parse for a file by itself, with the default limits.

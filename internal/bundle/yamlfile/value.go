@@ -84,8 +84,11 @@ func (d *Document) mapping(node *yaml.Node, depth int, aliased bool) (map[string
 }
 
 func (d *Document) repeated(key *yaml.Node, depth int, sameValue bool) error {
+	if d.isObject == nil {
+		d.isObject = new(d.Has("apiVersion"))
+	}
 	switch {
-	case depth == 0 && d.Has("apiVersion"): // Even an equal value: it is the first sign of two objects run together.
+	case depth == 0 && *d.isObject: // Even an equal value: it is the first sign of two objects run together.
 		return d.ambiguous(key.Line, "the key %q is repeated; keep one, or put \"---\" between two objects", key.Value)
 	case sameValue:
 		d.Warnings = append(d.Warnings, Errorf(d.File, key.Line, "the key %q is repeated, with the same value; keep one", key.Value))
@@ -164,8 +167,8 @@ func (d *Document) RespelledKeys(path ...any) []error {
 	return warnings
 }
 
-// RespelledVersions warns of each version or tag below the path that YAML turns into a number with
-// another spelling, as it turns 1.10 into 1.1. Helm gives templates that number.
+// RespelledVersions warns of each version or tag below the path that YAML turns into something with
+// another spelling, as it turns 1.10 into 1.1 and yes into true. Helm gives templates that value.
 func (d *Document) RespelledVersions(path ...any) (warnings []error) {
 	var visit func(*yaml.Node)
 	visit = func(parent *yaml.Node) {
@@ -178,6 +181,10 @@ func (d *Document) RespelledVersions(path ...any) (warnings []error) {
 				continue
 			}
 			switch value, _ := plain(node.Value); value.(type) {
+			case bool:
+				if isOldBoolean(node) {
+					warnings = append(warnings, Errorf(d.File, node.Line, "%s is read as a boolean; put it in quotes, or write true or false", key))
+				}
 			case int64, float64:
 				if fmt.Sprint(value) != node.Value {
 					warnings = append(warnings, Errorf(d.File, node.Line, "%s is read as a number, which changes its spelling, as 1.10 becomes 1.1; put it in quotes", key))
