@@ -37,6 +37,7 @@ func TestHelm(t *testing.T) {
 		"hook-timeout":         hookTimeout,
 		"hook-restart":         hookRestart,
 		"hook-rename":          hookRename,
+		"hook-outlives":        hookOutlivesBundle,
 		"hook-makes-room":      hookMakesRoom,
 		"removal-reverted":     removalReverted,
 		"rename-reverted":      renameReverted,

@@ -85,6 +85,17 @@ func hookRestart(s *story) {
 	s.ran("migrate migrate")
 }
 
+func hookOutlivesBundle(s *story) {
+	s.commit(chart(), options("values: {hold: true}"), hook("migrate", "post-install", 0, "", "ttlSecondsAfterFinished: 90"))
+	daemon := s.agent.Start(s)
+	s.await("WaitApplied", "migrate")
+	daemon.Stop(s)
+	s.remove("app")
+	s.once()
+	s.exists("deployment/web", false)
+	s.has("job/migrate", "{.spec.ttlSecondsAfterFinished}", "90")
+}
+
 func hookRename(s *story) {
 	s.commit(chart(), options(""), hook("leave", "pre-delete,post-delete", 0, ""), hook("migrate", "pre-install,pre-upgrade", 0, ""))
 	s.once()

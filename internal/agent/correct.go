@@ -11,6 +11,7 @@ import (
 
 	"github.com/plumbline-gitops/plumbline/internal/apply"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/redact"
 )
 
 const (
@@ -72,7 +73,7 @@ func (u *unit) correct(ctx context.Context, t *turn) {
 	}
 	err := u.retries.correct.try(func() error {
 		for _, id := range drifted {
-			u.log.Info("correcting drift", "object", id.String(), "writer", opponent(t.Findings[id]))
+			u.log.Info("correcting drift", "object", redact.Values(u.Record.Sensitive).Text(id.String()), "writer", opponent(t.Findings[id]))
 		}
 		// An object that cannot be corrected does not hold up the others.
 		plan, rejected := u.bundle.Plan(ctx, u.bundle.Recorded(drifted))

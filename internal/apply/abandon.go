@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"context"
 	"slices"
 
 	"github.com/plumbline-gitops/plumbline/internal/health"
@@ -45,6 +46,20 @@ func (b *Bundle) fateOfHook(entry record.Entry, live *kube.Object, removed bool)
 		}
 	}
 	return Delete, ""
+}
+
+// leaveToExpire gives a hook that outlives its bundle the time to live that it would have got on finishing.
+func (b *Bundle) leaveToExpire(ctx context.Context, entry record.Entry) error {
+	if entry.DeletePolicies == nil || len(entry.Attempted) == 0 {
+		return nil
+	}
+	seconds, set := hookRun{Hook: record.Hook{Desired: Desired{Ref: entry.Ref, Manifest: entry.Attempted[0]}}}.ttl()
+	if !set {
+		return nil
+	}
+	return b.setTTL(ctx, entry.Ref, seconds, func(live *kube.Object) bool {
+		return live != nil && b.Comparer.Owner.Marks(live) && outcomeOf(live) == ""
+	})
 }
 
 func runsToEnd(ref kube.Ref) bool { return ref.Is(kube.Job) || ref.Is(kube.Pod) }

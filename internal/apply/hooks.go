@@ -214,10 +214,15 @@ func (b *Bundle) expire(ctx context.Context, h hookRun) error {
 	if run := h.op.Runs[h.key]; !set || run.Outcome == "" || run.UID == "" {
 		return nil
 	}
+	return b.setTTL(ctx, h.Ref, seconds, h.is)
+}
+
+// setTTL sets a Job's ttlSecondsAfterFinished, if it has none and is the one that is meant.
+func (b *Bundle) setTTL(ctx context.Context, ref kube.Ref, seconds int64, meant func(*kube.Object) bool) error {
 	read := b.current
 	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		live, err := read(ctx, h.Ref)
-		if read = b.Cluster.Get; err != nil || !h.is(live) || kube.At(live.Object, "spec", ttlField) != nil {
+		live, err := read(ctx, ref)
+		if read = b.Cluster.Get; err != nil || !meant(live) || kube.At(live.Object, "spec", ttlField) != nil {
 			return err
 		}
 		live = live.DeepCopy()

@@ -73,6 +73,11 @@ func (b *Bundle) prune(ctx context.Context, entry record.Entry, removed bool, sa
 	live, err := b.live(ctx, entry.Ref)
 	for attempt := 1; err == nil; attempt++ {
 		d := b.Decide(entry, live, removed, b.Repository())
+		if d.Fate == Released && removed {
+			if err := b.leaveToExpire(ctx, entry); err != nil {
+				return Departure{Ref: entry.Ref, Fate: Waiting, Reason: "its time to live cannot be set", live: live}, err
+			}
+		}
 		if d.Fate != Delete {
 			return d, nil
 		}

@@ -26,7 +26,7 @@ var errLeaseLost = errors.New("the lease was lost, so another replica may be wor
 // hold runs work while it holds the lease, and gives the lease up only after work has returned.
 func (l *Lease) hold(ctx context.Context, log *slog.Logger, work func(context.Context) error) error {
 	config := rest.CopyConfig(l.Config)
-	config.Timeout = 5 * time.Second
+	config.Timeout, config.RateLimiter = 5*time.Second, nil // A renewal must not queue behind the work.
 	client, err := coordination.NewForConfig(config)
 	if err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"slices"
 	"strings"
 	"sync"
@@ -16,6 +17,8 @@ import (
 const (
 	// censusAfter is how many questions about one kind make a census cheaper than a read for each.
 	censusAfter = 12
+	// censusBytes holds about 100,000 names. With more, each object is read instead.
+	censusBytes = 8 << 20
 	// censusLife bounds how old an answer may be.
 	censusLife = 30 * time.Second
 )
@@ -126,7 +129,7 @@ func (c *Client) names(ctx context.Context, kind schema.GroupVersionKind) ([]str
 		ColumnDefinitions []metav1.TableColumnDefinition
 		Rows              []struct{ Cells [1]string }
 	}
-	if err := json.NewDecoder(body).Decode(&table); err != nil {
+	if err := json.NewDecoder(io.LimitReader(body, censusBytes)).Decode(&table); err != nil {
 		return nil, err
 	}
 	if len(table.ColumnDefinitions) == 0 || table.ColumnDefinitions[0].Format != "name" || table.Metadata.Continue != "" {

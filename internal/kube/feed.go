@@ -28,7 +28,7 @@ const (
 	// longestGap is how long a copy is trusted without an open watch.
 	longestGap = 10 * time.Second
 	// silentTimeouts is how long a watch may be silent, in request timeouts. The server sends a bookmark
-	// about once a minute, but promises none, so a silent watch is only opened again.
+	// about once a minute, but promises none, so silence is no error.
 	silentTimeouts = 4
 )
 
@@ -98,8 +98,8 @@ func (f *feed) run(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		if errors.Is(err, errSilent) {
-			err = nil
+		if errors.Is(err, errSilent) { // The next watch may be as silent, so a list finds what was missed.
+			resource, err = f.list(ctx)
 			continue
 		}
 		if err != nil && !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {

@@ -158,7 +158,10 @@ func (b Bundle) conclude(s *api.BundleDeploymentStatus) {
 	default:
 		s.State = api.Ready
 	}
-	s.Message = join(slices.Concat(parts, b.Notes)...)
+	for _, note := range b.Notes {
+		parts = append(parts, b.Sensitive.Text(note))
+	}
+	s.Message = join(parts...)
 
 	deployed := condition(api.ConditionDeployed, failure == "" && b.Waiting == "" && b.Held == "", "Applied", cmp.Or(failure, b.Waiting, b.Held))
 	switch {

@@ -44,6 +44,22 @@ func watchesExpired(s *site) {
 // Nothing ever ends these watches, as behind a load balancer that has lost the server.
 func watchesStalled(s *site) { s.endure(fault{begin: s.stall}) }
 
+// Every new watch opens and stays empty too, as behind a proxy that buffers.
+func watchesMuted(s *site) {
+	s.endure(fault{
+		begin: func() {
+			s.proxy.Intercept(func(c *proxy.Call) {
+				if query := c.HTTP.URL.Query(); c.Watch() && c.Resource == "configmaps" {
+					query.Set("fieldSelector", "metadata.name=nothing")
+					query.Del("allowWatchBookmarks")
+					c.HTTP.URL.RawQuery = query.Encode()
+				}
+			})
+			s.stall()
+		},
+	})
+}
+
 // A connection that is closed in answer to a watch is no error to client-go.
 func connectionsClosed(s *site) {
 	var closed meter

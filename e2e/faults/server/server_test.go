@@ -25,7 +25,7 @@ const (
 )
 
 // sample is what is played by default.
-var sample = []string{"reads-500", "dry-runs-cut", "writes-429", "watches-stalled", "rights-withdrawn", "definition-deleted"}
+var sample = []string{"reads-500", "dry-runs-cut", "writes-429", "watches-muted", "rights-withdrawn", "definition-deleted"}
 
 type testCase struct {
 	name string
@@ -49,7 +49,7 @@ func TestServer(t *testing.T) {
 	}
 	cases := append(badAnswers(),
 		testCase{"watches-dropped", watchesDropped}, testCase{"watches-expired", watchesExpired}, testCase{"watches-stalled", watchesStalled},
-		testCase{"connections-closed", connectionsClosed}, testCase{"webhook-down", webhookDown},
+		testCase{"watches-muted", watchesMuted}, testCase{"connections-closed", connectionsClosed}, testCase{"webhook-down", webhookDown},
 		testCase{"rights-withdrawn", rightsWithdrawn}, testCase{"policy-forbids", policyForbids}, testCase{"definition-deleted", definitionDeleted},
 	)
 	places := make(chan struct{}, casesAtOnce)
