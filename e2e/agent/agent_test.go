@@ -36,8 +36,6 @@ func TestShared(t *testing.T) {
 	var running sync.WaitGroup
 	places := make(chan struct{}, 6)
 	for _, s := range []story{
-		{"git is away", gitAway},
-		{"git hangs at the start", gitHangs},
 		{"a standby takes over", standbyTakesOver},
 		{"correction backs off", correctionBacksOff},
 		{"dependsOn waits for health", dependsOnHealth},

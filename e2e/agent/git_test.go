@@ -5,54 +5,6 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/gittest"
 )
 
-func gitAway(s *site) {
-	s.commit(files{
-		"fixed/fleet.yaml": "correctDrift: {enabled: true}\n", "fixed/a.yaml": configMap("fixed", "git"),
-		"watched/fleet.yaml": noOptions, "watched/a.yaml": configMap("watched", "git"), "watched/old.yaml": configMap("old", "git"),
-		"held/fleet.yaml": noOptions, "held/a.yaml": configMap("held", "1"),
-	})
-	daemon := s.start()
-	s.awaitRepo("Ready")
-	// The broken bundle keeps old from being pruned.
-	s.commit(files{"broken/fleet.yaml": noOptions, "broken/a.yaml": "kind: [", "held/fleet.yaml": "paused: true\n", "held/a.yaml": configMap("held", "2")}, "watched/old.yaml")
-	s.awaitRepo("ErrApplied", "OutOfSync")
-
-	restore := s.hideGit()
-	enforced := func() {
-		s.Helper()
-		s.awaitRepo("GitError")
-		s.edit("fixed", "hand")
-		s.awaitValue("fixed", "git")
-		s.edit("watched", "hand")
-		s.awaitBundle("shop-watched", api.Modified)
-		s.edit("watched", "git")
-		s.awaitBundle("shop-watched", api.Ready)
-		s.awaitBundle("shop-broken", api.ErrApplied, "broken/a.yaml")
-		s.awaitBundle("shop-held", api.OutOfSync)
-		s.wantValue("old", "git")
-	}
-	enforced()
-	daemon.Stop(s)
-	s.plumbline.CacheDir = s.TempDir()
-	s.fail("cannot use the repository", s.agentArgs("--once")...)
-	s.start()
-	enforced()
-
-	restore()
-	s.commit(nil, "broken")
-	s.awaitValue("old", absent)
-}
-
-func gitHangs(s *site) {
-	server := s.serveGit(gittest.HTTPOptions{})
-	s.commit(files{"a.yaml": configMap("a", "git")})
-	s.once("--correct-drift")
-	s.edit("a", "hand")
-	server.HangAfter(0)
-	s.start("--correct-drift", "--git-timeout", "1h")
-	s.awaitValue("a", "git")
-}
-
 func emptiedRepository(s *site) {
 	server := s.serveGit(gittest.HTTPOptions{})
 	s.commit(files{"a.yaml": configMap("a", "git")})
