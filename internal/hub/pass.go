@@ -265,6 +265,9 @@ func (p *pass) refresh() {
 			s.ShareCredentials, s.ClientSecretName = source.ShareCredentials, source.ClientSecretName
 			s.HelmSecretName, s.HelmSecretNameForPaths, s.HelmRepoURLRegex = source.HelmSecretName, source.HelmSecretNameForPaths, source.HelmRepoURLRegex
 		}
+		if g.Remove || p.wanted[m.Name] == g.Version {
+			g.Source.ServiceAccount = source.ServiceAccount
+		}
 		if g.Remove {
 			g.Source.KeepResources, g.Source.AllowEmpty = source.KeepResources, source.AllowEmpty
 		}
