@@ -80,8 +80,10 @@ type Scan struct {
 	Bundles  map[string]*bundle.Bundle
 	Warnings []string
 
-	spec   api.GitRepoSpec
-	offers sync.Map
+	spec api.GitRepoSpec
+	// offers holds each Offer by bundle and recipient. variants holds those that do not depend on
+	// the recipient by bundle and variant, so that a commit costs little for each further cluster.
+	offers, variants sync.Map
 }
 
 // NewScan finds the bundles of a tree. Pausing and syncing play no part in it.
@@ -112,20 +114,35 @@ func (o Offer) Version(spec api.GitRepoSpec, sync int64) string {
 	return kube.Digest(fmt.Appendf(nil, "%s %d %d", o.Content, spec.ForceSyncGeneration, sync))
 }
 
+// Recipient is a cluster, prepared for many offers. It is never changed.
+type Recipient struct {
+	bundle.Cluster
+	digest string
+}
+
+// NewRecipient prepares a cluster's description.
+func NewRecipient(cluster api.ClusterDescription) *Recipient {
+	described, _ := json.Marshal(cluster) // It came from JSON.
+	return &Recipient{Cluster: Cluster(cluster), digest: kube.Digest(described)}
+}
+
 // Offer returns what a bundle has for a cluster. It renders nothing. A bundle that is broken for
 // the cluster is offered all the same, so that its agent reports the error and the rollout stops there.
 func (s *Scan) Offer(ctx context.Context, name string, cluster api.ClusterDescription) Offer {
+	return s.OfferTo(ctx, name, NewRecipient(cluster))
+}
+
+// OfferTo is Offer for a caller that asks often.
+func (s *Scan) OfferTo(ctx context.Context, name string, to *Recipient) Offer {
 	b := s.Bundles[name]
 	if b == nil {
 		return Offer{}
 	}
-	described, _ := json.Marshal(cluster) // It came from JSON.
-	key := kube.Digest(append(described, name...))
-	if known, ok := s.offers.Load(key); ok {
+	if known, ok := s.offers.Load([2]string{name, to.digest}); ok {
 		return known.(Offer)
 	}
-	offer := s.offer(context.WithoutCancel(ctx), b, Cluster(cluster))
-	s.offers.Store(key, offer)
+	offer := s.offer(context.WithoutCancel(ctx), b, to.Cluster)
+	s.offers.Store([2]string{name, to.digest}, offer)
 	return offer
 }
 
@@ -133,7 +150,24 @@ func (s *Scan) offer(ctx context.Context, b *bundle.Bundle, cluster bundle.Clust
 	if b.Err == nil && !bundle.MatchesAny(Targets(s.spec, b), cluster) {
 		return Offer{}
 	}
+	variant := [2]string{b.Name, b.Variant(cluster)}
+	known, seen := s.variants.Load(variant)
+	if offer, ok := known.(Offer); ok {
+		return offer
+	}
 	d, err := b.For(cluster)
+	offer := offerOf(ctx, d, err)
+	switch {
+	case seen:
+	case err != nil || !d.Excluded && d.Personal():
+		s.variants.Store(variant, nil)
+	default:
+		s.variants.Store(variant, offer)
+	}
+	return offer
+}
+
+func offerOf(ctx context.Context, d *bundle.Deployment, err error) Offer {
 	if err == nil && d.Excluded {
 		return Offer{}
 	}
