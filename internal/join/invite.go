@@ -48,7 +48,10 @@ func Invite(ctx context.Context, c client.Client, namespace, name string, labels
 	if err := c.Create(ctx, registration); err != nil {
 		return Token{}, fmt.Errorf("inviting cluster %s: %w", name, err)
 	}
-	err = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	pauses := wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Steps: 10, Cap: 2 * time.Second}
+	err = pauses.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
 		err := c.Get(ctx, client.ObjectKeyFromObject(registration), registration)
 		return registration.Status.JoinToken != nil, err
 	})

@@ -81,7 +81,11 @@ func trade(ctx context.Context, config Config, key join.Key) (c Credentials, err
 	registrations := client.Resource(api.GroupVersion.WithResource("clusterregistrations")).Namespace(token.Namespace)
 	claim := fmt.Appendf(nil, `{"spec":{"agentKey":%q}}`, key.Public())
 	// Claiming again with the same key changes nothing, and returns the hub's answer once there is one.
-	err = wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
+	// The pauses grow, so that many agents that join at once do not keep the hub from answering.
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	pauses := wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Steps: 10, Cap: 4 * time.Second}
+	err = pauses.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
 		object, err := registrations.Patch(ctx, token.Name, types.MergePatchType, claim, metav1.PatchOptions{})
 		if apierrors.IsInvalid(err) || apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
 			return false, errSpent

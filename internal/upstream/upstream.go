@@ -7,7 +7,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/http"
+	"reflect"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -16,6 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/wait"
 	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
@@ -74,6 +78,10 @@ type Link struct {
 	rest        *rest.Config
 	cache       *kube.Cache
 	inTouch     atomic.Bool
+
+	mu sync.Mutex
+	// decoded holds the last version of each deployment by name, so that one change costs one decoding.
+	decoded map[string]Deployment
 }
 
 // Connect returns a link, after joining if that is needed. With stored credentials it sends the
@@ -86,6 +94,12 @@ func Connect(ctx context.Context, config Config, store Store, log *slog.Logger) 
 	l := &Link{Namespace: credentials.Namespace, config: config, store: store}
 	l.credentials.Store(&credentials)
 	l.rest = config.rest(func() string { return l.credentials.Load().Token })
+	// With a dialer of its own, client-go shares the connection with no other client of the process.
+	dialer := &net.Dialer{Timeout: 30 * time.Second, KeepAlive: 30 * time.Second}
+	if l.rest.Transport, err = rest.TransportFor(&rest.Config{TLSClientConfig: l.rest.TLSClientConfig, Dial: dialer.DialContext}); err != nil {
+		return nil, err
+	}
+	l.rest.TLSClientConfig = rest.TLSClientConfig{}
 	client, err := kube.NewClient(l.rest)
 	if err != nil {
 		return nil, err
@@ -94,34 +108,46 @@ func Connect(ctx context.Context, config Config, store Store, log *slog.Logger) 
 	return l, nil
 }
 
+// Close ends the link's connection, once its views are closed and Keep has returned.
+func (l *Link) Close() { utilnet.CloseIdleConnectionsFor(l.rest.Transport) }
+
 // InTouch reports whether the last heartbeat was answered.
 func (l *Link) InTouch() bool { return l.inTouch.Load() }
 
 // View returns a window on the hub, which calls changed when something that it has read changes.
 func (l *Link) View(changed func()) *kube.View { return l.cache.View(changed) }
 
-// Deployment is a BundleDeployment on the hub that holds a grant.
+// Deployment is a BundleDeployment on the hub that holds a grant. It is shared, and must not be changed.
 type Deployment struct {
 	*api.BundleDeployment
 	object *kube.Object
+	// reported is the last status that Report found this version to have, or gave it.
+	reported *atomic.Pointer[api.BundleDeploymentStatus]
 }
 
 // Deployments returns the cluster's deployments, or only those of one repository.
 func (l *Link) Deployments(ctx context.Context, view *kube.View, repo string) (deployments []Deployment, err error) {
 	objects, err := view.All(ctx, status.Ref(status.DeploymentKind, l.Namespace, ""), "")
+	if err != nil {
+		return nil, err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	decoded := make(map[string]Deployment, len(objects))
 	for _, object := range objects {
-		if repo != "" && kube.Text(object.Object, "spec", "repo") != repo {
-			continue
+		d := l.decoded[object.GetName()]
+		if d.object != object {
+			d = Deployment{object: object, reported: &atomic.Pointer[api.BundleDeploymentStatus]{}}
+			if d.BundleDeployment, err = kube.Decode[api.BundleDeployment](object); err != nil {
+				return nil, err
+			}
 		}
-		d, err := kube.Decode[api.BundleDeployment](object)
-		if err != nil {
-			return nil, err
-		}
-		if d.Spec.Grant != nil {
-			deployments = append(deployments, Deployment{d, object})
+		if decoded[d.Name] = d; d.Spec.Grant != nil && (repo == "" || d.Spec.Repo == repo) {
+			deployments = append(deployments, d)
 		}
 	}
-	return deployments, err
+	l.decoded = decoded
+	return deployments, nil
 }
 
 // Report gives a deployment a status about its present grant, unless it has that status. While the
@@ -131,7 +157,14 @@ func (l *Link) Report(ctx context.Context, view *kube.View, d Deployment, s api.
 		return nil
 	}
 	s.ObservedGeneration, s.Issued = d.Generation, &d.Spec.Grant.Issued
-	return status.WriteDeployment(ctx, view, d.object, s)
+	if last := d.reported.Load(); last != nil && reflect.DeepEqual(last, &s) {
+		return nil
+	}
+	if err := status.WriteDeployment(ctx, view, d.object, s); err != nil {
+		return err
+	}
+	d.reported.Store(s.DeepCopy())
+	return nil
 }
 
 // Keep sends heartbeats and renews the credentials until ctx ends. It calls back whenever the hub
