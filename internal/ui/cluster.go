@@ -27,7 +27,7 @@ func clusterPage(ctx context.Context, v *visit, f *fleet) (page, error) {
 	}
 	var cells []*cell
 	for _, b := range f.bundles {
-		if at := b.cells[c]; at != nil {
+		if at := b.cells[c.site]; at != nil {
 			cells = append(cells, at)
 		}
 	}

@@ -347,7 +347,7 @@ func clusterBody(f *fleet, c *cluster, last *metav1.Time, cells []*cell) templ.C
 				return templ_7745c5c3_Err
 			}
 		} else {
-			if c.silent() {
+			if c.silent {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 26, "<p id=\"silent\" class=\"note off\"><strong>The agent is silent,</strong> so the state of its bundles is not known. Check that it runs and can reach the hub.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err

@@ -103,7 +103,7 @@ func (s *sharedFeed) read(namespace string) (*fleet, <-chan struct{}) {
 	defer s.mu.Unlock()
 	snapshot, changed := s.Read()
 	if snapshot != s.snapshot {
-		s.snapshot, s.fleet = snapshot, arrange(namespace, snapshot)
+		s.snapshot, s.fleet = snapshot, arrange(namespace, snapshot, s.fleet)
 	}
 	return s.fleet, changed
 }

@@ -25,6 +25,8 @@ type fleet struct {
 	bundles  []*bundle
 	clusters []*cluster
 	states   tally
+	// partial is set if the hub's sums stand in for deployments that cannot be shown.
+	partial bool
 }
 
 type bundle struct {
@@ -32,16 +34,29 @@ type bundle struct {
 	id, name, repo string
 	path           string
 	// hub is nil under a standalone agent.
-	hub    *api.Bundle
-	cells  map[*cluster]*cell
-	states tally
+	hub *api.Bundle
+	// row holds a hub's deployments. It may be nil.
+	row      *feed.Row
+	cells    map[*site]*cell
+	states   tally
+	concerns []concern
+}
+
+// site is all that a cell knows of its cluster. It seldom changes, so fleets can share their bundles.
+type site struct {
+	name, path, namespace string
+	// silent is false for a cluster that has never been in touch: it has no verdict to withdraw.
+	silent   bool
+	seenLast metav1.Time
 }
 
 type cluster struct {
-	name, path string
+	*site
+
 	// hub is nil under a standalone agent.
-	hub    *api.Cluster
-	states tally
+	hub *api.Cluster
+	// counted counts its cells, and states is what is shown.
+	counted, states tally
 	// closed is set if the visitor may not read its deployments.
 	closed bool
 }
@@ -49,7 +64,7 @@ type cluster struct {
 // cell is one bundle on one cluster.
 type cell struct {
 	bundle  *bundle
-	cluster *cluster
+	cluster *site
 	state   api.State
 	message string
 	// status holds no verdict on objects if that verdict may no longer hold.
@@ -60,78 +75,147 @@ type cell struct {
 	behind bool
 }
 
-func arrange(namespace string, s *feed.Snapshot) *fleet {
-	f := &fleet{Snapshot: s, namespace: namespace}
+// arrange takes from the previous fleet, which may be nil, each bundle that has not changed.
+// So a change to one deployment costs one bundle's cells, and not the whole fleet's.
+func arrange(namespace string, s *feed.Snapshot, previous *fleet) *fleet {
+	f := &fleet{Snapshot: s, namespace: namespace, partial: s.LoadingRows || len(s.Closed) > 0 || slices.Contains(s.Refused, "clusters")}
 	f.repos = slices.SortedFunc(slices.Values(s.Repos), func(a, b *api.GitRepo) int { return strings.Compare(a.Name, b.Name) })
-	bundles, clusters, byNamespace := map[string]*bundle{}, map[string]*cluster{}, map[string]*cluster{}
-	for _, c := range s.Clusters {
-		clusters[c.Name] = &cluster{name: c.Name, path: f.path("clusters", c.Name), hub: c, closed: s.Closed[c.Status.Namespace]}
-		byNamespace[c.Status.Namespace] = clusters[c.Name]
+	clusters, stale := f.inherit(previous)
+	byNamespace := make(map[string]*cluster, len(clusters))
+	for _, c := range clusters {
+		byNamespace[c.namespace] = c
 	}
-	named := func(id, name, repo string) *bundle {
-		if bundles[id] == nil {
-			bundles[id] = &bundle{id: id, name: name, repo: repo, path: f.path("bundles", id), cells: map[*cluster]*cell{}}
-		}
-		return bundles[id]
+	hubs := map[string]*api.Bundle{}
+	for name := range s.Rows {
+		hubs[name] = nil
 	}
 	for _, b := range s.Bundles {
-		named(b.Name, b.Name, b.Spec.Repo).hub = b
+		hubs[b.Name] = b
 	}
-	var own []*api.BundleDeployment
-	for _, d := range s.Deployments {
-		if c := byNamespace[d.Namespace]; c != nil && d.Spec.Grant != nil {
-			b := named(d.Spec.Bundle, d.Spec.Bundle, d.Spec.Repo)
-			b.cells[c] = cellOf(b, c, d)
-		} else if d.Namespace == namespace && d.Spec.Grant == nil {
-			own = append(own, d)
+	bundles := map[string]*bundle{}
+	for name, hub := range hubs {
+		if b := stale[name]; b != nil && b.hub == hub && b.row == s.Rows[name] {
+			bundles[name] = b
+			delete(stale, name)
+		} else if b := f.hubBundle(name, hub, clusters, byNamespace); b.hub != nil || len(b.cells) > 0 {
+			bundles[name] = f.count(b, clusters)
 		}
 	}
+	for _, b := range stale {
+		for at, c := range b.cells {
+			if cluster := clusters[at.name]; cluster != nil {
+				cluster.counted.add(c.state, -1)
+			}
+		}
+	}
+	f.addOwn(bundles, clusters)
+
+	f.bundles, f.clusters = slices.Collect(maps.Values(bundles)), slices.Collect(maps.Values(clusters))
+	for _, b := range f.bundles {
+		for i, n := range b.states {
+			f.states[i] += n
+		}
+	}
+	ranks := make(map[*cluster]int, len(clusters))
+	for _, c := range f.clusters {
+		if c.states = c.counted; c.closed {
+			c.states = tallyOf(c.hub.Status.Summary)
+		}
+		ranks[c] = rank(c.state())
+	}
+	slices.SortFunc(f.bundles, func(a, b *bundle) int { return worstFirst(a.state(), b.state(), a.id, b.id) })
+	slices.SortFunc(f.clusters, func(a, b *cluster) int { return cmp.Or(ranks[a]-ranks[b], strings.Compare(a.name, b.name)) })
+	return f
+}
+
+// inherit returns the hub's clusters by name. If their sites are those of the previous fleet, it
+// also returns that fleet's bundles, and the clusters start with their counts of them.
+func (f *fleet) inherit(previous *fleet) (clusters map[string]*cluster, bundles map[string]*bundle) {
+	clusters = make(map[string]*cluster, len(f.Clusters))
+	for _, c := range f.Clusters {
+		at := &site{name: c.Name, path: f.path("clusters", c.Name), namespace: c.Status.Namespace, silent: c.Status.Display.State == string(api.Offline)}
+		if seen := c.Status.Agent.LastSeen; seen != nil {
+			at.silent, at.seenLast = true, *seen
+		}
+		clusters[c.Name] = &cluster{site: at, hub: c, closed: f.Closed[at.namespace]}
+	}
+	if previous == nil || previous.partial != f.partial || len(previous.Clusters) != len(f.Clusters) || slices.ContainsFunc(previous.clusters, func(old *cluster) bool {
+		return old.hub != nil && (clusters[old.name] == nil || *clusters[old.name].site != *old.site)
+	}) {
+		return clusters, nil
+	}
+	for _, old := range previous.clusters {
+		if old.hub != nil {
+			clusters[old.name].site, clusters[old.name].counted = old.site, old.counted
+		}
+	}
+	bundles = make(map[string]*bundle, len(previous.bundles))
+	for _, b := range previous.bundles {
+		bundles[b.id] = b
+	}
+	return clusters, bundles
+}
+
+func (f *fleet) newBundle(id, name, repo string) *bundle {
+	return &bundle{id: id, name: name, repo: repo, path: f.path("bundles", id), cells: map[*site]*cell{}}
+}
+
+// hubBundle arranges a bundle of a hub. hub is nil if only its deployments are left.
+func (f *fleet) hubBundle(name string, hub *api.Bundle, clusters, byNamespace map[string]*cluster) *bundle {
+	b := f.newBundle(name, name, "")
+	if b.hub, b.row = hub, f.Rows[name]; b.row != nil {
+		for _, d := range b.row.Deployments {
+			if c := byNamespace[d.Namespace]; c != nil {
+				b.repo, b.cells[c.site] = d.Spec.Repo, cellOf(b, c.site, d)
+			}
+		}
+	}
+	if hub != nil {
+		b.repo = hub.Spec.Repo
+		b.markBehind()
+		b.addExamples(clusters)
+	}
+	return b
+}
+
+// addOwn adds the bundles and the clusters of standalone agents.
+func (f *fleet) addOwn(bundles map[string]*bundle, clusters map[string]*cluster) {
+	own := slices.DeleteFunc(slices.Clone(f.Deployments), func(d *api.BundleDeployment) bool { return d.Spec.Grant != nil })
 	slices.SortFunc(own, func(a, b *api.BundleDeployment) int { return strings.Compare(a.Name, b.Name) })
+	added := map[string]*bundle{}
 	for _, d := range own {
 		name := cmp.Or(d.Spec.Cluster, "local")
 		if clusters[name] == nil {
-			clusters[name] = &cluster{name: name, path: f.path("clusters", name)}
+			clusters[name] = &cluster{site: &site{name: name, path: f.path("clusters", name)}}
 		}
 		id := d.Spec.Bundle
 		if bundles[id] != nil {
 			id = d.Spec.Repo + ":" + id
 		}
-		b := named(id, d.Spec.Bundle, d.Spec.Repo)
-		b.cells[clusters[name]] = cellOf(b, clusters[name], d)
+		if added[id] == nil {
+			added[id] = f.newBundle(id, d.Spec.Bundle, d.Spec.Repo)
+		}
+		b, at := added[id], clusters[name].site
+		bundles[id], b.cells[at] = b, cellOf(b, at, d)
 	}
-	f.bundles, f.clusters = slices.Collect(maps.Values(bundles)), slices.Collect(maps.Values(clusters))
-	f.count(clusters)
-	slices.SortFunc(f.bundles, func(a, b *bundle) int { return worstFirst(a.state(), b.state(), a.id, b.id) })
-	slices.SortFunc(f.clusters, func(a, b *cluster) int { return worstFirst(a.state(), b.state(), a.name, b.name) })
-	return f
+	for _, b := range added {
+		f.count(b, clusters)
+	}
 }
 
-// count fills in the tallies. The hub's own sums stand in for deployments that the visitor may not read.
-func (f *fleet) count(clusters map[string]*cluster) {
-	partial := len(f.Closed) > 0 || slices.Contains(f.Refused, "clusters")
-	for _, b := range f.bundles {
-		if b.hub != nil {
-			b.markBehind()
-			b.addExamples(clusters)
-		}
-		for c, at := range b.cells {
-			b.states.add(at.state, 1)
-			c.states.add(at.state, 1)
-		}
-		if b.hub != nil && partial {
-			b.states = tallyOf(b.hub.Status.Summary)
-		} else if b.hub != nil {
-			b.states.add(api.Pending, max(0, b.hub.Status.Summary.DesiredReady-len(b.cells)))
-		}
-		for i, n := range b.states {
-			f.states[i] += n
-		}
+// count completes a new bundle, and adds its cells to the clusters' counts.
+func (f *fleet) count(b *bundle, clusters map[string]*cluster) *bundle {
+	for at, c := range b.cells {
+		b.states.add(c.state, 1)
+		clusters[at.name].counted.add(c.state, 1)
 	}
-	for _, c := range f.clusters {
-		if c.closed {
-			c.states = tallyOf(c.hub.Status.Summary)
-		}
+	if b.hub != nil && f.partial {
+		b.states = tallyOf(b.hub.Status.Summary)
+	} else if b.hub != nil {
+		b.states.add(api.Pending, max(0, b.hub.Status.Summary.DesiredReady-len(b.cells)))
 	}
+	b.concerns = b.findConcerns()
+	return b
 }
 
 // markBehind finds the clusters that the hub counts as OutOfSync. An earlier commit in a grant is not proof,
@@ -164,24 +248,24 @@ func (c *cell) holdBack() {
 func (b *bundle) addExamples(clusters map[string]*cluster) {
 	for _, e := range b.hub.Status.Summary.NonReadyResources {
 		c := clusters[e.Cluster]
-		if c == nil || b.cells[c] != nil {
+		if c == nil || b.cells[c.site] != nil {
 			continue
 		}
-		at := &cell{bundle: b, cluster: c, state: e.BundleState, message: e.Message, status: &api.BundleDeploymentStatus{Commit: e.Commit}}
-		if c.silent() {
+		at := &cell{bundle: b, cluster: c.site, state: e.BundleState, message: e.Message, status: &api.BundleDeploymentStatus{Commit: e.Commit}}
+		if c.silent {
 			at.state = api.Offline
 		} else if at.state != api.Offline {
 			at.status.ModifiedStatus, at.status.NonReadyStatus = e.ModifiedStatus, e.NonReadyStatus
 		}
-		b.cells[c] = at
+		b.cells[c.site] = at
 	}
 }
 
-func cellOf(b *bundle, c *cluster, d *api.BundleDeployment) *cell {
+func cellOf(b *bundle, c *site, d *api.BundleDeployment) *cell {
 	s, grant := &d.Status, d.Spec.Grant
 	at := &cell{bundle: b, cluster: c, state: cmp.Or(s.State, api.Pending), message: s.Message, status: s, source: d}
 	switch {
-	case s.State == api.Offline || c.silent():
+	case s.State == api.Offline || c.silent:
 		at.state, at.message = api.Offline, "The cluster is silent, so its state is not known."
 		if last := cmp.Or(s.LastState, s.State); last != "" && last != api.Offline {
 			at.message += " It last reported " + string(last) + "."
@@ -235,25 +319,20 @@ func (b *bundle) sorted() []*cell {
 	return slices.SortedFunc(maps.Values(b.cells), func(x, y *cell) int { return worstFirst(x.state, y.state, x.cluster.name, y.cluster.name) })
 }
 
-// silent is false for a cluster that has never been in touch: it has no verdict to withdraw.
-func (c *cluster) silent() bool {
-	return c.hub != nil && (c.lastSeen() != nil || c.hub.Status.Display.State == string(api.Offline))
-}
-
 func (c *cluster) online() bool {
 	return c.hub != nil && meta.IsStatusConditionTrue(c.hub.Status.Conditions, api.ConditionOnline)
 }
 
-func (c *cluster) lastSeen() *metav1.Time {
-	if c.hub == nil {
+func (s *site) lastSeen() *metav1.Time {
+	if s.seenLast.IsZero() {
 		return nil
 	}
-	return c.hub.Status.Agent.LastSeen
+	return &s.seenLast
 }
 
 func (c *cluster) state() api.State {
 	switch {
-	case c.silent():
+	case c.silent:
 		return api.Offline
 	case c.online() && c.states.total() == 0:
 		return api.Ready

@@ -2,7 +2,10 @@ package ui
 
 import (
 	"fmt"
+	"maps"
+	"math/rand/v2"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 
@@ -36,6 +39,19 @@ func readyFleet(bundles, clusters int) *feed.Snapshot {
 	return s
 }
 
+// arranged takes a snapshot's Deployments as its clusters'.
+func arranged(s *feed.Snapshot) *fleet {
+	s.Rows = map[string]*feed.Row{}
+	for _, d := range s.Deployments {
+		if s.Rows[d.Spec.Bundle] == nil {
+			s.Rows[d.Spec.Bundle] = &feed.Row{}
+		}
+		s.Rows[d.Spec.Bundle].Deployments = append(s.Rows[d.Spec.Bundle].Deployments, d)
+	}
+	s.Deployments = nil
+	return arrange("fleet", s, nil)
+}
+
 func render(t *testing.T, view view, f *fleet, query string) string {
 	t.Helper()
 	p, err := view(t.Context(), &visit{request: httptest.NewRequest("GET", "/n/fleet?"+query, nil)}, f)
@@ -52,7 +68,7 @@ func render(t *testing.T, view view, f *fleet, query string) string {
 func TestLargeFleetIsPagedWithTheWorstFirst(t *testing.T) {
 	s := readyFleet(50, 500)
 	s.Deployments[len(s.Deployments)-1].Status.State = api.Modified
-	f := arrange("fleet", s)
+	f := arranged(s)
 	for _, c := range []struct {
 		query string
 		cells int
@@ -95,7 +111,7 @@ func TestStaleVerdictIsWithdrawn(t *testing.T) {
 		s := readyFleet(1, 1)
 		s.Deployments[0].Status.State, s.Deployments[0].Status.ModifiedStatus = api.Modified, []api.ModifiedStatus{{Missing: true}}
 		c.change(s.Clusters[0], s.Deployments[0])
-		if at := arrange("fleet", s).bundles[0].sorted()[0]; at.state != c.want || at.verdictKnown() {
+		if at := arranged(s).bundles[0].sorted()[0]; at.state != c.want || at.verdictKnown() {
 			t.Errorf("%s: the cell is %s with %+v, want %s and no verdict", name, at.state, at.status, c.want)
 		}
 	}
@@ -108,7 +124,7 @@ func TestOneCauseIsOneConcern(t *testing.T) {
 		d.Status.State = api.Modified
 	}
 	var got []string
-	for _, c := range concerns(arrange("fleet", s)) {
+	for _, c := range concerns(arranged(s)) {
 		got = append(got, fmt.Sprint(c.state, " ", c.name, " ", c.where))
 	}
 	if want := "Offline edge-000 cluster; Modified app-00 on edge-001 and 2 more"; strings.Join(got, "; ") != want {
@@ -119,7 +135,7 @@ func TestOneCauseIsOneConcern(t *testing.T) {
 func TestNamespaceSaysWhoseDeploymentItIs(t *testing.T) {
 	s := readyFleet(1, 2)
 	s.Deployments[0].Namespace = "of-another-workspace"
-	if cells := arrange("fleet", s).bundles[0].sorted(); len(cells) != 1 || cells[0].cluster.name != "edge-001" {
+	if cells := arranged(s).bundles[0].sorted(); len(cells) != 1 || cells[0].cluster.name != "edge-001" {
 		t.Errorf("the bundle has %d cells", len(cells))
 	}
 }
@@ -137,8 +153,63 @@ func TestClusterThatARolloutHasNotReachedIsOutOfSync(t *testing.T) {
 		s.Deployments[0].Spec.Grant.Commit = "new"
 		s.Bundles[0].Status.Rollout = api.RolloutStatus{Commit: "new", Clusters: 3, Updated: c.updated}
 		s.Bundles[0].Status.Summary.NonReadyResources = c.named
-		if got := arrange("fleet", s).states.of(api.OutOfSync); got != c.want {
+		if got := arranged(s).states.of(api.OutOfSync); got != c.want {
 			t.Errorf("%s: %d are OutOfSync, want %d", name, got, c.want)
 		}
+	}
+}
+
+func TestOneChangeRearrangesOneBundleAndShowsTheSame(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	f, shared := arranged(readyFleet(4, 5)), 0
+	for step := range 300 {
+		s := *f.Snapshot
+		s.Rows, s.Clusters, s.Bundles = maps.Clone(s.Rows), slices.Clone(s.Clusters), slices.Clone(s.Bundles)
+		b, c := random.IntN(4), random.IntN(5)
+		name, state := s.Bundles[b].Name, looks[random.IntN(len(looks))].state
+		kind := random.IntN(6)
+		switch kind {
+		case 0:
+			s.Clusters[c] = s.Clusters[c].DeepCopy()
+			s.Clusters[c].Status.Agent.LastSeen = []*metav1.Time{nil, nil, new(metav1.Unix(int64(step+1), 0))}[random.IntN(3)]
+		case 1:
+			s.Bundles[b] = s.Bundles[b].DeepCopy()
+			s.Bundles[b].Status.Summary = api.Summary{DesiredReady: 6, NonReadyResources: []api.NonReadyResource{{Cluster: s.Clusters[c].Name, BundleState: state}}}
+		case 2:
+			own := &api.BundleDeployment{Spec: api.BundleDeploymentSpec{Repo: "own", Bundle: name, Cluster: []string{"", "edge-001"}[c%2]}}
+			own.Status.State, s.Deployments = state, []*api.BundleDeployment{own}[:random.IntN(2)]
+		default:
+			row := slices.Clone(s.Rows[name].Deployments)
+			row[c] = row[c].DeepCopy()
+			row[c].Status.State, row[c].Namespace = state, []string{s.Clusters[c].Status.Namespace, "elsewhere"}[kind/5]
+			s.Rows[name] = &feed.Row{Deployments: row}
+		}
+		next, fresh := arrange("fleet", &s, f), arrange("fleet", &s, nil)
+		for _, view := range []view{overviewPage, clustersPage} {
+			if render(t, view, next, "") != render(t, view, fresh, "") {
+				t.Fatalf("step %d: the page differs from one that is arranged anew", step)
+			}
+		}
+		for _, other := range s.Bundles {
+			if kind > 0 && other.Name != name {
+				if shared++; next.bundle(other.Name) != f.bundle(other.Name) {
+					t.Fatalf("step %d: a change to %s rearranged %s", step, name, other.Name)
+				}
+			}
+		}
+		f = next
+	}
+	t.Logf("%d bundles were shared", shared)
+}
+
+func TestOverviewShowsTheSumsWhileDeploymentsLoad(t *testing.T) {
+	s := readyFleet(2, 3)
+	s.Deployments, s.LoadingRows = nil, true
+	s.Bundles[0].Status.Summary = api.Summary{
+		DesiredReady: 3, Ready: 2, Modified: 1, NonReadyResources: []api.NonReadyResource{{Cluster: "edge-002", BundleState: api.Modified}},
+	}
+	html := render(t, overviewPage, arranged(s), "")
+	if !strings.Contains(html, "on edge-002") || !strings.Contains(html, "Loading 3 deployments") || strings.Contains(html, `id="cell:`) {
+		t.Errorf("the page is:\n%s", html)
 	}
 }

@@ -52,7 +52,7 @@ func (f *follower) render(ctx context.Context) (p page, changed <-chan struct{},
 	}
 	patience := time.After(firstWait)
 	all, changed := f.feed.read(f.namespace)
-	for all.Loading && all.Err == nil {
+	for (all.Loading || all.LoadingRows && !f.showsSums(all)) && all.Err == nil {
 		select {
 		case <-changed:
 			all, changed = f.feed.read(f.namespace)
@@ -72,6 +72,11 @@ func (f *follower) render(ctx context.Context) (p page, changed <-chan struct{},
 	}
 	p, err = f.view(ctx, f.visit, all)
 	return p, changed, err
+}
+
+// showsSums reports whether the page is a large fleet's overview, which need not wait for the deployments.
+func (f *follower) showsSums(all *fleet) bool {
+	return f.request.URL.Path == namespacePath(f.namespace) && all.states.total() > manyDeployments
 }
 
 // live serves a view as a page, and at the same address as a stream of its later versions.

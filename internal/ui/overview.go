@@ -98,6 +98,9 @@ func (f filter) apply(all *fleet) (bundles []*bundle, clusters []*cluster) {
 		// A bundle can match as a whole: it may have no cell, or none that the visitor may read.
 		matches := f.labels == "" && f.names(b.name, b.repo) && (f.state == "" || b.state() == f.state || b.states.of(f.state) > 0)
 		for _, c := range selected {
+			if !all.partial && f.state != "" && b.states.of(f.state) == 0 {
+				break
+			}
 			if state := stateAt(b, c); state != "" && (f.state == "" || state == f.state) && f.names(b.name, b.repo, c.name) {
 				matches, matching[c] = true, true
 			}
@@ -111,7 +114,7 @@ func (f filter) apply(all *fleet) (bundles []*bundle, clusters []*cluster) {
 
 // stateAt is empty where the bundle is not deployed.
 func stateAt(b *bundle, c *cluster) api.State {
-	if at := b.cells[c]; at != nil {
+	if at := b.cells[c.site]; at != nil {
 		return at.state
 	} else if c.closed {
 		return unknown
@@ -136,7 +139,7 @@ func concerns(f *fleet) (all []concern) {
 		}
 	}
 	for _, c := range f.clusters {
-		if c.silent() {
+		if c.silent {
 			all = append(all, concern{
 				state: api.Offline, name: c.name, where: "cluster", href: c.path, when: c.lastSeen(),
 				what: "The agent is silent. Check that it runs and can reach the hub.",
@@ -144,13 +147,13 @@ func concerns(f *fleet) (all []concern) {
 		}
 	}
 	for _, b := range f.bundles {
-		all = append(all, b.concerns()...)
+		all = append(all, b.concerns...)
 	}
 	slices.SortStableFunc(all, func(a, b concern) int { return rank(a.state) - rank(b.state) })
 	return all
 }
 
-func (b *bundle) concerns() (all []concern) {
+func (b *bundle) findConcerns() (all []concern) {
 	if b.hub != nil {
 		switch s := b.hub.Status; {
 		case s.Error != "":
@@ -163,7 +166,7 @@ func (b *bundle) concerns() (all []concern) {
 	}
 	examples := map[api.State]*cell{}
 	for _, c := range b.cells {
-		if e := examples[c.state]; needsAttention(c.state) && !c.cluster.silent() && (e == nil || c.cluster.name < e.cluster.name) {
+		if e := examples[c.state]; needsAttention(c.state) && !c.cluster.silent && (e == nil || c.cluster.name < e.cluster.name) {
 			examples[c.state] = c
 		}
 	}
@@ -212,6 +215,9 @@ type overview struct {
 }
 
 func (o overview) dense() bool { return len(o.columns.items) > roomyColumns }
+
+// manyDeployments take long enough to list for the overview to show the hub's sums first.
+const manyDeployments = 1000
 
 func overviewPage(_ context.Context, v *visit, f *fleet) (page, error) {
 	u := v.request.URL

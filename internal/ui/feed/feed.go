@@ -16,14 +16,16 @@ type Snapshot struct {
 	Repos    []*api.GitRepo
 	Bundles  []*api.Bundle
 	Clusters []*api.Cluster
-	// Deployments holds those of the namespace and of its clusters. Those of a hub are summaries: see Summarized.
+	// Deployments holds those of the namespace itself.
 	Deployments []*api.BundleDeployment
+	// Rows holds those of its clusters, by bundle. They are summaries: see Summarized.
+	Rows map[string]*Row
 	// Refused names the resources that the user may not list and watch in the namespace.
 	Refused []string
 	// Closed holds the clusters' namespaces in which the user may not list and watch deployments.
 	Closed map[string]bool
-	// Loading is set until everything has been listed once.
-	Loading bool
+	// Loading is set until everything but Rows has been listed once, and LoadingRows until they have.
+	Loading, LoadingRows bool
 	// Err says why the snapshot is not current.
 	Err error
 }
@@ -37,6 +39,7 @@ type Feed struct {
 	// granted has the deployments of all clusters. A user who is refused that gets one source for each cluster.
 	granted   *source
 	byCluster map[string]*source
+	rows      *rows
 	// loaded keeps a cluster that joins later from making the whole snapshot load again.
 	loaded   bool
 	snapshot *Snapshot
@@ -45,7 +48,7 @@ type Feed struct {
 
 // Start follows the namespace until ctx ends.
 func Start(ctx context.Context, c client.WithWatch, namespace string) *Feed {
-	f := &Feed{client: c, byCluster: map[string]*source{}, changed: make(chan struct{})}
+	f := &Feed{client: c, byCluster: map[string]*source{}, rows: newRows(), changed: make(chan struct{})}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	here := client.InNamespace(namespace)
@@ -54,6 +57,7 @@ func Start(ctx context.Context, c client.WithWatch, namespace string) *Feed {
 	f.own = f.follow(ctx, &api.BundleDeploymentList{}, here, nil)
 	f.clusters = f.follow(ctx, &api.ClusterList{}, here, func() { f.followClusters(ctx) })
 	f.granted = f.follow(ctx, &api.BundleDeploymentList{}, client.MatchingLabels{api.WorkspaceLabel: namespace}, func() { f.followClusters(ctx) })
+	f.granted.rows = f.rows
 	return f
 }
 
@@ -70,12 +74,15 @@ func (f *Feed) followClusters(ctx context.Context) {
 	for namespace, s := range f.byCluster {
 		if !wanted[namespace] {
 			s.stop()
+			s.replace(nil)
+			s.rows = nil // It may still be handling an event.
 			delete(f.byCluster, namespace)
 		}
 	}
 	for namespace := range wanted {
 		if f.byCluster[namespace] == nil {
 			f.byCluster[namespace] = f.follow(ctx, &api.BundleDeploymentList{}, client.InNamespace(namespace), nil)
+			f.byCluster[namespace].rows = f.rows
 		}
 	}
 }
@@ -106,7 +113,7 @@ func (f *Feed) Read() (*Snapshot, <-chan struct{}) {
 func (f *Feed) collect() *Snapshot {
 	s := &Snapshot{
 		Repos: items[*api.GitRepo](f.repos), Bundles: items[*api.Bundle](f.bundles), Clusters: items[*api.Cluster](f.clusters),
-		Deployments: append(items[*api.BundleDeployment](f.own), items[*api.BundleDeployment](f.granted)...), Closed: map[string]bool{},
+		Deployments: items[*api.BundleDeployment](f.own), Rows: f.rows.collect(), LoadingRows: !f.granted.listed, Closed: map[string]bool{},
 	}
 	// refused also notes a source's failure. A kind that is not installed is merely empty.
 	refused := func(from *source) bool {
@@ -116,19 +123,18 @@ func (f *Feed) collect() *Snapshot {
 		return apierrors.IsForbidden(from.err)
 	}
 	for i, from := range []*source{f.repos, f.bundles, f.clusters, f.own, f.granted} {
-		s.Loading = s.Loading || !from.listed
+		s.Loading = s.Loading || !from.listed && from != f.granted
 		if refused(from) && from != f.granted {
 			s.Refused = append(s.Refused, []string{"gitrepos", "bundles", "clusters", "bundledeployments"}[i])
 		}
 	}
 	for namespace, from := range f.byCluster {
-		s.Deployments = append(s.Deployments, items[*api.BundleDeployment](from)...)
-		s.Loading = s.Loading || !from.listed && !f.loaded
+		s.LoadingRows = s.LoadingRows || !from.listed && !f.loaded
 		if refused(from) || !from.listed {
 			s.Closed[namespace] = true
 		}
 	}
-	f.loaded = f.loaded || !s.Loading
+	f.loaded = f.loaded || !s.Loading && !s.LoadingRows
 	return s
 }
 

@@ -30,14 +30,35 @@ type source struct {
 	listed  bool
 	err     error
 
+	// rows, if set, is kept in step with objects.
+	rows *rows
+
 	stop context.CancelFunc
 	// after runs after each change.
 	after func()
 }
 
+// set stores an object, or with nil deletes it.
+func (s *source) set(key client.ObjectKey, object client.Object) {
+	if s.rows.swap(s.objects[key], object); object == nil {
+		delete(s.objects, key)
+	} else {
+		s.objects[key] = object
+	}
+}
+
+func (s *source) replace(objects map[client.ObjectKey]client.Object) {
+	for key := range s.objects {
+		s.set(key, nil)
+	}
+	for key, object := range objects {
+		s.set(key, object)
+	}
+}
+
 func (f *Feed) follow(ctx context.Context, kind client.ObjectList, scope client.ListOption, after func()) *source {
 	ctx, stop := context.WithCancel(ctx)
-	s := &source{stop: stop, after: after}
+	s := &source{objects: map[client.ObjectKey]client.Object{}, stop: stop, after: after}
 	go func() {
 		for refusals := 0; ctx.Err() == nil; {
 			version, err := f.list(ctx, s, kind, scope)
@@ -53,7 +74,10 @@ func (f *Feed) follow(ctx context.Context, kind client.ObjectList, scope client.
 				refusals = 0
 			}
 			if !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
-				f.update(s, func() { s.objects, s.listed, s.err = nil, true, err })
+				f.update(s, func() {
+					s.replace(nil)
+					s.listed, s.err = true, err
+				})
 			}
 			_ = kube.Sleep(ctx, pause) // The loop's condition sees the end.
 		}
@@ -81,7 +105,10 @@ func (f *Feed) list(ctx context.Context, s *source, kind client.ObjectList, scop
 		}
 		next, version = page.GetContinue(), page.GetResourceVersion()
 	}
-	f.update(s, func() { s.objects, s.listed, s.err = objects, true, nil })
+	f.update(s, func() {
+		s.replace(objects)
+		s.listed, s.err = true, nil
+	})
 	return version, nil
 }
 
@@ -103,9 +130,9 @@ func (f *Feed) watch(ctx context.Context, s *source, kind client.ObjectList, sco
 		}
 		switch version = object.GetResourceVersion(); event.Type {
 		case watch.Added, watch.Modified:
-			f.update(s, func() { s.objects[client.ObjectKeyFromObject(object)] = slim(object) })
+			f.update(s, func() { s.set(client.ObjectKeyFromObject(object), slim(object)) })
 		case watch.Deleted:
-			f.update(s, func() { delete(s.objects, client.ObjectKeyFromObject(object)) })
+			f.update(s, func() { s.set(client.ObjectKeyFromObject(object), nil) })
 		}
 	}
 	if time.Since(started) < time.Second {
