@@ -81,6 +81,10 @@ const (
 type BundleStatus struct {
 	// ObservedGeneration is the generation of the spec that this status is about.
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// Shard is that of the hub which has the bundle's deployments. It is empty for the main hub.
+	Shard string `json:"shard,omitempty"`
+	// Moving is set while that hub takes them over from another.
+	Moving bool `json:"moving,omitempty"`
 	// Path is the bundle's folder in the repository.
 	Path string `json:"path,omitempty"`
 	// Commit is the newest commit that changed the bundle.

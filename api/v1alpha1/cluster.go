@@ -72,12 +72,23 @@ type ClusterStatus struct {
 	Agent AgentStatus `json:"agent,omitzero"`
 	// Summary counts the cluster's bundles by state.
 	Summary Summary `json:"summary,omitzero"`
+	// Shards holds each hub's part of Summary. It is empty unless the hub of a shard has a part.
+	// +listType=map
+	// +listMapKey=name
+	Shards []ShardSummary `json:"shards,omitempty"`
 	// Display holds what kubectl shows. Its state is WaitCheckIn before the first contact.
 	Display Display `json:"display,omitzero"`
 	// Conditions are Ready and Online.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// ShardSummary counts the bundles that one hub has given a cluster.
+type ShardSummary struct {
+	// Name is empty for the main hub.
+	Name    string  `json:"name"`
+	Summary Summary `json:"summary,omitzero"`
 }
 
 // AgentStatus describes an agent.

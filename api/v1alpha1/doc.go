@@ -22,6 +22,12 @@ const (
 	WorkspaceLabel = "plumbline.dev/workspace"
 )
 
+// The labels that give a GitRepo to the hub of one shard. The first wins, and BundleDeployments get only that.
+const (
+	ShardLabel      = "plumbline.dev/shard"
+	FleetShardLabel = "fleet.cattle.io/shard-ref"
+)
+
 // The finalizers and annotations of a GitRepo.
 const (
 	// AgentFinalizer and HubFinalizer keep a deleted GitRepo until its removal is under way. Whichever

@@ -136,6 +136,8 @@ type CorrectDrift struct {
 type GitRepoStatus struct {
 	// ObservedGeneration is the generation of the spec that this status is about.
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// Shard is that of the hub which last reported on the repository. It is empty for the main hub.
+	Shard string `json:"shard,omitempty"`
 	// Commit is the last commit that was handled, with or without error.
 	Commit string `json:"commit,omitempty"`
 	// CommitInfo describes that commit.

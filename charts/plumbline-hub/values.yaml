@@ -1,5 +1,9 @@
 # Install one hub in a cluster: it serves every namespace.
 
+# Makes this a further release, which serves only the GitRepos whose label plumbline.dev/shard has
+# this value. The release without a shard serves the others, and looks after the clusters.
+shard: ""
+
 rbac:
   create: true
   # Keep the hub's writes of Secrets, accounts, tokens and roles to its clusters' namespaces,

@@ -9,6 +9,9 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/bundle"
@@ -95,6 +98,9 @@ func (r *grantReader) readOne(ctx context.Context, d upstream.Deployment, newest
 		read.want = &want{removed: true, deliberate: true, issued: g.Issued.Time, paused: g.Paused, keepResources: g.Source.KeepResources}
 		return read, nil
 	}
+	if g.Source.ShareCredentials && !unchanged {
+		r.awaitShared(ctx)
+	}
 	s := r.source(ctx, g)
 	if read.access = s.charts; unchanged && before.scan != nil && (s.err != nil || reflect.DeepEqual(before.access, s.charts)) {
 		return before, nil
@@ -116,6 +122,16 @@ func (r *grantReader) readOne(ctx context.Context, d upstream.Deployment, newest
 		read.want = &want{commit: g.Commit, err: err, issued: g.Issued.Time, paused: g.Paused}
 	}
 	return read, err
+}
+
+// awaitShared gives the hub a moment to share the credentials, which it does only after a grant that needs them.
+func (r *grantReader) awaitShared(ctx context.Context) {
+	_, _ = share(r, []any{"shared"}, func() (struct{}, error) { // Reading them says what is wrong.
+		return struct{}{}, wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, 10*time.Second, true, func(context.Context) (bool, error) {
+			_, found, err := secretData(ctx, r.hub, r.link.Namespace, grant.SharedName(r.name))
+			return found, err
+		})
+	})
 }
 
 // source returns how to reach a grant's repository: with the agent's own Secrets, or with those that the hub shares.

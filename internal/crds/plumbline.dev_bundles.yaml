@@ -214,6 +214,9 @@ spec:
                   - seen
                   type: object
                 type: array
+              moving:
+                description: Moving is set while that hub takes them over from another.
+                type: boolean
               observedGeneration:
                 description: ObservedGeneration is the generation of the spec that
                   this status is about.
@@ -280,6 +283,10 @@ spec:
                       only when nothing has to.
                     type: string
                 type: object
+              shard:
+                description: Shard is that of the hub which has the bundle's deployments.
+                  It is empty for the main hub.
+                type: string
               summary:
                 description: Summary counts the bundle's clusters by state.
                 properties:

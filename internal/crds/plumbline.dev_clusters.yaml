@@ -191,6 +191,171 @@ spec:
                   this status is about.
                 format: int64
                 type: integer
+              shards:
+                description: Shards holds each hub's part of Summary. It is empty
+                  unless the hub of a shard has a part.
+                items:
+                  description: ShardSummary counts the bundles that one hub has given
+                    a cluster.
+                  properties:
+                    name:
+                      description: Name is empty for the main hub.
+                      type: string
+                    summary:
+                      description: Summary counts bundle deployments by state.
+                      properties:
+                        desiredReady:
+                          type: integer
+                        errApplied:
+                          type: integer
+                        modified:
+                          type: integer
+                        nonReadyResources:
+                          description: NonReadyResources shows the worst few.
+                          items:
+                            description: NonReadyResource is one deployment that is
+                              not Ready, with the first of its objects and fields.
+                            properties:
+                              bundleState:
+                                description: State is the state of a bundle on a cluster.
+                                type: string
+                              cluster:
+                                type: string
+                              commit:
+                                type: string
+                              message:
+                                type: string
+                              modifiedStatus:
+                                items:
+                                  description: ModifiedStatus is the drift of one
+                                    object.
+                                  properties:
+                                    apiVersion:
+                                      type: string
+                                    delete:
+                                      description: Delete is set when the object left
+                                        git and could not be deleted.
+                                      type: boolean
+                                    fields:
+                                      description: Fields names each difference.
+                                      items:
+                                        description: FieldStatus is one difference.
+                                          Secret values are hidden.
+                                        properties:
+                                          desired:
+                                            description: Desired is JSON, or empty
+                                              if the field should be absent.
+                                            type: string
+                                          live:
+                                            description: Live is JSON, or empty if
+                                              the field is absent.
+                                            type: string
+                                          path:
+                                            description: Path can be copied into the
+                                              jsonPointers of a rule.
+                                            type: string
+                                          time:
+                                            description: Time is when that manager
+                                              last wrote to the object.
+                                            format: date-time
+                                            type: string
+                                          writer:
+                                            description: Writer is the field manager
+                                              that set the live value, if the server
+                                              knows.
+                                            type: string
+                                        required:
+                                        - path
+                                        type: object
+                                      type: array
+                                    kind:
+                                      type: string
+                                    missing:
+                                      description: Missing is set when the object
+                                        does not exist, or is being deleted.
+                                      type: boolean
+                                    name:
+                                      type: string
+                                    namespace:
+                                      type: string
+                                    patch:
+                                      description: Patch leads from live to desired.
+                                        It is for reading, not for applying.
+                                      type: string
+                                  required:
+                                  - apiVersion
+                                  - kind
+                                  - name
+                                  type: object
+                                type: array
+                              name:
+                                description: Name is the bundle's name.
+                                type: string
+                              nonReadyStatus:
+                                items:
+                                  description: NonReadyStatus is one object that is
+                                    not healthy.
+                                  properties:
+                                    apiVersion:
+                                      type: string
+                                    kind:
+                                      type: string
+                                    name:
+                                      type: string
+                                    namespace:
+                                      type: string
+                                    summary:
+                                      description: HealthSummary says why an object
+                                        is not healthy.
+                                      properties:
+                                        error:
+                                          type: boolean
+                                        message:
+                                          items:
+                                            type: string
+                                          type: array
+                                        state:
+                                          description: State is in-progress or error.
+                                          type: string
+                                        transitioning:
+                                          type: boolean
+                                      type: object
+                                    uid:
+                                      type: string
+                                  required:
+                                  - apiVersion
+                                  - kind
+                                  - name
+                                  - summary
+                                  type: object
+                                type: array
+                            required:
+                            - bundleState
+                            - name
+                            type: object
+                          type: array
+                        notReady:
+                          type: integer
+                        offline:
+                          description: Offline counts deployments on silent clusters,
+                            which are in no other count but DesiredReady.
+                          type: integer
+                        outOfSync:
+                          type: integer
+                        pending:
+                          type: integer
+                        ready:
+                          type: integer
+                        waitApplied:
+                          type: integer
+                      type: object
+                  required:
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               summary:
                 description: Summary counts the cluster's bundles by state.
                 properties:

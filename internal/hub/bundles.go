@@ -21,6 +21,7 @@ import (
 type bundles struct {
 	*Hub
 	memories table[*memory]
+	pace     pace[api.BundleStatus]
 	// started returns when this hub began to work.
 	started func() time.Time
 }
@@ -33,12 +34,16 @@ type memory struct {
 }
 
 func (h *Hub) addBundles(mgr manager.Manager) error {
-	r := &bundles{Hub: h, started: sync.OnceValue(time.Now)}
-	all := affects(func(ctx context.Context, object client.Object) (keys []key) {
-		var list api.BundleList
-		_ = h.client.List(ctx, &list, client.InNamespace(object.GetNamespace()), client.UnsafeDisableDeepCopy) // Before the cache is ready, each Bundle is queued anyway.
-		for i := range list.Items {
-			keys = append(keys, client.ObjectKeyFromObject(&list.Items[i]))
+	r := &bundles{Hub: h, started: sync.OnceValue(time.Now), pace: pace[api.BundleStatus]{perCluster: sumRest, news: bundleNews}}
+	// A change to a cluster costs a pass for every bundle, so a larger fleet gathers them for longer.
+	later := func(object client.Object) time.Duration { return gather + h.rest(object.GetNamespace(), sumRest) }
+	all := affectsAfter(later, func(ctx context.Context, object client.Object) []key {
+		return h.keysIn(ctx, &api.BundleList{}, object.GetNamespace())
+	})
+	own := affects(func(ctx context.Context, repo client.Object) (keys []key) {
+		bundles, _ := h.bundlesOf(ctx, client.ObjectKeyFromObject(repo)) // Before the cache is ready, each Bundle is queued anyway.
+		for i := range bundles {
+			keys = append(keys, client.ObjectKeyFromObject(&bundles[i]))
 		}
 		return keys
 	})
@@ -54,26 +59,45 @@ func (h *Hub) addBundles(mgr manager.Manager) error {
 		Watches(&api.BundleDeployment{}, affects(bundleOfDeployment)).
 		Watches(&api.Cluster{}, all, builder.WithPredicates(predicate.Or(described, cameOrWent))).
 		Watches(&api.ClusterGroup{}, all, builder.WithPredicates(described)).
-		Watches(&api.GitRepo{}, all, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&api.GitRepo{}, own, builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}))).
 		Complete(reconciler(r.reconcile))
+}
+
+// bundleNews keeps every decision, and leaves out the counts.
+func bundleNews(s api.BundleStatus) api.BundleStatus {
+	s.Summary, s.Conditions, s.Display = api.Summary{}, nil, api.Display{State: s.Display.State}
+	s.Rollout = api.RolloutStatus{Phase: s.Rollout.Phase, Commit: s.Rollout.Commit}
+	return s
+}
+
+func (r *bundles) forget(k key) {
+	r.memories.drop(k)
+	r.looks.handled.drop(k)
+	r.pace.until.drop(k)
 }
 
 func (r *bundles) reconcile(ctx context.Context, k key) (time.Duration, error) {
 	b := &api.Bundle{}
 	if found, err := r.get(ctx, k, b); !found {
-		r.memories.drop(k)
-		r.looks.handled.drop(k)
+		r.forget(k)
 		return 0, err
 	}
 	repoKey := key{Namespace: k.Namespace, Name: b.Spec.Repo}
 	repo, err := r.servedRepo(ctx, repoKey)
 	if repo == nil {
+		r.forget(k)
 		return 0, err // Without its GitRepo a bundle is left as it is. Only an instruction removes.
 	}
 	m := r.memories.get(k)
 	if m == nil {
 		m = &memory{ledger: ledger{written: map[string]*api.BundleDeployment{}}}
 		r.memories.set(k, m)
+	}
+	if !r.owns(b) || m.strays {
+		if adopted, err := r.adopt(ctx, b, &m.ledger); !adopted || err != nil {
+			return time.Second, client.IgnoreNotFound(err)
+		}
+		m.strays = false
 	}
 	p := &pass{bundle: b, repo: repo, look: r.looks.current(repo), memory: m, started: r.started(), now: time.Now().Truncate(time.Microsecond), status: *b.Status.DeepCopy()}
 	if p.fleet, err = r.fleetOf(ctx, k.Namespace); err != nil {
@@ -91,21 +115,22 @@ func (r *bundles) reconcile(ctx context.Context, k key) (time.Duration, error) {
 		}
 	}
 	if p.gone && len(p.changes) == 0 {
-		return 0, client.IgnoreNotFound(r.client.Delete(ctx, b))
+		return 0, client.IgnoreNotFound(r.client.Delete(ctx, b, client.Preconditions{ResourceVersion: &b.ResourceVersion}))
 	}
 
 	// The status comes first: a decision to roll back is stored before any cluster acts on it.
 	r.logProgress(k, b.Status, p.status)
-	if err := setStatus(ctx, r.Hub, b, &b.Status, p.status); err != nil {
+	rest, err := r.pace.set(ctx, r.Hub, b, &b.Status, p.status)
+	if err != nil {
 		return 0, client.IgnoreNotFound(err)
 	}
-	if p.look != nil {
+	if p.look != nil && rest == 0 {
 		last := r.looks.handled.get(k)
 		if r.looks.handled.set(k, &handling{p.look.head, p.status}); last == nil || last.head != p.look.head || !equality.Semantic.DeepEqual(last.status, p.status) {
 			r.looks.repos.ring(repoKey)
 		}
 	}
-	return until(p.recheck), errors.Join(m.write(ctx, r.Hub, b, p.changes), undecided)
+	return sooner(rest, until(p.recheck)), errors.Join(m.write(ctx, r.Hub, b, p.changes), undecided)
 }
 
 func (r *bundles) logProgress(k key, before, now api.BundleStatus) {

@@ -3,15 +3,18 @@ package hub
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/join"
@@ -24,23 +27,44 @@ const (
 	waitCheckIn = "WaitCheckIn"
 	// longestSilence bounds how long an agent can ask to be waited for.
 	longestSilence = 15 * time.Minute
+	// reportTime is how long a cluster's sum keeps the last verdict on a bundle that has a new grant.
+	// A change that is applied and healthy in that time costs the Cluster no write.
+	reportTime = 10 * time.Second
 )
 
-// clusters gives each Cluster its namespace, notices silence, and sums its bundles.
+// clusters gives each Cluster its namespace, notices silence, and sums its bundles. The hub of a
+// shard only adds its part to the sum.
 type clusters struct {
 	*Hub
 	// heard holds each cluster's last heartbeat, and owners the Cluster of each namespace.
 	heard  table[heartbeat]
 	owners table[key]
+	pace   pace[api.ClusterStatus]
 }
 
 // heartbeat is timed by the hub's clock, because an agent's may be wrong.
 type heartbeat struct{ sent, noticed time.Time }
 
+func clusterNews(s api.ClusterStatus) api.ClusterStatus {
+	news := api.ClusterStatus{ObservedGeneration: s.ObservedGeneration, Namespace: s.Namespace, Agent: s.Agent}
+	if online := meta.FindStatusCondition(s.Conditions, api.ConditionOnline); online != nil {
+		news.Conditions = []metav1.Condition{*online}
+	}
+	return news
+}
+
 func (h *Hub) addClusters(mgr manager.Manager) error {
-	r := &clusters{Hub: h}
-	return newController(mgr, "clusters", 4).For(&api.Cluster{}).
+	r := &clusters{Hub: h, pace: pace[api.ClusterStatus]{perCluster: clusterRest, news: clusterNews}}
+	all := affects(func(ctx context.Context, repo client.Object) []key {
+		return h.keysIn(ctx, &api.ClusterList{}, repo.GetNamespace())
+	})
+	controller := newController(mgr, "clusters", 4).For(&api.Cluster{}).
 		Watches(&api.BundleDeployment{}, affects(clusterOfDeployment)).
+		Watches(&api.GitRepo{}, all, builder.WithPredicates(predicate.LabelChangedPredicate{}))
+	if h.Shard != "" {
+		return controller.Complete(reconciler(r.reconcileShare))
+	}
+	return controller.
 		Watches(&coordinationv1.Lease{}, affects(func(_ context.Context, lease client.Object) []key {
 			// An agent can edit its Lease's labels, so they do not say whose it is.
 			if owner := r.owners.get(key{Name: lease.GetNamespace()}); owner.Name != "" {
@@ -56,6 +80,7 @@ func (r *clusters) reconcile(ctx context.Context, k key) (time.Duration, error) 
 	if found, err := r.get(ctx, k, cluster); !found {
 		r.heard.drop(k)
 		r.owners.drop(key{Name: namespace})
+		r.pace.until.drop(k)
 		return 0, err
 	}
 	if cluster.DeletionTimestamp != nil {
@@ -86,26 +111,76 @@ func (r *clusters) reconcile(ctx context.Context, k key) (time.Duration, error) 
 	if !online && lease.Spec.RenewTime != nil {
 		s.Agent.LastSeen = new(metav1.NewTime(lease.Spec.RenewTime.Time).Rfc3339Copy())
 	}
-	deployments, err := r.deployments(ctx, client.InNamespace(namespace))
+	again, err := r.sum(ctx, cluster, s, online, s.Agent.LastSeen != nil)
+	return sooner(again, until(silentAt)), err
+}
+
+// reconcileShare takes the agent's presence from the main hub.
+func (r *clusters) reconcileShare(ctx context.Context, k key) (time.Duration, error) {
+	cluster := &api.Cluster{}
+	if found, err := r.get(ctx, k, cluster); !found || cluster.DeletionTimestamp != nil || cluster.Status.Namespace == "" {
+		r.pace.until.drop(k)
+		return 0, err
+	}
+	s := api.ClusterStatus{ObservedGeneration: cluster.Status.ObservedGeneration, Namespace: cluster.Status.Namespace, Agent: cluster.Status.Agent}
+	_, online := member{Cluster: cluster}.online()
+	silent := s.Agent.LastSeen != nil
+	if silent { // The main hub may be down, and an agent that is back must not be contradicted.
+		lease := &coordinationv1.Lease{}
+		if err := client.IgnoreNotFound(r.server.Get(ctx, key{Namespace: s.Namespace, Name: join.Agent}, lease)); err != nil {
+			return 0, err
+		}
+		silent = lease.Spec.RenewTime == nil || lease.Spec.RenewTime.Unix() == s.Agent.LastSeen.Unix()
+	}
+	return r.sum(ctx, cluster, s, online, silent)
+}
+
+// sum completes and writes a cluster's status, and looks after this hub's deployments there.
+func (r *clusters) sum(ctx context.Context, cluster *api.Cluster, s api.ClusterStatus, online, silent bool) (again time.Duration, err error) {
+	deployments, err := r.deployments(ctx, client.InNamespace(s.Namespace))
 	if err != nil {
 		return 0, err
 	}
-	var sum status.Sum
+	var own status.Sum
 	var failures []error
 	for i := range deployments {
-		switch d := &deployments[i]; {
-		case d.Spec.Grant == nil:
-		case d.Spec.Grant.Remove && d.Status.Removed && reported(d):
-			failures = append(failures, client.IgnoreNotFound(r.client.Delete(ctx, d.DeepCopy(), client.Preconditions{ResourceVersion: &d.ResourceVersion})))
+		d := &deployments[i]
+		if d.Spec.Grant == nil {
+			continue
+		}
+		switch wait := time.Until(d.Spec.Grant.Issued.Add(reportTime)); {
+		case removed(d):
+			failures = append(failures, r.discard(ctx, d, deployments))
+		case online && !reported(d) && d.Status.State == api.Ready && wait > 0 && wait <= reportTime:
+			own.Add(api.NonReadyResource{BundleState: api.Ready})
+			again = sooner(again, wait)
 		default:
-			if sum.Add(part(d, online)); !online && s.Agent.LastSeen != nil && d.Status.State != api.Offline {
-				failures = append(failures, r.markOffline(ctx, d.DeepCopy(), s.Agent.LastSeen))
+			if own.Add(part(d, online)); silent && d.Status.State != api.Offline {
+				failures = append(failures, r.markOffline(ctx, d, s.Agent.LastSeen))
 			}
 		}
 	}
-	s.Summary = sum.Summary()
+	if err := r.addShare(ctx, &s, cluster, own.Summary(), online); err != nil {
+		return 0, err
+	}
 	describe(&s, cluster, online)
-	return until(silentAt), errors.Join(client.IgnoreNotFound(setStatus(ctx, r.Hub, cluster, &cluster.Status, s)), errors.Join(failures...))
+	rest, err := r.pace.set(ctx, r.Hub, cluster, &cluster.Status, s)
+	return sooner(again, rest), errors.Join(client.IgnoreNotFound(err), errors.Join(failures...))
+}
+
+// discard deletes a deployment that has been removed. Shared credentials that no other needs go
+// first, because after a restart only a grant tells of them.
+func (r *clusters) discard(ctx context.Context, d *api.BundleDeployment, all []api.BundleDeployment) error {
+	if d.Spec.Grant.Source.ShareCredentials && !slices.ContainsFunc(all, func(other api.BundleDeployment) bool {
+		return other.Spec.Repo == d.Spec.Repo && needsCredentials(&other)
+	}) {
+		if err := client.IgnoreNotFound(r.client.Delete(ctx, sharedSecret(d.Namespace, d.Spec.Repo))); err != nil {
+			return err
+		}
+		r.given.drop(key{Namespace: d.Namespace, Name: d.Spec.Repo})
+		r.looks.sharing.ring(repoOfDeployment(ctx, d)[0]) // A new bundle may need them already.
+	}
+	return client.IgnoreNotFound(r.client.Delete(ctx, d.DeepCopy(), client.Preconditions{ResourceVersion: &d.ResourceVersion}))
 }
 
 func cutVersion(lease *coordinationv1.Lease) string {
@@ -155,13 +230,14 @@ func describe(s *api.ClusterStatus, cluster *api.Cluster, online bool) {
 }
 
 // markOffline keeps a verdict from being read as current. The agent replaces it when it returns.
-func (r *clusters) markOffline(ctx context.Context, d *api.BundleDeployment, lastSeen *metav1.Time) error {
+func (r *clusters) markOffline(ctx context.Context, cached *api.BundleDeployment, lastSeen *metav1.Time) error {
+	d := cached.DeepCopy()
 	s := &d.Status
 	s.State, s.LastState, s.OfflineSince = api.Offline, s.State, lastSeen
 	for _, name := range []string{api.ConditionReady, api.ConditionInSync} {
 		meta.SetStatusCondition(&s.Conditions, metav1.Condition{Type: name, Status: metav1.ConditionUnknown, Reason: string(api.Offline), ObservedGeneration: d.Generation})
 	}
-	return client.IgnoreNotFound(r.client.Status().Update(ctx, d))
+	return client.IgnoreNotFound(r.client.Status().Patch(ctx, d, client.MergeFromWithOptions(cached, client.MergeFromWithOptimisticLock{})))
 }
 
 // remove ends a cluster's access. It tells the agent nothing, so what is deployed there stays.

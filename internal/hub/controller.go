@@ -5,8 +5,11 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -59,9 +62,13 @@ func until(t time.Time) time.Duration {
 
 // affects returns a handler that queues, after the gathering time, the keys that an object bears on.
 func affects(keys func(ctx context.Context, object client.Object) []key) handler.EventHandler {
+	return affectsAfter(func(client.Object) time.Duration { return gather }, keys)
+}
+
+func affectsAfter(delay func(client.Object) time.Duration, keys func(ctx context.Context, object client.Object) []key) handler.EventHandler {
 	add := func(ctx context.Context, object client.Object, q queue) {
 		for _, k := range keys(ctx, object) {
-			q.AddAfter(reconcile.Request{NamespacedName: k}, gather)
+			q.AddAfter(reconcile.Request{NamespacedName: k}, delay(object))
 		}
 	}
 	return handler.Funcs{
@@ -108,6 +115,31 @@ func setStatus[S any](ctx context.Context, h *Hub, object client.Object, field *
 	}
 	*field = wanted
 	return h.client.Status().Update(ctx, object)
+}
+
+// inParallel calls write for each index, and returns the first failure. All callers together keep to the hub's concurrency.
+func (h *Hub) inParallel(count int, write func(i int) error) error {
+	var group errgroup.Group
+	for i := range count {
+		h.writers <- struct{}{}
+		group.Go(func() error {
+			defer func() { <-h.writers }()
+			return write(i)
+		})
+	}
+	return group.Wait()
+}
+
+// keysIn returns the keys of the cached objects of a kind in a namespace. Before the cache is ready
+// there are none, and each object is queued anyway.
+func (h *Hub) keysIn(ctx context.Context, list client.ObjectList, namespace string) (keys []key) {
+	if h.client.List(ctx, list, client.InNamespace(namespace), client.UnsafeDisableDeepCopy) == nil {
+		_ = meta.EachListItem(list, func(item runtime.Object) error { // It fails only for what is no list.
+			keys = append(keys, client.ObjectKeyFromObject(item.(client.Object)))
+			return nil
+		})
+	}
+	return keys
 }
 
 // table is a map that several workers share.

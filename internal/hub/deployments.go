@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 
-	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -21,6 +20,16 @@ const (
 	byBundle = "bundle"
 	byRepo   = "repo"
 )
+
+// slim drops from a cached deployment what no decision and no sum needs, which is most of it.
+// The hub therefore never updates a deployment's status as a whole.
+func slim(object any) (any, error) {
+	if d, ok := object.(*api.BundleDeployment); ok {
+		s := &d.Status
+		d.ManagedFields, s.Resources, s.History, s.AddedStatus, s.IgnoredStatus, s.RetainedStatus, s.Warnings = nil, nil, nil, nil, nil, nil, nil
+	}
+	return object, nil
+}
 
 func indexDeployments(ctx context.Context, mgr manager.Manager) error {
 	for index, keyOf := range map[string]func(context.Context, client.Object) []key{byBundle: bundleOfDeployment, byRepo: repoOfDeployment} {
@@ -58,6 +67,8 @@ func (h *Hub) deployments(ctx context.Context, which client.ListOption) ([]api.B
 type ledger struct {
 	// written holds, by namespace, what the cache has not caught up with. nil means that a write failed.
 	written map[string]*api.BundleDeployment
+	// strays is set if another hub may have deployments of the bundle.
+	strays bool
 }
 
 // load returns the bundle's deployments by namespace.
@@ -87,6 +98,10 @@ func (l *ledger) load(ctx context.Context, h *Hub, bundle key) (map[string]*api.
 			delete(all, namespace)
 		case err != nil:
 			return nil, err
+		case fresh.Labels[api.ShardLabel] != h.Shard:
+			l.strays = true
+			delete(l.written, namespace)
+			return nil, fmt.Errorf("BundleDeployment %s belongs to another shard", client.ObjectKeyFromObject(fresh))
 		default:
 			l.written[namespace], all[namespace] = fresh, fresh
 		}
@@ -113,6 +128,9 @@ func (c change) send(ctx context.Context, h *Hub, b *api.Bundle) (*api.BundleDep
 		api.WorkspaceLabel: b.Namespace, api.RepoLabel: kube.LabelValue(b.Spec.Repo),
 		api.BundleLabel: kube.LabelValue(b.Name), api.ClusterLabel: kube.LabelValue(c.cluster.Name),
 	})
+	if h.Shard != "" {
+		d.Labels[api.ShardLabel] = h.Shard
+	}
 	if c.existing == nil {
 		err := h.client.Create(ctx, d)
 		if apierrors.IsAlreadyExists(err) { // Unlike a cache that is behind, this may last.
@@ -133,18 +151,13 @@ func (c change) send(ctx context.Context, h *Hub, b *api.Bundle) (*api.BundleDep
 // write sends the changes, and returns the first failure.
 func (l *ledger) write(ctx context.Context, h *Hub, b *api.Bundle, changes []change) error {
 	results := make([]*api.BundleDeployment, len(changes))
-	var group errgroup.Group
-	group.SetLimit(16)
-	for i, c := range changes {
-		group.Go(func() error {
-			d, err := c.send(ctx, h, b)
-			if err == nil {
-				results[i] = d
-			}
-			return err
-		})
-	}
-	err := group.Wait()
+	err := h.inParallel(len(changes), func(i int) error {
+		d, err := changes[i].send(ctx, h, b)
+		if err == nil {
+			results[i] = d
+		}
+		return err
+	})
 	for i, c := range changes {
 		l.written[c.cluster.Status.Namespace] = results[i]
 	}
@@ -172,6 +185,11 @@ func lastState(s api.BundleDeploymentStatus) api.State {
 		return s.LastState
 	}
 	return s.State
+}
+
+// removed reports whether a deployment's agent has confirmed the removal.
+func removed(d *api.BundleDeployment) bool {
+	return d.Spec.Grant.Remove && d.Status.Removed && reported(d)
 }
 
 // reported reports whether a deployment's status is a verdict about its present grant.

@@ -15,6 +15,7 @@ import (
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/bundle"
+	"github.com/plumbline-gitops/plumbline/internal/grant"
 )
 
 // fleet is the clusters and groups of one namespace. Its objects belong to the cache.
@@ -27,8 +28,10 @@ type fleet struct {
 type member struct {
 	*api.Cluster
 	description api.ClusterDescription
+	recipient   *grant.Recipient
 }
 
+// fleetOf describes again only the clusters that have changed since the last call.
 func (h *Hub) fleetOf(ctx context.Context, namespace string) (f fleet, err error) {
 	var clusters api.ClusterList
 	var groups api.ClusterGroupList
@@ -43,22 +46,38 @@ func (h *Hub) fleetOf(ctx context.Context, namespace string) (f fleet, err error
 	for i, group := range f.groups {
 		selectors[i], _ = selectorOf(&group) // The group's status tells of a malformed one.
 	}
+	k := key{Namespace: namespace}
+	last := h.fleets.get(k)
+	if !slices.EqualFunc(last.groups, f.groups, func(a, b api.ClusterGroup) bool { return a.ResourceVersion == b.ResourceVersion }) {
+		last.members = nil
+	}
+	f.members = make([]member, 0, len(clusters.Items))
 	for i := range clusters.Items {
 		c := &clusters.Items[i]
-		if c.DeletionTimestamp != nil {
-			continue
+		at, known := slices.BinarySearchFunc(last.members, c.Name, func(m member, name string) int { return strings.Compare(m.Name, name) })
+		if known && last.members[at].ResourceVersion == c.ResourceVersion {
+			f.members = append(f.members, last.members[at])
+		} else if c.DeletionTimestamp == nil {
+			f.members = append(f.members, newMember(*c, f.groups, selectors))
 		}
-		d := api.ClusterDescription{Name: c.Name, Namespace: c.Namespace, Labels: c.Labels, Annotations: maps.Clone(c.Annotations), Values: c.Spec.TemplateValues}
-		delete(d.Annotations, corev1.LastAppliedConfigAnnotation)
-		for j, group := range f.groups {
-			if selectors[j].Matches(labels.Set(c.Labels)) {
-				d.Groups = append(d.Groups, api.GroupDescription{Name: group.Name, Labels: group.Labels})
-			}
-		}
-		f.members = append(f.members, member{c, d})
 	}
 	slices.SortFunc(f.members, func(a, b member) int { return strings.Compare(a.Name, b.Name) })
+	if h.fleets.set(k, f); len(f.members) == 0 {
+		h.fleets.drop(k)
+	}
 	return f, nil
+}
+
+// newMember takes a copy, so that a member keeps no whole list alive.
+func newMember(c api.Cluster, groups []api.ClusterGroup, selectors []labels.Selector) member {
+	d := api.ClusterDescription{Name: c.Name, Namespace: c.Namespace, Labels: c.Labels, Annotations: maps.Clone(c.Annotations), Values: c.Spec.TemplateValues}
+	delete(d.Annotations, corev1.LastAppliedConfigAnnotation)
+	for i, selector := range selectors {
+		if selector.Matches(labels.Set(c.Labels)) {
+			d.Groups = append(d.Groups, api.GroupDescription{Name: groups[i].Name, Labels: groups[i].Labels})
+		}
+	}
+	return member{&c, d, grant.NewRecipient(d)}
 }
 
 func selectorOf(group *api.ClusterGroup) (labels.Selector, error) {

@@ -14,22 +14,29 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
-func (h *Hub) addGroups(mgr manager.Manager) error {
-	return newController(mgr, "groups", 2).For(&api.ClusterGroup{}).
-		Watches(&api.Cluster{}, affects(func(ctx context.Context, cluster client.Object) (keys []key) {
-			var list api.ClusterGroupList
-			_ = h.client.List(ctx, &list, client.InNamespace(cluster.GetNamespace()), client.UnsafeDisableDeepCopy) // Before the cache is ready, each group is queued anyway.
-			for i := range list.Items {
-				keys = append(keys, client.ObjectKeyFromObject(&list.Items[i]))
-			}
-			return keys
-		})).
-		Complete(reconciler(h.sumGroup))
+// groupSums sums up each ClusterGroup's clusters.
+type groupSums struct {
+	*Hub
+	pace pace[api.ClusterGroupStatus]
 }
 
-func (h *Hub) sumGroup(ctx context.Context, k key) (time.Duration, error) {
+func groupNews(s api.ClusterGroupStatus) api.ClusterGroupStatus {
+	return api.ClusterGroupStatus{ObservedGeneration: s.ObservedGeneration, Display: api.Display{State: s.Display.State}}
+}
+
+func (h *Hub) addGroups(mgr manager.Manager) error {
+	r := &groupSums{Hub: h, pace: pace[api.ClusterGroupStatus]{perCluster: sumRest, news: groupNews}}
+	return newController(mgr, "groups", 2).For(&api.ClusterGroup{}).
+		Watches(&api.Cluster{}, affects(func(ctx context.Context, cluster client.Object) []key {
+			return h.keysIn(ctx, &api.ClusterGroupList{}, cluster.GetNamespace())
+		})).
+		Complete(reconciler(r.sumGroup))
+}
+
+func (h *groupSums) sumGroup(ctx context.Context, k key) (time.Duration, error) {
 	group := &api.ClusterGroup{}
 	if found, err := h.get(ctx, k, group); !found {
+		h.pace.until.drop(k)
 		return 0, err
 	}
 	f, err := h.fleetOf(ctx, k.Namespace)
@@ -62,5 +69,6 @@ func (h *Hub) sumGroup(ctx context.Context, k key) (time.Duration, error) {
 		State: string(worst.State), Message: worst.Message,
 	}
 	s.Conditions = status.Stamp([]metav1.Condition{worst.ReadyCondition()}, group.Status.Conditions, group.Generation)
-	return 0, client.IgnoreNotFound(setStatus(ctx, h, group, &group.Status, s))
+	rest, err := h.pace.set(ctx, h.Hub, group, &group.Status, s)
+	return rest, client.IgnoreNotFound(err)
 }

@@ -66,8 +66,8 @@ func (p *pass) changedAtHead(ctx context.Context) (bool, error) {
 	}
 	targeted := false
 	for _, cluster := range p.fleet.members {
-		content := head.Offer(ctx, p.bundle.Name, cluster.description).Content
-		if content != old.Offer(ctx, p.bundle.Name, cluster.description).Content {
+		content := head.OfferTo(ctx, p.bundle.Name, cluster.recipient).Content
+		if content != old.OfferTo(ctx, p.bundle.Name, cluster.recipient).Content {
 			return true, nil
 		}
 		targeted = targeted || content != ""
@@ -83,7 +83,7 @@ func (p *pass) changedAtHead(ctx context.Context) (bool, error) {
 func (p *pass) allHaveHead(ctx context.Context) bool {
 	r := p.status.Rollout
 	return r.Phase == api.Complete && r.Commit == p.status.Commit && len(p.deployed) > 0 && !slices.ContainsFunc(p.fleet.members, func(m member) bool {
-		offer, d := p.look.head.Offer(ctx, p.bundle.Name, m.description), p.deployed[m.Status.Namespace]
+		offer, d := p.look.head.OfferTo(ctx, p.bundle.Name, m.recipient), p.deployed[m.Status.Namespace]
 		return (d == nil) != (offer.Content == "") || d != nil && d.Spec.Grant.Version != offer.Version(p.repo.Spec, p.bundle.Spec.ForceSyncGeneration)
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -36,7 +37,11 @@ import (
 type Config struct {
 	REST *rest.Config
 	// Namespace is the hub's own. It holds the leader's Lease and the default webhook Secret.
-	Namespace    string
+	Namespace string
+	// Shard chooses the GitRepos with that label. The main hub has none, and also looks after the clusters.
+	Shard string
+	// Concurrency is how many grants are written, and how many joins are answered, at once.
+	Concurrency  int
 	CacheDir     string
 	PollInterval time.Duration
 	GitTimeout   time.Duration
@@ -53,6 +58,12 @@ type Hub struct {
 	client client.Client
 	server client.Reader
 	looks  *looks
+	// fleets holds each namespace's last fleet.
+	fleets table[fleet]
+	// given holds, by cluster namespace and GitRepo, a digest of the credentials that are shared there.
+	given table[string]
+	// writers has a place for each write that may be under way.
+	writers chan struct{}
 }
 
 // Prepare creates the hub's namespace and definitions if they are absent.
@@ -81,7 +92,13 @@ func Run(ctx context.Context, c Config, started func(cached client.Client, serve
 	if err != nil {
 		return err
 	}
-	log := logr.FromSlogHandler(libraryHandler{c.Log.Handler()})
+	share, err := c.shardSelector(ours, true)
+	if err != nil {
+		return err
+	}
+	election := rest.CopyConfig(c.REST)
+	election.RateLimiter = nil // A hub that is busy must not lose its Lease.
+	log := logr.FromSlogHandler(libraryHandler{c.Log.Handler(), ctx.Err})
 	ctrl.SetLogger(log)
 	mgr, err := manager.New(c.REST, manager.Options{
 		Scheme: scheme, Logger: log, Metrics: metricsserver.Options{BindAddress: "0"},
@@ -89,23 +106,28 @@ func Run(ctx context.Context, c Config, started func(cached client.Client, serve
 		Cache: cache.Options{
 			DefaultTransform: cache.TransformStripManagedFields(),
 			ByObject: map[client.Object]cache.ByObject{
-				&api.BundleDeployment{}: {Label: ours}, &coordinationv1.Lease{}: {Label: ours},
+				&api.BundleDeployment{}: {Label: share, Transform: slim}, &coordinationv1.Lease{}: {Label: ours},
 			},
 		},
 		// The hub may read the Secrets that GitRepos name, but never lists or watches them.
 		Client:         client.Options{FieldOwner: kube.Manager, Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}, &corev1.Namespace{}, &corev1.ServiceAccount{}}}},
-		LeaderElection: c.LeaderElect, LeaderElectionID: "plumbline-hub", LeaderElectionNamespace: c.Namespace, LeaderElectionReleaseOnCancel: true,
+		LeaderElection: c.LeaderElect, LeaderElectionID: strings.TrimSuffix("plumbline-hub-"+c.Shard, "-"),
+		LeaderElectionConfig: election, LeaderElectionNamespace: c.Namespace, LeaderElectionReleaseOnCancel: true,
 		// With the defaults, an API server that is slow for ten seconds would end the hub.
 		LeaseDuration: new(30 * time.Second), RenewDeadline: new(20 * time.Second), RetryPeriod: new(4 * time.Second),
 	})
 	if err != nil {
 		return err
 	}
-	h := &Hub{Config: c, client: mgr.GetClient(), server: mgr.GetAPIReader(), looks: &looks{}}
+	h := &Hub{Config: c, client: mgr.GetClient(), server: mgr.GetAPIReader(), looks: &looks{}, writers: make(chan struct{}, c.Concurrency)}
 	if err := indexDeployments(ctx, mgr); err != nil {
 		return err
 	}
-	for _, add := range []func(manager.Manager) error{h.addPoller, h.addBundles, h.addRepoStatus, h.addSharing, h.addClusters, h.addGroups, h.addRegistrations, h.addObserver} {
+	parts := []func(manager.Manager) error{h.addPoller, h.addBundles, h.addRepoStatus, h.addSharing, h.addClusters, h.addObserver}
+	if c.Shard == "" {
+		parts = append(parts, h.addGroups, h.addRegistrations)
+	}
+	for _, add := range parts {
 		if err := add(mgr); err != nil {
 			return fmt.Errorf("setting up the hub: %w", err)
 		}
@@ -118,8 +140,12 @@ func Run(ctx context.Context, c Config, started func(cached client.Client, serve
 	return mgr.Start(ctx)
 }
 
-// libraryHandler shows controller-runtime's routine messages only at the debug level.
-type libraryHandler struct{ slog.Handler }
+// libraryHandler shows controller-runtime's routine messages only at the debug level. Once the hub
+// is told to stop, all are routine: the library then calls a released Lease lost.
+type libraryHandler struct {
+	slog.Handler
+	stopping func() error
+}
 
 func (h libraryHandler) Enabled(ctx context.Context, level slog.Level) bool {
 	if level < slog.LevelWarn {
@@ -128,10 +154,19 @@ func (h libraryHandler) Enabled(ctx context.Context, level slog.Level) bool {
 	return h.Handler.Enabled(ctx, level)
 }
 
+func (h libraryHandler) Handle(ctx context.Context, record slog.Record) error {
+	if h.stopping() != nil {
+		if record.Level = min(record.Level, slog.LevelDebug); !h.Handler.Enabled(ctx, record.Level) {
+			return nil
+		}
+	}
+	return h.Handler.Handle(ctx, record)
+}
+
 func (h libraryHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return libraryHandler{h.Handler.WithAttrs(attrs)}
+	return libraryHandler{h.Handler.WithAttrs(attrs), h.stopping}
 }
 
 func (h libraryHandler) WithGroup(name string) slog.Handler {
-	return libraryHandler{h.Handler.WithGroup(name)}
+	return libraryHandler{h.Handler.WithGroup(name), h.stopping}
 }

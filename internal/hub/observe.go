@@ -44,9 +44,16 @@ func (h *Hub) addObserver(mgr manager.Manager) error {
 		defer h.Metrics.Unregister(observer{h})
 		notices := make(chan notice, 100)
 		for kind, object := range map[string]client.Object{"Bundle": &api.Bundle{}, "Cluster": &api.Cluster{}} {
+			if kind == "Cluster" && h.Shard != "" {
+				continue
+			}
 			informer, err := mgr.GetCache().GetInformer(ctx, object)
 			if err == nil {
-				_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{UpdateFunc: func(before, after any) { offer(notices, kind, before, after.(client.Object)) }})
+				_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{UpdateFunc: func(before, after any) {
+					if b, ok := after.(*api.Bundle); !ok || b.Status.Shard == h.Shard {
+						offer(notices, kind, before, after.(client.Object))
+					}
+				}})
 			}
 			if err != nil {
 				return err
@@ -122,6 +129,9 @@ func (o observer) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
 	}
 	for _, b := range bundles.Items {
+		if b.Status.Shard != o.Shard {
+			continue
+		}
 		name, s := b.Namespace+"/"+b.Name, b.Status.Summary
 		for state, count := range map[api.State]int{
 			api.Ready: s.Ready, api.NotReady: s.NotReady, api.Pending: s.Pending, api.OutOfSync: s.OutOfSync,
@@ -132,6 +142,9 @@ func (o observer) Collect(out chan<- prometheus.Metric) {
 		if phase := b.Status.Rollout.Phase; phase != "" {
 			gauge(rolloutPhase, 1, name, string(phase))
 		}
+	}
+	if o.Shard != "" {
+		return
 	}
 	counts := map[[2]string]int{}
 	for _, c := range clusters.Items {

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/bundle"
@@ -113,8 +113,9 @@ func (p *pass) roll(ctx context.Context, b *bundle.Bundle) error {
 	default:
 		r.Commit = from.commit
 	}
+	granted := sets.New(decision.Grant...)
 	for _, m := range p.fleet.members {
-		if slices.Contains(decision.Grant, m.Name) {
+		if granted.Has(m.Name) {
 			p.issue(m, from, false)
 		}
 	}
@@ -124,14 +125,21 @@ func (p *pass) roll(ctx context.Context, b *bundle.Bundle) error {
 
 func (p *pass) step(ctx context.Context, strategy *bundle.RolloutStrategy, from *view, back bool) (rollout.Decision, error) {
 	in := rollout.Input{Strategy: strategy, Paused: p.repo.Spec.Paused || p.bundle.Spec.Paused, RollingBack: back, Now: p.now}
-	p.wanted, p.pausedInGit = map[string]string{}, map[string]bool{}
+	size := len(p.fleet.members)
+	in.Clusters, p.wanted, p.pausedInGit = make([]rollout.Cluster, 0, size), make(map[string]string, size), map[string]bool{}
+	versions := map[grant.Offer]string{}
 	for _, m := range p.fleet.members {
-		offer := from.Offer(ctx, p.bundle.Name, m.description)
+		offer := from.OfferTo(ctx, p.bundle.Name, m.recipient)
 		if offer.Content == "" {
 			continue
 		}
-		p.wanted[m.Name], p.pausedInGit[m.Name] = offer.Version(p.repo.Spec, p.bundle.Spec.ForceSyncGeneration), offer.Paused
-		c := rollout.Cluster{Cluster: grant.Cluster(m.description), Paused: m.Spec.Paused || offer.Paused, Windows: m.Spec.MaintenanceWindows}
+		if versions[offer] == "" {
+			versions[offer] = offer.Version(p.repo.Spec, p.bundle.Spec.ForceSyncGeneration)
+		}
+		if p.wanted[m.Name] = versions[offer]; offer.Paused {
+			p.pausedInGit[m.Name] = true
+		}
+		c := rollout.Cluster{Cluster: m.recipient.Cluster, Paused: m.Spec.Paused || offer.Paused, Windows: m.Spec.MaintenanceWindows}
 		var online bool
 		c.OnlineSince, online = m.online()
 		c.Offline = !online
@@ -179,7 +187,7 @@ func (p *pass) issue(m member, from *view, remove bool) {
 	g := &api.Grant{
 		Seen: metav1.NewMicroTime(p.now), Issued: metav1.NewMicroTime(p.now), Remove: remove, Paused: p.paused(m),
 		Version: p.wanted[m.Name], Sync: p.bundle.Spec.ForceSyncGeneration,
-		Source: grant.Source(p.repo.Spec), Labels: p.repo.Labels, Cluster: m.description,
+		Source: grant.Source(p.repo.Spec), Labels: bundleLabels(p.repo), Cluster: m.description,
 	}
 	if from != nil {
 		g.Commit, g.Seen.Time = from.commit, from.seen
@@ -250,13 +258,16 @@ func (p *pass) withdraw(from *view, doubt string) {
 
 // refresh passes on, outside any rollout, what changes no object: a pause, and how to reach the repository.
 func (p *pass) refresh() {
-	source := grant.Source(p.repo.Spec)
+	source, changed := grant.Source(p.repo.Spec), sets.New[*api.BundleDeployment]()
+	for _, c := range p.changes {
+		changed.Insert(c.existing)
+	}
 	for _, m := range p.fleet.members {
 		d := p.deployed[m.Status.Namespace]
-		if d == nil || d.Spec.Repo != p.repo.Name || slices.ContainsFunc(p.changes, func(c change) bool { return c.existing == d }) {
+		if d == nil || d.Spec.Repo != p.repo.Name || changed.Has(d) {
 			continue
 		}
-		g := d.Spec.Grant.DeepCopy()
+		g := *d.Spec.Grant                                                            // Only whole fields are replaced.
 		if paused := p.paused(m); paused || p.pausedInGit != nil || p.wanted != nil { // Otherwise fleet.yaml may be what pauses it.
 			g.Paused = paused
 		}
@@ -271,9 +282,22 @@ func (p *pass) refresh() {
 		if g.Remove {
 			g.Source.KeepResources, g.Source.AllowEmpty = source.KeepResources, source.AllowEmpty
 		}
-		if !equality.Semantic.DeepEqual(g, d.Spec.Grant) {
-			p.changes = append(p.changes, change{m, d, g})
+		if old := d.Spec.Grant; g.Paused != old.Paused || accessTo(&g.Source) != accessTo(&old.Source) {
+			p.changes = append(p.changes, change{m, d, g.DeepCopy()})
 		}
+	}
+}
+
+// sourceAccess is the part of a grant's source that refresh changes, in a form that is quick to compare.
+type sourceAccess struct {
+	texts    [9]string
+	switches [4]bool
+}
+
+func accessTo(s *api.GitRepoSpec) sourceAccess {
+	return sourceAccess{
+		[...]string{s.Repo, s.Branch, s.Revision, string(s.CABundle), s.ClientSecretName, s.HelmSecretName, s.HelmSecretNameForPaths, s.HelmRepoURLRegex, s.ServiceAccount},
+		[...]bool{s.InsecureSkipTLSVerify, s.ShareCredentials, s.KeepResources, s.AllowEmpty},
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -57,8 +58,17 @@ func repoOfBundle(_ context.Context, object client.Object) []key {
 	return []key{{Namespace: object.GetNamespace(), Name: object.(*api.Bundle).Spec.Repo}}
 }
 
-// servedRepo returns a GitRepo, or nil if it is gone or an agent in the hub's own cluster serves it.
+// servedRepo returns a GitRepo, or nil if it is not this hub's to serve.
 func (h *Hub) servedRepo(ctx context.Context, k key) (*api.GitRepo, error) {
+	repo, err := h.hubRepo(ctx, k)
+	if repo == nil || shardOf(repo) != h.Shard {
+		return nil, err
+	}
+	return repo, nil
+}
+
+// hubRepo returns a GitRepo of any shard, or nil if it is gone or an agent in the hub's own cluster serves it.
+func (h *Hub) hubRepo(ctx context.Context, k key) (*api.GitRepo, error) {
 	repo := &api.GitRepo{}
 	found, err := h.get(ctx, k, repo)
 	if !found || repo.Annotations[api.FromFlagsAnnotation] != "" || slices.Contains(repo.Finalizers, api.AgentFinalizer) {
@@ -92,7 +102,7 @@ func (p *poller) reconcile(ctx context.Context, k key) (time.Duration, error) {
 	}
 	r := p.remotes.get(k)
 	if r == nil { // What is cached is served without credentials, so repositories share nothing.
-		dir := filepath.Join(p.CacheDir, "hub", kube.Digest([]byte(k.String())))
+		dir := filepath.Join(p.CacheDir, "hub", kube.Digest([]byte(path.Join(p.Shard, k.String()))))
 		r = &remote{Source: gitsource.New(dir, p.Limits.Git), dir: dir}
 		p.remotes.set(k, r)
 	}
@@ -184,7 +194,7 @@ func (p *poller) reader(r *remote, repo *api.GitRepo, from gitsource.Remote) fun
 		if err != nil {
 			return nil, err
 		}
-		scan, err := grant.NewScan(tree, repo.Name, repo.Labels, repo.Spec, p.Limits.Bundle)
+		scan, err := grant.NewScan(tree, repo.Name, bundleLabels(repo), repo.Spec, p.Limits.Bundle)
 		if err != nil {
 			return nil, err
 		}

@@ -19,7 +19,7 @@ import (
 const collecting = 5 * time.Minute
 
 func (h *Hub) addRegistrations(mgr manager.Manager) error {
-	return newController(mgr, "registrations", 4).For(&api.ClusterRegistration{}).Complete(reconciler(h.register))
+	return newController(mgr, "registrations", h.Concurrency).For(&api.ClusterRegistration{}).Complete(reconciler(h.register))
 }
 
 // invitationOf returns the account of a join token, and its one right: to patch its own registration.

@@ -13,18 +13,34 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
+// repoSums sums up each GitRepo's bundles.
+type repoSums struct {
+	*Hub
+	pace pace[api.GitRepoStatus]
+}
+
+func repoNews(s api.GitRepoStatus) api.GitRepoStatus {
+	s.Summary, s.Conditions, s.Display = api.Summary{}, nil, api.GitRepoDisplay{State: s.Display.State}
+	return s
+}
+
 func (h *Hub) addRepoStatus(mgr manager.Manager) error {
+	r := &repoSums{Hub: h, pace: pace[api.GitRepoStatus]{perCluster: sumRest, news: repoNews}}
 	return newController(mgr, "repo-status", 2).For(&api.GitRepo{}).
 		WatchesRawSource(h.looks.repos.source()).Watches(&api.Bundle{}, affects(repoOfBundle)).
-		Complete(reconciler(h.sumRepo))
+		Complete(reconciler(r.sumRepo))
 }
 
 // sumRepo names a commit only once every Bundle's status has caught up with it. Whoever reads the
 // GitRepo first therefore never takes an older rollout for that commit's.
-func (h *Hub) sumRepo(ctx context.Context, k key) (time.Duration, error) {
-	repo, err := h.servedRepo(ctx, k)
+func (h *repoSums) sumRepo(ctx context.Context, k key) (time.Duration, error) {
+	repo, err := h.hubRepo(ctx, k)
 	l := h.looks.byRepo.get(k)
-	if repo == nil || l == nil {
+	switch {
+	case repo != nil && shardOf(repo) != h.Shard:
+		return 0, h.awaitShard(ctx, repo)
+	case repo == nil || l == nil:
+		h.pace.until.drop(k)
 		return 0, err
 	}
 	bundles, err := h.bundlesOf(ctx, k)
@@ -62,8 +78,9 @@ func (h *Hub) sumRepo(ctx context.Context, k key) (time.Duration, error) {
 		}
 	}
 	wanted := s.Status()
-	wanted.Conditions = status.Stamp(wanted.Conditions, repo.Status.Conditions, s.Generation)
-	return 0, client.IgnoreNotFound(setStatus(ctx, h, repo, &repo.Status, wanted))
+	wanted.Shard, wanted.Conditions = h.Shard, status.Stamp(wanted.Conditions, repo.Status.Conditions, s.Generation)
+	rest, err := h.pace.set(ctx, h.Hub, repo, &repo.Status, wanted)
+	return rest, client.IgnoreNotFound(err)
 }
 
 func noClusters(repo *api.GitRepo) string {

@@ -3,11 +3,13 @@ package hub
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -22,63 +24,86 @@ import (
 // sharing hands a GitRepo's credentials to the clusters that deploy it, if the GitRepo says so.
 type sharing struct {
 	*Hub
-	// given holds, for each GitRepo, a digest of what each cluster namespace is known to hold.
-	given table[map[string]string]
+	// holders holds, for each GitRepo, the cluster namespaces that may hold a copy.
+	holders table[sets.Set[string]]
+}
+
+// needsCredentials reports whether a deployment's agent reads the shared copy. A copy is made only
+// for such a deployment, so that a hub which restarts knows of every copy.
+func needsCredentials(d *api.BundleDeployment) bool {
+	return d.Spec.Grant != nil && d.Spec.Grant.Source.ShareCredentials && !removed(d)
 }
 
 func (h *Hub) addSharing(mgr manager.Manager) error {
 	s := &sharing{Hub: h}
-	comesOrGoes := predicate.Funcs{UpdateFunc: func(event.UpdateEvent) bool { return false }}
+	needs := func(object client.Object) bool { return needsCredentials(object.(*api.BundleDeployment)) }
+	needChanges := predicate.NewPredicateFuncs(needs)
+	needChanges.UpdateFunc = func(e event.UpdateEvent) bool { return needs(e.ObjectOld) != needs(e.ObjectNew) }
 	return newController(mgr, "sharing", 2).
 		WatchesRawSource(h.looks.sharing.source()).
-		Watches(&api.BundleDeployment{}, affects(repoOfDeployment), builder.WithPredicates(comesOrGoes)).
+		Watches(&api.BundleDeployment{}, affects(repoOfDeployment), builder.WithPredicates(needChanges)).
 		Complete(reconciler(s.reconcile))
 }
 
 func (s *sharing) reconcile(ctx context.Context, k key) (time.Duration, error) {
-	repo, err := s.servedRepo(ctx, k)
+	repo, err := s.hubRepo(ctx, k)
 	if err != nil {
 		return 0, err
 	}
-	l := s.looks.current(repo)
-	shares := repo != nil && repo.Spec.ShareCredentials
 	deployments, err := s.deployments(ctx, client.MatchingFields{byRepo: k.String()})
 	if err != nil {
 		return 0, err
 	}
-	given := s.given.get(k)
-	if given == nil {
-		given = map[string]string{}
-		s.given.set(k, given)
+	needy := sets.New[string]()
+	for i := range deployments {
+		if needsCredentials(&deployments[i]) {
+			needy.Insert(deployments[i].Namespace)
+		}
 	}
-	deploys := map[string]bool{}
-	for _, d := range deployments {
-		if _, known := given[d.Namespace]; !known && (shares || d.Spec.Grant != nil && d.Spec.Grant.Source.ShareCredentials) {
-			given[d.Namespace] = "unknown"
-		}
-		deploys[d.Namespace] = true
+	holders := needy.Union(s.holders.get(k))
+	s.holders.set(k, holders)
+	if repo == nil || !repo.Spec.ShareCredentials {
+		needy = nil
 	}
-	for namespace, has := range given {
-		secret := sharedSecret(namespace, k.Name)
-		if !shares || !deploys[namespace] {
-			if err := client.IgnoreNotFound(s.client.Delete(ctx, secret)); err != nil {
-				return 0, err
-			}
-			delete(given, namespace)
-			continue
-		}
-		if l == nil || l.secrets == nil {
-			continue // Those of an earlier spec were not meant to be shared. The poller rings once it has read these.
-		}
+	if err := s.withdraw(ctx, k, holders.Difference(needy).UnsortedList()); err != nil {
+		return 0, err
+	}
+	if s.holders.set(k, needy); len(needy) == 0 {
+		s.holders.drop(k)
+	}
+	l := s.looks.current(repo)
+	if len(needy) == 0 || l == nil || l.secrets == nil {
+		return 0, nil // Those of an earlier spec were not meant to be shared. The poller rings once it has read these.
+	}
+	digest := kube.Digest(fmt.Append(nil, repo.Generation, l.secrets.Pack()))
+	behind := slices.DeleteFunc(needy.UnsortedList(), func(namespace string) bool { return s.given.get(key{Namespace: namespace, Name: k.Name}) == digest })
+	return 0, s.inParallel(len(behind), func(i int) error {
+		secret, copied := sharedSecret(behind[i], k.Name), key{Namespace: behind[i], Name: k.Name}
 		secret.Data = l.secrets.Pack()
-		if digest := kube.Digest(fmt.Append(nil, repo.Generation, secret.Data)); has != digest {
-			if err := s.put(ctx, secret); err != nil {
-				return 0, err
-			}
-			given[namespace] = digest
+		s.given.set(copied, digest) // First, so that a deletion in between is not forgotten.
+		err := s.put(ctx, secret)
+		if err != nil {
+			s.given.drop(copied)
 		}
+		return err
+	})
+}
+
+// withdraw deletes copies, or only forgets them if another hub now serves the GitRepo.
+func (s *sharing) withdraw(ctx context.Context, repo key, namespaces []string) error {
+	if len(namespaces) == 0 {
+		return nil
 	}
-	return 0, nil
+	moved, err := s.movedAway(ctx, repo)
+	if err != nil {
+		return err
+	}
+	return s.inParallel(len(namespaces), func(i int) error {
+		if s.given.drop(key{Namespace: namespaces[i], Name: repo.Name}); moved {
+			return nil
+		}
+		return client.IgnoreNotFound(s.client.Delete(ctx, sharedSecret(namespaces[i], repo.Name)))
+	})
 }
 
 func sharedSecret(namespace, repo string) *corev1.Secret {

@@ -13,7 +13,10 @@
   verbs: [get, list, watch, create, delete]
 - apiGroups: [plumbline.dev]
   resources: [bundledeployments]
-  verbs: [get, list, watch, create, update, delete]
+  verbs: [get, list, watch, create, update, patch, delete]
+- apiGroups: [plumbline.dev]
+  resources: [bundledeployments/status]
+  verbs: [patch]
 # Kubernetes lets the hub grant only rights that it holds. It holds patch for joining agents.
 - apiGroups: [plumbline.dev]
   resources: [clusterregistrations]
@@ -59,7 +62,7 @@
 {{- define "plumbline-hub.electionRules" }}
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
-  resourceNames: [plumbline-hub]
+  resourceNames: [plumbline-hub{{ with .Values.shard }}-{{ . }}{{ end }}]
   verbs: [get, update]
 - apiGroups: [""]
   resources: [events]

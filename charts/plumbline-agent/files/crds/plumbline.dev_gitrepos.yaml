@@ -442,6 +442,10 @@ spec:
                   - reason
                   type: object
                 type: array
+              shard:
+                description: Shard is that of the hub which last reported on the repository.
+                  It is empty for the main hub.
+                type: string
               summary:
                 description: Summary counts the bundles by state.
                 properties:
