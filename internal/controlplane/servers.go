@@ -32,12 +32,13 @@ func (c *ControlPlane) oldEtcd() bool {
 	return v.LessThan(version.MustParseGeneric("3.4.31")) || v.Minor() == 5 && v.Patch() < 13
 }
 
-func (c *ControlPlane) etcdURL() string { return "http://" + loopback(c.ports.etcd) }
+// EtcdURL returns the address at which etcd serves its clients.
+func (c *ControlPlane) EtcdURL() string { return "http://" + loopback(c.ports.etcd) }
 
 func (c *ControlPlane) startEtcd(ctx context.Context) (err error) {
 	peer := "http://" + loopback(c.ports.etcdPeer)
 	cmd := exec.Command(c.programs.Etcd.Path, "--data-dir="+c.file("etcd"), "--unsafe-no-fsync",
-		"--listen-client-urls="+c.etcdURL(), "--advertise-client-urls="+c.etcdURL(),
+		"--listen-client-urls="+c.EtcdURL(), "--advertise-client-urls="+c.EtcdURL(),
 		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer,
 		"--heartbeat-interval=20", "--election-timeout=100") // a lone member need not wait long to elect itself
 	if c.oldEtcd() {
@@ -47,7 +48,7 @@ func (c *ControlPlane) startEtcd(ctx context.Context) (err error) {
 	if c.etcd, err = child.Start(cmd, c.file("etcd.log")); err != nil {
 		return err
 	}
-	return await(ctx, "etcd", c.etcd, http.DefaultClient, c.etcdURL()+"/health")
+	return await(ctx, "etcd", c.etcd, http.DefaultClient, c.EtcdURL()+"/health")
 }
 
 // StartAPIServer starts the API server again after StopAPIServer, at the same
@@ -59,7 +60,7 @@ func (c *ControlPlane) StartAPIServer(ctx context.Context) error {
 		return errors.New("the API server is already running")
 	}
 	flags := []string{
-		"--etcd-servers=" + c.etcdURL(),
+		"--etcd-servers=" + c.EtcdURL(),
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port=" + strconv.Itoa(c.ports.apiServer),
 		// Service addresses come from the loopback range, so the API server never dials off this host.
 		"--service-cluster-ip-range=127.64.0.0/16", "--endpoint-reconciler-type=none",
