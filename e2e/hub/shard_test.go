@@ -44,7 +44,9 @@ func (f *fleet) shards(t *testing.T) {
 		}
 		return all
 	}
-	change := func(value string) { head = repo.Commit("Change", map[string]string{"a/map.yaml": configMap("a", value)}) }
+	change := func(value string) {
+		head = repo.Commit("Change", map[string]string{"a/map.yaml": configMap("a", value)})
+	}
 	servedBy("")
 	before := untouched()
 
