@@ -138,6 +138,7 @@ func testManaged(t *testing.T, hub *release, edge *harness.Cluster) {
 
 	hub.await(t, "shop", repo.Commit("Turn green", settings("shop", "green")), "Ready")
 	before = versions(t, edge, "shop")
+	requireShardTakesOver(t, hub)
 	requireHubIsBounded(t, hub)
 	agent.uninstall(t)
 	if removal := cli.Run(t, "cluster", "remove", "edge"); removal.ExitCode != 0 {
