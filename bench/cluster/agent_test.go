@@ -104,6 +104,9 @@ func (a *agentRun) syncFirst(b *testing.B, commit string, bundles int, flags ...
 		handled()
 		return time.Since(began)
 	})
+	seconds, err := processorSeconds(a.daemon.PID())
+	must(b, err)
+	a.processorSeconds = append(a.processorSeconds, seconds)
 }
 
 // commit takes the time from the poll until the GitRepo reports the commit as handled.

@@ -16,10 +16,11 @@ import (
 )
 
 var (
-	runs    = flag.Int("runs", 3, "runs of each tool on each workload")
-	only    = flag.String("only", "", "comma-separated parts to run beside the agent's base workload: baselines, large, unrelated, helm, history (default: all)")
-	folder  = flag.String("folder", "", "a folder of manifests to measure too")
-	verbose = flag.Bool("requests", false, "print each step's requests")
+	runs      = flag.Int("runs", 3, "runs of each tool on 100 bundles")
+	otherRuns = flag.Int("other-runs", 1, "how many of those runs include the other workloads")
+	only      = flag.String("only", "", "comma-separated parts to run beside the agent's base workload: baselines, large, unrelated, helm, history (default: all)")
+	folder    = flag.String("folder", "", "a folder of manifests to measure too")
+	verbose   = flag.Bool("requests", false, "print each step's requests")
 )
 
 func wanted(part string) bool { return *only == "" || slices.Contains(strings.Split(*only, ","), part) }
@@ -48,6 +49,9 @@ func BenchmarkCluster(b *testing.B) {
 		if runAgent(b, base, &agent); flux != nil {
 			baseline(kubectl).run(b, base, &byKubectl)
 			flux.run(b, base, &byFlux)
+		}
+		if run >= *otherRuns {
+			continue
 		}
 		for _, v := range variants {
 			runAgent(b, v.workload, &v.result)

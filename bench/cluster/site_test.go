@@ -28,7 +28,9 @@ type cost struct{ seconds, requests, writes figures.Sample }
 // result is one tool's costs for one workload.
 type result struct {
 	firstSync, change, recheck, restart, handEdit cost
-	peakMiB                                       figures.Sample
+	// processorSeconds is what the agent itself used for the first sync.
+	processorSeconds figures.Sample
+	peakMiB          figures.Sample
 }
 
 // site is a new control plane, for one run of one tool.

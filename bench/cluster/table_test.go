@@ -17,6 +17,7 @@ type row struct {
 
 var rows = []row{
 	{"First sync, time", "s", func(r result) figures.Sample { return r.firstSync.seconds }},
+	{"First sync, the agent's processor time", "s", func(r result) figures.Sample { return r.processorSeconds }},
 	{"First sync, requests", "", func(r result) figures.Sample { return r.firstSync.requests }},
 	{"One object changed, time", "ms", func(r result) figures.Sample { return r.change.seconds }},
 	{"One object changed, requests", "", func(r result) figures.Sample { return r.change.requests }},

@@ -93,7 +93,9 @@ type repository struct {
 	units map[string]*unit
 	// version counts changes to any unit's facts, and progress the applies that succeeded.
 	version, progress int
-	neighbours        []apply.Neighbour
+	// neighbours and sorted are nil from a change of the facts, or of the set of units, until they are next needed.
+	neighbours []apply.Neighbour
+	sorted     []*unit
 }
 
 // openRepository loads the records and the last status. No unit runs before the first assign.
@@ -139,6 +141,7 @@ func (r *repository) owner(bundle string) kube.Owner {
 func (r *repository) unit(bundle string) *unit {
 	if r.units[bundle] == nil {
 		r.units[bundle] = r.newUnit(bundle, record.New(r.agent.client, r.owner(bundle)))
+		r.sorted = nil
 	}
 	return r.units[bundle]
 }
@@ -252,7 +255,7 @@ func (r *repository) run(u *unit) {
 			u.afterQuiet, u.afterAny, u.runningUrgent = t.afterQuiet, t.afterAny, false
 			if finished = t.finished && u.want == w; finished {
 				delete(r.units, u.name)
-				r.version, r.neighbours = r.version+1, nil
+				r.version, r.neighbours, r.sorted = r.version+1, nil, nil
 			}
 			r.wakeWaiters()
 			again = u.dirty && !finished && r.ctx.Err() == nil
@@ -302,8 +305,12 @@ func (r *repository) all() []apply.Neighbour {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.neighbours == nil {
-		for _, name := range slices.Sorted(maps.Keys(r.units)) {
-			r.neighbours = append(r.neighbours, r.units[name].facts.Neighbour)
+		if r.sorted == nil {
+			r.sorted = slices.SortedFunc(maps.Values(r.units), func(a, b *unit) int { return cmp.Compare(a.name, b.name) })
+		}
+		r.neighbours = make([]apply.Neighbour, len(r.sorted))
+		for i, u := range r.sorted {
+			r.neighbours[i] = u.facts.Neighbour
 		}
 	}
 	return r.neighbours

@@ -39,3 +39,16 @@ func ownMiB(pid string) float64 {
 	_, _ = fmt.Sscan(rest, &kib)
 	return kib / 1024
 }
+
+// processorSeconds returns the processor time of a running process, without that of its workers.
+func processorSeconds(pid int) (float64, error) {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	if err != nil {
+		return 0, err
+	}
+	// After the name in brackets, the twelfth and thirteenth fields are hundredths of a second.
+	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
+	var user, system float64
+	_, err = fmt.Sscan(fields[11]+" "+fields[12], &user, &system)
+	return (user + system) / 100, err
+}
