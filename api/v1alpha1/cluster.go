@@ -13,7 +13,7 @@ const ConditionOnline = "Online"
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:categories=plumbline
-// +kubebuilder:metadata:annotations="plumbline.dev/revision=1"
+// +kubebuilder:metadata:annotations="plumbline.dev/revision=2"
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.display.readyBundles`
 // +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.status.display.state`
 // +kubebuilder:printcolumn:name="Agent",type=string,JSONPath=`.status.agent.version`

@@ -91,6 +91,9 @@ func applyPatch(budget *yamlfile.Budget, file string, target, patch any) (result
 		}
 	}()
 	targetJSON, err := json.Marshal(target)
+	if err == nil { // Each patch rewrites the whole target, and runs where no time limit can stop it.
+		err = budget.Spend(file, targetJSON)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -115,6 +115,11 @@ func (r *bundles) reconcile(ctx context.Context, k key) (time.Duration, error) {
 		}
 	}
 	if p.gone && len(p.changes) == 0 {
+		// A move that was undone halfway may have left deployments under another shard's label.
+		if foreign, err := r.foreignDeployments(ctx, b); err != nil || len(foreign.Items) > 0 {
+			m.strays = true
+			return gather, err
+		}
 		return 0, client.IgnoreNotFound(r.client.Delete(ctx, b, client.Preconditions{ResourceVersion: &b.ResourceVersion}))
 	}
 

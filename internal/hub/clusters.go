@@ -174,6 +174,12 @@ func (r *clusters) discard(ctx context.Context, d *api.BundleDeployment, all []a
 	if d.Spec.Grant.Source.ShareCredentials && !slices.ContainsFunc(all, func(other api.BundleDeployment) bool {
 		return other.Spec.Repo == d.Spec.Repo && needsCredentials(&other)
 	}) {
+		// After a move, the deployments that need them are out of this hub's sight.
+		if moved, err := r.movedAway(ctx, key{Namespace: d.Namespace, Name: d.Spec.Repo}); err != nil {
+			return err
+		} else if moved {
+			return client.IgnoreNotFound(r.client.Delete(ctx, d.DeepCopy(), client.Preconditions{ResourceVersion: &d.ResourceVersion}))
+		}
 		if err := client.IgnoreNotFound(r.client.Delete(ctx, sharedSecret(d.Namespace, d.Spec.Repo))); err != nil {
 			return err
 		}

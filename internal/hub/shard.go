@@ -55,17 +55,13 @@ func (h *Hub) owns(b *api.Bundle) bool { return b.Status.Shard == h.Shard && !b.
 
 // adopt takes a Bundle's deployments over from other hubs by their label alone, so no agent notices.
 // The hub that had them can grant nothing more: it checks the Bundle's version before it writes,
-// and each write names a deployment's version. It reports false if the GitRepo has moved on.
+// and each update names a deployment's version. It reports false if the GitRepo has moved on.
 func (h *Hub) adopt(ctx context.Context, b *api.Bundle, l *ledger) (bool, error) {
 	if moved, err := h.movedAway(ctx, key{Namespace: b.Namespace, Name: b.Spec.Repo}); moved || err != nil {
 		return false, err
 	}
-	foreign, err := h.shardSelector(labels.SelectorFromSet(labels.Set{api.WorkspaceLabel: b.Namespace, api.BundleLabel: kube.LabelValue(b.Name)}), false)
+	list, err := h.foreignDeployments(ctx, b)
 	if err != nil {
-		return false, err
-	}
-	var list api.BundleDeploymentList
-	if err := h.server.List(ctx, &list, client.MatchingLabelsSelector{Selector: foreign}); err != nil {
 		return false, err
 	}
 	s := b.Status
@@ -97,6 +93,15 @@ func (h *Hub) adopt(ctx context.Context, b *api.Bundle, l *ledger) (bool, error)
 	}
 	s.Moving = false
 	return true, setStatus(ctx, h, b, &b.Status, s)
+}
+
+// foreignDeployments asks the API server for those of a Bundle's deployments that this hub's cache leaves out.
+func (h *Hub) foreignDeployments(ctx context.Context, b *api.Bundle) (list api.BundleDeploymentList, err error) {
+	foreign, err := h.shardSelector(labels.SelectorFromSet(labels.Set{api.WorkspaceLabel: b.Namespace, api.BundleLabel: kube.LabelValue(b.Name)}), false)
+	if err == nil {
+		err = h.server.List(ctx, &list, client.MatchingLabelsSelector{Selector: foreign})
+	}
+	return list, err
 }
 
 // movedAway asks the API server, because the cache may lose a GitRepo's deployments before it shows the new label.

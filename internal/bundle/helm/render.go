@@ -100,7 +100,8 @@ func (c *Chart) processDependencies(ctx context.Context, o Options) error {
 	if countCharts(c.root) > maxCharts {
 		return fmt.Errorf("with its aliases, the chart has more than %d subcharts", maxCharts)
 	}
-	if multiplies(c.root) {
+	// Helm copies aliased subcharts, imported values and global. A trial in a worker bounds what that may cost here.
+	if len(c.root.Dependencies()) > 0 {
 		j, err := newJob(c.root, o.Values)
 		if err == nil {
 			_, err = tryDependencies.Run(ctx, o.Limits, j, nil)
@@ -125,18 +126,6 @@ func countCharts(c *chart.Chart) int {
 		count = min(count+max(uses[sub.Name()], 1)*countCharts(sub), maxCharts+1)
 	}
 	return count
-}
-
-// multiplies reports whether Helm copies any subchart, or its values.
-func multiplies(c *chart.Chart) bool {
-	names := map[string]bool{}
-	for _, dependency := range c.Metadata.Dependencies {
-		if names[dependency.Name] || len(dependency.ImportValues) > 0 {
-			return true
-		}
-		names[dependency.Name] = true
-	}
-	return slices.ContainsFunc(c.Dependencies(), multiplies)
 }
 
 func (c *Chart) job(o Options, crds []manifest.Object) (job, error) {

@@ -142,10 +142,6 @@ func compare(from, to *version) changes {
 	if !sameDigest(from, to, ".") {
 		c.inFolder(from, to, ".")
 	}
-	// This file decides which submodules are empty folders, and their digests do not show that.
-	if c[".gitmodules"] != 0 {
-		c["."] = everything
-	}
 	return c
 }
 
@@ -183,6 +179,10 @@ func (c changes) inFolder(from, to *version, dir string) {
 		default:
 			c[name] = content
 		}
+	}
+	// This file decides which submodules are empty folders, and their digests do not show that.
+	if c[path.Join(dir, ".gitmodules")] != 0 {
+		c[dir] = everything
 	}
 }
 

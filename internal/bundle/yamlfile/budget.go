@@ -3,6 +3,7 @@ package yamlfile
 import (
 	"bytes"
 	"cmp"
+	"sync"
 	"sync/atomic"
 
 	"go.yaml.in/yaml/v3"
@@ -34,7 +35,11 @@ const (
 type Budget struct {
 	Limits
 	text, values, aliased atomic.Int64
+	// large is held while a large file is parsed, because its values are charged only afterwards.
+	large sync.Mutex
 }
+
+const largeFile = 64 << 10
 
 // NewBudget returns one of which nothing is spent.
 func NewBudget(l Limits) *Budget {

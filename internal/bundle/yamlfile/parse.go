@@ -46,6 +46,10 @@ func (b *Budget) Parse(file string, data []byte) ([]*Document, error) {
 	if err := b.Spend(file, data); err != nil {
 		return nil, err
 	}
+	if len(data) > largeFile {
+		b.large.Lock()
+		defer b.large.Unlock()
+	}
 	text, err := Text(file, data)
 	if err == nil {
 		err = b.admit(file, text)

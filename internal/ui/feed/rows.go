@@ -29,7 +29,7 @@ func (r *rows) swap(before, after client.Object) {
 	if r == nil {
 		return
 	}
-	if d, ok := before.(*api.BundleDeployment); ok {
+	if d, ok := before.(*api.BundleDeployment); ok && r.members[d.Spec.Bundle][client.ObjectKeyFromObject(d)] == d { // Another source may have replaced it.
 		delete(r.built, d.Spec.Bundle)
 		if delete(r.members[d.Spec.Bundle], client.ObjectKeyFromObject(d)); len(r.members[d.Spec.Bundle]) == 0 {
 			delete(r.members, d.Spec.Bundle)
