@@ -97,7 +97,7 @@ func (a *agentRun) syncFirst(b *testing.B, commit string, bundles int, flags ...
 			if sum.ErrApplied > 0 || repo.Status.Error != "" {
 				b.Fatal(repo.Status.Display.Message)
 			}
-			return repo.Status.Commit == commit && int(sum.Ready+sum.NotReady) == bundles
+			return repo.Status.Commit == commit && sum.Ready+sum.NotReady == bundles
 		})
 		began := time.Now()
 		a.start(b, flags...)

@@ -2,8 +2,6 @@ package agent
 
 import (
 	"slices"
-
-	"github.com/plumbline-gitops/plumbline/internal/redact"
 )
 
 // public returns the names that the bundle has from git, whatever a Secret holds.
@@ -16,7 +14,7 @@ func (u *rehearsal) conceal() {
 	if u.bundle == nil {
 		return
 	}
-	all := redact.Values(slices.Concat(u.Record.Sensitive, u.bundle.Comparer.Sensitive))
+	all := slices.Concat(u.Record.Sensitive, u.bundle.Comparer.Sensitive)
 	values := all.InNames(u.public()...)
 	u.result.Err = values.Error(u.result.Err)
 	for i := range u.result.Changes {

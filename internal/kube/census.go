@@ -23,7 +23,7 @@ const (
 	censusLife = 30 * time.Second
 )
 
-// OnlyIfAbsent, as the resourceVersion of an apply, lets it create the object but not change one.
+// OnlyIfAbsent is a resourceVersion that lets an apply create the object but not change one.
 // The server ignores the version of an object that is new, and no stored object has this one.
 const OnlyIfAbsent = "1"
 

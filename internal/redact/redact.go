@@ -171,7 +171,7 @@ func formsOf(value string, room int) []form {
 		forms = append(forms, form{text: text, word: len(text) < partLength})
 	}
 	if 3*len(value) <= room { // Go programs print a Secret's data as numbers.
-		forms = append(forms, form{text: strings.Trim(fmt.Sprint(raw), "[]"), word: true}, form{text: fmt.Sprintf("%#v", raw)})
+		forms = append(forms, form{text: strings.Trim(fmt.Sprintf("%d", raw), "[]"), word: true}, form{text: fmt.Sprintf("%#v", raw)})
 	}
 	// Inside a longer text in base64, a value has one of three spellings, less the letters at its ends.
 	for skip := 0; skip < 3 && len(value) >= 2*partLength; skip++ {

@@ -81,7 +81,7 @@ func TestSearchSeesThroughEncodings(t *testing.T) {
 	_, _ = io.WriteString(w, `{"data":"`+base64.StdEncoding.EncodeToString([]byte("x"+secret))+`"}`)
 	_ = w.Close()
 	for _, text := range []string{
-		strconv.Quote(secret), url.QueryEscape(secret), fmt.Sprint([]byte(secret)), fmt.Sprintf("%#v", []byte("x"+secret)),
+		strconv.Quote(secret), url.QueryEscape(secret), fmt.Sprintf("%d", []byte(secret)), fmt.Sprintf("%#v", []byte("x"+secret)),
 		"a" + base64.StdEncoding.EncodeToString([]byte("u:"+secret)), base64.StdEncoding.EncodeToString(packed.Bytes()),
 	} {
 		if len(m.in(text)) != 1 {

@@ -178,11 +178,11 @@ func (s *site) await(bundle string, allowed ...string) {
 }
 
 // neverClaimed fails the test if a bundle has ever claimed drift other than this.
-func (s *site) neverClaimed(bundle string, real ...string) {
+func (s *site) neverClaimed(bundle string, actual ...string) {
 	s.Helper()
 	for _, status := range s.history(bundle) {
 		for claim := range strings.SplitSeq(verdict(status), ", ") {
-			if claim != inSync && claim != unknown && !slices.Contains(real, claim) {
+			if claim != inSync && claim != unknown && !slices.Contains(actual, claim) {
 				s.Errorf("bundle %s claimed %s: %s", bundle, claim, status.Message)
 			}
 		}

@@ -140,7 +140,7 @@ var runTemplates = sandbox.Define("helm templates", func(j job, ask sandbox.Ask)
 		}
 	}
 	guardTemplates(c)
-	texts, err := renderer.Render(c, values)
+	texts, err := renderer.RenderWithContext(context.Background(), c, values) // The parent ends this process at its limit.
 	return result{Texts: texts}, err
 })
 
