@@ -272,12 +272,33 @@ func (w *world) compareObject(object *unstructured.Unstructured, want *object) e
 		return fmt.Errorf("has UID %s and had %q; want a new one: %t", object.GetUID(), known.uid, known.birth != want.Birth)
 	case !maps.Equal(have, want.Content):
 		return fmt.Errorf("is %v\n\twant %v", have, want.Content)
+	case w.now.written[object.GetName()] && !inGitOrder(object, w.now.Held[object.GetName()]):
+		return errors.New("has git's list entries out of order")
 	case (object.GetLabels()[agentLabel] != "") != want.Labelled:
 		return fmt.Errorf("has the labels %v; want the agent's: %t", object.GetLabels(), want.Labelled)
 	case order > 0 && !w.now.written[object.GetName()]:
 		return fmt.Errorf("was written without a reason: %s", encode(object.GetManagedFields()))
 	}
 	return nil
+}
+
+// inGitOrder reports whether the entries that git sets are sorted by name, as in git. Others may stand anywhere.
+func inGitOrder(object *unstructured.Unstructured, held *holding) bool {
+	var list []any
+	fromGit := map[string]bool{}
+	for _, f := range kindOf(object.GetName()).fields {
+		if f.entry != "" && held != nil && held.Applied[f.name] != "" {
+			list, _ = f.at(object.Object).([]any)
+			fromGit[f.entry] = true
+		}
+	}
+	var names []string
+	for _, entry := range list {
+		if fromGit[nameOf(entry)] {
+			names = append(names, nameOf(entry))
+		}
+	}
+	return slices.IsSorted(names)
 }
 
 // remember notes the versions that the agent wrote. A watch may not show a write that changed no field yet.
