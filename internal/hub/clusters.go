@@ -171,22 +171,30 @@ func (r *clusters) sum(ctx context.Context, cluster *api.Cluster, s api.ClusterS
 // discard deletes a deployment that has been removed. Shared credentials that no other needs go
 // first, because after a restart only a grant tells of them.
 func (r *clusters) discard(ctx context.Context, d *api.BundleDeployment, all []api.BundleDeployment) error {
-	if d.Spec.Grant.Source.ShareCredentials && !slices.ContainsFunc(all, func(other api.BundleDeployment) bool {
-		return other.Spec.Repo == d.Spec.Repo && needsCredentials(&other)
-	}) {
-		// After a move, the deployments that need them are out of this hub's sight.
-		if moved, err := r.movedAway(ctx, key{Namespace: d.Namespace, Name: d.Spec.Repo}); err != nil {
-			return err
-		} else if moved {
-			return client.IgnoreNotFound(r.client.Delete(ctx, d.DeepCopy(), client.Preconditions{ResourceVersion: &d.ResourceVersion}))
-		}
-		if err := client.IgnoreNotFound(r.client.Delete(ctx, sharedSecret(d.Namespace, d.Spec.Repo))); err != nil {
-			return err
-		}
-		r.given.drop(key{Namespace: d.Namespace, Name: d.Spec.Repo})
-		r.looks.sharing.ring(repoOfDeployment(ctx, d)[0]) // A new bundle may need them already.
+	if err := r.unshare(ctx, d, all); err != nil {
+		return err
 	}
 	return client.IgnoreNotFound(r.client.Delete(ctx, d.DeepCopy(), client.Preconditions{ResourceVersion: &d.ResourceVersion}))
+}
+
+// unshare deletes a removed deployment's shared credentials, unless another may need them.
+func (r *clusters) unshare(ctx context.Context, d *api.BundleDeployment, all []api.BundleDeployment) error {
+	if !d.Spec.Grant.Source.ShareCredentials || slices.ContainsFunc(all, func(other api.BundleDeployment) bool {
+		return other.Spec.Repo == d.Spec.Repo && needsCredentials(&other)
+	}) {
+		return nil
+	}
+	repo := repoOfDeployment(ctx, d)[0]
+	// After a move, the deployments that need them are out of this hub's sight.
+	if moved, err := r.movedAway(ctx, repo); moved || err != nil {
+		return err
+	}
+	if err := client.IgnoreNotFound(r.client.Delete(ctx, sharedSecret(d.Namespace, d.Spec.Repo))); err != nil {
+		return err
+	}
+	r.given.drop(key{Namespace: d.Namespace, Name: d.Spec.Repo})
+	r.looks.sharing.ring(repo) // A new bundle may need them already.
+	return nil
 }
 
 func cutVersion(lease *coordinationv1.Lease) string {
