@@ -225,6 +225,19 @@ func TestUpdateReadsOnlyWhatChanged(t *testing.T) {
 	}
 }
 
+// Which submodules are empty folders depends on these files, and no digest shows that.
+func TestUpdateRenewsWhatAGitmodulesFileGoverns(t *testing.T) {
+	f := manyBundles(1).with(files{"other/fleet.yaml": "", "other/cm.yaml": configMap("other")})
+	for name, kept := range map[string][]bool{".gitmodules": {false, false}, "apps/.gitmodules": {false, true}} {
+		first := update(t, bundle.Scan{}, f.commit(), bundle.Repo{})
+		var got []bool
+		for i, b := range update(t, first, f.with(files{name: "# a"}).commit(), bundle.Repo{}).Bundles {
+			got = append(got, b == first.Bundles[i])
+		}
+		equal(t, got, kept)
+	}
+}
+
 func TestUpdateLetsOldTreesGo(t *testing.T) {
 	f := manyBundles(2)
 	tree := f.commit()

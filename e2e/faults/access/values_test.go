@@ -85,6 +85,9 @@ func valuesStayHidden(s *stage.Stage, webhook *tattler) {
 		s.Commit(stage.Files{"plain/fleet.yaml": "defaultNamespace: $NS\nlabels: {at: at" + s.Head + "}\n"}) // This ends the wait for a retry.
 		stage.Await(s, status.Ref("BundleDeployment", s.Home, bundle), func(d *api.BundleDeployment) error { return stage.Same(d.Status.State != api.ErrApplied, true) })
 	}
+	refused("CREATE $NS/app-", "shop-chart", func() {
+		s.Commit(stage.Files{"chart/fleet.yaml": files["chart/fleet.yaml"] + "\ncorrectDrift: {enabled: true}\n"})
+	}, "name 1")
 	refused("$NS/in-git", "shop-plain", func() { s.Commit(x.secretsInGit("2")) }, "data 2", "stringData 2", "edited")
 	refused("CREATE $NS/app-", "shop-chart", func() { x.plantValues("2") }, "valuesFrom 2", "name 2", "key 2")
 	refused("$HOME/plumbline.record", "shop-plain", func() { s.Commit(x.secretsInGit("3")) }, "data 3", "data 2")

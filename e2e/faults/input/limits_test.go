@@ -9,10 +9,10 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
-	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/plumbline-gitops/plumbline/bench/figures"
 	"github.com/plumbline-gitops/plumbline/e2e/harness"
 	"github.com/plumbline-gitops/plumbline/internal/charttest"
 	"github.com/plumbline-gitops/plumbline/internal/controlplane/child"
@@ -75,6 +75,15 @@ func sizes(t *testing.T, cluster *harness.Cluster) {
 		}
 	}
 	subcharts[dir+"Chart.yaml"] = chartYAML
+	// Each subchart gets its own copy of global.
+	globals := chart(object, "values.yaml", "global:\n"+lines(20_000, "  k<i>: {a: b}\n"))
+	for i := range 400 {
+		globals[fmt.Sprintf("charts/c%d/Chart.yaml", i)] = fmt.Sprintf("{apiVersion: v2, name: c%d, version: 1.0.0}", i)
+	}
+	patches := files{"fleet.yaml": "yaml: {overlays: [" + lines(100, "o<i>,") + "]}", "a.yaml": object + "data: {a: " + strings.Repeat("x", 1<<20) + "}"}
+	for i := range 100 {
+		patches[fmt.Sprintf("overlays/o%d/a_patch.yaml", i)] = "data: {b: c}"
+	}
 	large := files{"kustomization.yaml": "configMapGenerator: [{name: a, files: [" + lines(70, "k<i>=blob,") + "]}]", "blob": strings.Repeat("x", 1<<20)}
 	// A slow machine must reach the same limits as a quick one.
 	flags, unpacked := []string{"--max-template-time", "5m"}, 101<<20
@@ -88,6 +97,8 @@ func sizes(t *testing.T, cluster *harness.Cluster) {
 	attempts := map[string]attempt{
 		"file":             {"--max-file-size", files{"a.yaml": strings.Repeat("#\n", 17<<20)}},
 		"text":             {"--max-bundle-size", large},
+		"text-patches":     {"--max-bundle-size", patches},
+		"memory-globals":   {memory, globals},
 		"objects":          {"--max-objects", files{"a.yaml": lines(20_001, "---\n"+configMap("c<i>"))}},
 		"objects-bases":    {"--max-objects", bases},
 		"values":           {values, files{"a.yaml": object + "list: [" + strings.Repeat("0,", 5<<20) + "]"}},
@@ -139,20 +150,12 @@ func sizes(t *testing.T, cluster *harness.Cluster) {
 	})
 	if runtime.GOOS == "linux" {
 		const most = 768
-		peak := peakMiB(t, agent.PID())
-		if t.Logf("the agent's peak memory is %d MiB", peak); peak > most {
+		peak, err := figures.PeakMiB(agent.PID())
+		must(t, err)
+		if t.Logf("the agent's peak memory is %.0f MiB", peak); peak > most {
 			t.Errorf("that is more than %d MiB", most)
 		}
 	}
-}
-
-func peakMiB(t *testing.T, pid int) int {
-	t.Helper()
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	must(t, err)
-	kib, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
-	must(t, err)
-	return kib >> 10
 }
 
 func endlessWork(t *testing.T, cluster *harness.Cluster) {

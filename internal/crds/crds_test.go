@@ -1,0 +1,48 @@
+package crds
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+)
+
+// digests holds each definition's spec at its newest revision.
+var digests = map[string]string{
+	"BundleDeployment 1":    "e19476a76db8",
+	"Bundle 2":              "03c42728f016",
+	"ClusterGroup 1":        "bde5267bf7fa",
+	"ClusterRegistration 1": "57a54cf99940",
+	"Cluster 2":             "7b0ec0dfcda4",
+	"GitRepo 2":             "a2b54c083046",
+}
+
+// An installed definition is replaced only by a higher revision, and would prune a field that it lacks.
+func TestAChangedDefinitionHasANewRevision(t *testing.T) {
+	entries, err := files.ReadDir(".")
+	if err != nil || len(entries) != len(digests) {
+		t.Errorf("there are %d definitions and %d digests: %v", len(entries), len(digests), err)
+	}
+	for _, entry := range entries {
+		text, err := files.ReadFile(entry.Name())
+		if err != nil {
+			t.Fatal(err)
+		}
+		crd := &kube.Object{}
+		if err := yaml.Unmarshal(text, &crd.Object); err != nil {
+			t.Fatal(err)
+		}
+		spec, err := json.Marshal(crd.Object["spec"])
+		if err != nil {
+			t.Fatal(err)
+		}
+		name, digest := fmt.Sprint(kube.Defines(crd).Kind, " ", revision(crd)), fmt.Sprintf("%.6x", sha256.Sum256(spec))
+		if digests[name] != digest {
+			t.Errorf("%q: %q, is not on the list; after a change, raise %s in api/v1alpha1 and then list it", name, digest, revisionAnnotation)
+		}
+	}
+}
