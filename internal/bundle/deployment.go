@@ -22,6 +22,7 @@ type Deployment struct {
 	// layers are the top level of fleet.yaml, and then the customizations in use.
 	layers []*settings
 	renderer
+	expansions expansions
 }
 
 // For returns the bundle as one cluster gets it. It lists folders, and renders nothing.

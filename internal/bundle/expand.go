@@ -1,12 +1,14 @@
 package bundle
 
 import (
+	"context"
 	"encoding/json"
 	"maps"
 	"regexp"
 	"strings"
 	"sync"
 	"text/template"
+	"time"
 
 	"github.com/Masterminds/sprig/v3"
 
@@ -27,6 +29,41 @@ type expansion struct {
 	Text string
 	// Unrepeatable means that another run may give other text.
 	Unrepeatable bool
+}
+
+// expansions remembers what one deployment's templates gave. Inputs needs them each time that a
+// bundle is judged, which must not have to wait for a worker.
+type expansions struct {
+	mu     sync.Mutex
+	byText map[string]expanded
+}
+
+type expanded struct {
+	expansion
+	err error
+	at  time.Time
+}
+
+// failureStands is how long a template that failed is not run again. It may have met a busy machine.
+const failureStands = time.Minute
+
+func (e *expansions) of(ctx context.Context, limits sandbox.Limits, in valueTemplate) (expansion, error) {
+	e.mu.Lock()
+	known, found := e.byText[in.Text]
+	e.mu.Unlock()
+	if found && (known.err == nil || time.Since(known.at) < failureStands) {
+		return known.expansion, known.err
+	}
+	out, err := expandValues.Run(ctx, limits, in, nil)
+	if err == nil || ctx.Err() == nil {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		if e.byText == nil {
+			e.byText = map[string]expanded{}
+		}
+		e.byText[in.Text] = expanded{out, err, time.Now()}
+	}
+	return out, err
 }
 
 var expandValues = sandbox.Define("values", func(t valueTemplate, _ sandbox.Ask) (e expansion, err error) {

@@ -1,6 +1,7 @@
 package bundle_test
 
 import (
+	"context"
 	"crypto/sha1"
 	"fmt"
 	"io/fs"
@@ -84,6 +85,29 @@ func TestInputsFollowTheClusterWhereItIsUsed(t *testing.T) {
 	equal(t, changed(), false)
 	s.cluster.Labels["env"] = "test"
 	equal(t, changed(), true)
+}
+
+func TestADeploymentRunsItsValueTemplatesOnce(t *testing.T) {
+	s := scene{files: files{"Chart.yaml": chartYAML, "templates/a.yaml": configMap("x{{ .Values.a }}"), "fleet.yaml": "helm:\n  values:\n    a: n${ randNumeric 20 }\n"}}
+	d := s.deploy(t)
+	render := func() string {
+		rendered, err := d.Render(t.Context(), s.env)
+		equal(t, err, nil)
+		return names(rendered.Objects)
+	}
+	first := render()
+	equal(t, render(), first)
+	equal(t, names(s.render(t).Objects) == first, false)
+
+	s.files["fleet.yaml"] = "helm:\n  values:\n    a: ${ fail (randNumeric 20) }\n"
+	d = s.deploy(t)
+	ended, end := context.WithCancel(t.Context())
+	end()
+	_, _ = d.Inputs(ended, s.env) // This must not be remembered.
+	_, failure := d.Inputs(t.Context(), s.env)
+	_, again := d.Inputs(t.Context(), s.env)
+	says(t, fmt.Sprint(failure), "error calling fail")
+	equal(t, fmt.Sprint(again), fmt.Sprint(failure))
 }
 
 // indexed is a tree that knows its blob ids, and fails the test when a manifest is opened.

@@ -133,7 +133,7 @@ func (t *valueTemplates) run(ctx context.Context, text string) (value any, line 
 	if strings.Contains(text, "${") {
 		in := valueTemplate{Text: text}
 		if in.Cluster, err = json.Marshal(t.cluster); err == nil {
-			out, err = expandValues.Run(ctx, t.bundle.repo.Limits.sandbox(), in, nil)
+			out, err = t.expansions.of(ctx, t.bundle.repo.Limits.sandbox(), in)
 		}
 		t.unrepeatable = t.unrepeatable || out.Unrepeatable
 	}
