@@ -81,6 +81,13 @@ func (f *fleet) shards(t *testing.T) {
 	servedBy("")
 	equal(t, "what the moves leave alone", untouched(), before)
 
+	// A hub that had not yet heard of the way back takes one more, of a bundle that nothing else would touch.
+	f.kubectl(t, "patch", "gitrepo", "sharded", "--type=merge", "--patch", `{"spec":{"paused":true}}`)
+	namespace := f.namespaceOf(t, f.prod)
+	await(t, f.objects, namespace, "sharded-a", func(d *api.BundleDeployment) bool { return d.Spec.Grant.Paused })
+	f.hub.Cluster.MustKubectl(t, "label", "bundledeployment", "sharded-a", api.ShardLabel+"=blue", "-n", namespace)
+	await(t, f.objects, namespace, "sharded-a", func(d *api.BundleDeployment) bool { return d.Labels[api.ShardLabel] == "" })
+
 	f.kubectl(t, "delete", "gitrepo", "sharded")
 	for _, s := range f.sites {
 		awaitGone[corev1.Secret](t, f.objects, f.namespaceOf(t, s), grant.SharedName("sharded"))

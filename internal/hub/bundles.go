@@ -103,7 +103,9 @@ func (r *bundles) reconcile(ctx context.Context, k key) (time.Duration, error) {
 	if p.fleet, err = r.fleetOf(ctx, k.Namespace); err != nil {
 		return 0, err
 	}
-	if p.deployed, err = m.load(ctx, r.Hub, k); err != nil {
+	if p.deployed, err = m.load(ctx, r.Hub, k); errors.Is(err, errStrays) {
+		return gather, nil
+	} else if err != nil {
 		return 0, err
 	}
 	undecided := p.decide(ctx)

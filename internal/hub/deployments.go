@@ -2,8 +2,10 @@ package hub
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -67,9 +69,13 @@ func (h *Hub) deployments(ctx context.Context, which client.ListOption) ([]api.B
 type ledger struct {
 	// written holds, by namespace, what the cache has not caught up with. nil means that a write failed.
 	written map[string]*api.BundleDeployment
+	// loaded holds the namespaces of the last load.
+	loaded []string
 	// strays is set if another hub may have deployments of the bundle.
 	strays bool
 }
+
+var errStrays = errors.New("a BundleDeployment belongs to another shard")
 
 // load returns the bundle's deployments by namespace.
 func (l *ledger) load(ctx context.Context, h *Hub, bundle key) (map[string]*api.BundleDeployment, error) {
@@ -81,6 +87,12 @@ func (l *ledger) load(ctx context.Context, h *Hub, bundle key) (map[string]*api.
 	for i := range cached {
 		all[cached[i].Namespace] = &cached[i]
 	}
+	for _, namespace := range l.loaded { // The cache takes another shard's label for a deletion.
+		if _, doubted := l.written[namespace]; all[namespace] == nil && !doubted {
+			l.written[namespace] = nil
+		}
+	}
+	l.loaded = l.loaded[:0]
 	for namespace, ours := range maps.Clone(l.written) {
 		theirs := all[namespace]
 		if ours != nil && theirs != nil && theirs.UID == ours.UID {
@@ -101,12 +113,13 @@ func (l *ledger) load(ctx context.Context, h *Hub, bundle key) (map[string]*api.
 		case fresh.Labels[api.ShardLabel] != h.Shard:
 			l.strays = true
 			delete(l.written, namespace)
-			return nil, fmt.Errorf("BundleDeployment %s belongs to another shard", client.ObjectKeyFromObject(fresh))
+			return nil, errStrays
 		default:
 			l.written[namespace], all[namespace] = fresh, fresh
 		}
 	}
 	maps.DeleteFunc(all, func(_ string, d *api.BundleDeployment) bool { return d.Spec.Grant == nil })
+	l.loaded = slices.AppendSeq(l.loaded, maps.Keys(all))
 	return all, nil
 }
 
