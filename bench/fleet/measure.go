@@ -48,6 +48,9 @@ func (f *fleet) measure(ctx context.Context) (r results, err error) {
 			return r, err
 		}
 	}
+	if r.unvisitedMiB, err = figures.PeakMiB(f.hub.PID()); err != nil {
+		return r, err
+	}
 	log.Print("timing the overview")
 	if r.page, err = f.timePage(ctx); err != nil {
 		return r, err

@@ -12,7 +12,8 @@ import (
 
 type results struct {
 	options
-	hubMiB, apiServerMiB, etcdMiB       float64
+	unvisitedMiB, hubMiB                float64
+	apiServerMiB, etcdMiB               float64
 	commits                             []commit
 	idle, reconnect                     writes
 	firstDeploy, catchUp, reconnectTime time.Duration
@@ -49,6 +50,7 @@ func (r results) print(w io.Writer) error {
 	header := []string{"", "Measured", "Target"}
 	return errors.Join(
 		figures.Table(w, fmt.Sprintf("%d bundles on %d simulated clusters, on %d cores: peak memory", r.bundles, r.clusters, runtime.NumCPU()), header,
+			[]string{"Hub", fmt.Sprintf("%.0f MiB", r.unvisitedMiB), "under 1024 MiB"},
 			[]string{"Hub, with one visitor of its page", fmt.Sprintf("%.0f MiB", r.hubMiB), "under 1024 MiB"},
 			[]string{"API server", fmt.Sprintf("%.0f MiB", r.apiServerMiB), ""},
 			[]string{"etcd", fmt.Sprintf("%.0f MiB", r.etcdMiB), ""}),
