@@ -79,7 +79,7 @@ func (u *unit) accountFor(ctx context.Context, named string) (string, error) {
 		named = bound
 	}
 	ref := kube.Ref{APIVersion: "v1", Kind: kube.ServiceAccount.Kind, Namespace: a.Namespace, Name: cmp.Or(named, defaultAccount)}
-	if w != nil && w.removed && u.Record.Empty() {
+	if w != nil && w.removed && u.Record.Empty() && !u.holdsObjects() {
 		return ref.Name, nil // Nothing was deployed, so no account is needed to let the bundle go.
 	}
 	switch account, err := u.own.Named(ctx, ref); {
@@ -121,6 +121,12 @@ func (u *unit) viewAs(account string) (*kube.View, error) {
 		return u.bundle.Cluster, nil
 	}
 	u.closeBundle()
+	if u.account != account { // What the last account was refused, this one may be allowed.
+		u.retries.render.hasten()
+		u.retries.deploy.hasten()
+		u.retries.correct.hasten()
+		u.retries.prune.hasten()
+	}
 	u.account = account
 	return u.repo.agent.view(account, u.wake)
 }

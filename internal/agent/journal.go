@@ -19,7 +19,11 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
-const maxHistory = 10
+const (
+	maxHistory = 10
+	// eventPause is how long a bundle sends no event after the server has refused one.
+	eventPause = time.Second
+)
 
 // journal turns what happens to one bundle into Kubernetes events and metrics.
 type journal struct {
@@ -28,7 +32,8 @@ type journal struct {
 	// gauged is the state that the metrics show.
 	gauged string
 	// budget keeps a bundle that flaps from flooding the cluster with events.
-	budget *rate.Limiter
+	budget  *rate.Limiter
+	refused time.Time
 
 	mu sync.Mutex
 	// changes counts this turn's writes by action. Those of a correction are counted by their objects instead.
@@ -66,10 +71,11 @@ func (u *unit) tellEvents(ctx context.Context, s api.BundleDeploymentStatus, rem
 		j.budget = rate.NewLimiter(rate.Every(time.Minute), 25)
 	}
 	for _, event := range j.events(s) {
-		if !j.budget.Allow() {
+		if time.Since(j.refused) < eventPause || !j.budget.Allow() {
 			break
 		}
 		if err := u.repo.board.Emit(ctx, u.own, u.name, event); err != nil && ctx.Err() == nil {
+			j.refused = time.Now()
 			u.log.Warn("cannot store an event", "reason", event.Reason, "error", err)
 		}
 	}
