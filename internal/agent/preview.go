@@ -9,7 +9,6 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
@@ -22,7 +21,6 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/gitsource"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/record"
-	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
 // Worktree is a repository's files, to be taken for its next commit.
@@ -124,19 +122,11 @@ func (a *Agent) rehearse(ctx context.Context, tree Worktree) (_ *repository, war
 	}
 	ended, end := context.WithCancel(ctx)
 	end()
-	r := &repository{
-		agent: a, name: repo.Name, log: a.Log, ctx: ended, changed: newSignal(), units: map[string]*unit{},
-		board: status.Board{Namespace: a.Namespace, Repo: repo.Name, Cluster: a.Cluster.Name},
-	}
-	r.moved = sync.NewCond(&r.mu)
-	r.bind(repo.Spec.ServiceAccount)
-	records, err := record.LoadAll(ctx, a.client, a.Namespace, repo.Name)
+	r, err := a.loadRepository(ctx, ended, repo.Name)
 	if err != nil {
 		return nil, nil, err
 	}
-	for name, loaded := range records {
-		r.units[name] = r.newUnit(name, loaded)
-	}
+	r.bind(repo.Spec.ServiceAccount)
 
 	view, err := a.view("", nil)
 	if err != nil {

@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/apply"
 	"github.com/plumbline-gitops/plumbline/internal/bundle"
@@ -88,9 +90,10 @@ type repository struct {
 	// moved is broadcast whenever a turn ends or a render finishes.
 	moved *sync.Cond
 	// gate holds the units in beginDeploy, of which there are gated. Waking them all for each render would take quadratic time.
-	gate  sync.Cond
-	gated int
-	units map[string]*unit
+	gate   sync.Cond
+	gated  int
+	units  map[string]*unit
+	stakes stakes
 	// version counts changes to any unit's facts, and progress the applies that succeeded.
 	version, progress int
 	// neighbours and sorted are nil from a change of the facts, or of the set of units, until they are next needed.
@@ -98,10 +101,10 @@ type repository struct {
 	sorted     []*unit
 }
 
-// openRepository loads the records and the last status. No unit runs before the first assign.
-func (a *Agent) openRepository(ctx context.Context, name string, view *kube.View) (*repository, error) {
+// loadRepository returns a repository with a unit for each record. They take turns until life ends.
+func (a *Agent) loadRepository(ctx, life context.Context, name string) (*repository, error) {
 	r := &repository{
-		agent: a, name: name, log: a.Log.With("repo", name), ctx: ctx, changed: newSignal(), units: map[string]*unit{},
+		agent: a, name: name, log: a.Log.With("repo", name), ctx: life, changed: newSignal(), units: map[string]*unit{}, stakes: stakes{},
 		board: status.Board{Namespace: a.Namespace, Repo: name, Cluster: a.Cluster.Name},
 	}
 	r.moved, r.gate.L = sync.NewCond(&r.mu), &r.mu
@@ -109,12 +112,21 @@ func (a *Agent) openRepository(ctx context.Context, name string, view *kube.View
 	if err != nil {
 		return nil, err
 	}
-	published, err := r.board.Published(ctx, view)
+	for bundle, loaded := range records {
+		r.units[bundle] = r.newUnit(bundle, loaded)
+	}
+	return r, nil
+}
+
+// openRepository loads the records and the last status. No unit runs before the first assign.
+func (a *Agent) openRepository(ctx context.Context, name string, view *kube.View) (*repository, error) {
+	r, err := a.loadRepository(ctx, ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	for bundle, loaded := range records {
-		r.units[bundle] = r.newUnit(bundle, loaded)
+	published, err := r.board.Published(ctx, view)
+	if err != nil {
+		return nil, err
 	}
 	for bundle, last := range published {
 		r.unit(bundle).inherit(last)
@@ -178,7 +190,9 @@ func (r *repository) appliedWants() map[string]*want {
 
 func (r *repository) give(u *unit, w *want) {
 	u.want, u.assigned = w, true
+	before := u.facts.Neighbour
 	u.unrendered, u.facts.Busy, u.facts.Wants, r.neighbours = true, true, nil, nil
+	r.stakes.move(u, before, u.facts.Neighbour)
 	r.wakeLocked(u, true)
 	r.gate.Broadcast()
 }
@@ -255,6 +269,7 @@ func (r *repository) run(u *unit) {
 			u.afterQuiet, u.afterAny, u.runningUrgent = t.afterQuiet, t.afterAny, false
 			if finished = t.finished && u.want == w; finished {
 				delete(r.units, u.name)
+				r.stakes.move(u, u.facts.Neighbour, apply.Neighbour{})
 				r.version, r.neighbours, r.sorted = r.version+1, nil, nil
 			}
 			r.wakeWaiters()
@@ -290,12 +305,13 @@ func (r *repository) tell(u *unit, w *want, change func(*facts)) {
 		}
 		if r.neighbours = nil; !sameForOthers(before, u.facts) {
 			r.version++
+			r.stakes.move(u, before.Neighbour, u.facts.Neighbour)
 		}
 	})
 }
 
 func sameForOthers(a, b facts) bool {
-	return a.Busy == b.Busy && a.Settled == b.Settled && a.State == b.State && (a.Wants == nil) == (b.Wants == nil) &&
+	return a.Busy == b.Busy && a.Settled == b.Settled && a.State == b.State && (a.Wants == nil) == (b.Wants == nil) && ptr.Equal(a.Release, b.Release) &&
 		maps.Equal(a.Wants, b.Wants) && maps.Equal(a.Rolling, b.Rolling) && maps.Equal(a.labels, b.labels) &&
 		maps.EqualFunc(a.Inventory, b.Inventory, func(x, y record.Entry) bool { return x.Retired == y.Retired && x.UID == y.UID })
 }

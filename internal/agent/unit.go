@@ -72,6 +72,7 @@ func (r *repository) newUnit(name string, loaded record.Loaded) *unit {
 	u := &unit{repo: r, name: name, log: r.log.With("bundle", name), fights: map[kube.ID]*fight{}, recordedDir: loaded.Record.Dir}
 	u.open(loaded)
 	u.facts = facts{Neighbour: apply.Neighbour{Name: name, Inventory: maps.Clone(loaded.Record.Inventory), Release: loaded.Record.Release}, Brief: status.Brief{State: api.Pending}}
+	r.stakes.move(u, apply.Neighbour{}, u.facts.Neighbour)
 	return u
 }
 
@@ -168,7 +169,7 @@ func (u *unit) prepare(ctx context.Context, w *want, outdated bool) (err error) 
 		return err
 	}
 	u.bundle = &apply.Bundle{
-		Cluster: view, Record: r, Repository: u.neighbours, Save: u.saveIntent, ClaimedElsewhere: u.repo.agent.claimedElsewhere,
+		Cluster: view, Record: r, Repository: u.neighbours, Concerned: u.repo.concerned, Save: u.saveIntent, ClaimedElsewhere: u.repo.agent.claimedElsewhere,
 		Watching: !u.repo.agent.Once,
 		CheckFleet: func(ctx context.Context, stored *helm.Release) error {
 			return release.CheckFleetStopped(ctx, u.repo.agent.client, stored)

@@ -26,6 +26,8 @@ type Bundle struct {
 	Save func(ctx context.Context) error
 	// Repository returns all bundles of the repository as they are now, this one included.
 	Repository func() []Neighbour
+	// Concerned returns those of them that hold or want any of the objects.
+	Concerned func(ids ...kube.ID) []Neighbour
 	// ClaimedElsewhere reports whether a bundle of another repository or agent still claims an object.
 	ClaimedElsewhere func(ctx context.Context, owner kube.Owner, id kube.ID) (bool, error)
 	// CheckFleet returns an error while Fleet's agent runs. stored is nil if only an object shows that Fleet was here.

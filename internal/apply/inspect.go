@@ -169,7 +169,7 @@ func (b *Bundle) checkClaim(ctx context.Context, entry *record.Entry, live *kube
 	}
 	switch mark, marked := kube.OwnerOf(live); {
 	case marked && mark != b.Comparer.Owner:
-		_, err := b.admit(ctx, entry.ID(), false, live, b.Repository())
+		_, err := b.admit(ctx, entry.ID(), false, live, b.Concerned(entry.ID()))
 		return err == nil, err
 	case marked && len(entry.Attempted) > 0 && isApplied(*entry, entry.Applied):
 		entry.UID, entry.Attempted = live.GetUID(), nil

@@ -22,6 +22,11 @@ func (b *Bundle) missingNamespace(ctx context.Context, desired []Desired) (strin
 	if !options.CreateNamespace || len(desired) == 0 && b.Record.Operation == nil || slices.ContainsFunc(desired, func(d Desired) bool { return d.Ref == ref }) {
 		return "", nil
 	}
+	if !b.Record.Installed && !b.Record.Unfinished { // A first attempt to install may do without the read.
+		if seen, _ := b.Cluster.Seen(ctx, ref); seen {
+			return "", nil
+		}
+	}
 	switch live, err := b.Cluster.Get(ctx, ref); {
 	case apierrors.IsForbidden(err), live != nil:
 		return "", nil // An account that may not read namespaces cannot create one either.

@@ -267,7 +267,7 @@ func (b *Bundle) Complete(op *record.Operation) {
 // adopted is let go, and what has moved to another bundle stays there.
 func (b *Bundle) back(ctx context.Context, op *record.Operation) error {
 	previous := slices.DeleteFunc(slices.Clone(op.Previous), func(d Desired) bool {
-		return slices.ContainsFunc(b.Repository(), func(n Neighbour) bool { return n.Name != b.Record.Bundle && n.Inventory.Claims(d.Ref.ID()) })
+		return slices.ContainsFunc(b.Concerned(d.Ref.ID()), func(n Neighbour) bool { return n.Name != b.Record.Bundle && n.Inventory.Claims(d.Ref.ID()) })
 	})
 	plan, err := b.Plan(ctx, previous)
 	if err == nil {

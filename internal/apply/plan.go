@@ -31,12 +31,14 @@ func (b *Bundle) Plan(ctx context.Context, desired []Desired) (Plan, error) {
 	b.Cluster.ExpireShapes()
 	var plan Plan
 	var err error
-	if !b.namespaceExists(ctx) {
-		if plan.Namespace, err = b.missingNamespace(ctx, desired); err != nil {
-			return Plan{}, err
-		}
+	if plan.Namespace, err = b.missingNamespace(ctx, desired); err != nil {
+		return Plan{}, err
 	}
-	neighbours := b.Repository()
+	ids := make([]kube.ID, len(desired))
+	for i, d := range desired {
+		ids[i] = d.Ref.ID()
+	}
+	neighbours := b.Concerned(ids...)
 	all, entries, shared := make([]diff.Item, len(desired)), make([]record.Entry, len(desired)), make([]bool, len(desired))
 	err = each(len(desired), func(i int) (err error) {
 		all[i], entries[i], err = b.item(ctx, desired[i], plan.Namespace, neighbours)
@@ -104,17 +106,11 @@ func (b *Bundle) isAbsent(ctx context.Context, ref kube.Ref) bool {
 	return known && !seen
 }
 
-// namespaceExists reports whether a first attempt to install may do without reading its namespace.
-func (b *Bundle) namespaceExists(ctx context.Context) bool {
-	if b.Record.Installed || b.Record.Unfinished || !b.Record.Options.CreateNamespace {
-		return false
-	}
-	seen, _ := b.Cluster.Seen(ctx, kube.NamespaceRef(b.Record.Options.Namespace))
-	return seen
-}
-
 // hintAtDepartures explains a rejection that is caused by an object which the same commit removes.
 func (b *Bundle) hintAtDepartures(ctx context.Context, err error, items []diff.Item) error {
+	if err == nil {
+		return nil
+	}
 	neighbours := b.Repository()
 	for _, failure := range objectErrors(err) {
 		i := slices.IndexFunc(items, func(item diff.Item) bool { return item.Ref() == failure.Ref })

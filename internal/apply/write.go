@@ -61,7 +61,7 @@ func (b *Bundle) replan(ctx context.Context, t *task, read, checkCreate bool) er
 		if item.Live, err = b.Cluster.Get(ctx, item.Ref()); err != nil {
 			return b.Comparer.Explain(t.Item, err)
 		}
-		if _, err := b.admit(ctx, item.Ref().ID(), t.desired.ChartCRD, item.Live, b.Repository()); err != nil {
+		if _, err := b.admit(ctx, item.Ref().ID(), t.desired.ChartCRD, item.Live, b.Concerned(item.Ref().ID())); err != nil {
 			return b.Comparer.Explain(item, err)
 		}
 	}
