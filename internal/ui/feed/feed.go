@@ -55,9 +55,16 @@ func Start(ctx context.Context, c client.WithWatch, namespace string) *Feed {
 	f.repos = f.follow(ctx, &api.GitRepoList{}, here, nil)
 	f.bundles = f.follow(ctx, &api.BundleList{}, here, nil)
 	f.own = f.follow(ctx, &api.BundleDeploymentList{}, here, nil)
-	f.clusters = f.follow(ctx, &api.ClusterList{}, here, func() { f.followClusters(ctx) })
-	f.granted = f.follow(ctx, &api.BundleDeploymentList{}, client.MatchingLabels{api.WorkspaceLabel: namespace}, func() { f.followClusters(ctx) })
-	f.granted.rows = f.rows
+	// The clusters' deployments come last. They can be many, and would hold up the sums that a page shows meanwhile.
+	f.granted = &source{}
+	followGranted := sync.OnceFunc(func() {
+		f.granted = f.follow(ctx, &api.BundleDeploymentList{}, client.MatchingLabels{api.WorkspaceLabel: namespace}, func() { f.followClusters(ctx) })
+		f.granted.rows = f.rows
+	})
+	f.clusters = f.follow(ctx, &api.ClusterList{}, here, func() {
+		followGranted()
+		f.followClusters(ctx)
+	})
 	return f
 }
 
