@@ -47,7 +47,7 @@ func (d *Deployment) allowsDNS() bool {
 
 func (r *rendering) renderChart(ctx context.Context, chart *helm.Chart) (manifest.Set, error) {
 	var err error
-	if r.values, err = r.chartValues(ctx, r.env, r.budget); err != nil {
+	if r.values, err = r.chartValues(ctx, r.env, r.budget, expandAfresh); err != nil {
 		return manifest.Set{}, err
 	}
 	options := helm.Options{

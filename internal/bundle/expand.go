@@ -31,8 +31,16 @@ type expansion struct {
 	Unrepeatable bool
 }
 
+// expander runs a template.
+type expander func(context.Context, sandbox.Limits, valueTemplate) (expansion, error)
+
+func expandAfresh(ctx context.Context, limits sandbox.Limits, in valueTemplate) (expansion, error) {
+	return expandValues.Run(ctx, limits, in, nil)
+}
+
 // expansions remembers what one deployment's templates gave. Inputs needs them each time that a
-// bundle is judged, which must not have to wait for a worker.
+// bundle is judged, which must not have to wait for a worker. A render must not use them, because
+// it draws new random values.
 type expansions struct {
 	mu     sync.Mutex
 	byText map[string]expanded
@@ -44,8 +52,12 @@ type expanded struct {
 	at  time.Time
 }
 
-// failureStands is how long a template that failed is not run again. It may have met a busy machine.
-const failureStands = time.Minute
+const (
+	// failureStands is how long a template that failed is not run again. It may have met a busy machine.
+	failureStands = time.Minute
+	// maxRemembered bounds the output that stays in memory.
+	maxRemembered = 1 << 20
+)
 
 func (e *expansions) of(ctx context.Context, limits sandbox.Limits, in valueTemplate) (expansion, error) {
 	e.mu.Lock()
@@ -54,8 +66,8 @@ func (e *expansions) of(ctx context.Context, limits sandbox.Limits, in valueTemp
 	if found && (known.err == nil || time.Since(known.at) < failureStands) {
 		return known.expansion, known.err
 	}
-	out, err := expandValues.Run(ctx, limits, in, nil)
-	if err == nil || ctx.Err() == nil {
+	out, err := expandAfresh(ctx, limits, in)
+	if (err == nil || ctx.Err() == nil) && len(out.Text) <= maxRemembered {
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		if e.byText == nil {

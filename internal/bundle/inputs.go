@@ -81,7 +81,7 @@ func (d *Deployment) inputs(ctx context.Context, env Env) (in inputs, err error)
 
 func (d *Deployment) helmInputs(ctx context.Context, env Env) (*helmInputs, error) {
 	budget := d.bundle.newBudget()
-	values, err := d.chartValues(ctx, env, budget)
+	values, err := d.chartValues(ctx, env, budget, d.expansions.of)
 	if err != nil {
 		return nil, values.sensitive.Error(err)
 	}

@@ -87,20 +87,27 @@ func TestInputsFollowTheClusterWhereItIsUsed(t *testing.T) {
 	equal(t, changed(), true)
 }
 
-func TestADeploymentRunsItsValueTemplatesOnce(t *testing.T) {
-	s := scene{files: files{"Chart.yaml": chartYAML, "templates/a.yaml": configMap("x{{ .Values.a }}"), "fleet.yaml": "helm:\n  values:\n    a: n${ randNumeric 20 }\n"}}
-	d := s.deploy(t)
-	render := func() string {
+func TestEachRenderAndEachKeyDrawsItsOwnRandomValue(t *testing.T) {
+	s := scene{files: files{
+		"Chart.yaml": chartYAML, "templates/a.yaml": configMap("x{{ .Values.a }}"), "templates/b.yaml": configMap("x{{ .Values.b }}"),
+		"fleet.yaml": "helm:\n  templateValues:\n    a: n${ randNumeric 20 }\n    b: n${ randNumeric 20 }\n",
+	}}
+	d, drawn := s.deploy(t), map[string]bool{}
+	for range 2 {
+		_, err := d.Inputs(t.Context(), s.env)
+		equal(t, err, nil)
 		rendered, err := d.Render(t.Context(), s.env)
 		equal(t, err, nil)
-		return names(rendered.Objects)
+		for i := range rendered.Objects {
+			drawn[names(rendered.Objects[i:i+1])] = true
+		}
 	}
-	first := render()
-	equal(t, render(), first)
-	equal(t, names(s.render(t).Objects) == first, false)
+	equal(t, len(drawn), 4)
+}
 
-	s.files["fleet.yaml"] = "helm:\n  values:\n    a: ${ fail (randNumeric 20) }\n"
-	d = s.deploy(t)
+func TestInputsRunAValueTemplateOnce(t *testing.T) {
+	s := scene{files: files{"Chart.yaml": chartYAML, "fleet.yaml": "helm:\n  values:\n    a: ${ fail (randNumeric 20) }\n"}}
+	d := s.deploy(t)
 	ended, end := context.WithCancel(t.Context())
 	end()
 	_, _ = d.Inputs(ended, s.env) // This must not be remembered.

@@ -23,16 +23,17 @@ const labelPrefix = "global.fleet.clusterLabels."
 // valueTemplates fills a cluster's description into values.
 type valueTemplates struct {
 	*Deployment
-	labels  map[string]string
-	cluster map[string]any
-	budget  *yamlfile.Budget
+	labels   map[string]string
+	cluster  map[string]any
+	budget   *yamlfile.Budget
+	expander expander
 	// sources holds the text of each template that has run.
 	sources      []string
 	unrepeatable bool
 }
 
-func newValueTemplates(d *Deployment, budget *yamlfile.Budget) *valueTemplates {
-	t := &valueTemplates{Deployment: d, labels: visibleLabels(d.cluster), budget: budget}
+func newValueTemplates(d *Deployment, budget *yamlfile.Budget, expand expander) *valueTemplates {
+	t := &valueTemplates{Deployment: d, labels: visibleLabels(d.cluster), budget: budget, expander: expand}
 	t.cluster = t.description()
 	return t
 }
@@ -133,7 +134,7 @@ func (t *valueTemplates) run(ctx context.Context, text string) (value any, line 
 	if strings.Contains(text, "${") {
 		in := valueTemplate{Text: text}
 		if in.Cluster, err = json.Marshal(t.cluster); err == nil {
-			out, err = t.expansions.of(ctx, t.bundle.repo.Limits.sandbox(), in)
+			out, err = t.expander(ctx, t.bundle.repo.Limits.sandbox(), in)
 		}
 		t.unrepeatable = t.unrepeatable || out.Unrepeatable
 	}

@@ -27,13 +27,13 @@ type chartValues struct {
 }
 
 // chartValues gathers the values in Fleet's order. It returns what is sensitive even with an error.
-func (d *Deployment) chartValues(ctx context.Context, env Env, budget *yamlfile.Budget) (chartValues, error) {
+func (d *Deployment) chartValues(ctx context.Context, env Env, budget *yamlfile.Budget, expand expander) (chartValues, error) {
 	var v chartValues
 	written, err := d.writtenValues(budget, &v.inFiles)
 	if err != nil {
 		return v, err
 	}
-	t := newValueTemplates(d, budget)
+	t := newValueTemplates(d, budget, expand)
 	t.substituteLabels(written)
 	v.final = written
 	if !d.anyLayer(func(s *settings) bool { return s.Helm.DisablePreProcess }) {

@@ -77,6 +77,15 @@ type ledger struct {
 
 var errStrays = errors.New("a BundleDeployment belongs to another shard")
 
+func inTheWay(d *api.BundleDeployment) error {
+	return fmt.Errorf("BundleDeployment %s is in the way; if it holds no grant, delete it", client.ObjectKeyFromObject(d))
+}
+
+// labelsOfBundle returns the labels by which a bundle's deployments are found, whatever their shard.
+func labelsOfBundle(bundle key) labels.Set {
+	return labels.Set{api.WorkspaceLabel: bundle.Namespace, api.BundleLabel: kube.LabelValue(bundle.Name)}
+}
+
 // load returns the bundle's deployments by namespace.
 func (l *ledger) load(ctx context.Context, h *Hub, bundle key) (map[string]*api.BundleDeployment, error) {
 	cached, err := h.deployments(ctx, client.MatchingFields{byBundle: bundle.String()})
@@ -92,7 +101,6 @@ func (l *ledger) load(ctx context.Context, h *Hub, bundle key) (map[string]*api.
 			l.written[namespace] = nil
 		}
 	}
-	l.loaded = l.loaded[:0]
 	for namespace, ours := range maps.Clone(l.written) {
 		theirs := all[namespace]
 		if ours != nil && theirs != nil && theirs.UID == ours.UID {
@@ -111,15 +119,18 @@ func (l *ledger) load(ctx context.Context, h *Hub, bundle key) (map[string]*api.
 		case err != nil:
 			return nil, err
 		case fresh.Labels[api.ShardLabel] != h.Shard:
-			l.strays = true
 			delete(l.written, namespace)
-			return nil, errStrays
+			l.loaded = slices.DeleteFunc(l.loaded, func(other string) bool { return other == namespace })
+			if l.strays = labelsOfBundle(bundle).AsSelector().Matches(labels.Set(fresh.Labels)); l.strays {
+				return nil, errStrays
+			}
+			return nil, inTheWay(fresh)
 		default:
 			l.written[namespace], all[namespace] = fresh, fresh
 		}
 	}
 	maps.DeleteFunc(all, func(_ string, d *api.BundleDeployment) bool { return d.Spec.Grant == nil })
-	l.loaded = slices.AppendSeq(l.loaded, maps.Keys(all))
+	l.loaded = slices.Collect(maps.Keys(all))
 	return all, nil
 }
 
@@ -147,7 +158,7 @@ func (c change) send(ctx context.Context, h *Hub, b *api.Bundle) (*api.BundleDep
 	if c.existing == nil {
 		err := h.client.Create(ctx, d)
 		if apierrors.IsAlreadyExists(err) { // Unlike a cache that is behind, this may last.
-			err = fmt.Errorf("BundleDeployment %s is in the way; if it holds no grant, delete it", client.ObjectKeyFromObject(d))
+			err = inTheWay(d)
 		}
 		return d, err
 	}

@@ -14,7 +14,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
-	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
@@ -97,7 +96,7 @@ func (h *Hub) adopt(ctx context.Context, b *api.Bundle, l *ledger) (bool, error)
 
 // foreignDeployments asks the API server for those of a Bundle's deployments that this hub's cache leaves out.
 func (h *Hub) foreignDeployments(ctx context.Context, b *api.Bundle) (list api.BundleDeploymentList, err error) {
-	foreign, err := h.shardSelector(labels.SelectorFromSet(labels.Set{api.WorkspaceLabel: b.Namespace, api.BundleLabel: kube.LabelValue(b.Name)}), false)
+	foreign, err := h.shardSelector(labelsOfBundle(client.ObjectKeyFromObject(b)).AsSelector(), false)
 	if err == nil {
 		err = h.server.List(ctx, &list, client.MatchingLabelsSelector{Selector: foreign})
 	}
