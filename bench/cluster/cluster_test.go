@@ -17,7 +17,7 @@ import (
 
 var (
 	runs      = flag.Int("runs", 3, "runs of each tool on 100 bundles")
-	otherRuns = flag.Int("other-runs", 1, "how many of those runs include the other workloads")
+	otherRuns = flag.Int("other-runs", 3, "how many of those runs include the other workloads")
 	only      = flag.String("only", "", "comma-separated parts to run beside the agent's base workload: baselines, large, unrelated, helm, history (default: all)")
 	folder    = flag.String("folder", "", "a folder of manifests to measure too")
 	verbose   = flag.Bool("requests", false, "print each step's requests")

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"log"
 	"time"
@@ -69,12 +70,20 @@ func (f *fleet) rollouts(ctx context.Context, r *results) error {
 	if err != nil {
 		return err
 	}
+	text, err := json.Marshal(copies[0])
+	if r.deploymentBytes = len(text); err != nil {
+		return err
+	}
 	for range f.runs {
 		mark, err := f.mark()
 		if err != nil {
 			return err
 		}
 		rollout, err := f.timed(func() error { return f.rollOut(ctx) })
+		if err != nil {
+			return err
+		}
+		inTime, err := f.writesSince(mark) // Sums that come later must not lengthen the baseline.
 		if err == nil {
 			err = f.settle(ctx)
 		}
@@ -85,13 +94,13 @@ func (f *fleet) rollouts(ctx context.Context, r *results) error {
 		if err != nil {
 			return err
 		}
-		bare, err := f.timed(func() error { return f.writeBare(ctx, copies, w.total()) })
+		bare, err := f.timed(func() error { return f.writeBare(ctx, copies, inTime.total()) })
 		if err != nil {
 			return err
 		}
-		log.Printf("a rollout of %d writes took %s", w.total(), rollout)
+		log.Printf("a rollout of %d writes took %s", inTime.total(), rollout)
 		log.Printf("as many bare writes took %s", bare)
-		r.commits = append(r.commits, commit{w, rollout, bare})
+		r.commits = append(r.commits, commit{w, inTime.total(), rollout, bare})
 	}
 	return nil
 }

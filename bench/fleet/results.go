@@ -14,6 +14,7 @@ type results struct {
 	options
 	unvisitedMiB, hubMiB                float64
 	apiServerMiB, etcdMiB               float64
+	deploymentBytes                     int
 	commits                             []commit
 	idle, reconnect                     writes
 	firstDeploy, catchUp, reconnectTime time.Duration
@@ -23,6 +24,8 @@ type results struct {
 // commit is one rollout, and what it and as many bare writes cost.
 type commit struct {
 	writes
+	// inTime counts the writes until the GitRepo was Ready.
+	inTime        int
 	rollout, bare cost
 }
 
@@ -53,7 +56,8 @@ func (r results) print(w io.Writer) error {
 			[]string{"Hub", fmt.Sprintf("%.0f MiB", r.unvisitedMiB), "under 1024 MiB"},
 			[]string{"Hub, with one visitor of its page", fmt.Sprintf("%.0f MiB", r.hubMiB), "under 1024 MiB"},
 			[]string{"API server", fmt.Sprintf("%.0f MiB", r.apiServerMiB), ""},
-			[]string{"etcd", fmt.Sprintf("%.0f MiB", r.etcdMiB), ""}),
+			[]string{"etcd", fmt.Sprintf("%.0f MiB", r.etcdMiB), ""},
+			[]string{"One BundleDeployment, as JSON", fmt.Sprintf("%.1f kB", float64(r.deploymentBytes)/1000), ""}),
 		figures.Table(w, "Writes to the hub's API server", header,
 			[]string{"One bundle changed, per cluster", perCluster(commit.total), "4 or fewer"},
 			[]string{"of these, grants", perCluster(func(c commit) int { return c.grants }), ""},
@@ -68,7 +72,7 @@ func (r results) print(w io.Writer) error {
 			[]string{"As many bare writes", r.each(func(c commit) float64 { return c.bare.wall }).Format("%.2f", "s"), ""},
 			[]string{"Rollout against bare writes", r.each(func(c commit) float64 { return c.rollout.wall / c.bare.wall }).Format("%.2fx", ""), "2x or less"},
 			[]string{"The hub's processor time in a rollout", r.each(func(c commit) float64 { return c.rollout.hub }).Format("%.2f", "s"), ""},
-			[]string{"The API server's and etcd's", r.each(func(c commit) float64 { return c.rollout.apiServer + c.rollout.etcd }).Format("%.2f", "s"), ""},
+			[]string{"The API server's and etcd's, for each write", r.each(func(c commit) float64 { return 1000 * (c.rollout.apiServer + c.rollout.etcd) / float64(c.inTime) }).Format("%.1f", "ms"), ""},
 			[]string{"All agents reconnect and compare their statuses", seconds(r.reconnectTime), ""},
 			[]string{"A new hub reads the fleet and sums it up", seconds(r.catchUp), ""},
 			[]string{fmt.Sprintf("The first %d clusters get every bundle", r.clusters/10), seconds(r.firstDeploy), ""}),

@@ -60,7 +60,8 @@ requireServiceAccount: false
 
 rbac:
   create: true
-  # What the agent may deploy: in allowedNamespaces, or else everywhere.
+  # What the agent may deploy: in allowedNamespaces, or else everywhere. docs/helm.md#accounts lists
+  # what narrower rules must keep.
   rules:
     - {apiGroups: ["*"], resources: ["*"], verbs: ["*"]}
 
@@ -114,7 +115,8 @@ cache:
   # Bounds the emptyDir that holds downloads, such as 2Gi. A pod that exceeds it is evicted.
   sizeLimit: ""
 
-# Memory grows with the deployed objects, so there is no limit. One that you set also sets GOMEMLIMIT.
+# Memory grows with the deployed objects, so there is no limit. One that you set also sets GOMEMLIMIT,
+# and must leave room for the template workers: see docs/limits.md#workers.
 resources:
   requests: {cpu: 50m, memory: 128Mi}
 

@@ -57,7 +57,8 @@ cache:
   # Bounds the emptyDir that holds downloads, such as 2Gi. A pod that exceeds it is evicted.
   sizeLimit: ""
 
-# Memory grows with clusters times bundles, so there is no limit. One that you set also sets GOMEMLIMIT.
+# Memory grows with clusters times bundles, so there is no limit. One that you set also sets GOMEMLIMIT,
+# and must leave room for the template workers: see docs/limits.md#workers.
 resources:
   requests: {cpu: 50m, memory: 128Mi}
 

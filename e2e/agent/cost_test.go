@@ -22,6 +22,8 @@ func TestCost(t *testing.T) {
 		{"work follows change", workFollowsChange},
 		{"a large install writes nothing beside a stranger", largeInstallRefuses},
 		{"a stranger that appears after the census is left alone", strangerAfterCensus},
+		{"a confined agent takes no census", confinedTakesNoCensus},
+		{"limits of rate and size reach the clients", limitsReachClients},
 		{"a bundle that was left alone joins a cycle", untouchedBundleInCycle},
 	} {
 		t.Run(step.name, func(t *testing.T) { step.tell(newSite(t, cluster)) })
@@ -116,6 +118,27 @@ func strangerAfterCensus(s *site) {
 	s.once()
 	s.awaitGone(s.configMap(s.ns + "-a-0"))
 	s.wantValue(name, "stranger")
+}
+
+func confinedTakesNoCensus(s *site) {
+	p := s.throughProxy()
+	s.commit(files{"a/fleet.yaml": "defaultNamespace: $NS\n", "a/all.yaml": numbered("a", 40)})
+	s.once("--allowed-namespace", s.ns)
+	s.wantValue(s.ns+"-a-39", "git")
+	if i := slices.IndexFunc(p.Requests(), func(r proxy.Request) bool { return r.Verb == "list" && r.Namespace == "" }); i >= 0 {
+		s.Errorf("a confined agent sent %s", p.Requests()[i])
+	}
+}
+
+func limitsReachClients(s *site) {
+	p := s.throughProxy()
+	s.commit(files{"a/fleet.yaml": noOptions, "a/all.yaml": numbered("a", 40)})
+	// A second request would have to wait for longer than its timeout.
+	for i, command := range [][]string{s.agentArgs("--once"), {"hub"}} {
+		s.fail("rate limiter", append(command, "--qps", "0.001", "--burst", "1")...)
+		s.must(same(len(p.Requests()), i+1))
+	}
+	s.fail("--max-repo-size", s.agentArgs("--once", "--max-repo-size", "1Ki")...)
 }
 
 func untouchedBundleInCycle(s *site) {

@@ -20,5 +20,12 @@ func requireShardTakesOver(t *testing.T, hub *release) {
 			return nil
 		})
 	}
+	for _, r := range []*release{hub, blue} {
+		account := r.kubectl(t, "get", "serviceaccounts", "--selector=app.kubernetes.io/instance="+r.name, "-o", "jsonpath={.items[0].metadata.name}")
+		_, err := hub.cluster.Kubectl(t.Context(), "auth", "can-i", "create", "serviceaccounts", "--subresource=token", "--as=system:serviceaccount:"+system+":"+account)
+		if (err == nil) != (r == hub) {
+			t.Errorf("only the main hub may issue tokens, but for %s the answer is %v", r.name, err)
+		}
+	}
 	blue.uninstall(t)
 }

@@ -78,7 +78,7 @@ func New(config Config) (*Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	client.Timeout = cmp.Or(config.RequestTimeout, client.Timeout)
+	client.Timeout, client.Confined = cmp.Or(config.RequestTimeout, client.Timeout), len(config.AllowedNamespaces) > 0
 	return &Agent{
 		Config: config, client: client, caches: map[string]*kube.Cache{},
 		rendering: make(semaphore, runtime.GOMAXPROCS(0)+1), deploying: make(semaphore, max(1, config.Concurrency)),

@@ -34,7 +34,10 @@ var snapshotName = regexp.MustCompile(`^([0-9a-f]{32})-([0-9a-f]{40})\.snapshot$
 // Whatever it cannot read counts as absent, and is fetched again.
 type snapshotCache struct {
 	dir string
-	mu  sync.Mutex
+	// create is os.CreateTemp, unless a test fills the disk.
+	create func(dir, pattern string) (*os.File, error)
+
+	mu sync.Mutex
 	// open holds the snapshots that some Tree still uses, by file name.
 	open map[string]weak.Pointer[snapshot]
 	// last stays open even without a Tree: the next commit will build on it.
@@ -42,7 +45,7 @@ type snapshotCache struct {
 }
 
 func newSnapshotCache(dir string) *snapshotCache {
-	return &snapshotCache{dir: dir, open: map[string]weak.Pointer[snapshot]{}}
+	return &snapshotCache{dir: dir, create: os.CreateTemp, open: map[string]weak.Pointer[snapshot]{}}
 }
 
 func cacheError(err error) error {
@@ -142,7 +145,7 @@ func (c *snapshotCache) createTemp() (*os.File, error) {
 	if err := os.MkdirAll(c.dir, 0o700); err != nil {
 		return nil, cacheError(err)
 	}
-	file, err := os.CreateTemp(c.dir, tempPattern)
+	file, err := c.create(c.dir, tempPattern)
 	if err != nil {
 		return nil, cacheError(err)
 	}

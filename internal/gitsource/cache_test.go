@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -159,6 +160,28 @@ func TestUnwritableCacheSaysSo(t *testing.T) {
 	repo := smallRepo(t)
 	_, err := poll(t, New(filepath.Join(repo.Dir, "f"), Limits{}), Remote{URL: repo.URL()})
 	wantError(t, err, nil, "choose a writable cache folder")
+}
+
+// The disk is full for as long as it holds a snapshot, and then for good.
+func TestFullDiskIsCleared(t *testing.T) {
+	everywhere(t, func(t *testing.T, h host) {
+		repo, s, forGood := gittest.NewRepo(t), newSource(t), false
+		s.cache.create = func(dir, pattern string) (*os.File, error) {
+			if !forGood && !slices.ContainsFunc(s.cache.list(), func(f fs.FileInfo) bool { return snapshotName.MatchString(f.Name()) }) {
+				return os.CreateTemp(dir, pattern)
+			}
+			fd, err := syscall.Open("/dev/full", syscall.O_RDWR|syscall.O_CLOEXEC, 0)
+			return os.NewFile(uintptr(fd), filepath.Join(dir, "full")), err // The file of this name will be removed.
+		}
+		for _, want := range []files{{"a": "first"}, {"a": "second"}} {
+			repo.Commit("Change", want)
+			wantFiles(t, mustPoll(t, s, h.remote(repo)), want)
+		}
+		repo.Commit("Change", files{"a": "third"})
+		forGood = true
+		_, err := poll(t, s, h.remote(repo))
+		wantError(t, err, syscall.ENOSPC, "free some space")
+	})
 }
 
 // The test runs itself in two more processes, which fetch, evict and read in

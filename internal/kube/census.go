@@ -65,6 +65,9 @@ func (c *Client) Seen(ctx context.Context, ref Ref) (seen, known bool) {
 }
 
 func (c *Client) counted(ctx context.Context, kind schema.GroupVersionKind) []string {
+	if c.Confined {
+		return nil
+	}
 	n := c.census.ask(kind)
 	if n == nil {
 		return nil

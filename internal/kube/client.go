@@ -27,6 +27,8 @@ const DefaultTimeout = 70 * time.Second
 type Client struct {
 	// Timeout bounds one request. It may be set before the first.
 	Timeout time.Duration
+	// Confined says that the identity has no cluster-wide rights, so that no census is tried.
+	Confined bool
 
 	config  *rest.Config
 	rest    rest.Interface
@@ -56,7 +58,7 @@ func (c *Client) As(namespace, serviceAccount string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	other.Timeout, other.catalog = c.Timeout, c.catalog
+	other.Timeout, other.Confined, other.catalog = c.Timeout, c.Confined, c.catalog
 	return other, nil
 }
 
