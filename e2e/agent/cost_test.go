@@ -133,11 +133,11 @@ func confinedTakesNoCensus(s *site) {
 func limitsReachClients(s *site) {
 	p := s.throughProxy()
 	s.commit(files{"a/fleet.yaml": noOptions, "a/all.yaml": numbered("a", 40)})
-	// A second request would have to wait for longer than its timeout.
-	for i, command := range [][]string{s.agentArgs("--once"), {"hub"}} {
-		s.fail("rate limiter", append(command, "--qps", "0.001", "--burst", "1")...)
-		s.must(same(len(p.Requests()), i+1))
-	}
+	slow := []string{"--qps", "0.001", "--burst", "1"} // A second request would have to wait for longer than its timeout.
+	s.fail("rate limiter", append(s.agentArgs("--once"), slow...)...)
+	s.must(same(len(p.Requests()), 1))
+	s.awaitLog(s.plumbline.StartDaemon(s, append([]string{"hub"}, slow...)...), "rate limiter")
+	s.must(same(len(p.Requests()), 2))
 	s.fail("--max-repo-size", s.agentArgs("--once", "--max-repo-size", "1Ki")...)
 }
 

@@ -152,6 +152,18 @@ func (c *snapshotCache) createTemp() (*os.File, error) {
 	return file, nil
 }
 
+func (c *snapshotCache) writeTemp(content []byte) (*os.File, error) {
+	file, err := c.createTemp()
+	if err != nil {
+		return nil, err
+	}
+	if _, err := file.Write(content); err != nil {
+		discard(file)
+		return nil, cacheError(err)
+	}
+	return file, nil
+}
+
 // discard drops a temporary file. If that fails, eviction gets it later.
 func discard(file *os.File) {
 	_ = file.Close()

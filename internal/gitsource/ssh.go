@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"strings"
+	"syscall"
 	"time"
 
 	gitssh "github.com/go-git/go-git/v5/plumbing/transport/ssh"
@@ -95,14 +96,15 @@ func (s *Source) knownHosts(given []byte) (*knownhosts.HostKeyDB, error) {
 		return hosts, nil
 	}
 	// The parser takes only files. Host keys are public.
-	file, err := s.cache.createTemp()
+	file, err := s.cache.writeTemp(given)
+	if errors.Is(err, syscall.ENOSPC) {
+		s.cache.clear()
+		file, err = s.cache.writeTemp(given)
+	}
 	if err != nil {
 		return nil, err
 	}
 	defer discard(file)
-	if _, err := file.Write(given); err != nil {
-		return nil, cacheError(err)
-	}
 	hosts, err := knownhosts.NewDB(file.Name())
 	if err != nil {
 		problem := err.Error()
