@@ -22,6 +22,8 @@ type oracle struct {
 	Corrections map[string]int
 	// written holds the objects that the agent had reason to write in the last settle.
 	written map[string]bool
+	// corrected holds the drift that it had to correct then.
+	corrected map[string]string
 }
 
 // folder is a bundle in git.
@@ -149,7 +151,7 @@ func (o *oracle) holdings(bundle string) map[string]content {
 
 // settle does all that a running agent does about the present state of git and the cluster.
 func (o *oracle) settle() error {
-	o.written = map[string]bool{}
+	o.written, o.corrected = map[string]bool{}, map[string]string{}
 	var changed []string
 	for name := range o.Seen {
 		if o.Git[name] == nil {
@@ -229,6 +231,7 @@ func (o *oracle) correct(name string) error {
 	if o.Corrections[name]++; o.Corrections[name] > maxCorrections {
 		return errOpen
 	}
+	o.corrected[name] = o.drift(name)
 	return o.apply(held.Bundle, name, held.Applied)
 }
 

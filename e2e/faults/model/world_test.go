@@ -311,7 +311,8 @@ func (w *world) remember() {
 }
 
 // checkPassing refuses false alarms on the way: an error, or drift of an object that had none before
-// the step, has none after it, and was not edited in it.
+// the step, has none after it, and was not edited in it. Drift that a commit uncovers is real until
+// it is corrected, and shows while that correction backs off.
 func (w *world) checkPassing(before *oracle, s step) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -325,7 +326,7 @@ func (w *world) checkPassing(before *oracle, s step) error {
 			}
 			for name, drift := range v.Drift {
 				edited := slices.ContainsFunc(edits, func(e edit) bool { return e.name == name })
-				if old[bundle].Drift[name] != drift && now[bundle].Drift[name] != drift && !edited {
+				if old[bundle].Drift[name] != drift && now[bundle].Drift[name] != drift && !edited && w.now.corrected[name] != drift {
 					return fmt.Errorf("bundle %s called %s %s for a while", bundle, name, drift)
 				}
 			}
