@@ -139,6 +139,10 @@ func limitsReachClients(s *site) {
 	s.awaitLog(s.plumbline.StartDaemon(s, append([]string{"hub"}, slow...)...), "rate limiter")
 	s.must(same(len(p.Requests()), 2))
 	s.fail("--max-repo-size", s.agentArgs("--once", "--max-repo-size", "1Ki")...)
+
+	s.awaitLog(s.start("--leader-elect", "--qps", "0.001", "--burst", "30"), "rate limiter")
+	spent := len(p.Requests())
+	harness.Eventually(s, func() error { return same(countOf(p.Requests()[spent:], "update", "leases") > 0, true) })
 }
 
 func untouchedBundleInCycle(s *site) {
