@@ -59,6 +59,8 @@ type pageTimes struct {
 	first, complete float64
 	// unchanged is a later visit, and changed the first one after a deployment has changed.
 	unchanged, changed figures.Sample
+	// list is a bare list of the Clusters, which a first answer cannot do without.
+	list figures.Sample
 }
 
 func milliseconds(since time.Time) float64 { return time.Since(since).Seconds() * 1000 }
@@ -83,6 +85,13 @@ func (f *fleet) timePage(ctx context.Context) (t pageTimes, err error) {
 	})
 	if err != nil {
 		return t, err
+	}
+	for range 5 {
+		started := time.Now()
+		if err := f.objects.List(ctx, &api.ClusterList{}, client.InNamespace(workspace), client.Limit(500)); err != nil {
+			return t, err
+		}
+		t.list = append(t.list, milliseconds(started))
 	}
 	cluster := &api.Cluster{}
 	if err := f.objects.Get(ctx, client.ObjectKey{Namespace: workspace, Name: clusterName(0)}, cluster); err != nil {

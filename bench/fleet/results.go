@@ -81,6 +81,7 @@ func (r results) print(w io.Writer) error {
 			page("Nothing has changed", r.smallPage.unchanged, r.page.unchanged, "3x or less"),
 			page("A deployment has changed", r.smallPage.changed, r.page.changed, "3x or less"),
 			page("A new visitor's first answer, once", figures.Sample{r.smallPage.first}, figures.Sample{r.page.first}, "3x or less"),
+			page("A bare list of the Clusters, which that answer needs", r.smallPage.list, r.page.list, ""),
 			page("A new visitor's wait for the grid, once", figures.Sample{r.smallPage.complete}, figures.Sample{r.page.complete}, "")),
 	)
 }
