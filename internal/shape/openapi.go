@@ -13,6 +13,7 @@ import (
 
 // openAPISchema holds the parts of an OpenAPI v3 schema that decide merging.
 type openAPISchema struct {
+	Type                 string                    `json:"type"`
 	Ref                  string                    `json:"$ref"`
 	AllOf                []openAPISchema           `json:"allOf"`
 	Properties           map[string]*openAPISchema `json:"properties"`
@@ -134,8 +135,24 @@ func (c compiler) resolve(name string) *Shape {
 	}
 	s := &Shape{fields: map[string]*Shape{}}
 	c.named[name] = s
+	if strings.HasPrefix(name, "io.k8s.api.") || strings.HasPrefix(name, "io.k8s.apimachinery.") {
+		defaultMapsOfStrings(source)
+	}
 	c.fill(s, source)
 	return s
+}
+
+// defaultMapsOfStrings states what decoding into a built-in type does: null in a map of strings or
+// bytes becomes the empty string. Kubernetes 1.34 publishes that for strings only, and 1.37 not at all.
+func defaultMapsOfStrings(builtIn *openAPISchema) {
+	for _, property := range builtIn.Properties {
+		if property == nil || property.AdditionalProperties == nil {
+			continue
+		}
+		if values := property.AdditionalProperties.schema; values != nil && values.Type == "string" {
+			values.Default = ""
+		}
+	}
 }
 
 func (c compiler) compile(source *openAPISchema) *Shape {

@@ -20,7 +20,11 @@ const document = `{"components":{"schemas":{
 		"data":     {"additionalProperties":{"type":"string","default":""}},
 		"free":     {"additionalProperties":true},
 		"embedded": {"x-kubernetes-embedded-resource":true}}},
+	"io.k8s.api.core.v1.Leaf": {"properties":{
+		"data":   {"additionalProperties":{"type":"string"}},
+		"limits": {"additionalProperties":{"oneOf":[{"type":"string"},{"type":"number"}]}}}},
 	"Node": {"properties":{
+		"leaf":     {"$ref":"#/components/schemas/io.k8s.api.core.v1.Leaf"},
 		"protocol": {"default":"TCP"},
 		"children": {"items":{"$ref":"#/components/schemas/Node"},"x-kubernetes-list-type":"map","x-kubernetes-list-map-keys":["port","protocol"]}}}
 }}}`
@@ -32,6 +36,7 @@ func TestFromOpenAPI(t *testing.T) {
 	}
 	tree := shapes[schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Tree"}]
 	deep := tree.Field("root").Field("children").Elem().Field("children")
+	leaf := tree.Field("root").Field("leaf")
 	aMap, aList := map[string]any{}, []any{}
 	for promise, kept := range map[string]bool{
 		"a schema may contain itself":          slices.Equal(deep.Keys(), []string{"port", "protocol"}),
@@ -44,6 +49,7 @@ func TestFromOpenAPI(t *testing.T) {
 		"a map of values is no struct":         tree.IsStruct() && !tree.Field("quota").IsStruct(),
 		"null unsets a typed field":            tree.NullMeansUnset("root") && tree.Field("quota").NullMeansUnset("cpu"),
 		"null can be a value":                  !tree.NullMeansUnset("limit") && !tree.Field("data").NullMeansUnset("a") && !tree.Field("free").NullMeansUnset("a"),
+		"a built-in map of strings keeps null": !leaf.Field("data").NullMeansUnset("a") && leaf.Field("limits").NullMeansUnset("cpu"),
 		"an embedded object has metadata":      tree.Field("embedded").Field("metadata").Field("finalizers").IsSet(),
 	} {
 		if !kept {

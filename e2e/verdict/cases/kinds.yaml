@@ -139,6 +139,22 @@ cases:
       - {live: configmap/app-config, has: {/data/a: ""}}
       - {live: deployment/web, has: {/spec/template/spec/containers/0/resources/limits: {memory: 1Gi}}}
 
+  # A template that quotes an empty value leaves a null. A create makes an empty string of it.
+  - name: null-in-each-map-of-strings
+    steps:
+      - commit:
+          config.yaml: {<<: *config, metadata: {name: app-config, labels: {a: null, b: "1"}, annotations: {a: null}}, binaryData: {bytes: null}}
+          secret.yaml: {apiVersion: v1, kind: Secret, metadata: {name: login}, data: {a: null}, stringData: {b: null}}
+          web.yaml: *web
+      - {change: web.yaml, set: {/spec/template/metadata/annotations: {a: null}, /spec/template/spec/nodeSelector: {a: null}}}
+      - expect: in-sync
+      - {live: configmap/app-config, has: {/metadata/labels/a: "", /metadata/labels/b: "1", /metadata/annotations/a: "", /binaryData/bytes: ""}}
+      - {live: secret/login, has: {/data: {a: "", b: ""}}}
+      - {live: deployment/web, has: {/spec/template/metadata/annotations/a: "", /spec/template/spec/nodeSelector: {a: ""}}}
+      - kubectl: patch secret login -p '{"data":{"a":null}}'
+      - kubectl: label configmap app-config a=x --overwrite
+      - {expect: modified, objects: [Secret/login, ConfigMap/app-config]}
+
   - name: sources-switched-by-hand
     steps:
       - commit:
