@@ -2,9 +2,11 @@ package agent
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
@@ -22,6 +24,7 @@ func TestCost(t *testing.T) {
 		{"work follows change", workFollowsChange},
 		{"a large install writes nothing beside a stranger", largeInstallRefuses},
 		{"a stranger that appears after the census is left alone", strangerAfterCensus},
+		{"reads stand in for a census that fails", censusFails},
 		{"a confined agent takes no census", confinedTakesNoCensus},
 		{"limits of rate and size reach the clients", limitsReachClients},
 		{"a bundle that was left alone joins a cycle", untouchedBundleInCycle},
@@ -118,6 +121,23 @@ func strangerAfterCensus(s *site) {
 	s.once()
 	s.awaitGone(s.configMap(s.ns + "-a-0"))
 	s.wantValue(name, "stranger")
+}
+
+func censusFails(s *site) {
+	p := s.throughProxy()
+	var refused atomic.Int32
+	p.Intercept(func(call *proxy.Call) {
+		if strings.Contains(call.HTTP.Header.Get("Accept"), "as=Table") {
+			refused.Add(1)
+			call.Refuse(http.StatusForbidden, "no census")
+		}
+	})
+	s.cluster.MustKubectl(s, "create", "namespace", s.ns)
+	s.apply(configMap("$NS-a-39", "stranger"))
+	s.commit(files{"a/fleet.yaml": noOptions, "a/all.yaml": numbered("a", 40)})
+	s.fail("already exists", s.agentArgs("--once")...)
+	s.must(same(refused.Load(), 1))
+	s.must(same(countOf(p.Requests(), "patch", "configmaps"), 0))
 }
 
 func confinedTakesNoCensus(s *site) {
