@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -147,9 +148,14 @@ func lateDamage(word string) func(*lane) func() {
 	}
 }
 
-// flip changes the files in place, where the running agent has them open.
+// flip changes the files in place, where the running agent has them open. As a failing disk would,
+// it keeps their times, by which the agent chooses the snapshot to build on.
 func flip(word string) func(string) error {
 	return func(path string) error {
+		info, err := os.Stat(path)
+		if err != nil {
+			return err
+		}
 		content, err := os.ReadFile(path)
 		if err != nil {
 			return err
@@ -159,7 +165,7 @@ func flip(word string) func(string) error {
 			return err
 		}
 		_, err = file.Write(bytes.ReplaceAll(content, []byte(word), []byte(strings.ToUpper(word))))
-		return errors.Join(err, file.Close())
+		return errors.Join(err, file.Close(), os.Chtimes(path, time.Time{}, info.ModTime()))
 	}
 }
 
