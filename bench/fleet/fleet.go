@@ -14,7 +14,9 @@ import (
 
 	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
+	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -64,7 +66,7 @@ func start(ctx context.Context, o options) (f *fleet, err error) {
 		return f, err
 	}
 	scheme := runtime.NewScheme()
-	if err := errors.Join(api.AddToScheme(scheme), corev1.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(api.AddToScheme(scheme), corev1.AddToScheme(scheme), rbacv1.AddToScheme(scheme), authenticationv1.AddToScheme(scheme)); err != nil {
 		return f, err
 	}
 	if err := f.startHub(ctx); err != nil {
@@ -78,6 +80,7 @@ func start(ctx context.Context, o options) (f *fleet, err error) {
 	}
 	return f, errors.Join(
 		f.objects.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: workspace}}),
+		f.admitVisitors(ctx),
 		f.objects.Create(ctx, defaultGroup()),
 		f.objects.Create(ctx, &api.GitRepo{ObjectMeta: metav1.ObjectMeta{Namespace: workspace, Name: repoName}, Spec: api.GitRepoSpec{Repo: f.repo.URL()}}),
 	)

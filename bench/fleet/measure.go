@@ -33,6 +33,9 @@ func (f *fleet) measure(ctx context.Context) (r results, err error) {
 	if r.smallPage, err = f.timePage(ctx); err != nil {
 		return r, err
 	}
+	if err := f.timeMoreNewcomers(ctx, &r.smallPage); err != nil {
+		return r, err
+	}
 	if err := f.join(ctx, f.clusters); err != nil {
 		return r, err
 	}
@@ -62,7 +65,11 @@ func (f *fleet) measure(ctx context.Context) (r results, err error) {
 			return r, err
 		}
 	}
-	return r, nil
+	if err := f.timeMoreNewcomers(ctx, &r.page); err != nil {
+		return r, err
+	}
+	r.visitedMiB, err = figures.PeakMiB(f.hub.PID())
+	return r, err
 }
 
 func (f *fleet) rollouts(ctx context.Context, r *results) error {

@@ -12,7 +12,7 @@ import (
 
 type results struct {
 	options
-	unvisitedMiB, hubMiB                float64
+	unvisitedMiB, hubMiB, visitedMiB    float64
 	apiServerMiB, etcdMiB               float64
 	deploymentBytes                     int
 	commits                             []commit
@@ -55,6 +55,7 @@ func (r results) print(w io.Writer) error {
 		figures.Table(w, fmt.Sprintf("%d bundles on %d simulated clusters, on %d cores: peak memory", r.bundles, r.clusters, runtime.NumCPU()), header,
 			[]string{"Hub", fmt.Sprintf("%.0f MiB", r.unvisitedMiB), "under 1024 MiB"},
 			[]string{"Hub, with one visitor of its page", fmt.Sprintf("%.0f MiB", r.hubMiB), "under 1024 MiB"},
+			[]string{fmt.Sprintf("Hub, after %d visitors in a row", r.runs), fmt.Sprintf("%.0f MiB", r.visitedMiB), "under 1024 MiB"},
 			[]string{"API server", fmt.Sprintf("%.0f MiB", r.apiServerMiB), ""},
 			[]string{"etcd", fmt.Sprintf("%.0f MiB", r.etcdMiB), ""},
 			[]string{"One BundleDeployment, as JSON", fmt.Sprintf("%.1f kB", float64(r.deploymentBytes)/1000), ""}),
@@ -80,8 +81,8 @@ func (r results) print(w io.Writer) error {
 			[]string{"", fmt.Sprintf("%d clusters", r.clusters/10), fmt.Sprintf("%d clusters", r.clusters), "Ratio", "Target"},
 			page("Nothing has changed", r.smallPage.unchanged, r.page.unchanged, "3x or less"),
 			page("A deployment has changed", r.smallPage.changed, r.page.changed, "3x or less"),
-			page("A new visitor's first answer, once", figures.Sample{r.smallPage.first}, figures.Sample{r.page.first}, "3x or less"),
+			page("A new visitor's first answer", r.smallPage.first, r.page.first, "3x or less"),
 			page("A bare list of the Clusters, which that answer needs", r.smallPage.list, r.page.list, ""),
-			page("A new visitor's wait for the grid, once", figures.Sample{r.smallPage.complete}, figures.Sample{r.page.complete}, "")),
+			page("A new visitor's wait for the grid", r.smallPage.complete, r.page.complete, "")),
 	)
 }
