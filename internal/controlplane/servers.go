@@ -24,6 +24,15 @@ const startTimeout = 4 * time.Minute
 
 var errExited = errors.New("exited")
 
+// serverCommand lets the servers trade memory for time, where GOGC itself would reach the agent under test too.
+func serverCommand(path string, args ...string) *exec.Cmd {
+	cmd := exec.Command(path, args...)
+	if percent := os.Getenv("PLUMBLINE_TEST_SERVER_GOGC"); percent != "" {
+		cmd.Env = append(cmd.Environ(), "GOGC="+percent)
+	}
+	return cmd
+}
+
 // oldEtcd reports whether etcd predates working progress requests. With such an
 // etcd, streamed lists are refused, and a read from the API server's cache fails with
 // "Too large resource version" unless etcd reports progress unasked within three seconds.
@@ -37,13 +46,13 @@ func (c *ControlPlane) EtcdURL() string { return "http://" + loopback(c.ports.et
 
 func (c *ControlPlane) startEtcd(ctx context.Context) (err error) {
 	peer := "http://" + loopback(c.ports.etcdPeer)
-	cmd := exec.Command(c.programs.Etcd.Path, "--data-dir="+c.file("etcd"), "--unsafe-no-fsync",
+	cmd := serverCommand(c.programs.Etcd.Path, "--data-dir="+c.file("etcd"), "--unsafe-no-fsync",
 		"--listen-client-urls="+c.EtcdURL(), "--advertise-client-urls="+c.EtcdURL(),
 		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer,
 		"--heartbeat-interval=20", "--election-timeout=100") // a lone member need not wait long to elect itself
 	if c.oldEtcd() {
 		// These reports are most of what an idle control plane costs, so they are as rare as they can be.
-		cmd.Env = append(os.Environ(), "ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL=2s")
+		cmd.Env = append(cmd.Environ(), "ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL=2s")
 	}
 	if c.etcd, err = child.Start(cmd, c.file("etcd.log")); err != nil {
 		return err
@@ -74,7 +83,7 @@ func (c *ControlPlane) StartAPIServer(ctx context.Context) error {
 	if c.oldEtcd() {
 		flags = append(flags, "--feature-gates=WatchList=false")
 	}
-	cmd := exec.Command(c.programs.APIServer.Path, append(flags, c.options.APIServerFlags...)...)
+	cmd := serverCommand(c.programs.APIServer.Path, append(flags, c.options.APIServerFlags...)...)
 	process, err := child.Start(cmd, c.file("kube-apiserver.log"))
 	if err != nil {
 		return err
@@ -101,7 +110,7 @@ func (c *ControlPlane) startControllers(ctx context.Context) (err error) {
 	if len(names) == 0 {
 		return nil
 	}
-	cmd := exec.Command(c.programs.ControllerManager.Path, "--controllers="+strings.Join(names, ","),
+	cmd := serverCommand(c.programs.ControllerManager.Path, "--controllers="+strings.Join(names, ","),
 		"--kubeconfig="+c.Kubeconfig(Person), "--secure-port=0", "--leader-elect=false",
 		"--kube-api-qps=200", "--kube-api-burst=400",
 		"--service-account-private-key-file="+c.file(accountKeyFile), "--root-ca-file="+c.file(servingCertFile))
