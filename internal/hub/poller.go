@@ -229,11 +229,12 @@ func (p *poller) ensureBundles(ctx context.Context, repo *api.GitRepo, head *vie
 
 // publish tells the other controllers of a look that differs from the last.
 func (p *poller) publish(ctx context.Context, k key, last, next *look) error {
+	// The look comes first: a Bundle that reaches the cache after the list is not rung, and must find it by itself.
+	p.looks.byRepo.set(k, next)
 	bundles, err := p.bundlesOf(ctx, k)
 	if err != nil {
 		return err
 	}
-	p.looks.byRepo.set(k, next)
 	if last == nil {
 		last = &look{repo: &api.GitRepo{}}
 	}
