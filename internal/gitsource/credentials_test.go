@@ -46,7 +46,10 @@ func TestHTTPCredentials(t *testing.T) {
 		for _, file := range s.cache.list() {
 			content, err := os.ReadFile(filepath.Join(s.cache.dir, file.Name()))
 			must(t, err)
-			wantNoMarker(t, file.Name()+string(content))
+			// The file holds hashes, so any one byte may occur in it, an escape too.
+			if strings.Contains(file.Name()+string(content), "marker") {
+				t.Fatalf("a secret is stored in %s", file.Name())
+			}
 		}
 	}
 	for _, r := range []Remote{
