@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/plumbline-gitops/plumbline/internal/redact"
@@ -52,7 +53,11 @@ const maxMessageBytes = 1500
 // server, and a server may quote credentials or send terminal escapes.
 func (l *location) explain(ctx context.Context, err error) error {
 	// An interrupted transfer fails in many ways that all hide the reason.
-	switch cause := ctx.Err(); {
+	cause := ctx.Err()
+	if deadline, ok := ctx.Deadline(); ok && cause == nil && !time.Now().Before(deadline) {
+		cause = context.DeadlineExceeded // A dial has its own timer, which may fire before the context's.
+	}
+	switch {
 	case errors.Is(cause, context.DeadlineExceeded):
 		err = fmt.Errorf("%w; check the server, or raise the git timeout", cause)
 	case cause != nil:

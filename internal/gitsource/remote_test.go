@@ -189,6 +189,20 @@ func TestDeadlineInterruptsASilentHandshake(t *testing.T) {
 	}
 }
 
+// lateTimer is a context whose deadline has passed, and whose timer has yet to fire.
+type lateTimer struct{ context.Context }
+
+func (lateTimer) Deadline() (time.Time, bool) { return time.Unix(1, 0), true }
+
+func TestDialThatMeetsTheDeadlineFirstNamesTheTimeout(t *testing.T) {
+	server := gittest.NewSSHServer(t)
+	_, err := newSource(t).Resolve(lateTimer{t.Context()}, Remote{
+		URL:         server.URL(smallRepo(t)),
+		Credentials: Credentials{SSHKey: server.ClientKey, KnownHosts: server.KnownHosts},
+	})
+	wantError(t, err, context.DeadlineExceeded, "git timeout")
+}
+
 func TestLimits(t *testing.T) {
 	everywhere(t, func(t *testing.T, h host) {
 		repo := gittest.NewRepo(t)
