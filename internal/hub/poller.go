@@ -35,6 +35,8 @@ import (
 type poller struct {
 	*Hub
 	remotes table[*remote]
+	// announced holds each GitRepo's last look that the other controllers were told of.
+	announced table[*look]
 }
 
 type remote struct {
@@ -84,6 +86,7 @@ func (p *poller) reconcile(ctx context.Context, k key) (time.Duration, error) {
 	}
 	if repo == nil {
 		p.looks.byRepo.drop(k)
+		p.announced.drop(k)
 		p.Metrics.Forget(k.String())
 		p.looks.sharing.ring(k)
 		if r := p.remotes.get(k); r != nil {
@@ -107,8 +110,7 @@ func (p *poller) reconcile(ctx context.Context, k key) (time.Duration, error) {
 		p.remotes.set(k, r)
 	}
 
-	last := p.looks.byRepo.get(k)
-	next := p.poll(ctx, r, repo, last)
+	next := p.poll(ctx, r, repo, p.looks.byRepo.get(k))
 	if next.head != nil {
 		next.err = errors.Join(next.err, p.ensureBundles(ctx, repo, next.head))
 	}
@@ -119,7 +121,7 @@ func (p *poller) reconcile(ctx context.Context, k key) (time.Duration, error) {
 	if ctx.Err() != nil {
 		return 0, nil
 	}
-	if err := p.publish(ctx, k, last, next); err != nil {
+	if err := p.publish(ctx, k, next); err != nil {
 		return 0, err
 	}
 	if repo.Spec.DisablePolling && next.err == nil {
@@ -228,13 +230,15 @@ func (p *poller) ensureBundles(ctx context.Context, repo *api.GitRepo, head *vie
 }
 
 // publish tells the other controllers of a look that differs from the last.
-func (p *poller) publish(ctx context.Context, k key, last, next *look) error {
+func (p *poller) publish(ctx context.Context, k key, next *look) error {
 	// The look comes first: a Bundle that reaches the cache after the list is not rung, and must find it by itself.
 	p.looks.byRepo.set(k, next)
 	bundles, err := p.bundlesOf(ctx, k)
 	if err != nil {
 		return err
 	}
+	last := p.announced.get(k)
+	p.announced.set(k, next)
 	if last == nil {
 		last = &look{repo: &api.GitRepo{}}
 	}
@@ -284,7 +288,7 @@ func (p *poller) uninstall(ctx context.Context, repo *api.GitRepo) error {
 		return err
 	}
 	if len(bundles) > 0 && !collateral {
-		return p.publish(ctx, k, p.looks.byRepo.get(k), &look{repo: repo, commit: repo.Status.Commit, uninstall: true})
+		return p.publish(ctx, k, &look{repo: repo, commit: repo.Status.Commit, uninstall: true})
 	}
 	controllerutil.RemoveFinalizer(repo, api.HubFinalizer)
 	return client.IgnoreNotFound(p.client.Update(ctx, repo))
