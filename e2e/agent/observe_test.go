@@ -58,10 +58,15 @@ func eventsAndMetrics(s *site) {
 
 	s.edit("a", "edited")
 	s.kubectl(`patch secret login -p {"stringData":{"password":"other-marker"}}`)
-	s.awaitEvent("secret.v1 $NS/login modified")
-	if text := awaitMetrics(`state="Modified"} 1`); strings.Contains(text, `state="Ready"`) {
-		s.Error("the old state is still in the metrics")
-	}
+	// Each kind has a watch of its own, so either edit may be the first to show.
+	s.awaitEvent(`DriftDetected:configmap.v1 $NS/a modified {"data":{"value":"1"}}; secret.v1 $NS/login modified`)
+	harness.Eventually(s, func() error {
+		_, text := s.fetch(metrics)
+		if strings.Contains(text, `state="Ready"`) {
+			return errors.New("the old state is still in the metrics")
+		}
+		return contains(text, `state="Modified"} 1`)
+	})
 
 	// A restart repeats no event.
 	daemon.Stop(s)
@@ -78,8 +83,9 @@ func eventsAndMetrics(s *site) {
 	s.awaitEvent("Failed:a.yaml")
 	restore := s.hideGit()
 	defer restore()
+	counted := regexp.MustCompile(`plumbline_repo_fetch_errors_total\{repo="shop"\} [1-9]`)
 	harness.Eventually(s, func() error {
-		if _, text := s.fetch(metrics); strings.Contains(text, `plumbline_repo_fetch_errors_total{repo="shop"} 0`) {
+		if _, text := s.fetch(metrics); !counted.MatchString(text) {
 			return errors.New("no failed poll is counted")
 		}
 		return nil
