@@ -64,7 +64,7 @@ func (s *subject) hideAutoscaled(ctx context.Context, autoscaled Autoscaled) err
 		return nil // Nothing that is sent could change them.
 	}
 	yes, err := autoscaled(ctx, s.ref)
-	if apierrors.IsForbidden(err) && (s.hidden.Has(replicas) || !s.owners.where(func(o owner) bool { return o.scaler }).Has(replicas)) {
+	if apierrors.IsForbidden(err) && (s.hidden.Has(replicas) || !s.scaled()) {
 		return nil // An account need not see autoscalers, unless one seems to be at work.
 	}
 	if err != nil || !yes {
@@ -80,6 +80,11 @@ func (s *subject) hideAutoscaled(ctx context.Context, autoscaled Autoscaled) err
 		s.leaveAlone(replicas)
 	}
 	return nil
+}
+
+// scaled reports whether a controller has set the replicas through the scale subresource.
+func (s *subject) scaled() bool {
+	return s.owners.where(func(o owner) bool { return o.scaler }).Has(replicas)
 }
 
 // leaveAlone makes it look as if git had never changed the value at path.

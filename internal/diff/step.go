@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 
 	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/rule"
 	"github.com/plumbline-gitops/plumbline/internal/shape"
 )
 
@@ -147,7 +148,7 @@ func (c *Comparer) step(ctx context.Context, item Item, checkCreate bool) (Step,
 // update finds a write that the server accepts. A server-side apply comes first. It cannot clear a
 // field that somebody else owns too, so when one has to go, the object is merged here and sent whole.
 func (c *Comparer) update(ctx context.Context, s *subject, added []fieldpath.Path) (kube.Write, *kube.Object, error) {
-	plain := c.plainWrite(s, !s.hidden.Empty())
+	plain := c.plainWrite(s, c.mayCarry(s))
 	var applied *kube.Object
 	if plain.Verb == kube.Apply && len(added) == 0 {
 		var err error
@@ -164,6 +165,12 @@ func (c *Comparer) update(ctx context.Context, s *subject, added []fieldpath.Pat
 		return plain, applied, nil // What seemed to be left over is the field's default.
 	}
 	return write, predicted, err
+}
+
+// mayCarry reports whether a write has live values in it, or might have if the object had changed
+// since it was read. Sent without its version, it would undo that change.
+func (c *Comparer) mayCarry(s *subject) bool {
+	return !s.hidden.Empty() || s.scaled() || slices.ContainsFunc(c.Rules, func(r rule.Rule) bool { return r.Selects(TargetOf(s.ref)) })
 }
 
 // withdrawn returns object without the fields that left git.

@@ -25,7 +25,7 @@ const (
 )
 
 // sample is what is played by default.
-var sample = []string{"reads-500", "dry-runs-cut", "writes-429", "watches-muted", "rights-withdrawn", "definition-deleted"}
+var sample = []string{"reads-500", "dry-runs-cut", "writes-429", "watches-muted", "rights-withdrawn", "definition-deleted", "overtaken-by-manager", "overtaken-by-autoscaler"}
 
 type testCase struct {
 	name string
@@ -51,6 +51,7 @@ func TestServer(t *testing.T) {
 		testCase{"watches-dropped", watchesDropped}, testCase{"watches-expired", watchesExpired}, testCase{"watches-stalled", watchesStalled},
 		testCase{"watches-muted", watchesMuted}, testCase{"connections-closed", connectionsClosed}, testCase{"webhook-down", webhookDown},
 		testCase{"rights-withdrawn", rightsWithdrawn}, testCase{"policy-forbids", policyForbids}, testCase{"definition-deleted", definitionDeleted},
+		testCase{"overtaken-by-manager", overtakenByManager}, testCase{"overtaken-by-autoscaler", overtakenByAutoscaler},
 	)
 	places := make(chan struct{}, casesAtOnce)
 	var running sync.WaitGroup
