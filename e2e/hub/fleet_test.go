@@ -43,6 +43,8 @@ func TestFleet(t *testing.T) {
 			"webhook-triggers-a-fetch":        f.webhook,
 			"removals-uninstall":              f.removals,
 			"moved-object-keeps-its-uid":      f.movedObject,
+			"rolled-back-move-keeps-its-uid":  f.rolledBackMove,
+			"skipped-move-keeps-its-uid":      f.skippedMove,
 			"credentials-are-shared-if-asked": f.sharing,
 			"agent-is-confined":               f.confinement,
 			"token-works-once-and-expires":    f.tokens,

@@ -37,22 +37,3 @@ func (f *fleet) removals(t *testing.T) {
 		awaitGone[api.BundleDeployment](t, f.objects, f.namespaceOf(t, s), "removals-a")
 	}
 }
-
-func (f *fleet) movedObject(t *testing.T) {
-	files := folders("from", "to")
-	files["from/moved.yaml"] = configMap("moved", "1")
-	a := f.deploy(t, "move", files)
-	uid := get[corev1.ConfigMap](t, f.prod.objects, "move", "moved").UID
-
-	f.run(t, 0, "pause", "bundle/move-to")
-	a.Remove(t, "from/moved.yaml")
-	a.Commit(t, map[string]string{"to/moved.yaml": configMap("moved", "2")})
-	namespace := f.namespaceOf(t, f.prod)
-	await(t, f.objects, namespace, "move-from", func(d *api.BundleDeployment) bool { return len(d.Status.RetainedStatus) == 1 })
-	equal(t, "value while paused", a.value(t, f.prod, "moved"), "1")
-
-	f.run(t, 0, "resume", "bundle/move-to")
-	a.awaitReady(t)
-	await(t, f.objects, namespace, "move-from", func(d *api.BundleDeployment) bool { return len(d.Status.RetainedStatus) == 0 })
-	equal(t, "UID", a.awaitValue(t, f.prod, "moved", "2").UID, uid)
-}

@@ -72,10 +72,10 @@ func (r *grantReader) read(ctx context.Context, deployments []upstream.Deploymen
 	for name, read := range known {
 		if read.scan != nil {
 			w := *read.want
-			if w.behind, w.cycle = r.behind(ctx, name), nil; cycles[name] != nil {
+			if w.skew, w.cycle = r.skewOf(ctx, name), nil; cycles[name] != nil {
 				w.cycle = cycles[name]
 			}
-			if !slices.Equal(w.behind, read.want.behind) || !reflect.DeepEqual(w.cycle, read.want.cycle) {
+			if !w.skew.equal(read.want.skew) || !reflect.DeepEqual(w.cycle, read.want.cycle) {
 				read.want = &w
 			}
 		}
@@ -230,23 +230,4 @@ func share[T any](r *grantReader, key []any, compute func() (T, error)) (T, erro
 		r.shared[string(text)] = sync.OnceValues(compute)
 	}
 	return r.shared[string(text)].(func() (T, error))()
-}
-
-// behind returns the bundles that name's commit changes or adds on this cluster, and that the hub
-// has not granted it to. Each bundle is paced by itself, so an object can leave one before it reaches another.
-func (r *grantReader) behind(ctx context.Context, name string) (behind []string) {
-	own := r.known[name]
-	for _, other := range slices.Sorted(maps.Keys(own.scan.Bundles)) {
-		offer := own.scan.Offer(ctx, other, own.grant.Cluster)
-		theirs := r.known[other]
-		switch {
-		case other == name || offer.Content == "":
-		case theirs == nil:
-			behind = append(behind, other)
-		case own.grant.Seen.Before(&theirs.grant.Seen):
-		case theirs.grant.Remove || offer.Version(theirs.grant.Source, theirs.grant.Sync) != theirs.grant.Version:
-			behind = append(behind, other)
-		}
-	}
-	return behind
 }

@@ -34,10 +34,9 @@ type want struct {
 	// cycle is set when the bundle's dependencies lead back to it.
 	cycle error
 
-	// issued is when a hub granted the commit. behind names the bundles that the commit changes too,
-	// and that the hub has not yet granted it to: what leaves this bundle may be on its way there.
+	// issued is when a hub granted the commit.
 	issued time.Time
-	behind []string
+	skew   skew
 
 	// The rest governs a removal. deliberate means that an empty repository is no reason to doubt it.
 	deliberate, paused, keepResources bool

@@ -104,6 +104,9 @@ func (u *unit) reconcile(ctx context.Context, w *want) *turn {
 	if t.Failure = u.prepare(ctx, w, outdated); t.Failure != nil {
 		u.rendered(w, nil)
 	} else {
+		if w != nil {
+			u.bundle.Seen, u.bundle.Ahead = w.skew.seen, w.skew.ahead
+		}
 		switch {
 		case outdated:
 			u.rendered(w, nil)
@@ -194,7 +197,7 @@ func (u *unit) neighbours() []apply.Neighbour {
 	if u.handling == nil {
 		return append(all, apply.Neighbour{Name: u.name}) // Without a commit, nothing is known to be unwanted.
 	}
-	for _, name := range u.handling.behind {
+	for _, name := range u.handling.skew.behind {
 		all = append(all, apply.Neighbour{Name: name})
 	}
 	return all

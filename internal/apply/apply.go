@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	helm "helm.sh/helm/v4/pkg/release/v1"
 
@@ -36,6 +37,10 @@ type Bundle struct {
 	Watching bool
 	// Changed is told of each object that was written or deleted. It may be called concurrently.
 	Changed func(ref kube.Ref, action diff.Action)
+	// Seen is when a hub first saw the commit, and is zero without one. Ahead names the bundles that
+	// have been granted a later version than that commit has.
+	Seen  time.Time
+	Ahead []string
 
 	// release is the Helm release of the operation under way.
 	release *release.Name

@@ -94,16 +94,25 @@ func (b *Bundle) admit(ctx context.Context, id kube.ID, chartCRD bool, live *kub
 
 // TakenByNeighbours returns the applied objects that another bundle of the repository has marked, with that bundle's name.
 func (b *Bundle) TakenByNeighbours(findings Findings) map[kube.ID]string {
-	self, taken := b.Comparer.Owner, map[kube.ID]string{}
+	taken := map[kube.ID]string{}
 	for id, f := range findings {
-		if f.Live == nil || f.Live.GetDeletionTimestamp() != nil {
-			continue
-		}
-		if mark, _ := kube.OwnerOf(f.Live); mark != self && mark.Namespace == self.Namespace && mark.Repo == self.Repo {
-			taken[id] = mark.Bundle
+		if name := b.neighbourOn(f.Live); name != "" {
+			taken[id] = name
 		}
 	}
 	return taken
+}
+
+// neighbourOn returns the other bundle of the repository that has marked an object, or "". live may be nil.
+func (b *Bundle) neighbourOn(live *kube.Object) string {
+	if live == nil || live.GetDeletionTimestamp() != nil {
+		return ""
+	}
+	self := b.Comparer.Owner
+	if mark, _ := kube.OwnerOf(live); mark != self && mark.Namespace == self.Namespace && mark.Repo == self.Repo {
+		return mark.Bundle
+	}
+	return ""
 }
 
 // Reclaim marks the render as not applied if a neighbour holds one of its objects without wanting it, and

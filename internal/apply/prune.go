@@ -128,6 +128,12 @@ func (b *Bundle) fate(entry record.Entry, live *kube.Object, removed bool, neigh
 	if i := slices.IndexFunc(neighbours, func(n Neighbour) bool { return n.Wants == nil }); i >= 0 {
 		return Waiting, fmt.Sprintf("it may have moved to bundle %s, which is not rendered", neighbours[i].Name)
 	}
+	switch undone := !b.Seen.IsZero() && b.Seen.Before(entry.Arrival.Seen); {
+	case undone && entry.Arrival.From != "":
+		return Waiting, fmt.Sprintf("it came from bundle %s, with a commit that is rolled back", entry.Arrival.From)
+	case !undone && entry.DeletePolicies == nil && len(b.Ahead) > 0:
+		return Waiting, fmt.Sprintf("it may have moved to bundle %s, which has since been granted a later commit", b.Ahead[0])
+	}
 
 	options, says := b.Record.Options, annotations(entry, live)
 	switch {

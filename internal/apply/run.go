@@ -16,8 +16,9 @@ type task struct {
 	diff.Step
 	desired Desired
 	// entry describes what was live before. held is the bundle's own entry from then, if it had one.
-	entry record.Entry
-	held  *record.Entry
+	entry   record.Entry
+	held    *record.Entry
+	arrival record.Arrival
 	// patient is set when something that the object needs has only just been written.
 	patient bool
 	hook    bool
@@ -95,7 +96,7 @@ func (b *Bundle) noteIntent(t *task) {
 	if own, ok := b.Record.Inventory[id]; ok {
 		t.held = &own
 	}
-	if t.Action == diff.Unchanged {
+	if t.arrival = b.arrival(t); t.Action == diff.Unchanged {
 		return
 	}
 	intent := t.entry
@@ -109,8 +110,19 @@ func (b *Bundle) noteIntent(t *task) {
 	if !slices.ContainsFunc(intent.Attempted, func(m record.Manifest) bool { return bytes.Equal(m, t.desired.Manifest) }) {
 		intent.Attempted = append(slices.Clip(intent.Attempted), t.desired.Manifest)
 	}
-	intent.Retired, intent.DeletePolicies, intent.Unproven = false, nil, false
+	intent.Retired, intent.DeletePolicies, intent.Unproven, intent.Arrival = false, nil, false, t.arrival
 	b.Record.Inventory[id] = intent
+}
+
+func (b *Bundle) arrival(t *task) record.Arrival {
+	from := b.neighbourOn(t.Live)
+	switch {
+	case t.held != nil && (from == "" || b.Seen.IsZero()):
+		return t.held.Arrival
+	case b.Seen.IsZero():
+		return record.Arrival{}
+	}
+	return record.Arrival{Seen: b.Seen, From: from}
 }
 
 func (b *Bundle) noteOutcome(t *task) {
@@ -138,6 +150,6 @@ func (b *Bundle) noteOutcome(t *task) {
 		b.Record.Inventory[id] = *t.held
 		return
 	}
-	entry.Ref, entry.Source, entry.ChartCRD, entry.Retired = t.desired.Ref, t.desired.Source, t.desired.ChartCRD, false
+	entry.Ref, entry.Source, entry.ChartCRD, entry.Retired, entry.Arrival = t.desired.Ref, t.desired.Source, t.desired.ChartCRD, false, t.arrival
 	b.Record.Inventory[id] = entry
 }

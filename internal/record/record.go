@@ -107,6 +107,16 @@ type Entry struct {
 	DeletePolicies []string `json:"deletePolicies,omitempty"`
 	// Unproven is set on a retired entry that comes from Record.Lost.
 	Unproven bool `json:"unproven,omitempty"`
+	// Arrival is set under a hub.
+	Arrival Arrival `json:"arrival,omitzero"`
+}
+
+// Arrival is how an object came into a bundle. It tells whether a rollback may delete the object.
+type Arrival struct {
+	// Seen is when the hub first saw the commit that brought it.
+	Seen time.Time `json:"seen"`
+	// From is the bundle that had it until then, if any.
+	From string `json:"from,omitempty"`
 }
 
 // Manifest is an object as JSON with sorted keys, so that equal objects are equal bytes.

@@ -1,0 +1,87 @@
+package hub
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+)
+
+func (f *fleet) movedObject(t *testing.T) {
+	files := folders("from", "to")
+	files["from/moved.yaml"] = configMap("moved", "1")
+	a := f.deploy(t, "move", files)
+	uid := get[corev1.ConfigMap](t, f.prod.objects, "move", "moved").UID
+
+	f.run(t, 0, "pause", "bundle/move-to")
+	a.Remove(t, "from/moved.yaml")
+	a.Commit(t, map[string]string{"to/moved.yaml": configMap("moved", "2")})
+	namespace := f.namespaceOf(t, f.prod)
+	await(t, f.objects, namespace, "move-from", func(d *api.BundleDeployment) bool { return len(d.Status.RetainedStatus) == 1 })
+	equal(t, "value while paused", a.value(t, f.prod, "moved"), "1")
+
+	f.run(t, 0, "resume", "bundle/move-to")
+	a.awaitReady(t)
+	await(t, f.objects, namespace, "move-from", func(d *api.BundleDeployment) bool { return len(d.Status.RetainedStatus) == 0 })
+	equal(t, "UID", a.awaitValue(t, f.prod, "moved", "2").UID, uid)
+}
+
+// awaitKept waits until a bundle on prod holds back the deletion of the ConfigMap "moved", for that reason.
+func (a *app) awaitKept(t *testing.T, folder, reason string) {
+	t.Helper()
+	await(t, a.objects, a.namespaceOf(t, a.prod), a.name+"-"+folder, func(d *api.BundleDeployment) bool {
+		return slices.ContainsFunc(d.Status.RetainedStatus, func(r api.RetainedStatus) bool { return r.Name == "moved" && strings.Contains(r.Reason, reason) })
+	})
+}
+
+// rolledBackMove takes a bundle back to a commit from before the object, which it has from another.
+func (f *fleet) rolledBackMove(t *testing.T) {
+	a := f.deploy(t, "undone", folders("from", "to"), "targets: [{clusterName: prod}]")
+	a.Commit(t, map[string]string{"from/moved.yaml": configMap("moved", "1")})
+	a.awaitReady(t)
+	uid := a.awaitValue(t, f.prod, "moved", "1").UID
+	a.Remove(t, "from/moved.yaml")
+	a.Commit(t, map[string]string{"to/moved.yaml": configMap("moved", "2"), "to/new.yaml": configMap("new", "1"), "from/map.yaml": configMap("from", "2")})
+	a.awaitReady(t)
+	a.awaitValue(t, f.prod, "new", "1")
+
+	f.run(t, 0, "rollback", "bundle/undone-to")
+	awaitGone[corev1.ConfigMap](t, f.prod.objects, a.name, "new")
+	a.awaitKept(t, "to", "came from bundle undone-from")
+	f.run(t, 0, "rollback", "bundle/undone-from")
+	equal(t, "UID", a.awaitValue(t, f.prod, "moved", "1").UID, uid)
+	f.kubectl(t, "delete", "gitrepo", a.name)
+}
+
+// skippedMove moves two objects to a bundle that is never granted that commit.
+func (f *fleet) skippedMove(t *testing.T) {
+	both := configMap("moved", "1") + "---\n" + configMap("dropped", "1")
+	files := folders("from", "via", "to")
+	files["from/both.yaml"] = both
+	a := f.deploy(t, "skipped", files, "targets: [{clusterName: prod}]")
+	uid := a.awaitValue(t, f.prod, "moved", "1").UID
+	f.run(t, 0, "pause", "bundle/skipped-via")
+	f.run(t, 0, "pause", "bundle/skipped-to")
+	a.Remove(t, "from/both.yaml")
+	a.Commit(t, map[string]string{"via/both.yaml": both})
+	a.awaitKept(t, "from", "skipped-via, which is not rendered")
+
+	// They move back, in a commit that the first bundle is not granted.
+	a.Remove(t, "via/both.yaml")
+	a.Commit(t, map[string]string{"from/both.yaml": both, "from/fleet.yaml": "{\n", "via/map.yaml": configMap("via", "2")})
+	a.awaitPhase(t, "via", api.Held)
+	f.run(t, 0, "resume", "bundle/skipped-via")
+	a.awaitKept(t, "from", "skipped-via, which has since been granted a later commit")
+
+	// One leaves git, and one moves on, in a commit that gives the first bundle what it has.
+	a.Remove(t, "from/both.yaml")
+	a.Commit(t, map[string]string{"from/fleet.yaml": files["from/fleet.yaml"], "via/map.yaml": configMap("via", "3"), "to/moved.yaml": configMap("moved", "2")})
+	a.awaitKept(t, "from", "skipped-to, which is not rendered")
+	f.run(t, 0, "resume", "bundle/skipped-to")
+	equal(t, "UID", a.awaitValue(t, f.prod, "moved", "2").UID, uid)
+	awaitGone[corev1.ConfigMap](t, f.prod.objects, a.name, "dropped")
+	f.kubectl(t, "delete", "gitrepo", a.name)
+}
