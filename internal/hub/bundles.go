@@ -26,11 +26,13 @@ type bundles struct {
 	started func() time.Time
 }
 
-// memory is what saves one Bundle's reconciles work. Losing it changes no decision.
+// memory is what one Bundle's reconciles tell the next. Losing it changes no decision.
 type memory struct {
 	ledger
 	// same is a commit at which the bundle is known to be as it is at sameAs.
 	same, sameAs string
+	// replaced is the Bundle's version before the last write of its status.
+	replaced string
 }
 
 func (h *Hub) addBundles(mgr manager.Manager) error {
@@ -110,9 +112,7 @@ func (r *bundles) reconcile(ctx context.Context, k key) (time.Duration, error) {
 	}
 	undecided := p.decide(ctx)
 	if len(p.changes) > 0 {
-		// The history says whether to go on or back, so a grant never follows from a stale copy of it.
-		fresh := &api.Bundle{}
-		if err := r.server.Get(ctx, k, fresh); err != nil || fresh.ResourceVersion != b.ResourceVersion {
+		if current, err := r.isCurrent(ctx, b, repo); !current {
 			return gather, client.IgnoreNotFound(err)
 		}
 	}
@@ -127,9 +127,16 @@ func (r *bundles) reconcile(ctx context.Context, k key) (time.Duration, error) {
 
 	// The status comes first: a decision to roll back is stored before any cluster acts on it.
 	r.logProgress(k, b.Status, p.status)
+	cached := b.ResourceVersion
 	rest, err := r.pace.set(ctx, r.Hub, b, &b.Status, p.status)
 	if err != nil {
 		return 0, client.IgnoreNotFound(err)
+	}
+	again := sooner(rest, until(p.recheck))
+	if b.ResourceVersion != cached {
+		m.replaced = cached
+	} else if m.replaced == cached { // The status was compared with an old one, and the arrival of the last brings no pass.
+		again = sooner(again, gather)
 	}
 	if p.look != nil && rest == 0 {
 		last := r.looks.handled.get(k)
@@ -137,7 +144,17 @@ func (r *bundles) reconcile(ctx context.Context, k key) (time.Duration, error) {
 			r.looks.repos.ring(repoKey)
 		}
 	}
-	return sooner(rest, until(p.recheck)), errors.Join(m.write(ctx, r.Hub, b, p.changes), undecided)
+	return again, errors.Join(m.write(ctx, r.Hub, b, p.changes), undecided)
+}
+
+// isCurrent asks the API server, so that no grant follows from a stale history or overtakes a pause.
+func (r *bundles) isCurrent(ctx context.Context, b *api.Bundle, repo *api.GitRepo) (bool, error) {
+	freshBundle, freshRepo := &api.Bundle{}, &api.GitRepo{}
+	if err := r.server.Get(ctx, client.ObjectKeyFromObject(repo), freshRepo); err != nil || freshRepo.Generation != repo.Generation {
+		return false, err
+	}
+	err := r.server.Get(ctx, client.ObjectKeyFromObject(b), freshBundle)
+	return err == nil && freshBundle.ResourceVersion == b.ResourceVersion, err
 }
 
 func (r *bundles) logProgress(k key, before, now api.BundleStatus) {

@@ -62,10 +62,11 @@ func (s *sharing) reconcile(ctx context.Context, k key) (time.Duration, error) {
 	}
 	holders := needy.Union(s.holders.get(k))
 	s.holders.set(k, holders)
-	if repo == nil || !repo.Spec.ShareCredentials {
+	shares := repo != nil && repo.Spec.ShareCredentials
+	if !shares {
 		needy = nil
 	}
-	if err := s.withdraw(ctx, k, holders.Difference(needy).UnsortedList()); err != nil {
+	if err := s.withdraw(ctx, k, holders.Difference(needy).UnsortedList(), shares); err != nil {
 		return 0, err
 	}
 	if s.holders.set(k, needy); len(needy) == 0 {
@@ -89,8 +90,9 @@ func (s *sharing) reconcile(ctx context.Context, k key) (time.Duration, error) {
 	})
 }
 
-// withdraw deletes copies, or only forgets them if another hub now serves the GitRepo.
-func (s *sharing) withdraw(ctx context.Context, repo key, namespaces []string) error {
+// withdraw deletes copies. It only forgets them if another hub now serves the GitRepo, or if that
+// still shares them with a deployment which has left the cache by its shard's label.
+func (s *sharing) withdraw(ctx context.Context, repo key, namespaces []string, shares bool) error {
 	if len(namespaces) == 0 {
 		return nil
 	}
@@ -101,6 +103,13 @@ func (s *sharing) withdraw(ctx context.Context, repo key, namespaces []string) e
 	return s.inParallel(len(namespaces), func(i int) error {
 		if s.given.drop(key{Namespace: namespaces[i], Name: repo.Name}); moved {
 			return nil
+		}
+		if shares {
+			var list api.BundleDeploymentList
+			err := s.server.List(ctx, &list, client.InNamespace(namespaces[i]), client.MatchingLabels{api.RepoLabel: kube.LabelValue(repo.Name)})
+			if err != nil || slices.ContainsFunc(list.Items, func(d api.BundleDeployment) bool { return needsCredentials(&d) }) {
+				return err
+			}
 		}
 		return client.IgnoreNotFound(s.client.Delete(ctx, sharedSecret(namespaces[i], repo.Name)))
 	})
