@@ -65,7 +65,7 @@ func startSite(t *testing.T) *site {
 	s := &site{hub: home.StartHub(t), repo: harness.NewRepo(t)}
 	s.overview = s.hub.URL + "/n/" + workspace
 	s.canary = home.StartMember(t, s.hub.Invite(t, "canary", "--label", "env=canary"), "--namespace", "agent")
-	s.prod = away.StartMember(t, s.hub.Invite(t, "prod", "--label", "env=prod", "--label", "region=eu"), "--hub-heartbeat", "3s")
+	s.prod = away.StartMember(t, s.hub.Invite(t, "prod", "--label", "env=prod", "--label", "region=eu"), "--hub-heartbeat", "5s")
 	s.repo.Commit(t, map[string]string{
 		"web/fleet.yaml": webOptions, "web/web.yaml": configMap("web", "colour: blue, release: one"),
 		"settings/fleet.yaml": settingsOptions, "settings/banner.yaml": configMap("banner", "text: Welcome, currency: EUR"), "settings/secret.yaml": secret,

@@ -2,17 +2,22 @@
 package ui_test
 
 import (
+	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strconv"
+	"sync/atomic"
 	"testing"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/plumbline-gitops/plumbline/e2e/browser"
+	"github.com/plumbline-gitops/plumbline/e2e/faults/proxy"
 	"github.com/plumbline-gitops/plumbline/e2e/harness"
+	"github.com/plumbline-gitops/plumbline/internal/controlplane"
 )
 
 // TestPage is one story: each part starts where the last one ended.
@@ -180,8 +185,11 @@ func silence(t *testing.T, s *site, b tab) {
 
 func standalone(t *testing.T, s *site, b tab) {
 	cluster := s.prod.Cluster
-	agent := cluster.Plumbline(t).StartDaemon(t, "agent", "-n", "solo", "--listen", "127.0.0.1:0", "--poll-interval", "250ms")
-	b.signIn(t, addressOf(t, agent), account(t, cluster, "solo", "owner", "solo", "get, list, watch, patch"))
+	token := account(t, cluster, "solo", "owner", "solo", "get, list, watch, patch")
+	server, plumbline := proxy.Start(t, cluster.Config(controlplane.Agent)), cluster.Plumbline(t)
+	plumbline.Kubeconfig = server.Kubeconfig
+	agent := plumbline.StartDaemon(t, "agent", "-n", "solo", "--listen", "127.0.0.1:0", "--poll-interval", "250ms")
+	b.signIn(t, addressOf(t, agent), token)
 	b.sees(t, "#empty", "Nothing is deployed from solo")
 	b.look(t, "empty")
 
@@ -204,6 +212,19 @@ func standalone(t *testing.T, s *site, b tab) {
 	cluster.StopAPIServer()
 	b.sees(t, "h1", "The API server does not answer")
 	b.look(t, "api-server-away")
+	var checks atomic.Int32
+	server.Intercept(func(c *proxy.Call) {
+		if c.Refuse(http.StatusUnauthorized, "a server that is starting refuses good tokens"); c.HTTP.URL.Query().Get("limit") == "1" {
+			checks.Add(1)
+		}
+	})
+	harness.Eventually(t, func() error {
+		if checks.Load() < 2 {
+			return errors.New("the page has not tried the token twice")
+		}
+		return nil
+	})
+	server.Intercept(nil)
 	must(t, cluster.StartAPIServer(t.Context()))
 	b.sees(t, "#no-drift")
 	agent.Stop(t)

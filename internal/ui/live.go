@@ -23,6 +23,8 @@ const (
 	beat = 10 * time.Second
 	// streamTime ends a stream, so that the browser's next one has its session checked.
 	streamTime = 5 * time.Minute
+	// starting is how long after an outage the API server may still refuse good tokens.
+	starting = 30 * time.Second
 )
 
 // view makes a page of what the visitor may see.
@@ -117,6 +119,7 @@ func (s *server) stream(w http.ResponseWriter, f *follower) {
 		return
 	}
 	ctx, out := f.request.Context(), openStream(w)
+	var away time.Time
 	for last, ends := "", time.Now().Add(streamTime); time.Now().Before(ends); {
 		started := time.Now()
 		if !s.local {
@@ -126,11 +129,16 @@ func (s *server) stream(w http.ResponseWriter, f *follower) {
 			}
 		}
 		p, changed, err := f.render(ctx)
-		if apierrors.IsUnauthorized(err) && !s.local {
+		switch refused := apierrors.IsUnauthorized(err); {
+		case refused && time.Since(away) < starting:
+			p = loadingPage(f.namespace)
+		case refused && !s.local:
 			_ = out.send("reload", "") // The stream ends either way.
 			return
-		} else if err != nil {
-			p = errorPage(f.visit, err)
+		case err != nil:
+			if p = errorPage(f.visit, err); p.status == http.StatusBadGateway {
+				away = time.Now()
+			}
 		}
 		var html strings.Builder
 		if content(p).Render(ctx, &html) != nil {
