@@ -5,9 +5,14 @@ import (
 	"encoding/base64"
 	"fmt"
 	"strings"
+	"sync"
+	"time"
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/plumbline-gitops/plumbline/e2e/faults/proxy"
+	"github.com/plumbline-gitops/plumbline/e2e/harness"
+	"github.com/plumbline-gitops/plumbline/internal/controlplane"
 	"github.com/plumbline-gitops/plumbline/internal/release"
 )
 
@@ -175,13 +180,29 @@ func fleetChart(s *story) {
 	s.install("")
 	s.asFleet("1.0.0", "")
 	stop := s.startFleetAgent(s.name)
+	p := proxy.Start(s, s.cluster.Config(controlplane.Agent))
+	s.agent.Kubeconfig = p.Kubeconfig
 	s.agent.Start(s)
 	s.await("ErrApplied", "while Fleet's agent still runs")
 
-	// Fleet goes on working until it is stopped.
+	// Fleet goes on working until it is stopped, which is after the agent has read the release.
+	asking, answer := make(chan struct{}), make(chan struct{})
+	ask := sync.OnceFunc(func() { close(asking) })
+	p.Intercept(func(c *proxy.Call) {
+		if c.Resource == "deployments" && c.Namespace == s.name && c.Name == "fleet-agent" {
+			ask()
+			c.Hang(answer)
+		}
+	})
+	select {
+	case <-asking:
+	case <-time.After(harness.Patience):
+		s.Fatal("the agent has not looked for Fleet's again")
+	}
 	s.asFleet("1.0.0", "upgraded")
 	identity := s.identity()
 	stop()
+	close(answer)
 	s.await("Ready")
 	s.equal("identity", s.identity(), identity)
 	s.ran("")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"reflect"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -156,6 +157,12 @@ func (u *unit) renderAfresh(ctx context.Context, w *want, r *render) (err error)
 	if r.inheritance = nil; (!u.keepsRelease() || u.Record.Inputs == "") && len(r.history.Live()) > 0 {
 		if r.inheritance, err = u.bundle.Inherit(ctx, r.history); err != nil {
 			return err
+		}
+		// Fleet may have upgraded it once more before it was found stopped.
+		if again, err := u.history(ctx, w); err != nil {
+			return err
+		} else if !reflect.DeepEqual(again, r.history) {
+			return u.renderAfresh(ctx, w, r)
 		}
 	}
 	r.upgrade = r.upgrade || u.isUpgrade(w, r.history)
