@@ -260,7 +260,8 @@ func (r *repository) run(u *unit) {
 		var w *want
 		r.update(func() {
 			w, u.seen, u.runningUrgent = u.want, r.version, u.urgent
-			u.dirty, u.urgent, u.afterQuiet, u.afterAny = false, false, false, false
+			// It goes on waiting for the others. Otherwise a commit could count as handled during this turn.
+			u.dirty, u.urgent = false, false
 		})
 		t := u.reconcile(r.ctx, w)
 		finished := false
