@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,7 +47,7 @@ func newRolloutCommand() *cobra.Command {
 				defer cancel()
 			}
 			if f.cluster, f.target, err = findTarget(ctx, c, args[0]); err != nil {
-				return err
+				return cmp.Or(context.Cause(ctx), err)
 			}
 			return f.follow(ctx, cmd.OutOrStdout(), cmd.ErrOrStderr())
 		},

@@ -100,7 +100,7 @@ func (w *worker) run(ctx context.Context, task message, answer func(context.Cont
 		w.kill()
 	}
 	switch {
-	case err != nil && ctx.Err() != nil:
+	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
 	case err != nil:
 		return nil, w.causeOfEnd(limits)
