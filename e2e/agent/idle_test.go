@@ -54,6 +54,8 @@ func idle(s *site, server *gittest.HTTPServer, start func() *harness.Daemon) {
 	s.edit("a", "hand")
 	s.must(s.person.DeleteNamed(s.Context(), s.configMap("b")))
 	s.awaitBundle("shop-base", api.Modified, `{"data":{"value":"git"}}`, "/b missing")
+	s.awaitEvent("/b missing")
+	s.awaitRepo("Modified", `{"data":{"value":"git"}}`, "/b missing")
 	s.wantSilence(server)
 
 	s.wantNoWrite(func() {

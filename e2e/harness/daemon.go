@@ -2,7 +2,9 @@ package harness
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
+	"regexp"
 	"testing"
 
 	"github.com/plumbline-gitops/plumbline/internal/controlplane/child"
@@ -32,6 +34,21 @@ func (p Plumbline) StartDaemon(t testing.TB, args ...string) *Daemon {
 		}
 	})
 	return d
+}
+
+var listening = regexp.MustCompile(`listening.*?(127\.0\.0\.1:\d+)`)
+
+// URL waits until the process has logged the address of --listen.
+func (d *Daemon) URL(t testing.TB) string {
+	t.Helper()
+	var address []string
+	Eventually(t, func() error {
+		if address = listening.FindStringSubmatch(d.Log()); address == nil {
+			return errors.New("plumbline does not listen")
+		}
+		return nil
+	})
+	return "http://" + address[1]
 }
 
 // Stop sends SIGTERM, and fails the test unless the process then exits with status 0.

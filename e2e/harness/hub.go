@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"testing"
 )
@@ -21,8 +20,6 @@ type Hub struct {
 	flags []string
 }
 
-var listening = regexp.MustCompile(`listening.*?(127\.0\.0\.1:\d+)`)
-
 // StartHub runs a hub on the cluster, and returns once its kinds are served. It polls four
 // times a second, and holds no Lease unless the flags say so.
 func (c *Cluster) StartHub(t testing.TB, flags ...string) *Hub {
@@ -36,14 +33,8 @@ func (c *Cluster) StartHub(t testing.TB, flags ...string) *Hub {
 func (h *Hub) Start(t testing.TB) {
 	t.Helper()
 	h.Daemon = h.StartDaemon(t, slices.Concat([]string{"hub", "--poll-interval", "250ms", "--listen", "127.0.0.1:0", "--leader-elect=false"}, h.flags)...)
-	Eventually(t, func() error {
-		address := listening.FindStringSubmatch(h.Daemon.Log())
-		if address == nil {
-			return fmt.Errorf("the hub does not listen; its log ends:\n%s", h.Daemon.Tail())
-		}
-		h.URL = "http://" + address[1]
-		return answers(t, h.URL+"/readyz")
-	})
+	h.URL = h.Daemon.URL(t)
+	Eventually(t, func() error { return answers(t, h.URL+"/readyz") })
 }
 
 // Invite runs `cluster add NAME -o config` with any further arguments, and returns the file that holds its output.

@@ -79,6 +79,7 @@ func releaseValues(s *story) {
 		"is: {{ .Release.Name }} {{ .Release.Namespace }} {{ .Release.Revision }} {{ .Release.IsInstall }} {{ .Release.IsUpgrade }} {{ .Release.Service }}")))
 	s.once()
 	s.has("configmap/release", "{.data.is}", "web $NS 1 true false Helm")
+	s.kubectl("rollout status deployment/web --timeout=1m")
 
 	s.commit(options("values: {color: blue}", "paused: true"))
 	s.once()

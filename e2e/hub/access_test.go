@@ -72,6 +72,7 @@ func (f *fleet) confinement(t *testing.T) {
 
 func (f *fleet) tokens(t *testing.T) {
 	f.kubectl(t, "create", "namespace", "tokens")
+	late := f.hub.Invite(t, "late", "-n", "tokens", "--ttl", "25s")
 	config := f.hub.Invite(t, "spare", "-n", "tokens")
 	await(t, f.objects, "tokens", "spare", func(c *api.Cluster) bool { return c.Status.Display.State == "WaitCheckIn" })
 	first := f.dev.Cluster.StartMember(t, config, "-n", "first")
@@ -80,7 +81,6 @@ func (f *fleet) tokens(t *testing.T) {
 	awaitLog(t, second.Daemon, "another agent has used it")
 	second.Daemon.Stop(t)
 
-	late := f.hub.Invite(t, "late", "-n", "tokens", "--ttl", "10s")
 	harness.Eventually(t, func() error {
 		if strings.Contains(f.kubectl(t, "get", "clusterregistrations", "-n", "tokens"), "late") {
 			return errors.New("the invitation is still open")

@@ -61,6 +61,7 @@ func (f *fleet) commands(t *testing.T) {
 	equal(t, "after resume", a.value(t, f.prod, "a"), "2")
 
 	a.edit(t, f.prod, "a", "value", "by hand")
+	await(t, f.objects, f.namespaceOf(t, f.prod), "commands-a", func(d *api.BundleDeployment) bool { return d.Status.State == api.Modified })
 	f.run(t, 0, "sync", "bundle/commands-a")
 	f.run(t, 0, watch...)
 	equal(t, "after sync", a.value(t, f.prod, "a"), "2")

@@ -2,7 +2,10 @@ package hub
 
 import (
 	"encoding/base64"
+	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -53,6 +56,7 @@ func (f *fleet) shards(t *testing.T) {
 	f.kubectl(t, "label", "gitrepo", "sharded", api.FleetShardLabel+"=blue")
 	waiting := await(t, f.objects, workspace, "sharded", func(r *api.GitRepo) bool { return r.Status.Display.State == "WaitShard" })
 	contains(t, waiting.Status.Display.Message, "--shard=blue")
+	awaitLetGo(t, f.hub)
 	change("2")
 	busy := f.startBusyServer(t)
 	blue := f.hub.Cluster.StartHub(t, "--shard", "blue", "--leader-elect=true", "--qps", "200", "--concurrency", "3", "--kubeconfig", busy.kubeconfig)
@@ -71,6 +75,7 @@ func (f *fleet) shards(t *testing.T) {
 
 	f.kubectl(t, "label", "gitrepo", "sharded", api.FleetShardLabel+"-")
 	servedBy("")
+	awaitLetGo(t, blue)
 	f.kubectl(t, "label", "gitrepo", "sharded", api.ShardLabel+"=blue")
 	servedBy("blue")
 	blue.Daemon.Stop(t)
@@ -92,6 +97,21 @@ func (f *fleet) shards(t *testing.T) {
 	for _, s := range f.sites {
 		awaitGone[corev1.Secret](t, f.objects, f.namespaceOf(t, s), grant.SharedName("sharded"))
 	}
+}
+
+// awaitLetGo waits until a hub has heard that the GitRepo is another's, and has ended its last poll.
+func awaitLetGo(t *testing.T, hub *harness.Hub) {
+	t.Helper()
+	harness.Eventually(t, func() error {
+		response, err := http.Get(hub.URL + "/metrics")
+		must(t, err)
+		metrics, err := io.ReadAll(response.Body)
+		must(t, errors.Join(err, response.Body.Close()))
+		if contains(t, string(metrics), "plumbline_"); strings.Contains(string(metrics), `plumbline_repo_fetch_errors_total{repo="`+workspace+`/sharded"}`) {
+			return errors.New("the hub still polls the repository")
+		}
+		return nil
+	})
 }
 
 // awaitSum waits until a Cluster counts each of its deployments once.

@@ -123,10 +123,28 @@ func (f *fleet) heartbeat(t *testing.T, s *site) {
 	await(t, f.objects, last.Namespace, last.Name, func(l *coordinationv1.Lease) bool { return !l.Spec.RenewTime.Equal(last.Spec.RenewTime) })
 }
 
+// awaitRest waits until every sum counts all deployments as ready, and then for a whole heartbeat of
+// dev, in which the events follow. It returns just after a beat.
+func (f *fleet) awaitRest(t *testing.T) {
+	t.Helper()
+	total := 0
+	for _, s := range f.sites {
+		total += await(t, f.objects, workspace, s.name, func(c *api.Cluster) bool {
+			var all api.BundleDeploymentList
+			must(t, f.objects.List(t.Context(), &all, client.InNamespace(c.Status.Namespace)))
+			return c.Status.Summary.Ready == len(all.Items) && c.Status.Summary.DesiredReady == len(all.Items)
+		}).Status.Summary.Ready
+	}
+	await(t, f.objects, workspace, "default", func(g *api.ClusterGroup) bool {
+		return g.Status.Display.ReadyClusters == "3/3" && g.Status.Summary.Ready == total
+	})
+	f.heartbeat(t, f.dev)
+	f.heartbeat(t, f.dev)
+}
+
 func (f *fleet) idle(t *testing.T) {
 	f.deploy(t, "idle", folders("a"))
-	await(t, f.objects, workspace, "default", func(g *api.ClusterGroup) bool { return g.Status.Display.ReadyClusters == "3/3" })
-	f.heartbeat(t, f.dev)
+	f.awaitRest(t)
 	// The audit logs hold the hub's requests, and those of the agents to their own clusters. Versions show the rest.
 	traces := func() map[string]string {
 		found := map[string]string{

@@ -4,14 +4,12 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-
-	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 )
 
 // fewWrites counts the hub's writes in its audit log. The agents' show in the deployments' versions.
 func (f *fleet) fewWrites(t *testing.T) {
 	a := f.deploy(t, "counted", folders("a", "b"))
-	await(t, f.objects, workspace, "default", func(g *api.ClusterGroup) bool { return g.Status.Display.ReadyClusters == "3/3" })
+	f.awaitRest(t)
 	versions := func() (all string) {
 		for _, s := range f.sites {
 			all += a.deployment(t, s, "b").ResourceVersion + " "
@@ -24,6 +22,8 @@ func (f *fleet) fewWrites(t *testing.T) {
 
 	f.dev.Daemon.Stop(t)
 	f.dev.Start(f.owner)
+	f.heartbeat(t, f.dev)
+	f.heartbeat(t, f.dev)
 	a.Commit(t, map[string]string{"a/map.yaml": configMap("a", "2")})
 	a.awaitReady(t)
 	requests, err := f.hub.Cluster.Requests()

@@ -188,7 +188,7 @@ func guards(t *testing.T, s *site, _ tab) {
 	checkNotPaused(t, s)
 
 	// A second replica honours the first one's session, because cookies do not tell ports apart.
-	replica := addressOf(t, s.hub.StartDaemon(t, "hub", "--listen", "127.0.0.1:0"))
+	replica := s.hub.StartDaemon(t, "hub", "--listen", "127.0.0.1:0").URL(t)
 	v.get(t, replica+"/n/"+workspace).expect(t, http.StatusOK)
 
 	signIn := newVisitor(t).post(t, replica+"/signin", url.Values{"token": {s.operator}, "next": {"//other.example/"}}, "X-Forwarded-Proto: https").expect(t, http.StatusSeeOther)

@@ -112,8 +112,3 @@ func logged(t *testing.T, d *harness.Daemon, pattern string) (found string) {
 	})
 	return found
 }
-
-func addressOf(t *testing.T, d *harness.Daemon) string {
-	t.Helper()
-	return "http://" + logged(t, d, `listening.*?(127\.0\.0\.1:\d+)`)
-}

@@ -189,7 +189,7 @@ func standalone(t *testing.T, s *site, b tab) {
 	server, plumbline := proxy.Start(t, cluster.Config(controlplane.Agent)), cluster.Plumbline(t)
 	plumbline.Kubeconfig = server.Kubeconfig
 	agent := plumbline.StartDaemon(t, "agent", "-n", "solo", "--listen", "127.0.0.1:0", "--poll-interval", "250ms")
-	b.signIn(t, addressOf(t, agent), token)
+	b.signIn(t, agent.URL(t), token)
 	b.sees(t, "#empty", "Nothing is deployed from solo")
 	b.look(t, "empty")
 

@@ -15,8 +15,9 @@ const (
 	inSync   = "in-sync"
 	modified = "modified"
 	failed   = "error"
-	anyState = ""
 )
+
+func anyVerdict(verdict) error { return nil }
 
 // settle is how long a daemon has to react before each look.
 const settle = time.Second
@@ -59,7 +60,8 @@ func sortedSet(items []string) []string { return slices.Compact(slices.Sorted(sl
 // looker is one way of running the agent.
 type looker interface {
 	// look lets the agent handle the newest commit and the cluster as it is now.
-	look(t *testing.T, hopingFor string) verdict
+	// A daemon has its time to reach a verdict that ready accepts.
+	look(t *testing.T, ready func(verdict) error) verdict
 	watches() bool
 }
 
@@ -67,7 +69,7 @@ type once struct{ agent *harness.Agent }
 
 func (once) watches() bool { return false }
 
-func (o once) look(t *testing.T, _ string) verdict {
+func (o once) look(t *testing.T, _ func(verdict) error) verdict {
 	must(t, os.RemoveAll(o.agent.CacheDir))
 	result := o.agent.Once(t)
 	status, err := o.agent.TryStatus(t.Context())
@@ -91,7 +93,7 @@ type daemon struct {
 
 func (*daemon) watches() bool { return true }
 
-func (d *daemon) look(t *testing.T, hopingFor string) verdict {
+func (d *daemon) look(t *testing.T, ready func(verdict) error) verdict {
 	if d.process == nil {
 		d.process = d.agent.Start(t)
 	}
@@ -109,7 +111,7 @@ func (d *daemon) look(t *testing.T, hopingFor string) verdict {
 		if err != nil {
 			continue
 		}
-		if v := summarize(status); hopingFor == anyState || v.state == hopingFor {
+		if v := summarize(status); ready(v) == nil {
 			return v
 		}
 	}

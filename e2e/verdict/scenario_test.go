@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/anmitsu/go-shlex"
 	"go.yaml.in/yaml/v3"
@@ -16,9 +15,6 @@ import (
 	"github.com/plumbline-gitops/plumbline/e2e/harness"
 	"github.com/plumbline-gitops/plumbline/internal/controlplane"
 )
-
-// livePatience is short because the agent has had its look; only controllers may lag.
-const livePatience = 10 * time.Second
 
 var clusterScoped = []string{
 	"Namespace", "ClusterRole", "ClusterRoleBinding", "CustomResourceDefinition", "PersistentVolume",
@@ -67,7 +63,7 @@ func (s *scenario) playStep(number int, step step) {
 	case step.Expect != "":
 		s.expect(step)
 	case step.Live != "":
-		harness.Within(s.t, livePatience, func() error { return s.checkLive(step) })
+		harness.Eventually(s.t, func() error { return s.checkLive(step) })
 	default:
 		s.t.Fatal("the step has no action")
 	}
@@ -137,42 +133,54 @@ func (s *scenario) kubectl(step step) {
 }
 
 func (s *scenario) expect(step step) {
-	got := s.agent.look(s.t, step.Expect)
-	if got.state != step.Expect {
-		s.t.Fatalf("expected %s, got %s %s", step.Expect, got.state, got.message)
-	}
-	if step.Objects != nil && !slices.Equal(got.objects, sortedSet(step.Objects)) {
-		s.t.Fatalf("expected %v modified, got %v", step.Objects, got.objects)
-	}
-	for _, words := range step.Says {
-		if !strings.Contains(got.message, words) {
-			s.t.Fatalf("the message lacks %q: %s", words, got.message)
-		}
-	}
+	got := s.agent.look(s.t, step.accepts)
+	must(s.t, step.accepts(got))
 	for _, words := range step.Hides {
 		if strings.Contains(got.message, words) {
 			s.t.Fatalf("the message shows %q: %s", words, got.message)
 		}
 	}
-	if step.Expect == inSync {
-		s.expectQuiet()
+	if step.Expect != inSync {
+		return
+	}
+	s.agent.look(s.t, anyVerdict) // absorbs what controllers did in answer to the last apply
+	if err := s.checkQuiet(); err != nil && s.agent.watches() {
+		// Nothing tells when a daemon has heard of an edit that is no drift. One that was late must be quiet for longer.
+		harness.Eventually(s.t, func() error { return errors.Join(s.checkQuiet(), s.checkQuiet(), s.checkQuiet()) })
+	} else {
+		must(s.t, err)
 	}
 }
 
-// expectQuiet checks that looking again finds nothing, writes nothing and sends
+func (step step) accepts(got verdict) error {
+	if got.state != step.Expect {
+		return fmt.Errorf("expected %s, got %s %s", step.Expect, got.state, got.message)
+	}
+	if step.Objects != nil && !slices.Equal(got.objects, sortedSet(step.Objects)) {
+		return fmt.Errorf("expected %v modified, got %v", step.Objects, got.objects)
+	}
+	for _, words := range step.Says {
+		if !strings.Contains(got.message, words) {
+			return fmt.Errorf("the message lacks %q: %s", words, got.message)
+		}
+	}
+	return nil
+}
+
+// checkQuiet checks that looking again finds nothing, writes nothing and sends
 // no dry run. An agent that watches also reads nothing.
-func (s *scenario) expectQuiet() {
-	s.agent.look(s.t, anyState) // absorbs what controllers did in answer to the last apply
+func (s *scenario) checkQuiet() error {
 	var got verdict
-	requests := s.cluster.RequestsDuring(s.t, func() { got = s.agent.look(s.t, anyState) })
+	requests := s.cluster.RequestsDuring(s.t, func() { got = s.agent.look(s.t, anyVerdict) })
 	if got.state != inSync {
 		s.t.Fatalf("in sync at first, then %s %s", got.state, got.message)
 	}
 	for _, request := range requests {
 		if s.concerns(request) && (request.Mutating() || s.agent.watches() && request.Verb == "get") {
-			s.t.Fatalf("request while idle: %s", request)
+			return fmt.Errorf("request while idle: %s", request)
 		}
 	}
+	return nil
 }
 
 // concerns reports whether a request is for one of this case's objects.

@@ -1,15 +1,31 @@
 package main
 
 import (
+	"errors"
 	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/plumbline-gitops/plumbline/e2e/harness"
 )
 
+// slowerExample copies the example with a longer soak, so that a busy machine too sees the canary alone.
+func slowerExample(t *testing.T) string {
+	dir := filepath.Join(t.TempDir(), "shop")
+	options := filepath.Join(dir, "web", "fleet.yaml")
+	copyErr := os.CopyFS(dir, os.DirFS("../../examples/shop"))
+	text, readErr := os.ReadFile(options)
+	slower := regexp.MustCompile(`minReadySeconds: \d+`).ReplaceAll(text, []byte("minReadySeconds: 8"))
+	if err := errors.Join(copyErr, readErr, os.WriteFile(options, slower, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}
+
 func TestTourShowsWhatItPromisesAndCleansUp(t *testing.T) {
-	args := []string{"--exit-after-tour", "--binary", harness.Binary(t), "--example", "../../examples/shop"}
+	args := []string{"--exit-after-tour", "--binary", harness.Binary(t), "--example", slowerExample(t)}
 	scratch := t.TempDir()
 	t.Setenv("TMPDIR", scratch)
 	var out strings.Builder

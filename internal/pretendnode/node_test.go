@@ -35,6 +35,7 @@ func TestWorkloadsGetTheirStatusFromTheRealControllers(t *testing.T) {
 	await("wait daemonset/logs --for=jsonpath={.status.numberReady}=1")
 	await("wait job/good --for=condition=Complete")
 	await("wait job/bad --for=condition=Failed")
+	await("wait deployment/crashing --for=jsonpath={.status.replicas}=1")
 	await("wait pod -l app=crashing --for=jsonpath={.status.containerStatuses[0].state.waiting.reason}=CrashLoopBackOff")
 	await("wait deployment/crashing --for=condition=Available=false")
 

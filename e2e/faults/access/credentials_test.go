@@ -125,7 +125,7 @@ func awaitLog(s *stage.Stage, d *harness.Daemon, pattern string) {
 func (x *search) refusedSignIn(p *proxy.Proxy, listener *harness.Daemon) {
 	token := x.word("sign-in token")
 	said := quoteTokens(p, func(call *proxy.Call) bool { return strings.HasSuffix(call.HTTP.Header.Get("Authorization"), token) })
-	code, page := visit(x.Stage, newBrowser(x.Stage), addressOf(x.Stage, listener)+"/signin", url.Values{"token": {token}})
+	code, page := visit(x.Stage, newBrowser(x.Stage), listener.URL(x)+"/signin", url.Values{"token": {token}})
 	x.Must(stage.Same(code, http.StatusServiceUnavailable))
 	x.clean("the sign-in page", page)
 	awaitLog(x.Stage, listener, "cannot sign a visitor in.*"+tattled)
@@ -214,12 +214,13 @@ func hubHidesSecrets(s *stage.Stage, hub watchedHub, webhook *tattler) {
 	name := x.plantValues("1")
 	s.Commit(valuesChart(""))
 	s.Commit(x.secretsInGit("1"))
-	allow := webhook.refuse("/shared-")
+	said, allow := webhook.refuse("/shared-")
 	s.Apply(secret("$WORKSPACE", "git", map[string]string{"username": "robot", "password": password}),
 		secret("$WORKSPACE", "hook", map[string]string{"gitlab": x.word("webhook secret")}),
 		s.GitRepo("clientSecretName: git", "shareCredentials: true", "webhookSecret: hook"))
 	awaitLog(s, hub.Daemon, "webhook.*denied.*"+tattled)
-	x.holds(allow(), "shared password")
+	allow()
+	x.holds(said.String(), "shared password")
 	s.AwaitReady()
 
 	for given, want := range map[string]int{x.markers["webhook secret"]: http.StatusAccepted, x.word("wrong webhook secret"): http.StatusUnauthorized} {

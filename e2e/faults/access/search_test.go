@@ -136,7 +136,11 @@ func (x *search) clean(where, text string) {
 // holds shows that the search can fail: it finds these markers where they do belong.
 func (x *search) holds(text string, what ...string) {
 	x.Helper()
-	x.Must(stage.Contains(strings.Join(x.in(text), "\n"), what...))
+	x.Must(x.finds(text, what...))
+}
+
+func (x *search) finds(text string, what ...string) error {
+	return stage.Contains(strings.Join(x.in(text), "\n"), what...)
 }
 
 // run searches a command's output, and returns it.
@@ -168,11 +172,11 @@ func (x *search) everywhere(listener *harness.Daemon, bundles ...string) {
 		}
 	}
 	for _, d := range x.daemons {
-		_, metrics := visit(x.Stage, http.DefaultClient, addressOf(x.Stage, d)+"/metrics", nil)
+		_, metrics := visit(x.Stage, http.DefaultClient, d.URL(x)+"/metrics", nil)
 		x.Must(stage.Contains(metrics, "plumbline_"))
 		x.clean("the metrics", metrics)
 	}
-	site, browser := addressOf(x.Stage, listener), newBrowser(x.Stage)
+	site, browser := listener.URL(x), newBrowser(x.Stage)
 	code, page := visit(x.Stage, browser, site+"/signin", url.Values{"token": {x.token}})
 	x.Must(stage.Same(code, http.StatusOK))
 	x.clean("the first page", page)
@@ -181,21 +185,17 @@ func (x *search) everywhere(listener *harness.Daemon, bundles ...string) {
 	for todo := []string{"/n/" + x.Workspace}; len(todo) > 0 && len(seen) < 80; todo = todo[1:] {
 		if path := todo[0]; !seen[path] {
 			seen[path] = true
-			_, page := visit(x.Stage, browser, site+path, nil)
-			x.clean("the page "+path, html.UnescapeString(page))
+			harness.Eventually(x, func() error {
+				_, page = visit(x.Stage, browser, site+path, nil)
+				x.clean("the page "+path, html.UnescapeString(page))
+				return stage.Same(strings.Contains(page, `id="loading"`), false)
+			})
 			for _, link := range links.FindAllStringSubmatch(page, -1) {
 				todo = append(todo, html.UnescapeString(link[1]))
 			}
 		}
 	}
 	x.Must(stage.Contains(strings.Join(slices.Collect(maps.Keys(seen)), " "), append(bundles, "/repos/shop")...))
-}
-
-var listening = regexp.MustCompile(`listening.*?(127\.0\.0\.1:\d+)`)
-
-func addressOf(s *stage.Stage, d *harness.Daemon) string {
-	harness.Eventually(s, func() error { return stage.Same(listening.MatchString(d.Log()), true) })
-	return "http://" + listening.FindStringSubmatch(d.Log())[1]
 }
 
 func newBrowser(s *stage.Stage) *http.Client {
@@ -240,6 +240,12 @@ func (t *transcript) say(text string) string {
 		t.text.WriteString(text + "\n")
 	}
 	return text
+}
+
+func (t *transcript) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.text.String()
 }
 
 // take returns what was said since the last call.

@@ -76,12 +76,13 @@ func valuesStayHidden(s *stage.Stage, webhook *tattler) {
 	// refused has the webhook refuse something that a change brings, and then allow it.
 	refused := func(matching, bundle string, change func(), quoted ...string) {
 		s.Helper()
-		allow := webhook.refuse(s.Expand(matching))
+		said, allow := webhook.refuse(s.Expand(matching))
 		change()
+		harness.Eventually(s, func() error { return x.finds(said.String(), quoted...) }) // A write of the step before may be refused first.
 		s.AwaitBundle(bundle, api.ErrApplied, tattled)
 		x.stored()
 		x.run(diff + s.Git.Dir)
-		x.holds(allow(), quoted...)
+		allow()
 		s.Commit(stage.Files{"plain/fleet.yaml": "defaultNamespace: $NS\nlabels: {at: at" + s.Head + "}\n"}) // This ends the wait for a retry.
 		stage.Await(s, status.Ref("BundleDeployment", s.Home, bundle), func(d *api.BundleDeployment) error { return stage.Same(d.Status.State != api.ErrApplied, true) })
 	}

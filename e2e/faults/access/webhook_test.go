@@ -44,14 +44,11 @@ func startWebhook(t *testing.T, cluster *harness.Cluster) *tattler {
 	return w
 }
 
-// refuse returns what ends the refusals, and returns their text.
-func (w *tattler) refuse(matching string) (allow func() string) {
-	said := &transcript{}
+// refuse returns the text of the refusals, and what ends them.
+func (w *tattler) refuse(matching string) (said *transcript, allow func()) {
+	said = &transcript{}
 	w.refusals.Store(matching, said)
-	return func() string {
-		w.refusals.Delete(matching)
-		return said.take()
-	}
+	return said, func() { w.refusals.Delete(matching) }
 }
 
 func (w *tattler) ServeHTTP(out http.ResponseWriter, r *http.Request) {

@@ -82,10 +82,13 @@ func must(t *testing.T, err error) {
 	}
 }
 
+// judging is long, because no bundle is applied until each of the bad ones has run into its limit.
+const judging = 3 * harness.Patience
+
 // judge waits until every bundle has the outcome that its attempt names.
 func judge(t *testing.T, p harness.Plumbline, repo, commit string, attempts map[string]attempt) {
 	t.Helper()
-	harness.Within(t, 2*harness.Patience, func() error {
+	harness.Within(t, judging, func() error {
 		status, err := p.Status(t.Context(), "--name", repo)
 		if err != nil || !status.At(commit) {
 			return fmt.Errorf("no status for the commit: %+v, %w", status.Repos, err)
@@ -96,7 +99,8 @@ func judge(t *testing.T, p harness.Plumbline, repo, commit string, attempts map[
 			b := status.Bundle(repo + "-" + dir)
 			if a.says == "" && !b.InSync() || a.says != "" && (b.State != "ErrApplied" || !strings.Contains(b.Message, a.says)) {
 				wrong = append(wrong, fmt.Sprintf("%s is %s, with %q; want %q", dir, b.State, b.Message, a.says))
-				settled = settled && (b.State == "ErrApplied" || b.InSync())
+				// A late garbage collection can reach the memory limit before another. The retry decides.
+				settled = settled && (b.State == "ErrApplied" && !strings.Contains(b.Message, "stopped at the memory limit") || b.InSync())
 			}
 		}
 		if len(wrong) > 0 && settled {

@@ -142,7 +142,7 @@ func sizes(t *testing.T, cluster *harness.Cluster) {
 	judge(t, p, "sizes", repo.Head, attempts)
 
 	repo.Commit(t, flatten(good("sizes", "2")))
-	harness.Eventually(t, func() error {
+	harness.Within(t, judging, func() error {
 		if got := cluster.MustKubectl(t, "get", "configmap", "sizes-raw", "sizes-chart", "sizes-kustomize", "-o", "jsonpath={.items[*].data.v}"); got != "2 2 2" {
 			return fmt.Errorf("the good bundles have %q", got)
 		}

@@ -3,7 +3,6 @@ package input_test
 import (
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -12,13 +11,9 @@ import (
 )
 
 func requests(t *testing.T, cluster *harness.Cluster) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	address := listener.Addr().String()
-	must(t, listener.Close())
-	inNamespace(t, cluster, "requests").StartDaemon(t, "hub", "--listen", address, "--max-form-size", "1Ki", "--max-sign-in-rate", "1")
+	address := inNamespace(t, cluster, "requests").StartDaemon(t, "hub", "--listen", "127.0.0.1:0", "--max-form-size", "1Ki", "--max-sign-in-rate", "1").URL(t)
 	post := func(path string, size, code int, says string) error {
-		answer, err := http.Post("http://"+address+path, "application/x-www-form-urlencoded", strings.NewReader(strings.Repeat("x", size))) //nolint:noctx // The hub ends with the test.
+		answer, err := http.Post(address+path, "application/x-www-form-urlencoded", strings.NewReader(strings.Repeat("x", size))) //nolint:noctx // The hub ends with the test.
 		if err != nil {
 			return err
 		}

@@ -20,9 +20,11 @@ import (
 
 // repo is a repository that is written in this process, because git would cost more than the agent.
 type repo struct {
-	t      *testing.T
-	dir    string
-	store  *filesystem.Storage
+	t     *testing.T
+	dir   string
+	store *filesystem.Storage
+	// nudges is in a comment of every bundle, so raising it wakes them all.
+	nudges int
 	stored map[plumbing.Hash]bool
 	head   plumbing.Hash
 }
@@ -59,7 +61,9 @@ func (r *repo) tree(files map[string]string) plumbing.Hash {
 func (r *repo) commit(namespace string, folders map[string]*folder) {
 	var root gitobject.Tree
 	for _, name := range sorted(folders) {
-		root.Entries = append(root.Entries, gitobject.TreeEntry{Name: name, Mode: filemode.Dir, Hash: r.tree(folders[name].files(namespace))})
+		files := folders[name].files(namespace)
+		files["fleet.yaml"] += fmt.Sprintf("# Nudge %d\n", r.nudges)
+		root.Entries = append(root.Entries, gitobject.TreeEntry{Name: name, Mode: filemode.Dir, Hash: r.tree(files)})
 	}
 	author := gitobject.Signature{Name: "Plumbline", Email: "plumbline@example.com", When: time.Now()}
 	commit := gitobject.Commit{Author: author, Committer: author, Message: "Take a step", TreeHash: r.put(root.Encode)}

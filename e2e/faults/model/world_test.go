@@ -176,12 +176,13 @@ func (w *world) play(s step) error {
 	if err := w.await(); err != nil {
 		return err
 	}
-	// What matched may be a status from before the step. An empty commit makes the agent judge every
+	// What matched may be a status from before the step. A new comment makes the agent judge every
 	// bundle and say when it has. It comes second, so that it cannot wake an agent that missed the step.
 	if s.crashAfter > 0 || !s.commit && (s.down != 0 || len(w.now.written) > 0 || reflect.DeepEqual(before.verdicts(), w.now.verdicts())) {
+		w.repo.nudges++
 		w.repo.commit(w.name, w.now.Git)
 		if err := w.await(); err != nil {
-			return fmt.Errorf("after an empty commit: %w", err)
+			return fmt.Errorf("after a commit of comments: %w", err)
 		}
 	}
 	w.remember()

@@ -244,5 +244,5 @@ func definitionDeleted(s *site) {
 	s.deletedOnly("removed")
 	s.neverClaimed("watched", "edited modified", "first missing")
 	s.neverClaimed("corrected", "second missing")
-	s.neverClaimed("changing", "third missing", "third modified")
+	s.neverClaimed("changing", "third missing", "third modified", "removed extra")
 }

@@ -99,7 +99,7 @@ cases:
       - expect: in-sync
       - kubectl: delete secret login
       - kubectl: create secret generic login --type=example.com/other --from-literal=password=their-password
-      - {expect: modified, objects: [Secret/login], hides: [missing, their-password, dGhlaXItcGFzc3dvcmQ, Zmlyc3QtcGFzc3dvcmQ]}
+      - {expect: modified, objects: [Secret/login], says: [type], hides: [missing, their-password, dGhlaXItcGFzc3dvcmQ, Zmlyc3QtcGFzc3dvcmQ]}
       - commit: {fleet.yaml: {correctDrift: {enabled: true, force: true}}}
       - expect: in-sync
       - {live: secret/login, has: {/type: Opaque}}
