@@ -45,6 +45,8 @@ func TestFleet(t *testing.T) {
 			"moved-object-keeps-its-uid":      f.movedObject,
 			"rolled-back-move-keeps-its-uid":  f.rolledBackMove,
 			"skipped-move-keeps-its-uid":      f.skippedMove,
+			"latecomer-keeps-a-moved-object":  f.moveBeforeJoining,
+			"relabelled-cluster-still-prunes": f.relabelledCluster,
 			"credentials-are-shared-if-asked": f.sharing,
 			"agent-is-confined":               f.confinement,
 			"token-works-once-and-expires":    f.tokens,

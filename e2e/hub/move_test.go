@@ -56,6 +56,47 @@ func (f *fleet) rolledBackMove(t *testing.T) {
 	f.kubectl(t, "delete", "gitrepo", a.name)
 }
 
+// moveBeforeJoining rolls a move back on a cluster that has only seen its outcome.
+func (f *fleet) moveBeforeJoining(t *testing.T) {
+	files := folders("from", "to")
+	files["from/moved.yaml"] = configMap("moved", "1")
+	a := f.deploy(t, "latecomer", files, "targets: [{clusterName: test}]")
+	a.Remove(t, "from/moved.yaml")
+	a.Commit(t, map[string]string{"to/moved.yaml": configMap("moved", "2")})
+	a.awaitReady(t)
+	f.kubectl(t, "patch", "gitrepo", a.name, "--type=merge", "-p", `{"spec":{"targets":[{"clusterName":"test"},{"clusterName":"prod"}]}}`)
+	uid := a.awaitValue(t, f.prod, "moved", "2").UID
+	a.awaitReady(t)
+
+	f.run(t, 0, "rollback", "bundle/latecomer-to")
+	a.awaitKept(t, "to", "latecomer-from, which has since been granted a later commit")
+	f.run(t, 0, "rollback", "bundle/latecomer-from")
+	equal(t, "UID", a.awaitValue(t, f.prod, "moved", "1").UID, uid)
+	f.kubectl(t, "delete", "gitrepo", a.name)
+}
+
+// relabelledCluster gives one bundle a new grant, while another has one with the cluster's old description.
+func (f *fleet) relabelledCluster(t *testing.T) {
+	files := folders("keeper", "sized")
+	const claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}"
+	files["sized/fleet.yaml"] = "targetCustomizations: [{name: large, clusterSelector: {matchLabels: {size: large}}, yaml: {overlays: [large]}}]\n"
+	files["sized/overlays/large/map.yaml"] = configMap("sized", "large")
+	a := f.deploy(t, "relabelled", files, "targets: [{clusterName: prod}]")
+	a.Commit(t, map[string]string{"keeper/claim.yaml": claim})
+	await(t, f.prod.objects, a.name, "data", func(*corev1.PersistentVolumeClaim) bool { return true })
+	a.Remove(t, "keeper/claim.yaml")
+	a.Commit(t, nil)
+	a.awaitReady(t)
+	a.Commit(t, map[string]string{"sized/map.yaml": configMap("sized", "2")})
+	a.awaitReady(t)
+	f.kubectl(t, "label", "cluster", "prod", "size=large")
+	a.awaitValue(t, f.prod, "sized", "large")
+
+	f.prod.Cluster.MustKubectl(t, "-n", a.name, "annotate", "pvc", "data", "plumbline.dev/prune=true")
+	await(t, f.prod.objects, a.name, "data", func(c *corev1.PersistentVolumeClaim) bool { return c.DeletionTimestamp != nil })
+	f.kubectl(t, "delete", "gitrepo", a.name)
+}
+
 // skippedMove moves two objects to a bundle that is never granted that commit.
 func (f *fleet) skippedMove(t *testing.T) {
 	both := configMap("moved", "1") + "---\n" + configMap("dropped", "1")

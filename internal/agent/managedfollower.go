@@ -76,7 +76,7 @@ func (f *follower) run(ctx context.Context, name string) error {
 			return nil
 		}
 		f.repo.bindGrants(deployments)
-		assignments, err := reader.read(ctx, deployments)
+		assignments, err := reader.read(ctx, deployments, f.repo.restingWants)
 		if ctx.Err() == nil {
 			f.assign(assignments, false)
 			local.Sweep()

@@ -50,8 +50,8 @@ func (m *managed) newGrantReader(name string, local, hub *kube.View) *grantReade
 }
 
 // read returns an assignment for each deployment, and an error if any is to be read again later.
-// An assignment keeps its want for as long as nothing about it changes.
-func (r *grantReader) read(ctx context.Context, deployments []upstream.Deployment) (map[string]assignment, error) {
+// An assignment keeps its want for as long as nothing about it changes. resting is repository.restingWants.
+func (r *grantReader) read(ctx context.Context, deployments []upstream.Deployment, resting func() map[string]*want) (map[string]assignment, error) {
 	r.shared = map[string]any{}
 	var newest *api.Grant
 	for _, d := range deployments {
@@ -68,11 +68,14 @@ func (r *grantReader) read(ctx context.Context, deployments []upstream.Deploymen
 		}
 	}
 	r.known, r.shared = known, nil
-	cycles, assignments := depend.Cycles(options), map[string]assignment{}
+	cycles, atRest, assignments := depend.Cycles(options), resting(), map[string]assignment{}
 	for name, read := range known {
 		if read.scan != nil {
 			w := *read.want
-			if w.skew, w.cycle = r.skewOf(ctx, name), nil; cycles[name] != nil {
+			if atRest[name] != read.want {
+				w.skew = r.skewOf(ctx, name)
+			}
+			if w.cycle = nil; cycles[name] != nil {
 				w.cycle = cycles[name]
 			}
 			if !w.skew.equal(read.want.skew) || !reflect.DeepEqual(w.cycle, read.want.cycle) {

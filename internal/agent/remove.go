@@ -3,12 +3,10 @@ package agent
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/plumbline-gitops/plumbline/internal/apply"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
-	"github.com/plumbline-gitops/plumbline/internal/record"
 )
 
 var errEmptyRepository = errors.New("the repository renders no object, and so would delete all that it has; if that is meant, set allowEmpty")
@@ -86,7 +84,7 @@ func (u *unit) repositoryIsEmpty() (empty bool) {
 }
 
 func (u *unit) prune(ctx context.Context, t *turn) {
-	if !slices.ContainsFunc(slices.Collect(maps.Values(u.Record.Inventory)), func(e record.Entry) bool { return e.Retired }) {
+	if !u.Record.Inventory.HasRetired() {
 		u.retries.prune = backoff{}
 		return
 	}

@@ -25,7 +25,9 @@ func (s skew) equal(other skew) bool {
 // skewOf compares the grants with the newest known commit that gives the bundle what it has.
 func (r *grantReader) skewOf(ctx context.Context, name string) skew {
 	own := r.known[name]
-	cluster, at := grant.NewRecipient(own.grant.Cluster), own
+	// A grant that a change to the cluster leaves alone keeps the old description.
+	latest := slices.MaxFunc(slices.Collect(maps.Values(r.known)), func(a, b *reading) int { return a.grant.Issued.Compare(b.grant.Issued.Time) })
+	cluster, at := grant.NewRecipient(latest.grant.Cluster), own
 	for _, other := range slices.Sorted(maps.Keys(r.known)) {
 		if theirs := r.known[other]; theirs.scan != nil && theirs.isAfter(at) && own.has(theirs.scan.OfferTo(ctx, name, cluster)) {
 			at = theirs
@@ -43,6 +45,16 @@ func (r *grantReader) skewOf(ctx context.Context, name string) skew {
 		}
 	}
 	return s
+}
+
+// restingWants returns the applied wants that leave nothing to prune, and wait for no other bundle.
+// A new skew would only cost their units a turn.
+func (r *repository) restingWants() map[string]*want {
+	resting, all := r.appliedWants(), r.allFacts()
+	maps.DeleteFunc(resting, func(name string, w *want) bool {
+		return len(w.skew.behind)+len(w.skew.ahead) > 0 || all[name].Inventory.HasRetired()
+	})
+	return resting
 }
 
 func (r *reading) isAfter(other *reading) bool { return other.grant.Seen.Before(&r.grant.Seen) }

@@ -37,6 +37,9 @@ func (b *Bundle) BeginRemoval(ctx context.Context) error {
 		if i := slices.IndexFunc(neighbours, func(n Neighbour) bool { return n.Wants == nil }); i >= 0 {
 			return &WaitError{For: "bundle " + neighbours[i].Name + " to render, because this bundle may have moved there"}
 		}
+		if len(b.Ahead) > 0 {
+			return &WaitError{For: "the later commit that bundle " + b.Ahead[0] + " has, because this bundle may have moved there and back"}
+		}
 		abandon(r)
 		r.Operation = &record.Operation{ID: rand.Text(), Event: deleteEvent, Hooks: r.DeleteHooks}
 		if err := b.Save(ctx); err != nil {

@@ -114,12 +114,13 @@ func (b *Bundle) noteIntent(t *task) {
 	b.Record.Inventory[id] = intent
 }
 
+// arrival is zero where the cluster cannot tell whether an earlier commit has the object too.
 func (b *Bundle) arrival(t *task) record.Arrival {
 	from := b.neighbourOn(t.Live)
 	switch {
 	case t.held != nil && (from == "" || b.Seen.IsZero()):
 		return t.held.Arrival
-	case b.Seen.IsZero():
+	case b.Seen.IsZero() || from == "" && (t.Live != nil || !b.Record.Installed):
 		return record.Arrival{}
 	}
 	return record.Arrival{Seen: b.Seen, From: from}

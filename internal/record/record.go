@@ -107,7 +107,7 @@ type Entry struct {
 	DeletePolicies []string `json:"deletePolicies,omitempty"`
 	// Unproven is set on a retired entry that comes from Record.Lost.
 	Unproven bool `json:"unproven,omitempty"`
-	// Arrival is set under a hub.
+	// Arrival is set under a hub, if it is known.
 	Arrival Arrival `json:"arrival,omitzero"`
 }
 
@@ -144,6 +144,16 @@ func (e Entry) Versions() []Manifest {
 
 // Inventory holds a bundle's entries. It is stored as a sorted list.
 type Inventory map[kube.ID]Entry
+
+// HasRetired reports whether any object has left the render.
+func (inv Inventory) HasRetired() bool {
+	for _, entry := range inv {
+		if entry.Retired {
+			return true
+		}
+	}
+	return false
+}
 
 // Sorted returns the entries in the order of their IDs.
 func (inv Inventory) Sorted() []Entry {
