@@ -21,8 +21,10 @@ func (f *fleet) laggingHub(t *testing.T) {
 	a := f.deploy(t, "lag", folders("a"), "targets: [{clusterName: prod}]", "shareCredentials: true")
 	f.kubectl(t, "label", "gitrepo", "lag", api.ShardLabel+"=slow")
 	await(t, f.objects, workspace, "lag", func(r *api.GitRepo) bool { return r.Status.Shard == "slow" && readyAt(a.Head)(r) })
+	defer f.kubectl(t, "delete", "gitrepo", "lag", "--timeout=1m")
 	namespace := f.namespaceOf(t, f.prod)
 	stall := func(resource string) (catchUp func()) {
+		f.wholeBeat(t) // The watch brings what was written so far.
 		match := func(r proxy.Request) bool { return r.Resource == resource }
 		equal(t, "there is a watch to stall", p.StallWatches(match) > 0, true)
 		return func() { p.DropWatches(match) }
@@ -57,7 +59,7 @@ func (f *fleet) laggingHub(t *testing.T) {
 	a.edit(t, f.prod, "a", "value", "1")
 	await(t, f.objects, workspace, "lag", readyAt(a.Head))
 	await(t, f.objects, namespace, "lag-a", func(d *api.BundleDeployment) bool { return d.Status.State == api.Ready })
-	f.heartbeat(t, f.prod)
+	f.wholeBeat(t)
 	catchUp()
 	awaitState(api.Ready)
 
@@ -74,7 +76,7 @@ func (f *fleet) laggingHub(t *testing.T) {
 	before := sent(adoption + namespace + "/lag-a")
 	f.hub.Cluster.MustKubectl(t, "label", "bundledeployment", "lag-a", api.ShardLabel+"=other", "--overwrite", "-n", namespace)
 	awaitMore(adoption+namespace+"/lag-a", before)
-	f.heartbeat(t, f.prod)
+	f.wholeBeat(t)
 	close(adopt)
 	await(t, f.objects, namespace, "lag-a", func(d *api.BundleDeployment) bool { return d.Labels[api.ShardLabel] == "slow" })
 	equal(t, "UID of the shared credentials", shared().UID, uid)
@@ -94,5 +96,4 @@ func (f *fleet) laggingHub(t *testing.T) {
 	equal(t, "granted while paused", a.deployment(t, f.prod, "a").Spec.Grant.Commit == a.Head, false)
 	catchUp()
 	a.awaitPhase(t, "a", api.Held)
-	f.kubectl(t, "delete", "gitrepo", "lag")
 }

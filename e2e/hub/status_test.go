@@ -123,8 +123,14 @@ func (f *fleet) heartbeat(t *testing.T, s *site) {
 	await(t, f.objects, last.Namespace, last.Name, func(l *coordinationv1.Lease) bool { return !l.Spec.RenewTime.Equal(last.Spec.RenewTime) })
 }
 
-// awaitRest waits until every sum counts all deployments as ready, and then for a whole heartbeat of
-// dev, in which the events follow. It returns just after a beat.
+// wholeBeat lets the time from one of dev's heartbeats to the next pass, and returns just after that.
+func (f *fleet) wholeBeat(t *testing.T) {
+	t.Helper()
+	f.heartbeat(t, f.dev)
+	f.heartbeat(t, f.dev)
+}
+
+// awaitRest waits until every sum counts all deployments as ready, and the events have had time to follow.
 func (f *fleet) awaitRest(t *testing.T) {
 	t.Helper()
 	total := 0
@@ -138,8 +144,7 @@ func (f *fleet) awaitRest(t *testing.T) {
 	await(t, f.objects, workspace, "default", func(g *api.ClusterGroup) bool {
 		return g.Status.Display.ReadyClusters == "3/3" && g.Status.Summary.Ready == total
 	})
-	f.heartbeat(t, f.dev)
-	f.heartbeat(t, f.dev)
+	f.wholeBeat(t)
 }
 
 func (f *fleet) idle(t *testing.T) {

@@ -22,8 +22,7 @@ func (f *fleet) fewWrites(t *testing.T) {
 
 	f.dev.Daemon.Stop(t)
 	f.dev.Start(f.owner)
-	f.heartbeat(t, f.dev)
-	f.heartbeat(t, f.dev)
+	f.wholeBeat(t)
 	a.Commit(t, map[string]string{"a/map.yaml": configMap("a", "2")})
 	a.awaitReady(t)
 	requests, err := f.hub.Cluster.Requests()

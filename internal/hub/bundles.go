@@ -147,7 +147,7 @@ func (r *bundles) reconcile(ctx context.Context, k key) (time.Duration, error) {
 	return again, errors.Join(m.write(ctx, r.Hub, b, p.changes), undecided)
 }
 
-// isCurrent asks the API server, so that no grant follows from a stale history or overtakes a pause.
+// isCurrent asks the API server, so that no grant follows from a stale history or overtakes a pause of either.
 func (r *bundles) isCurrent(ctx context.Context, b *api.Bundle, repo *api.GitRepo) (bool, error) {
 	freshBundle, freshRepo := &api.Bundle{}, &api.GitRepo{}
 	if err := r.server.Get(ctx, client.ObjectKeyFromObject(repo), freshRepo); err != nil || freshRepo.Generation != repo.Generation {

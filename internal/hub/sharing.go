@@ -66,10 +66,12 @@ func (s *sharing) reconcile(ctx context.Context, k key) (time.Duration, error) {
 	if !shares {
 		needy = nil
 	}
-	if err := s.withdraw(ctx, k, holders.Difference(needy).UnsortedList(), shares); err != nil {
+	strays, err := s.withdraw(ctx, k, holders.Difference(needy).UnsortedList(), shares)
+	if err != nil {
 		return 0, err
 	}
-	if s.holders.set(k, needy); len(needy) == 0 {
+	holders = needy.Union(strays)
+	if s.holders.set(k, holders); len(holders) == 0 {
 		s.holders.drop(k)
 	}
 	l := s.looks.current(repo)
@@ -90,17 +92,18 @@ func (s *sharing) reconcile(ctx context.Context, k key) (time.Duration, error) {
 	})
 }
 
-// withdraw deletes copies. It only forgets them if another hub now serves the GitRepo, or if that
-// still shares them with a deployment which has left the cache by its shard's label.
-func (s *sharing) withdraw(ctx context.Context, repo key, namespaces []string, shares bool) error {
+// withdraw deletes copies, or only forgets them if another hub now serves the GitRepo. While that
+// shares them, it keeps and returns those whose deployment has only left the cache, by its shard's label.
+func (s *sharing) withdraw(ctx context.Context, repo key, namespaces []string, shares bool) (strays sets.Set[string], err error) {
 	if len(namespaces) == 0 {
-		return nil
+		return nil, nil
 	}
 	moved, err := s.movedAway(ctx, repo)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return s.inParallel(len(namespaces), func(i int) error {
+	kept := make([]string, len(namespaces))
+	err = s.inParallel(len(namespaces), func(i int) error {
 		if s.given.drop(key{Namespace: namespaces[i], Name: repo.Name}); moved {
 			return nil
 		}
@@ -108,11 +111,13 @@ func (s *sharing) withdraw(ctx context.Context, repo key, namespaces []string, s
 			var list api.BundleDeploymentList
 			err := s.server.List(ctx, &list, client.InNamespace(namespaces[i]), client.MatchingLabels{api.RepoLabel: kube.LabelValue(repo.Name)})
 			if err != nil || slices.ContainsFunc(list.Items, func(d api.BundleDeployment) bool { return needsCredentials(&d) }) {
+				kept[i] = namespaces[i]
 				return err
 			}
 		}
 		return client.IgnoreNotFound(s.client.Delete(ctx, sharedSecret(namespaces[i], repo.Name)))
 	})
+	return sets.New(kept...).Delete(""), err
 }
 
 func sharedSecret(namespace, repo string) *corev1.Secret {
