@@ -30,6 +30,7 @@ type scenario struct {
 	agent     looker
 	files     map[string]any // what was last committed at each path
 	uids      map[string]any // each object's UID at its last check
+	edited    bool           // kubectl has run since the last verdict
 }
 
 func newScenario(t *testing.T, cluster *harness.Cluster, namespace string, newLooker func(*harness.Agent) looker) *scenario {
@@ -60,8 +61,10 @@ func (s *scenario) playStep(number int, step step) {
 		s.change(step)
 	case step.Kubectl != "":
 		s.kubectl(step)
+		s.edited = true
 	case step.Expect != "":
 		s.expect(step)
+		s.edited = false
 	case step.Live != "":
 		harness.Eventually(s.t, func() error { return s.checkLive(step) })
 	default:
@@ -144,11 +147,8 @@ func (s *scenario) expect(step step) {
 		return
 	}
 	s.agent.look(s.t, anyVerdict) // absorbs what controllers did in answer to the last apply
-	if err := s.checkQuiet(); err != nil && s.agent.watches() {
-		// Nothing tells when a daemon has heard of an edit that is no drift. One that was late must be quiet for longer.
+	if s.checkQuiet() != nil {    // It was late, and so must be quiet for longer.
 		harness.Eventually(s.t, func() error { return errors.Join(s.checkQuiet(), s.checkQuiet(), s.checkQuiet()) })
-	} else {
-		must(s.t, err)
 	}
 }
 
@@ -168,8 +168,9 @@ func (step step) accepts(got verdict) error {
 }
 
 // checkQuiet checks that looking again finds nothing, writes nothing and sends
-// no dry run. An agent that watches also reads nothing.
-func (s *scenario) checkQuiet() error {
+// no dry run. An agent that watches also reads nothing. Nothing tells when that has heard
+// of a change which is no drift, so what may be a late answer to one is returned, not fatal.
+func (s *scenario) checkQuiet() (late error) {
 	var got verdict
 	requests := s.cluster.RequestsDuring(s.t, func() { got = s.agent.look(s.t, anyVerdict) })
 	if got.state != inSync {
@@ -177,10 +178,13 @@ func (s *scenario) checkQuiet() error {
 	}
 	for _, request := range requests {
 		if s.concerns(request) && (request.Mutating() || s.agent.watches() && request.Verb == "get") {
-			return fmt.Errorf("request while idle: %s", request)
+			late = fmt.Errorf("request while idle: %s", request)
+			if writes := request.Mutating() && !request.DryRun; !s.agent.watches() || writes && !s.edited {
+				s.t.Fatal(late)
+			}
 		}
 	}
-	return nil
+	return late
 }
 
 // concerns reports whether a request is for one of this case's objects.
