@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 )
@@ -51,9 +52,15 @@ func (f *fleet) rolledBackMove(t *testing.T) {
 	f.run(t, 0, "rollback", "bundle/undone-to")
 	awaitGone[corev1.ConfigMap](t, f.prod.objects, a.name, "new")
 	a.awaitKept(t, "to", "came from bundle undone-from")
-	f.run(t, 0, "rollback", "bundle/undone-from")
-	equal(t, "UID", a.awaitValue(t, f.prod, "moved", "1").UID, uid)
-	f.kubectl(t, "delete", "gitrepo", a.name)
+	a.takeBack(t, uid)
+}
+
+// takeBack rolls the first bundle back too, which must find the object as it was, and ends the story.
+func (a *app) takeBack(t *testing.T, uid types.UID) {
+	t.Helper()
+	a.run(t, 0, "rollback", "bundle/"+a.name+"-from")
+	equal(t, "UID", a.awaitValue(t, a.prod, "moved", "1").UID, uid)
+	a.kubectl(t, "delete", "gitrepo", a.name)
 }
 
 // moveBeforeJoining rolls a move back on a cluster that has only seen its outcome.
@@ -70,9 +77,7 @@ func (f *fleet) moveBeforeJoining(t *testing.T) {
 
 	f.run(t, 0, "rollback", "bundle/latecomer-to")
 	a.awaitKept(t, "to", "latecomer-from, which has since been granted a later commit")
-	f.run(t, 0, "rollback", "bundle/latecomer-from")
-	equal(t, "UID", a.awaitValue(t, f.prod, "moved", "1").UID, uid)
-	f.kubectl(t, "delete", "gitrepo", a.name)
+	a.takeBack(t, uid)
 }
 
 // relabelledCluster gives one bundle a new grant, while another has one with the cluster's old description.
