@@ -12,13 +12,6 @@ import (
 	"github.com/plumbline-gitops/plumbline/e2e/harness"
 )
 
-// address returns the address that a daemon has announced with this message.
-func (s *site) address(daemon *harness.Daemon, message string) string {
-	s.Helper()
-	s.awaitLog(daemon, message)
-	return regexp.MustCompile(message + `"? address=(\S+)`).FindStringSubmatch(daemon.Log())[1]
-}
-
 func (s *site) fetch(url string) (int, string) {
 	s.Helper()
 	response, err := http.Get(url)
@@ -40,7 +33,7 @@ func (s *site) awaitEvent(event string) {
 func eventsAndMetrics(s *site) {
 	s.commit(files{"a.yaml": configMap("a", "1") + secret("login", "password: hunter2-marker")})
 	daemon := s.start("--listen", "127.0.0.1:0", "--metrics-listen", "127.0.0.1:0")
-	metrics := "http://" + s.address(daemon, "serving metrics") + "/metrics"
+	metrics := "http://" + daemon.Logged(s, `serving metrics" address=(\S+)`) + "/metrics"
 	awaitMetrics := func(lines ...string) (text string) {
 		s.Helper()
 		harness.Eventually(s, func() error {
@@ -52,7 +45,7 @@ func eventsAndMetrics(s *site) {
 	s.awaitEvent("Applied:commit " + s.head[:10] + ": 2 created")
 	awaitMetrics(`plumbline_bundle_state{bundle="shop",repo="shop",state="Ready"} 1`, `plumbline_apply_duration_seconds_count{repo="shop",result="success"} 1`,
 		`plumbline_repo_last_fetch_timestamp_seconds{repo="shop"}`, `plumbline_api_requests_total{code="200",verb="watch"}`)
-	if _, body := s.fetch("http://" + s.address(daemon, "listening") + "/metrics"); strings.Contains(body, "plumbline_bundle_state") {
+	if _, body := s.fetch(daemon.URL(s) + "/metrics"); strings.Contains(body, "plumbline_bundle_state") {
 		s.Error("--metrics-listen left the metrics on --listen too")
 	}
 
@@ -75,7 +68,7 @@ func eventsAndMetrics(s *site) {
 	s.must(same(s.events(), before))
 
 	daemon = s.start("--correct-drift", "--listen", "127.0.0.1:0")
-	metrics = "http://" + s.address(daemon, "listening") + "/metrics"
+	metrics = daemon.URL(s) + "/metrics"
 	s.awaitEvent("DriftCorrected:ConfigMap $NS/a, Secret $NS/login")
 	s.wantHidden("marker", s.events(), awaitMetrics(`plumbline_drift_corrections_total{repo="shop"} 2`))
 

@@ -2,7 +2,7 @@ package harness
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"path/filepath"
 	"regexp"
 	"testing"
@@ -36,19 +36,23 @@ func (p Plumbline) StartDaemon(t testing.TB, args ...string) *Daemon {
 	return d
 }
 
-var listening = regexp.MustCompile(`listening.*?(127\.0\.0\.1:\d+)`)
+// Logged waits until the log matches a pattern, and returns its first group.
+func (d *Daemon) Logged(t testing.TB, pattern string) string {
+	t.Helper()
+	var match []string
+	Eventually(t, func() error {
+		if match = regexp.MustCompile(pattern).FindStringSubmatch(d.Log()); match == nil {
+			return fmt.Errorf("no %s in a log that ends:\n%s", pattern, d.Tail())
+		}
+		return nil
+	})
+	return match[1]
+}
 
 // URL waits until the process has logged the address of --listen.
 func (d *Daemon) URL(t testing.TB) string {
 	t.Helper()
-	var address []string
-	Eventually(t, func() error {
-		if address = listening.FindStringSubmatch(d.Log()); address == nil {
-			return errors.New("plumbline does not listen")
-		}
-		return nil
-	})
-	return "http://" + address[1]
+	return "http://" + d.Logged(t, `listening.*?(127\.0\.0\.1:\d+)`)
 }
 
 // Stop sends SIGTERM, and fails the test unless the process then exits with status 0.

@@ -5,8 +5,6 @@ import (
 	"encoding/base64"
 	"fmt"
 	"strings"
-	"sync"
-	"time"
 
 	"sigs.k8s.io/yaml"
 
@@ -186,23 +184,14 @@ func fleetChart(s *story) {
 	s.await("ErrApplied", "while Fleet's agent still runs")
 
 	// Fleet goes on working until it is stopped, which is after the agent has read the release.
-	asking, answer := make(chan struct{}), make(chan struct{})
-	ask := sync.OnceFunc(func() { close(asking) })
-	p.Intercept(func(c *proxy.Call) {
-		if c.Resource == "deployments" && c.Namespace == s.name && c.Name == "fleet-agent" {
-			ask()
-			c.Hang(answer)
-		}
+	arrived, answer := p.Hold(func(r proxy.Request) bool {
+		return r.Resource == "deployments" && r.Namespace == s.name && r.Name == "fleet-agent"
 	})
-	select {
-	case <-asking:
-	case <-time.After(harness.Patience):
-		s.Fatal("the agent has not looked for Fleet's again")
-	}
+	harness.Eventually(s, arrived)
 	s.asFleet("1.0.0", "upgraded")
 	identity := s.identity()
 	stop()
-	close(answer)
+	answer()
 	s.await("Ready")
 	s.equal("identity", s.identity(), identity)
 	s.ran("")

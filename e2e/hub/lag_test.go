@@ -2,7 +2,6 @@ package hub
 
 import (
 	"errors"
-	"fmt"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -37,15 +36,6 @@ func (f *fleet) laggingHub(t *testing.T) {
 		}
 		return count
 	}
-	awaitMore := func(request string, than int) {
-		t.Helper()
-		harness.Eventually(t, func() error {
-			if sent(request) <= than {
-				return fmt.Errorf("the hub has not sent %s again", request)
-			}
-			return nil
-		})
-	}
 	awaitState := func(state api.State) {
 		t.Helper()
 		await(t, f.objects, workspace, "lag-a", func(b *api.Bundle) bool { return b.Status.Display.State == string(state) })
@@ -66,18 +56,11 @@ func (f *fleet) laggingHub(t *testing.T) {
 	t.Log("a deployment that leaves the cache, though its cluster still needs the credentials")
 	shared := func() *corev1.Secret { return get[corev1.Secret](t, f.objects, namespace, grant.SharedName("lag")) }
 	uid := shared().UID
-	adopt := make(chan struct{})
-	p.Intercept(func(c *proxy.Call) {
-		if c.Verb == "patch" && c.Resource == "bundledeployments" {
-			c.Hang(adopt)
-		}
-	})
-	const adoption = "patch bundledeployments "
-	before := sent(adoption + namespace + "/lag-a")
+	arrived, adopt := p.Hold(func(r proxy.Request) bool { return r.String() == "patch bundledeployments "+namespace+"/lag-a" })
 	f.hub.Cluster.MustKubectl(t, "label", "bundledeployment", "lag-a", api.ShardLabel+"=other", "--overwrite", "-n", namespace)
-	awaitMore(adoption+namespace+"/lag-a", before)
+	harness.Eventually(t, arrived)
 	f.wholeBeat(t)
-	close(adopt)
+	adopt()
 	await(t, f.objects, namespace, "lag-a", func(d *api.BundleDeployment) bool { return d.Labels[api.ShardLabel] == "slow" })
 	equal(t, "UID of the shared credentials", shared().UID, uid)
 
@@ -85,7 +68,7 @@ func (f *fleet) laggingHub(t *testing.T) {
 	catchUp = stall("gitrepos")
 	f.run(t, 0, "pause", "lag")
 	const look = "get gitrepos " + workspace + "/lag"
-	before = sent(look)
+	before := sent(look)
 	a.Commit(t, map[string]string{"a/map.yaml": configMap("a", "2")})
 	harness.Eventually(t, func() error {
 		if a.deployment(t, f.prod, "a").Spec.Grant.Commit != a.Head && sent(look) < before+3 {

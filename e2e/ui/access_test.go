@@ -208,7 +208,7 @@ func guards(t *testing.T, s *site, _ tab) {
 }
 
 func laptop(t *testing.T, s *site, b tab) {
-	link := logged(t, s.hub.StartDaemon(t, "ui"), `(http://127\.0\.0\.1:\d+/open\S+)`)
+	link := s.hub.StartDaemon(t, "ui").Logged(t, `(http://127\.0\.0\.1:\d+/open\S+)`)
 	server, _, _ := strings.Cut(link, "/open")
 	other := newVisitor(t)
 	other.get(t, link, "Host: other.example").expect(t, http.StatusMisdirectedRequest)

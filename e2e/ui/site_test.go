@@ -3,7 +3,6 @@ package ui_test
 import (
 	"encoding/base64"
 	"fmt"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -98,17 +97,3 @@ func account(t *testing.T, c *harness.Cluster, namespace, name, scope, verbs str
 
 // cell selects a cell of the grid.
 func cell(bundle, cluster string) string { return `[id="cell:` + bundle + "/" + cluster + `"]` }
-
-// logged waits for a daemon to print something, and returns the pattern's group.
-func logged(t *testing.T, d *harness.Daemon, pattern string) (found string) {
-	t.Helper()
-	harness.Eventually(t, func() error {
-		match := regexp.MustCompile(pattern).FindStringSubmatch(d.Log())
-		if match == nil {
-			return fmt.Errorf("no %s in a log that ends:\n%s", pattern, d.Tail())
-		}
-		found = match[1]
-		return nil
-	})
-	return found
-}

@@ -12,6 +12,7 @@ package proxy
 
 import (
 	"encoding/pem"
+	"errors"
 	"io"
 	"log"
 	"net/http"
@@ -21,6 +22,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"k8s.io/client-go/rest"
@@ -101,6 +103,25 @@ func (p *Proxy) Intercept(decide func(*Call)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.intercept = decide
+}
+
+// Hold keeps the requests that match from the server until release is called, in place of any
+// earlier Intercept. arrived returns an error until there has been one.
+func (p *Proxy) Hold(match func(Request) bool) (arrived func() error, release func()) {
+	var held atomic.Bool
+	released := make(chan struct{})
+	p.Intercept(func(c *Call) {
+		if match(c.Request) {
+			held.Store(true)
+			c.Hang(released)
+		}
+	})
+	return func() error {
+		if !held.Load() {
+			return errors.New("the request to hold has not been sent")
+		}
+		return nil
+	}, func() { close(released) }
 }
 
 // Requests returns every request so far, in order of arrival, whatever became of it.

@@ -1,9 +1,7 @@
 package server
 
 import (
-	"errors"
 	"strings"
-	"sync/atomic"
 
 	"github.com/plumbline-gitops/plumbline/e2e/faults/proxy"
 	"github.com/plumbline-gitops/plumbline/e2e/harness"
@@ -11,23 +9,11 @@ import (
 
 // overtake commits a change to the Deployment web, and holds back the agent's write until meanwhile has run.
 func (s *site) overtake(meanwhile func()) {
-	var held atomic.Bool
-	release := make(chan struct{})
-	s.proxy.Intercept(func(c *proxy.Call) {
-		if c.Writes() && c.Resource == "deployments" {
-			held.Store(true)
-			c.Hang(release)
-		}
-	})
+	arrived, release := s.proxy.Hold(func(r proxy.Request) bool { return r.Writes() && r.Resource == "deployments" })
 	s.repo.Commit(s, map[string]string{"app/web.yaml": strings.Replace(deployment("web"), "  selector:", "  minReadySeconds: 7\n  selector:", 1)})
-	harness.Eventually(s, func() error {
-		if !held.Load() {
-			return errors.New("the agent has not written the Deployment")
-		}
-		return nil
-	})
+	harness.Eventually(s, arrived)
 	meanwhile()
-	close(release)
+	release()
 	harness.Eventually(s, func() error { return s.has(deployments, "web", 7, "spec", "minReadySeconds") })
 }
 
