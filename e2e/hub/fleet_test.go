@@ -47,6 +47,8 @@ func TestFleet(t *testing.T) {
 			"skipped-move-keeps-its-uid":      f.skippedMove,
 			"latecomer-keeps-a-moved-object":  f.moveBeforeJoining,
 			"relabelled-cluster-still-prunes": f.relabelledCluster,
+			"relabelled-move-keeps-its-uid":   f.relabelledMove,
+			"commit-ends-the-rollback-wait":   f.endedRollback,
 			"credentials-are-shared-if-asked": f.sharing,
 			"agent-is-confined":               f.confinement,
 			"token-works-once-and-expires":    f.tokens,

@@ -30,10 +30,10 @@ func (f *fleet) movedObject(t *testing.T) {
 	equal(t, "UID", a.awaitValue(t, f.prod, "moved", "2").UID, uid)
 }
 
-// awaitKept waits until a bundle on prod holds back the deletion of the ConfigMap "moved", for that reason.
-func (a *app) awaitKept(t *testing.T, folder, reason string) {
+// awaitKept waits until a bundle holds back the deletion of the ConfigMap "moved", for that reason.
+func (a *app) awaitKept(t *testing.T, s *site, folder, reason string) {
 	t.Helper()
-	await(t, a.objects, a.namespaceOf(t, a.prod), a.name+"-"+folder, func(d *api.BundleDeployment) bool {
+	await(t, a.objects, a.namespaceOf(t, s), a.name+"-"+folder, func(d *api.BundleDeployment) bool {
 		return slices.ContainsFunc(d.Status.RetainedStatus, func(r api.RetainedStatus) bool { return r.Name == "moved" && strings.Contains(r.Reason, reason) })
 	})
 }
@@ -51,7 +51,7 @@ func (f *fleet) rolledBackMove(t *testing.T) {
 
 	f.run(t, 0, "rollback", "bundle/undone-to")
 	awaitGone[corev1.ConfigMap](t, f.prod.objects, a.name, "new")
-	a.awaitKept(t, "to", "came from bundle undone-from")
+	a.awaitKept(t, f.prod, "to", "came from bundle undone-from")
 	a.takeBack(t, uid)
 }
 
@@ -61,6 +61,28 @@ func (a *app) takeBack(t *testing.T, uid types.UID) {
 	a.run(t, 0, "rollback", "bundle/"+a.name+"-from")
 	equal(t, "UID", a.awaitValue(t, a.prod, "moved", "1").UID, uid)
 	a.kubectl(t, "delete", "gitrepo", a.name)
+}
+
+// endedRollback follows a rolled-back move with a commit that gives both clusters what they have:
+// test the earlier version, and prod a removal.
+func (f *fleet) endedRollback(t *testing.T) {
+	files := folders("from", "to")
+	files["from/moved.yaml"], files["to/fleet.yaml"] = configMap("moved", "1"), "overrideTargets: [{clusterName: test}]\n"
+	a := f.deploy(t, "ended", files, "targets: [{clusterName: test}, {clusterName: prod}]")
+	a.Remove(t, "from/moved.yaml")
+	a.Commit(t, map[string]string{"to/moved.yaml": configMap("moved", "2"), "to/fleet.yaml": "{}\n"})
+	a.awaitReady(t)
+	a.awaitValue(t, f.prod, "moved", "2")
+	f.run(t, 0, "rollback", "bundle/ended-to")
+	a.awaitKept(t, f.test, "to", "rolled back")
+	a.awaitKept(t, f.prod, "to", "rolled back")
+
+	a.Remove(t, "to/moved.yaml")
+	a.Commit(t, map[string]string{"to/fleet.yaml": files["to/fleet.yaml"]})
+	awaitGone[corev1.ConfigMap](t, f.test.objects, a.name, "moved")
+	awaitGone[corev1.ConfigMap](t, f.prod.objects, a.name, "moved")
+	a.awaitPhase(t, "to", api.Complete)
+	f.kubectl(t, "delete", "gitrepo", a.name)
 }
 
 // moveBeforeJoining rolls a move back on a cluster that has only seen its outcome.
@@ -76,7 +98,7 @@ func (f *fleet) moveBeforeJoining(t *testing.T) {
 	a.awaitReady(t)
 
 	f.run(t, 0, "rollback", "bundle/latecomer-to")
-	a.awaitKept(t, "to", "latecomer-from, which has since been granted a later commit")
+	a.awaitKept(t, f.prod, "to", "latecomer-from, which has since been granted a later commit")
 	a.takeBack(t, uid)
 }
 
@@ -102,6 +124,33 @@ func (f *fleet) relabelledCluster(t *testing.T) {
 	f.kubectl(t, "delete", "gitrepo", a.name)
 }
 
+// relabelledMove has a label decide which bundle has the object. The label is set and taken off
+// again, and each time one of the two bundles does not follow.
+func (f *fleet) relabelledMove(t *testing.T) {
+	const swap = "targetCustomizations: [{name: swap, clusterSelector: {matchLabels: {swap: 'on'}}, yaml: {overlays: [swap]}}]\n"
+	files := folders("from", "to", "other")
+	files["from/fleet.yaml"], files["to/fleet.yaml"], files["other/fleet.yaml"] = swap, swap, swap
+	files["from/map.yaml"], files["from/overlays/swap/map.yaml"] = configMap("moved", "1"), configMap("from", "swapped")
+	files["to/overlays/swap/map.yaml"], files["other/overlays/swap/map.yaml"] = configMap("moved", "2"), configMap("other", "swapped")
+	a := f.deploy(t, "swapped", files, "targets: [{clusterName: prod}]")
+	uid := a.awaitValue(t, f.prod, "moved", "1").UID
+	f.run(t, 0, "pause", "bundle/swapped-to")
+	f.kubectl(t, "label", "cluster", "prod", "swap=on")
+	a.awaitKept(t, f.prod, "from", "swapped-to, which is not rendered")
+	a.awaitValue(t, f.prod, "other", "swapped")
+
+	a.Commit(t, map[string]string{"from/fleet.yaml": "{\n"})
+	await(t, f.objects, workspace, "swapped-from", func(b *api.Bundle) bool { return b.Status.Rollout.Phase == api.Failed })
+	f.kubectl(t, "label", "cluster", "prod", "swap-")
+	a.awaitValue(t, f.prod, "other", "1")
+	f.wholeBeat(t)
+
+	a.Commit(t, map[string]string{"from/fleet.yaml": swap})
+	awaitGone[corev1.ConfigMap](t, f.prod.objects, a.name, "from")
+	equal(t, "UID", a.awaitValue(t, f.prod, "moved", "1").UID, uid)
+	f.kubectl(t, "delete", "gitrepo", a.name)
+}
+
 // skippedMove moves two objects to a bundle that is never granted that commit.
 func (f *fleet) skippedMove(t *testing.T) {
 	both := configMap("moved", "1") + "---\n" + configMap("dropped", "1")
@@ -113,19 +162,19 @@ func (f *fleet) skippedMove(t *testing.T) {
 	f.run(t, 0, "pause", "bundle/skipped-to")
 	a.Remove(t, "from/both.yaml")
 	a.Commit(t, map[string]string{"via/both.yaml": both})
-	a.awaitKept(t, "from", "skipped-via, which is not rendered")
+	a.awaitKept(t, f.prod, "from", "skipped-via, which is not rendered")
 
 	// They move back, in a commit that the first bundle is not granted.
 	a.Remove(t, "via/both.yaml")
 	a.Commit(t, map[string]string{"from/both.yaml": both, "from/fleet.yaml": "{\n", "via/map.yaml": configMap("via", "2")})
 	a.awaitPhase(t, "via", api.Held)
 	f.run(t, 0, "resume", "bundle/skipped-via")
-	a.awaitKept(t, "from", "skipped-via, which has since been granted a later commit")
+	a.awaitKept(t, f.prod, "from", "skipped-via, which has since been granted a later commit")
 
 	// One leaves git, and one moves on, in a commit that gives the first bundle what it has.
 	a.Remove(t, "from/both.yaml")
 	a.Commit(t, map[string]string{"from/fleet.yaml": files["from/fleet.yaml"], "via/map.yaml": configMap("via", "3"), "to/moved.yaml": configMap("moved", "2")})
-	a.awaitKept(t, "from", "skipped-to, which is not rendered")
+	a.awaitKept(t, f.prod, "from", "skipped-to, which is not rendered")
 	f.run(t, 0, "resume", "bundle/skipped-to")
 	equal(t, "UID", a.awaitValue(t, f.prod, "moved", "2").UID, uid)
 	awaitGone[corev1.ConfigMap](t, f.prod.objects, a.name, "dropped")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -28,7 +29,10 @@ const (
 func slim(object any) (any, error) {
 	if d, ok := object.(*api.BundleDeployment); ok {
 		s := &d.Status
-		d.ManagedFields, s.Resources, s.History, s.AddedStatus, s.IgnoredStatus, s.RetainedStatus, s.Warnings = nil, nil, nil, nil, nil, nil, nil
+		d.ManagedFields, s.Resources, s.History, s.AddedStatus, s.IgnoredStatus, s.Warnings = nil, nil, nil, nil, nil, nil
+		if !slices.ContainsFunc(s.RetainedStatus, isWaiting) {
+			s.RetainedStatus = nil
+		}
 	}
 	return object, nil
 }
@@ -214,6 +218,14 @@ func lastState(s api.BundleDeploymentStatus) api.State {
 // removed reports whether a deployment's agent has confirmed the removal.
 func removed(d *api.BundleDeployment) bool {
 	return d.Spec.Grant.Remove && d.Status.Removed && reported(d)
+}
+
+func isWaiting(r api.RetainedStatus) bool { return r.Waiting }
+
+// waitsForNews reports whether an agent holds a deletion back under a grant from before that time.
+// Only a new grant tells it that a rollback is over, even if the version stays the same.
+func waitsForNews(d *api.BundleDeployment, since time.Time) bool {
+	return d.Spec.Grant.Seen.Time.Before(since) && slices.ContainsFunc(d.Status.RetainedStatus, isWaiting)
 }
 
 // reported reports whether a deployment's status is a verdict about its present grant.

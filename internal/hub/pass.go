@@ -128,6 +128,7 @@ func (p *pass) step(ctx context.Context, strategy *bundle.RolloutStrategy, from 
 	size := len(p.fleet.members)
 	in.Clusters, p.wanted, p.pausedInGit = make([]rollout.Cluster, 0, size), make(map[string]string, size), map[string]bool{}
 	versions := map[grant.Offer]string{}
+	revised := slices.MinFunc([]time.Time{from.seen, p.status.History[0].Seen.Time}, time.Time.Compare)
 	for _, m := range p.fleet.members {
 		offer := from.OfferTo(ctx, p.bundle.Name, m.recipient)
 		if offer.Content == "" {
@@ -144,7 +145,7 @@ func (p *pass) step(ctx context.Context, strategy *bundle.RolloutStrategy, from 
 		c.OnlineSince, online = m.online()
 		c.Offline = !online
 		if d := p.deployed[m.Status.Namespace]; d != nil {
-			c.Deployed, c.Current = true, !d.Spec.Grant.Remove && d.Spec.Grant.Version == p.wanted[m.Name]
+			c.Deployed, c.Current = true, !d.Spec.Grant.Remove && d.Spec.Grant.Version == p.wanted[m.Name] && !waitsForNews(d, revised)
 			p.describeHealth(&c, d)
 		}
 		in.Clusters = append(in.Clusters, c)
@@ -221,10 +222,11 @@ func (p *pass) withdraw(from *view, doubt string) {
 		_, online := m.online()
 		open, next, _ := rollout.Open(m.Spec.MaintenanceWindows, p.now) // A malformed window is closed, and the Cluster's status says why.
 		var reason string
-		switch g := d.Spec.Grant; {
-		case g.Remove && (from != nil || g.Commit == "") && !online:
-			continue // It has its instruction, and follows it when it returns.
-		case g.Remove && (from != nil || g.Commit == ""):
+		g := d.Spec.Grant
+		switch instructed := g.Remove && (from != nil || g.Commit == ""); {
+		case instructed && !online:
+			continue // It follows the instruction when it returns.
+		case instructed && (from == nil || !waitsForNews(d, from.seen)):
 			reason, held = "to finish", false
 		case doubt != "":
 			reason = "because " + doubt
