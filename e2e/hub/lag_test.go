@@ -56,9 +56,13 @@ func (f *fleet) laggingHub(t *testing.T) {
 	t.Log("a deployment that leaves the cache, though its cluster still needs the credentials")
 	shared := func() *corev1.Secret { return get[corev1.Secret](t, f.objects, namespace, grant.SharedName("lag")) }
 	uid := shared().UID
-	arrived, adopt := p.Hold(func(r proxy.Request) bool { return r.String() == "patch bundledeployments "+namespace+"/lag-a" })
-	f.hub.Cluster.MustKubectl(t, "label", "bundledeployment", "lag-a", api.ShardLabel+"=other", "--overwrite", "-n", namespace)
-	harness.Eventually(t, arrived)
+	stray := func() (adopt func()) {
+		arrived, adopt := p.Hold(func(r proxy.Request) bool { return r.String() == "patch bundledeployments "+namespace+"/lag-a" })
+		f.hub.Cluster.MustKubectl(t, "label", "bundledeployment", "lag-a", api.ShardLabel+"=other", "--overwrite", "-n", namespace)
+		harness.Eventually(t, arrived)
+		return adopt
+	}
+	adopt := stray()
 	f.wholeBeat(t)
 	adopt()
 	await(t, f.objects, namespace, "lag-a", func(d *api.BundleDeployment) bool { return d.Labels[api.ShardLabel] == "slow" })
@@ -79,4 +83,13 @@ func (f *fleet) laggingHub(t *testing.T) {
 	equal(t, "granted while paused", a.deployment(t, f.prod, "a").Spec.Grant.Commit == a.Head, false)
 	catchUp()
 	a.awaitPhase(t, "a", api.Held)
+
+	t.Log("a deployment that goes while it is outside the cache")
+	adopt = stray()
+	f.kubectl(t, "patch", "gitrepo", "lag", "--type=merge", "-p", `{"spec":{"targets":[{"clusterName":"nobody"}]}}`)
+	f.wholeBeat(t)
+	shared()
+	f.hub.Cluster.MustKubectl(t, "delete", "bundledeployment", "lag-a", "-n", namespace)
+	adopt()
+	awaitGone[corev1.Secret](t, f.objects, namespace, grant.SharedName("lag"))
 }

@@ -21,6 +21,9 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 )
 
+// strayRecheck is how often a deployment outside the cache is looked at, because its end brings no event.
+const strayRecheck = 5 * time.Second
+
 // sharing hands a GitRepo's credentials to the clusters that deploy it, if the GitRepo says so.
 type sharing struct {
 	*Hub
@@ -74,13 +77,17 @@ func (s *sharing) reconcile(ctx context.Context, k key) (time.Duration, error) {
 	if s.holders.set(k, holders); len(holders) == 0 {
 		s.holders.drop(k)
 	}
+	var again time.Duration
+	if len(strays) > 0 {
+		again = strayRecheck
+	}
 	l := s.looks.current(repo)
 	if len(needy) == 0 || l == nil || l.secrets == nil {
-		return 0, nil // Those of an earlier spec were not meant to be shared. The poller rings once it has read these.
+		return again, nil // Those of an earlier spec were not meant to be shared. The poller rings once it has read these.
 	}
 	digest := kube.Digest(fmt.Append(nil, repo.Generation, l.secrets.Pack()))
 	behind := slices.DeleteFunc(needy.UnsortedList(), func(namespace string) bool { return s.given.get(key{Namespace: namespace, Name: k.Name}) == digest })
-	return 0, s.inParallel(len(behind), func(i int) error {
+	return again, s.inParallel(len(behind), func(i int) error {
 		secret, copied := sharedSecret(behind[i], k.Name), key{Namespace: behind[i], Name: k.Name}
 		secret.Data = l.secrets.Pack()
 		s.given.set(copied, digest) // First, so that a deletion in between is not forgotten.
