@@ -8,16 +8,12 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
-	"runtime/debug"
-	"runtime/metrics"
 	"syscall"
-	"time"
 )
 
 const (
 	// workerName is a worker's first and only argument, which ps shows.
 	workerName = "plumbline-worker"
-	exitMemory = 3
 	spentBytes = 96 << 20
 )
 
@@ -80,33 +76,4 @@ func (s *server) run(task message) (output []byte, err error) {
 	return tasks[task.Task](task.Data, func(question []string) ([]byte, error) {
 		return s.exchange(message{Question: question}).result()
 	})
-}
-
-// capMemory ends the process when it holds more than limit, until stop is called. The collector is
-// told to work hard before that, so garbage does not count.
-func capMemory(limit int64) (stop func()) {
-	debug.SetMemoryLimit(limit / 4 * 3)
-	debug.SetMaxStack(int(min(limit/4, 1<<30)))
-	done := make(chan struct{})
-	go func() {
-		tick := time.NewTicker(2 * time.Millisecond)
-		defer tick.Stop()
-		for {
-			select {
-			case <-done:
-				return
-			case <-tick.C:
-				if memoryInUse() > limit {
-					os.Exit(exitMemory)
-				}
-			}
-		}
-	}()
-	return func() { close(done) }
-}
-
-func memoryInUse() int64 {
-	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
-	metrics.Read(samples)
-	return int64(samples[0].Value.Uint64() - samples[1].Value.Uint64())
 }

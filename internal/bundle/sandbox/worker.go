@@ -94,8 +94,12 @@ func (w *worker) run(ctx context.Context, task message, answer func(context.Cont
 	ctx, cancel := context.WithTimeoutCause(ctx, limits.Time,
 		fmt.Errorf("stopped at the time limit of %s; look for an endless loop, or raise --max-template-time", limits.Time))
 	defer cancel()
+	ctx, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
 	spare := context.AfterFunc(ctx, w.kill)
+	stopWatching := watchMemory(w.cmd.Process.Pid, limits.MemoryBytes, func() { abort(pastMemory(limits)) })
 	last, err := w.converse(ctx, task, answer)
+	stopWatching()
 	if !spare() || err != nil || last.Spent {
 		w.kill()
 	}
@@ -134,12 +138,16 @@ var (
 func (w *worker) causeOfEnd(limits Limits) error {
 	switch state := w.cmd.ProcessState; {
 	case state.ExitCode() == exitMemory || outOfMemory.Match(w.crash):
-		return fmt.Errorf("stopped at the memory limit of %s; look for a value that grows without end, or raise --max-template-memory", bytesize.String(limits.MemoryBytes))
+		return pastMemory(limits)
 	case bytes.Contains(w.crash, stackOverflow):
 		return errors.New("stopped at the limit of nested calls; look for a template or a value that contains itself, or raise --max-template-memory")
 	default:
 		return fmt.Errorf("the worker process ended (%s); if the system killed it for its memory, lower --max-template-memory or give the container more", state)
 	}
+}
+
+func pastMemory(limits Limits) error {
+	return fmt.Errorf("stopped at the memory limit of %s; look for a value that grows without end, or raise --max-template-memory", bytesize.String(limits.MemoryBytes))
 }
 
 // head keeps the start of what is written to it.
