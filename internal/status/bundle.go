@@ -132,8 +132,17 @@ func Retained(departures []apply.Departure) (retained []api.RetainedStatus) {
 	return retained
 }
 
+// sortRetained puts what waits first, so that a list which is cut short still tells that something does.
 func sortRetained(retained []api.RetainedStatus) {
-	slices.SortFunc(retained, func(a, b api.RetainedStatus) int { return idOf(a.ObjectReference).Compare(idOf(b.ObjectReference)) })
+	slices.SortFunc(retained, func(a, b api.RetainedStatus) int {
+		switch {
+		case a.Waiting == b.Waiting:
+			return idOf(a.ObjectReference).Compare(idOf(b.ObjectReference))
+		case a.Waiting:
+			return -1
+		}
+		return 1
+	})
 }
 
 func idOf(ref api.ObjectReference) kube.ID { return kube.Ref(ref).ID() }
