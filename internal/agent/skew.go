@@ -28,9 +28,6 @@ func (r *grantReader) skewOf(ctx context.Context, name string) skew {
 	// A grant that a change to the cluster leaves alone keeps the old description.
 	latest := slices.MaxFunc(slices.Collect(maps.Values(r.known)), func(a, b *reading) int { return a.grant.Issued.Compare(b.grant.Issued.Time) })
 	cluster, at := grant.NewRecipient(latest.grant.Cluster), own
-	if !own.has(own.scan.OfferTo(ctx, name, cluster)) { // This grant is the outdated one, so the bundle may yet want what it dropped.
-		cluster = grant.NewRecipient(own.grant.Cluster)
-	}
 	for _, other := range slices.Sorted(maps.Keys(r.known)) {
 		if theirs := r.known[other]; theirs.scan != nil && theirs.isAfter(at) && own.has(theirs.scan.OfferTo(ctx, name, cluster)) {
 			at = theirs
@@ -46,6 +43,9 @@ func (r *grantReader) skewOf(ctx context.Context, name string) skew {
 		default:
 			s.behind = append(s.behind, other)
 		}
+	}
+	if !own.has(at.scan.OfferTo(ctx, name, cluster)) { // The cluster has changed since, so the bundle may again want what it dropped.
+		s.behind = append(s.behind, name)
 	}
 	return s
 }

@@ -126,6 +126,9 @@ func (b *Bundle) fate(entry record.Entry, live *kube.Object, removed bool, neigh
 		return Waiting, "it is moving to bundle " + bundle
 	}
 	if i := slices.IndexFunc(neighbours, func(n Neighbour) bool { return n.Wants == nil }); i >= 0 {
+		if neighbours[i].Name == b.Comparer.Owner.Bundle {
+			return Waiting, "its bundle is not up to date, and may want it again"
+		}
 		return Waiting, fmt.Sprintf("it may have moved to bundle %s, which is not rendered", neighbours[i].Name)
 	}
 	switch undone := !b.Seen.IsZero() && b.Seen.Before(entry.Arrival.Seen); {
