@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -9,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
 func (f *fleet) movedObject(t *testing.T) {
@@ -30,7 +32,7 @@ func (f *fleet) movedObject(t *testing.T) {
 	equal(t, "UID", a.awaitValue(t, f.prod, "moved", "2").UID, uid)
 }
 
-// awaitKept waits until a bundle holds back the deletion of the ConfigMap "moved", for that reason.
+// awaitKept waits until a bundle holds back the deletion of the object "moved", for that reason.
 func (a *app) awaitKept(t *testing.T, s *site, folder, reason string) {
 	t.Helper()
 	await(t, a.objects, a.namespaceOf(t, s), a.name+"-"+folder, func(d *api.BundleDeployment) bool {
@@ -102,53 +104,57 @@ func (f *fleet) moveBeforeJoining(t *testing.T) {
 	a.takeBack(t, uid)
 }
 
-// relabelledCluster gives one bundle a new grant, while another has one with the cluster's old description.
-func (f *fleet) relabelledCluster(t *testing.T) {
-	files := folders("keeper", "sized")
-	const claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}"
-	files["sized/fleet.yaml"] = "targetCustomizations: [{name: large, clusterSelector: {matchLabels: {size: large}}, yaml: {overlays: [large]}}]\n"
-	files["sized/overlays/large/map.yaml"] = configMap("sized", "large")
-	a := f.deploy(t, "relabelled", files, "targets: [{clusterName: prod}]")
-	a.Commit(t, map[string]string{"keeper/claim.yaml": claim})
-	await(t, f.prod.objects, a.name, "data", func(*corev1.PersistentVolumeClaim) bool { return true })
-	a.Remove(t, "keeper/claim.yaml")
-	a.Commit(t, nil)
-	a.awaitReady(t)
-	a.Commit(t, map[string]string{"sized/map.yaml": configMap("sized", "2")})
-	a.awaitReady(t)
-	f.kubectl(t, "label", "cluster", "prod", "size=large")
-	a.awaitValue(t, f.prod, "sized", "large")
+// waitingDeletion holds a prune and a removal back, and then commits what changes neither on that cluster.
+func (f *fleet) waitingDeletion(t *testing.T) {
+	files := folders("from", "gone", "to", "other")
+	files["from/moved.yaml"] = configMap("moved", "1")
+	files["from/fleet.yaml"] = "targetCustomizations: [{name: test, clusterName: test, yaml: {overlays: [test]}}]\n"
+	files["from/overlays/test/map.yaml"] = configMap("from", "test")
+	a := f.deploy(t, "waiting", files, "targets: [{clusterName: test}, {clusterName: prod}]")
+	f.run(t, 0, "pause", "bundle/waiting-to")
+	a.Remove(t, "from/moved.yaml", "gone/fleet.yaml", "gone/map.yaml")
+	a.Commit(t, map[string]string{"to/moved.yaml": configMap("moved", "2"), "to/gone.yaml": configMap("gone", "2")})
+	a.awaitKept(t, f.prod, "from", "waiting-to, which is not rendered")
+	await(t, f.objects, f.namespaceOf(t, f.prod), "waiting-gone", func(d *api.BundleDeployment) bool { return len(d.Status.RetainedStatus) == 1 })
+	moved := a.Head
 
-	f.prod.Cluster.MustKubectl(t, "-n", a.name, "annotate", "pvc", "data", "plumbline.dev/prune=true")
-	await(t, f.prod.objects, a.name, "data", func(c *corev1.PersistentVolumeClaim) bool { return c.DeletionTimestamp != nil })
+	a.Commit(t, map[string]string{"from/overlays/test/map.yaml": configMap("from", "2"), "other/map.yaml": configMap("other", "2")})
+	a.awaitValue(t, f.test, "from", "2")
+	a.awaitValue(t, f.prod, "other", "2")
+	f.wholeBeat(t)
+	for _, folder := range []string{"from", "gone"} {
+		equal(t, "the commit of "+folder, a.deployment(t, f.prod, folder).Spec.Grant.Commit, moved)
+	}
 	f.kubectl(t, "delete", "gitrepo", a.name)
 }
 
-// relabelledMove has a label decide which bundle has the object. The label is set and taken off
-// again, and each time one of the two bundles does not follow.
-func (f *fleet) relabelledMove(t *testing.T) {
-	const swap = "targetCustomizations: [{name: swap, clusterSelector: {matchLabels: {swap: 'on'}}, yaml: {overlays: [swap]}}]\n"
+// crowdedWait removes a bundle that keeps more claims than a status lists, while an object that sorts after them is moving.
+func (f *fleet) crowdedWait(t *testing.T) {
+	const account = "{apiVersion: v1, kind: ServiceAccount, metadata: {name: moved}}"
 	files := folders("from", "to", "other")
-	files["from/fleet.yaml"], files["to/fleet.yaml"], files["other/fleet.yaml"] = swap, swap, swap
-	files["from/map.yaml"], files["from/overlays/swap/map.yaml"] = configMap("moved", "1"), configMap("from", "swapped")
-	files["to/overlays/swap/map.yaml"], files["other/overlays/swap/map.yaml"] = configMap("moved", "2"), configMap("other", "swapped")
-	a := f.deploy(t, "swapped", files, "targets: [{clusterName: prod}]")
-	uid := a.awaitValue(t, f.prod, "moved", "1").UID
-	f.run(t, 0, "pause", "bundle/swapped-to")
-	f.kubectl(t, "label", "cluster", "prod", "swap=on")
-	a.awaitKept(t, f.prod, "from", "swapped-to, which is not rendered")
-	a.awaitValue(t, f.prod, "other", "swapped")
+	files["from/moved.yaml"] = account
+	a := f.deploy(t, "crowded", files, "targets: [{clusterName: prod}]")
+	var claims strings.Builder
+	for i := range 10 {
+		claims.WriteString(claim(fmt.Sprint("data", i)) + "---\n")
+	}
+	a.Commit(t, map[string]string{"from/claims.yaml": claims.String()})
+	namespace := f.namespaceOf(t, f.prod)
+	await(t, f.objects, namespace, "crowded-from", func(d *api.BundleDeployment) bool { return d.Status.Commit == a.Head && status.IsDeployed(d.Status) })
+	uid := get[corev1.ServiceAccount](t, f.prod.objects, a.name, "moved").UID
 
-	a.Commit(t, map[string]string{"from/fleet.yaml": "{\n"})
-	await(t, f.objects, workspace, "swapped-from", func(b *api.Bundle) bool { return b.Status.Rollout.Phase == api.Failed })
-	f.kubectl(t, "label", "cluster", "prod", "swap-")
-	a.awaitValue(t, f.prod, "other", "1")
-	f.wholeBeat(t)
-
-	a.Commit(t, map[string]string{"from/fleet.yaml": swap})
-	awaitGone[corev1.ConfigMap](t, f.prod.objects, a.name, "from")
-	equal(t, "UID", a.awaitValue(t, f.prod, "moved", "1").UID, uid)
+	a.Remove(t, "from/fleet.yaml", "from/map.yaml", "from/claims.yaml", "from/moved.yaml")
+	a.Commit(t, map[string]string{"to/moved.yaml": account, "to/fleet.yaml": "dependsOn: [{name: crowded-absent}]\n"})
+	a.awaitKept(t, f.prod, "from", "moving to bundle crowded-to")
+	equal(t, "removed", a.deployment(t, f.prod, "from").Status.Removed, false)
+	a.Commit(t, map[string]string{"to/fleet.yaml": "{}\n"})
+	awaitGone[api.BundleDeployment](t, f.objects, namespace, "crowded-from")
+	equal(t, "UID", get[corev1.ServiceAccount](t, f.prod.objects, a.name, "moved").UID, uid)
 	f.kubectl(t, "delete", "gitrepo", a.name)
+}
+
+func claim(name string) string {
+	return "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: " + name + "}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}\n"
 }
 
 // skippedMove moves two objects to a bundle that is never granted that commit.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -221,12 +220,6 @@ func removed(d *api.BundleDeployment) bool {
 }
 
 func isWaiting(r api.RetainedStatus) bool { return r.Waiting }
-
-// waitsForNews reports whether an agent holds a deletion back under a grant from before that time.
-// Only a new grant tells it that a rollback is over, even if the version stays the same.
-func waitsForNews(d *api.BundleDeployment, since time.Time) bool {
-	return d.Spec.Grant.Seen.Time.Before(since) && slices.ContainsFunc(d.Status.RetainedStatus, isWaiting)
-}
 
 // reported reports whether a deployment's status is a verdict about its present grant.
 func reported(d *api.BundleDeployment) bool {

@@ -128,7 +128,6 @@ func (p *pass) step(ctx context.Context, strategy *bundle.RolloutStrategy, from 
 	size := len(p.fleet.members)
 	in.Clusters, p.wanted, p.pausedInGit = make([]rollout.Cluster, 0, size), make(map[string]string, size), map[string]bool{}
 	versions := map[grant.Offer]string{}
-	revised := slices.MinFunc([]time.Time{from.seen, p.status.History[0].Seen.Time}, time.Time.Compare)
 	for _, m := range p.fleet.members {
 		offer := from.OfferTo(ctx, p.bundle.Name, m.recipient)
 		if offer.Content == "" {
@@ -145,7 +144,7 @@ func (p *pass) step(ctx context.Context, strategy *bundle.RolloutStrategy, from 
 		c.OnlineSince, online = m.online()
 		c.Offline = !online
 		if d := p.deployed[m.Status.Namespace]; d != nil {
-			c.Deployed, c.Current = true, !d.Spec.Grant.Remove && d.Spec.Grant.Version == p.wanted[m.Name] && !waitsForNews(d, revised)
+			c.Deployed, c.Current = true, !d.Spec.Grant.Remove && d.Spec.Grant.Version == p.wanted[m.Name] && !p.waitsForNews(d, from)
 			p.describeHealth(&c, d)
 		}
 		in.Clusters = append(in.Clusters, c)
@@ -226,7 +225,7 @@ func (p *pass) withdraw(from *view, doubt string) {
 		switch instructed := g.Remove && (from != nil || g.Commit == ""); {
 		case instructed && !online:
 			continue // It follows the instruction when it returns.
-		case instructed && (from == nil || !waitsForNews(d, from.seen)):
+		case instructed && !p.waitsForNews(d, from):
 			reason, held = "to finish", false
 		case doubt != "":
 			reason = "because " + doubt

@@ -402,7 +402,8 @@ spec:
                     type: integer
                   version:
                     description: Version identifies all that decides what this cluster
-                      gets. A commit that leaves it alone brings no new grant.
+                      gets. A commit that leaves it alone brings no new grant, unless
+                      it ends a rollback that holds a deletion back.
                     type: string
                 required:
                 - cluster
