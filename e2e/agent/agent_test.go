@@ -56,6 +56,7 @@ func TestShared(t *testing.T) {
 		{"an emptied repository", emptiedRepository},
 		{"paused", paused},
 		{"paused while git is away", pausedWithoutGit},
+		{"another's mark while git is away", markedWithoutGit},
 		{"flags, variables and the config file", settings},
 		{"bad settings", badSettings},
 	} {

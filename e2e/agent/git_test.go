@@ -63,3 +63,15 @@ func pausedWithoutGit(s *site) {
 	s.patch(s.gitRepo("shop"), "kubectl-patch", `{"spec":{"paused":false}}`)
 	s.awaitValue("a", "git")
 }
+
+// markedWithoutGit has the record alone tell that an object with another bundle's mark has not moved there.
+func markedWithoutGit(s *site) {
+	s.commit(files{"a.yaml": configMap("a", "git")})
+	s.once()
+	s.hideGit()
+	s.plumbline.CacheDir = s.TempDir()
+	s.start()
+	s.awaitRepo("GitError")
+	s.patch(s.configMap("a"), "kubectl-patch", s.expand(`{"metadata":{"annotations":{"plumbline.dev/owner":"$NS/other/other"}},"data":{"value":"hand"}}`))
+	s.awaitBundle("shop", api.Modified)
+}

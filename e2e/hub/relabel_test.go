@@ -80,6 +80,9 @@ func (f *fleet) outdatedGrant(t *testing.T) {
 	a.awaitValue(t, f.prod, "other", "3")
 	f.wholeBeat(t)
 	equal(t, "value while both wait", a.value(t, f.prod, "moved"), "1")
+	f.prod.Cluster.MustKubectl(t, "-n", a.name, "patch", "configmap", "from", "-p",
+		`{"metadata":{"annotations":{"plumbline.dev/owner":"default/other/other"}},"data":{"value":"by hand"}}`)
+	await(t, f.objects, f.namespaceOf(t, f.prod), "outdated-from", func(d *api.BundleDeployment) bool { return d.Status.State == api.Modified })
 
 	a.Commit(t, map[string]string{"from/fleet.yaml": tiered, "to/fleet.yaml": targets})
 	equal(t, "UID", a.awaitValue(t, f.prod, "moved", "2").UID, uid)

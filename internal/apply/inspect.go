@@ -183,9 +183,12 @@ func (b *Bundle) handedOver(id kube.ID, live *kube.Object) bool {
 	if live == nil {
 		return false
 	}
-	mark, marked := kube.OwnerOf(live)
-	return marked && mark != b.Comparer.Owner &&
-		slices.ContainsFunc(b.Repository(), func(n Neighbour) bool { return n.Name == b.Record.Bundle && !n.claims(id) })
+	if mark, marked := kube.OwnerOf(live); !marked || mark == b.Comparer.Owner {
+		return false
+	}
+	all := b.Repository() // A later entry of this name only holds pruning back, and claims nothing.
+	i := slices.IndexFunc(all, func(n Neighbour) bool { return n.Name == b.Record.Bundle })
+	return i >= 0 && !all[i].claims(id)
 }
 
 // Recorded returns the last applied versions of the given objects, to correct them.
