@@ -148,7 +148,7 @@ func (s *scenario) expect(step step) {
 	}
 	s.agent.look(s.t, anyVerdict) // absorbs what controllers did in answer to the last apply
 	if s.checkQuiet() != nil {    // One late burst is forgiven, and the quiet after it must last.
-		harness.Eventually(s.t, s.checkQuiet)
+		harness.Eventually(s.t, func() error { return errors.Join(s.checkQuiet(), s.checkQuiet()) })
 		must(s.t, errors.Join(s.checkQuiet(), s.checkQuiet(), s.checkQuiet()))
 	}
 }
