@@ -51,6 +51,7 @@ func TestFleet(t *testing.T) {
 			"outdated-grant-prunes-nothing":   f.outdatedGrant,
 			"waiting-deletion-costs-no-grant": f.waitingDeletion,
 			"kept-claims-hide-no-wait":        f.crowdedWait,
+			"commit-ends-the-wait-of-a-hook":  f.endedRollbackWithHook,
 			"commit-ends-the-rollback-wait":   f.endedRollback,
 			"credentials-are-shared-if-asked": f.sharing,
 			"agent-is-confined":               f.confinement,

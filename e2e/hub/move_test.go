@@ -87,6 +87,27 @@ func (f *fleet) endedRollback(t *testing.T) {
 	f.kubectl(t, "delete", "gitrepo", a.name)
 }
 
+// endedRollbackWithHook has a rollback remove a chart, whose delete hook waits before any object is retired.
+func (f *fleet) endedRollbackWithHook(t *testing.T) {
+	const elsewhere = "overrideTargets: [{clusterName: test}]\n"
+	files := folders("other")
+	files["chart/fleet.yaml"], files["chart/Chart.yaml"] = elsewhere, "{apiVersion: v2, name: chart, version: 1.0.0}"
+	files["chart/templates/map.yaml"] = configMap("chart", "1")
+	files["chart/templates/hook.yaml"] = "{apiVersion: v1, kind: ConfigMap, metadata: {name: hook, annotations: {helm.sh/hook: pre-delete}}}"
+	a := f.deploy(t, "hooked", files, "targets: [{clusterName: test}, {clusterName: prod}]")
+	a.Commit(t, map[string]string{"chart/fleet.yaml": "{}\n", "other/map.yaml": configMap("other", "2")})
+	a.awaitReady(t)
+	a.awaitValue(t, f.prod, "chart", "1")
+	f.run(t, 0, "rollback", "bundle/hooked-chart")
+	await(t, f.objects, f.namespaceOf(t, f.prod), "hooked-chart", func(d *api.BundleDeployment) bool {
+		return strings.Contains(d.Status.Message, "the later commit that bundle hooked-other has")
+	})
+
+	a.Commit(t, map[string]string{"chart/fleet.yaml": elsewhere})
+	awaitGone[corev1.ConfigMap](t, f.prod.objects, a.name, "chart")
+	f.kubectl(t, "delete", "gitrepo", a.name)
+}
+
 // moveBeforeJoining rolls a move back on a cluster that has only seen its outcome.
 func (f *fleet) moveBeforeJoining(t *testing.T) {
 	files := folders("from", "to")

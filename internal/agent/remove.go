@@ -35,7 +35,7 @@ func (u *unit) remove(ctx context.Context, t *turn) {
 	defer u.repo.update(func() { u.deploying = false })
 	if !w.deliberate && u.holdsObjects() && !u.Record.Options.KeepResources && u.repositoryIsEmpty() {
 		if t.afterQuiet = true; len(w.skew.behind) > 0 {
-			t.Waiting = "waiting for the hub to grant bundle " + w.skew.behind[0] + ", where the objects may have moved"
+			t.Waiting = "waiting for the hub to grant bundle " + w.skew.behind[0] + ", which may want the objects"
 		} else {
 			t.Failure = errEmptyRepository
 		}

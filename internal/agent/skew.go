@@ -44,7 +44,8 @@ func (r *grantReader) skewOf(ctx context.Context, name string) skew {
 			s.behind = append(s.behind, other)
 		}
 	}
-	if !own.has(at.scan.OfferTo(ctx, name, cluster)) { // The cluster has changed since, so the bundle may again want what it dropped.
+	// If a change to the cluster is what alters its version, the bundle may again want what it dropped.
+	if !own.has(at.scan.OfferTo(ctx, name, cluster)) && own.has(own.scan.Offer(ctx, name, own.grant.Cluster)) {
 		s.behind = append(s.behind, name)
 	}
 	return s

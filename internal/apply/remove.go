@@ -35,6 +35,9 @@ func (b *Bundle) BeginRemoval(ctx context.Context) error {
 		r.DeleteHooks = nil
 	case !removing:
 		if i := slices.IndexFunc(neighbours, func(n Neighbour) bool { return n.Wants == nil }); i >= 0 {
+			if neighbours[i].Name == r.Bundle {
+				return &WaitError{For: "a new grant, because the cluster has changed and may want this bundle again"}
+			}
 			return &WaitError{For: "bundle " + neighbours[i].Name + " to render, because this bundle may have moved there"}
 		}
 		if len(b.Ahead) > 0 {

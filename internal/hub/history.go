@@ -140,6 +140,6 @@ func (p *pass) source(ctx context.Context) (from *view, why string, err error) {
 func (p *pass) waitsForNews(d *api.BundleDeployment, from *view) bool {
 	g := d.Spec.Grant
 	undone := func(r api.Revision) bool { return g.Seen.Before(&r.Seen) && r.Seen.Before(&g.Issued) }
-	return slices.ContainsFunc(d.Status.RetainedStatus, isWaiting) &&
-		from != nil && g.Seen.Time.Before(from.seen) && slices.ContainsFunc(p.status.History, undone)
+	waits := g.Remove && !d.Status.Removed || slices.ContainsFunc(d.Status.RetainedStatus, isWaiting)
+	return waits && from != nil && g.Seen.Time.Before(from.seen) && slices.ContainsFunc(p.status.History, undone)
 }
