@@ -13,7 +13,7 @@ import (
 
 // digests holds each definition's spec at its newest revision.
 var digests = map[string]string{
-	"BundleDeployment 1":    "e19476a76db8",
+	"BundleDeployment 2":    "0d1b51a21d66",
 	"Bundle 2":              "03c42728f016",
 	"ClusterGroup 1":        "bde5267bf7fa",
 	"ClusterRegistration 1": "57a54cf99940",

@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.23.0
-    plumbline.dev/revision: "1"
+    plumbline.dev/revision: "2"
   name: bundledeployments.plumbline.dev
 spec:
   group: plumbline.dev
