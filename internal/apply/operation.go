@@ -46,7 +46,8 @@ func (b *Bundle) canReturn(op *record.Operation) bool {
 	return b.Record.Options.Atomic && len(op.Previous) > 0
 }
 
-// Terms identifies the options that decide whether a render fails, and is undone.
+// Terms identifies the options that decide whether a render fails, and is undone. Records store it,
+// and a difference tries the render again. So a new option may add to the text only when it is set.
 func Terms(o bundle.Options) string {
 	return kube.Digest(fmt.Appendln(nil, o.Atomic, o.TimeoutSeconds, o.WaitForJobs, o.Force, o.ServiceAccount, o.IgnoreConditions))
 }

@@ -178,8 +178,5 @@ func offerOf(ctx context.Context, d *bundle.Deployment, err error) Offer {
 	if err != nil {
 		return Offer{Content: kube.Digest([]byte(err.Error()))}
 	}
-	options := d.Options
-	options.Paused = false
-	text, _ := json.Marshal(options) // Options are plain data.
-	return Offer{Content: kube.Digest(append(text, inputs...)), Paused: d.Options.Paused}
+	return Offer{Content: contentDigest(d.Options, inputs), Paused: d.Options.Paused}
 }

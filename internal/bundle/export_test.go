@@ -1,0 +1,4 @@
+package bundle
+
+// FleetYAML lets a test list the keys of fleet.yaml.
+type FleetYAML = fleetYAML
