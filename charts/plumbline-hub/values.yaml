@@ -65,7 +65,8 @@ resources:
 service:
   annotations: {}
 
-# Exposes the web page, and never the metrics. Visitors sign in with a Kubernetes token, so use TLS.
+# Exposes the web page, and never the metrics. Visitors sign in with a Kubernetes token, so the page
+# needs tlsSecret or tlsEndsElsewhere.
 ingress:
   enabled: false
   host: ""
@@ -74,6 +75,8 @@ ingress:
   className: ""
   # The Secret with the host's certificate.
   tlsSecret: ""
+  # Says that a load balancer or the ingress controller already serves the host only over HTTPS.
+  tlsEndsElsewhere: false
   annotations: {}
 
 # These two need the Prometheus operator. Their labels are what your Prometheus selects them by.

@@ -10,6 +10,12 @@ spec:
     - {name: metrics, port: 9090, targetPort: metrics}
 {{- with .Values.ingress }}
 {{- if .enabled }}
+{{- $host := required "ingress.enabled needs ingress.host" .host }}
+{{- /* An Ingress for webhooks exposes no page, and a managed agent has none. */}}
+{{- $page := not (or (eq (.path | default "/") "/webhook") ($.Values.hub).url) }}
+{{- if and $page (not .tlsSecret) (not .tlsEndsElsewhere) }}
+{{- fail "the Ingress has no TLS, so visitors would send their Kubernetes tokens in the clear; set ingress.tlsSecret, or ingress.tlsEndsElsewhere=true if a load balancer or the ingress controller already serves this host only over HTTPS" }}
+{{- end }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: Ingress
@@ -24,7 +30,7 @@ spec:
     - {hosts: [{{ quote .host }}], secretName: {{ quote .tlsSecret }}}
   {{- end }}
   rules:
-    - host: {{ required "ingress.enabled needs ingress.host" .host | quote }}
+    - host: {{ quote $host }}
       http:
         paths:
           - path: {{ .path | default "/" }}

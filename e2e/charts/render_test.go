@@ -118,3 +118,20 @@ func TestBadValuesAreExplained(t *testing.T) {
 		}
 	}
 }
+
+func TestThePageNeedsTLS(t *testing.T) {
+	for _, chart := range []string{agentChart, hubChart} {
+		const ingress = "--set=ingress.enabled=true,ingress.host=fleet.example.com"
+		_, err := helm(t, os.DevNull, "template", chart, ingress)
+		if err == nil || !strings.Contains(err.Error(), "set ingress.tlsSecret, or ingress.tlsEndsElsewhere") {
+			t.Errorf("%s without TLS gives %v", chart, err)
+		}
+		for value, hasTLS := range map[string]bool{"ingress.tlsSecret=tls": true, "ingress.tlsEndsElsewhere=true": false} {
+			out, err := helm(t, os.DevNull, "template", chart, ingress, "--set="+value)
+			must(t, err)
+			if !strings.Contains(out, "kind: Ingress") || strings.Contains(out, "\n  tls:") != hasTLS {
+				t.Errorf("%s with %s lacks its Ingress, or has the wrong TLS", chart, value)
+			}
+		}
+	}
+}
