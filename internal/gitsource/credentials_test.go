@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"encoding/pem"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	neturl "net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -110,6 +113,59 @@ func TestRedirectsCarryCredentialsOnlyToTheSameHost(t *testing.T) {
 	if n := public.Counts().WithCredentials + private.Counts().WithCredentials; n > 0 {
 		t.Errorf("%d requests took credentials to another host", n)
 	}
+}
+
+func TestUnnamedCredentialsWaitToBeAskedFor(t *testing.T) {
+	lib, top := smallRepo(t), gittest.NewRepo(t)
+	public := gittest.NewHTTPServer(t, gittest.HTTPOptions{})
+	private := gittest.NewHTTPServer(t, gittest.HTTPOptions{Token: "marker"})
+	ownToken := gittest.NewHTTPServer(t, gittest.HTTPOptions{Token: "own"})
+	unnamed := Credentials{Token: "marker", Unnamed: true}
+
+	for _, server := range []*gittest.HTTPServer{public, private, ownToken} {
+		top.Submodule("lib", server.URL(lib), lib.Git("rev-parse", "HEAD"))
+		top.Commit("Top", nil)
+		url := server.URL(top)
+		if server == ownToken {
+			url = strings.Replace(url, "://", "://me:own@", 1)
+		}
+		tree := mustPoll(t, newSource(t), Remote{URL: url, Credentials: unnamed})
+		_, err := fs.Stat(tree, "lib/f")
+		must(t, err)
+	}
+	if n := public.Counts().WithCredentials; n > 0 {
+		t.Errorf("a server that did not ask was sent credentials %d times", n)
+	}
+	if c := ownToken.Counts(); c.WithCredentials != c.Listings+c.Fetches {
+		t.Errorf("the URL's own password was held back: %+v", c)
+	}
+
+	// No other answer asks for them, nor does a 401 from where a redirect leads.
+	for _, c := range []struct {
+		code int
+		says string
+	}{{http.StatusForbidden, "clientSecretName"}, {http.StatusNotFound, "clientSecretName"}, {http.StatusFound, "use the final URL"}} {
+		public.AnswerWith(func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Location", private.BaseURL+r.URL.RequestURI())
+			w.WriteHeader(c.code)
+		})
+		_, err := poll(t, newSource(t), Remote{URL: public.URL(lib), Credentials: unnamed})
+		wantError(t, err, nil, c.says)
+		if n := public.Counts().WithCredentials; n > 0 {
+			t.Errorf("after HTTP %d, credentials were sent %d times", c.code, n)
+		}
+	}
+
+	// A server may list its refs to anybody, and ask only before it sends objects.
+	target, err := neturl.Parse(private.BaseURL)
+	must(t, err)
+	public.AnswerWith(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodGet {
+			r.SetBasicAuth("proxy", "marker")
+		}
+		httputil.NewSingleHostReverseProxy(target).ServeHTTP(w, r)
+	})
+	wantFiles(t, mustPoll(t, newSource(t), Remote{URL: public.URL(lib), Credentials: unnamed}), files{"f": "1"})
 }
 
 func TestCertificatesAreChecked(t *testing.T) {

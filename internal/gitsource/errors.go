@@ -77,13 +77,17 @@ func (l *location) explain(ctx context.Context, err error) error {
 // secrets lists the forms in which a credential could come back, longest first.
 func (l *location) secrets() []string {
 	var secrets []string
-	if user, password := l.basicAuth(); user+password != "" {
+	for _, c := range []Credentials{l.credentials, l.credentialsFor(false)} {
+		user, password := c.basicAuth()
+		if user+password == "" {
+			continue
+		}
 		secrets = append(secrets, base64.StdEncoding.EncodeToString([]byte(user+":"+password)))
 		if l.scheme != "ssh" && (password == "" || password == "x-oauth-basic") {
 			secrets = append(secrets, user) // https://TOKEN@host/
 		}
 	}
-	for _, secret := range []string{l.credentials.Password, l.credentials.Token, l.credentials.SSHKeyPassphrase} {
+	for _, secret := range []string{l.inURL.Password, l.credentials.Password, l.credentials.Token, l.credentials.SSHKeyPassphrase} {
 		if secret != "" {
 			secrets = append(secrets, secret, url.QueryEscape(secret), url.PathEscape(secret))
 		}

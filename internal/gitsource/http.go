@@ -58,6 +58,8 @@ type httpConnection struct {
 	transport *http.Transport
 	repo      *url.URL
 	answer    *http.Response
+	// asked is the scheme and host that have answered 401.
+	asked string
 }
 
 func (s *Source) dialHTTP(ctx context.Context, at *location) (connection, error) {
@@ -91,8 +93,7 @@ func (c *httpConnection) send(ctx context.Context, method, suffix string, body [
 		request.Header.Set("Content-Type", "application/x-git-upload-pack-request")
 		request.Header.Set("Accept", "application/x-git-upload-pack-result")
 	}
-	c.authorize(request)
-	client := http.Client{Transport: c.transport, CheckRedirect: c.redirect}
+	client := http.Client{Transport: c, CheckRedirect: checkRedirect}
 	answer, err := client.Do(request) //nolint:bodyclose // The connection keeps it, and closes it before its next request or with itself.
 	if err != nil {
 		return requestError(err)
@@ -101,24 +102,50 @@ func (c *httpConnection) send(ctx context.Context, method, suffix string, body [
 	return statusError(c.at, answer)
 }
 
-// authorize is stricter than net/http, which lets credentials follow a
-// redirect to a subdomain or another port.
-func (c *httpConnection) authorize(request *http.Request) {
-	request.Header.Del("Authorization")
-	user, password := c.at.basicAuth()
-	if u := request.URL; user+password != "" && c.at.trusts(u.Scheme, u.Hostname(), u.Port()) {
-		request.SetBasicAuth(user, password)
+// RoundTrip decides about credentials for each request, a redirected one too. That is stricter than
+// net/http, which lets them follow a redirect to a subdomain or another port.
+func (c *httpConnection) RoundTrip(request *http.Request) (*http.Response, error) {
+	u := request.URL
+	if !c.at.trusts(u.Scheme, u.Hostname(), u.Port()) {
+		return c.transport.RoundTrip(request)
 	}
+	origin := u.Scheme + "://" + u.Host
+	first := authorized(request, c.at.credentialsFor(c.asked == origin))
+	answer, err := c.transport.RoundTrip(first)
+	if err != nil || answer.StatusCode != http.StatusUnauthorized {
+		return answer, err
+	}
+	second := authorized(request, c.at.credentialsFor(true))
+	if second.Header.Get("Authorization") == first.Header.Get("Authorization") {
+		return answer, nil
+	}
+	release(answer.Body)
+	c.asked = origin
+	if request.GetBody != nil {
+		if second.Body, err = request.GetBody(); err != nil {
+			return nil, err
+		}
+	}
+	return c.transport.RoundTrip(second)
 }
 
-func (c *httpConnection) redirect(request *http.Request, via []*http.Request) error {
+// authorized returns a copy of a request that carries the credentials, if there are any.
+func authorized(request *http.Request, credentials Credentials) *http.Request {
+	request = request.Clone(request.Context())
+	if user, password := credentials.basicAuth(); user+password != "" {
+		request.SetBasicAuth(user, password)
+	}
+	return request
+}
+
+func checkRedirect(request *http.Request, via []*http.Request) error {
 	if len(via) >= 10 {
 		return errors.New("too many redirects; check the URL")
 	}
 	if via[len(via)-1].URL.Scheme == "https" && request.URL.Scheme != "https" {
 		return errors.New("the server redirects from https to an unencrypted URL; fix the redirect, or use the final URL")
 	}
-	c.authorize(request)
+	request.URL.User = nil // net/http would send it.
 	return nil
 }
 
@@ -134,12 +161,20 @@ func requestError(err error) error {
 	return err
 }
 
+const heldBackHint = "the default credentials go only to a server that asks with HTTP 401, so if this one needs them, name their Secret in clientSecretName"
+
 // statusError quotes nothing that the server wrote.
 func statusError(at *location, answer *http.Response) error {
 	code, u := answer.StatusCode, answer.Request.URL
+	user, password := at.credentials.basicAuth()
+	heldBack := user+password != "" && at.credentials.Unnamed && at.trusts(u.Scheme, u.Hostname(), u.Port()) && answer.Request.Header.Get("Authorization") == ""
 	switch {
 	case code == http.StatusOK:
 		return nil
+	case code == http.StatusNotFound && heldBack:
+		return fmt.Errorf("%w (HTTP 404); check the URL; %s", ErrRepositoryNotFound, heldBackHint)
+	case code == http.StatusForbidden && heldBack:
+		return fmt.Errorf("%w (HTTP 403): %s", ErrCredentials, heldBackHint)
 	case code == http.StatusNotFound:
 		return fmt.Errorf("%w (HTTP 404); check the URL, and that the credentials may read a private repository", ErrRepositoryNotFound)
 	case code != http.StatusUnauthorized && code != http.StatusForbidden:
@@ -170,15 +205,17 @@ func (c *httpConnection) hungUp() error {
 }
 
 func (c *httpConnection) close() {
-	if c.answer == nil {
-		return
+	if c.answer != nil {
+		release(c.answer.Body)
+		c.answer = nil
 	}
-	// A connection is reused only if its answer was read to the end, but a
-	// stalled server is not worth waiting for.
-	body := c.answer.Body
+}
+
+// release closes the body of an answer. A connection is reused only if that was read to the end,
+// but a stalled server is not worth waiting for.
+func release(body io.ReadCloser) {
 	giveUp := time.AfterFunc(100*time.Millisecond, func() { _ = body.Close() })
 	defer giveUp.Stop()
 	_, _ = io.CopyN(io.Discard, body, 4096)
 	_ = body.Close()
-	c.answer = nil
 }

@@ -19,6 +19,8 @@ type location struct {
 	display    string
 
 	credentials Credentials
+	// inURL is what the URL itself holds. credentials include it, unless given ones replace it.
+	inURL Credentials
 	// withheld is set for a submodule that is not on the repository's host.
 	withheld bool
 	caBundle []byte
@@ -30,6 +32,8 @@ var (
 	scpForm      = regexp.MustCompile(`^(?:([^@/:\s]+)@)?(\[[0-9a-fA-F:.]+\]|[^@/:\s\[\]]+):(.+)$`)
 	// scpPassword matches user:password@host:path, which git does not accept.
 	scpPassword = regexp.MustCompile(`^[^@/:]+:.*@`)
+	// schemeless matches token@host/path, an https URL whose scheme was forgotten.
+	schemeless = regexp.MustCompile(`^[^@/:]+@([^@/:]+\.[^@/:]+/)`)
 )
 
 // SafeURL returns a repository URL without its credentials, for status and
@@ -38,7 +42,7 @@ func SafeURL(rawURL string) string {
 	rawURL = printable(strings.TrimSpace(rawURL))
 	scheme, rest, ok := strings.Cut(rawURL, "://")
 	if !ok {
-		return scpPassword.ReplaceAllString(rawURL, "")
+		return schemeless.ReplaceAllString(scpPassword.ReplaceAllString(rawURL, ""), "$1")
 	}
 	if strings.EqualFold(scheme, "file") && strings.HasPrefix(rest, "/") {
 		return rawURL
@@ -74,6 +78,7 @@ func locate(r Remote) (*location, error) {
 
 func (l *location) authorize(given Credentials) {
 	inURL := l.credentials
+	l.inURL = inURL
 	l.credentials = given
 	l.credentials.Password = cmp.Or(given.Password, inURL.Password)
 	l.credentials.Username = cmp.Or(given.Username, inURL.Username)
@@ -131,6 +136,8 @@ func parseURL(raw string) (*location, error) {
 		m := scpForm.FindStringSubmatch(raw)
 		l.scheme, l.port = "ssh", defaultPorts["ssh"]
 		l.credentials.Username, l.host, l.path = m[1], strings.ToLower(strings.Trim(m[2], "[]")), m[3]
+	case schemeless.MatchString(raw):
+		return invalid("begin it with https:// or ssh://")
 	default:
 		path, err := filepath.Abs(raw)
 		if err != nil {
@@ -170,11 +177,18 @@ func (l *location) trusts(scheme, host, port string) bool {
 	return scheme != "http" && port == defaultPorts[scheme] && l.port == defaultPorts[l.scheme]
 }
 
+// credentialsFor returns what may go to a trusted HTTP address, which has asked for a password or has not.
+func (l *location) credentialsFor(asked bool) Credentials {
+	if l.credentials.Unnamed && !asked {
+		return l.inURL
+	}
+	return l.credentials
+}
+
 // basicAuth sends a token as the password, the one form that GitHub, GitLab
 // and Gitea share. Only GitHub's app tokens and GitLab's OAuth tokens care
 // about the user name.
-func (l *location) basicAuth() (user, password string) {
-	c := l.credentials
+func (c Credentials) basicAuth() (user, password string) {
 	switch {
 	case c.Token == "":
 		return c.Username, c.Password

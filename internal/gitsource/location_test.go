@@ -26,6 +26,7 @@ func TestURLs(t *testing.T) {
 		{"https://u:#marker@example.com/a", "https://example.com/a", ""},
 		{"https://example.com/a?token=marker", "https://example.com/a", ""},
 		{"u:marker@example.com:a", "example.com:a", ""},
+		{"marker@example.com/a", "example.com/a", ""},
 		{"git://example.com/a", "git://example.com/a", ""},
 		{"git@example.com:--help", "git@example.com:--help", ""},
 		{"file://relative", "file://relative", ""},

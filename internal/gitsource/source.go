@@ -42,6 +42,9 @@ type Credentials struct {
 	SSHKeyPassphrase string
 	// KnownHosts replaces the user's known_hosts files.
 	KnownHosts []byte
+	// Unnamed marks a default, which nobody chose for this repository. Like the credentials of git's
+	// helpers, it is sent over HTTP only to an address that has answered 401.
+	Unnamed bool
 }
 
 // Source reads one repository. It is safe for concurrent use, and several

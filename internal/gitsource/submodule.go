@@ -123,6 +123,9 @@ func (c *checkout) locateSubmodule(parent *location, rawURL string) (*location, 
 			given.Username = "" // an SSH account means nothing to HTTP
 		}
 		at.authorize(given)
+		if c.top.scheme != "ssh" && at.inURL.Username+at.inURL.Password == "" {
+			at.inURL = c.top.inURL
+		}
 		at.insecure = c.top.insecure
 	} else {
 		at.credentials.KnownHosts = c.top.credentials.KnownHosts

@@ -20,6 +20,8 @@ type Secrets struct {
 	Git       map[string][]byte `json:"git,omitempty"`
 	Helm      map[string][]byte `json:"helm,omitempty"`
 	HelmPaths map[string][]byte `json:"helmPaths,omitempty"`
+	// GitUnnamed is set when Git is the default Secret, which the GitRepo did not name.
+	GitUnnamed bool `json:"gitUnnamed,omitempty"`
 }
 
 // ReadSecrets collects the Secrets that spec names in a namespace. charts says whether those for charts are needed.
@@ -42,6 +44,7 @@ func ReadSecrets(spec api.GitRepoSpec, namespace string, charts bool, read func(
 	if s.Git = get("clientSecretName", spec.ClientSecretName, "gitcredential"); charts {
 		s.Helm, s.HelmPaths = get("helmSecretName", spec.HelmSecretName, ""), get("helmSecretNameForPaths", spec.HelmSecretNameForPaths, "")
 	}
+	s.GitUnnamed = s.Git != nil && spec.ClientSecretName == ""
 	return s, errors.Join(failures...)
 }
 
@@ -53,6 +56,7 @@ func (s Secrets) Credentials() (git gitsource.Credentials, charts chartsource.Ac
 	git = gitsource.Credentials{
 		Username: string(s.Git["username"]), Password: string(s.Git["password"]), Token: string(s.Git["token"]),
 		SSHKey: s.Git["ssh-privatekey"], SSHKeyPassphrase: string(s.Git["passphrase"]), KnownHosts: s.Git["known_hosts"],
+		Unnamed: s.GitUnnamed,
 	}
 	if s.Helm != nil {
 		if charts.Default, err = chartsource.CredentialsFromSecret(s.Helm); err != nil {
