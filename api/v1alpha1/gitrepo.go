@@ -7,8 +7,8 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:path=gitrepos,categories=plumbline
-// +kubebuilder:metadata:annotations="plumbline.dev/revision=2"
-// +kubebuilder:printcolumn:name="Repo",type=string,JSONPath=`.spec.repo`
+// +kubebuilder:metadata:annotations="plumbline.dev/revision=3"
+// +kubebuilder:printcolumn:name="Repo",type=string,JSONPath=`.status.display.repo`
 // +kubebuilder:printcolumn:name="Commit",type=string,JSONPath=`.status.display.commit`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.display.readyBundleDeployments`
 // +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.status.display.state`
@@ -168,6 +168,8 @@ type CommitInfo struct {
 
 // GitRepoDisplay holds what kubectl shows of a GitRepo.
 type GitRepoDisplay struct {
+	// Repo is the repository's URL without any password or token in it.
+	Repo string `json:"repo,omitempty"`
 	// Commit is abbreviated.
 	Commit string `json:"commit,omitempty"`
 	// ReadyBundleDeployments reads ready/desired.

@@ -216,5 +216,8 @@ func (s *server) writeStatus(ctx context.Context, view *kube.View) error {
 	if err != nil {
 		return err
 	}
+	if object != nil {
+		repo.URL = kube.Text(object.Object, "spec", "repo")
+	}
 	return status.WriteRepo(ctx, view, object, repo.Status())
 }

@@ -18,7 +18,7 @@ var digests = map[string]string{
 	"ClusterGroup 1":        "bde5267bf7fa",
 	"ClusterRegistration 1": "57a54cf99940",
 	"Cluster 2":             "7b0ec0dfcda4",
-	"GitRepo 2":             "a2b54c083046",
+	"GitRepo 3":             "098cf852867d",
 }
 
 // An installed definition is replaced only by a higher revision, and would prune a field that it lacks.

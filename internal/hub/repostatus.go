@@ -62,7 +62,7 @@ func (h *repoSums) sumRepo(ctx context.Context, k key) (time.Duration, error) {
 			sum.Add(api.NonReadyResource{Name: b.Name, BundleState: api.ErrApplied, Message: current.Error})
 		}
 	}
-	s := status.Repo{Generation: l.repo.Generation, Commit: l.commit, Summary: sum.Summary()}
+	s := status.Repo{URL: repo.Spec.Repo, Generation: l.repo.Generation, Commit: l.commit, Summary: sum.Summary()}
 	if l.err != nil {
 		s.Error = l.err.Error()
 	}

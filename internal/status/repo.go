@@ -18,6 +18,8 @@ type Brief struct {
 
 // Repo is everything that decides a repository's status.
 type Repo struct {
+	// URL may hold credentials, which the status leaves out.
+	URL        string
 	Generation int64
 	Commit     string
 	CommitInfo api.CommitInfo
@@ -43,6 +45,7 @@ func (r Repo) Status() api.GitRepoStatus {
 		ObservedGeneration: r.Generation, Commit: r.Commit, CommitInfo: r.CommitInfo, Warnings: Lines(r.Warnings), Error: cut(r.Error, maxMessage),
 		Summary: summary, RetainedStatus: slices.Clone(r.Retained),
 		Display: api.GitRepoDisplay{
+			Repo:                   cut(gitsource.SafeURL(r.URL), maxLine),
 			Commit:                 Abbreviate(r.Commit),
 			ReadyBundleDeployments: Ratio(summary.Ready, summary.DesiredReady),
 			State:                  string(worst.State),

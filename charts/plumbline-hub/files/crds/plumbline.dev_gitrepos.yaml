@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.23.0
-    plumbline.dev/revision: "2"
+    plumbline.dev/revision: "3"
   name: gitrepos.plumbline.dev
 spec:
   group: plumbline.dev
@@ -18,7 +18,7 @@ spec:
   scope: Namespaced
   versions:
   - additionalPrinterColumns:
-    - jsonPath: .spec.repo
+    - jsonPath: .status.display.repo
       name: Repo
       type: string
     - jsonPath: .status.display.commit
@@ -399,6 +399,10 @@ spec:
                     type: string
                   readyBundleDeployments:
                     description: ReadyBundleDeployments reads ready/desired.
+                    type: string
+                  repo:
+                    description: Repo is the repository's URL without any password
+                      or token in it.
                     type: string
                   state:
                     description: State is the worst state of any bundle, or GitUpdating
