@@ -1,6 +1,9 @@
 package bundle
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/plumbline-gitops/plumbline/internal/bundle/yamlfile"
 	"github.com/plumbline-gitops/plumbline/internal/rule"
 )
@@ -105,6 +108,7 @@ func parseFleetYAML(budget *yamlfile.Budget, file string, data []byte) (*fleetYA
 	}
 	f := &fleetYAML{document: document}
 	document.LenientUnder = "values"
+	document.Essential = choosesClusters
 	unknown, err := document.Decode(f)
 	if err != nil {
 		return nil, nil, err
@@ -118,6 +122,23 @@ func parseFleetYAML(budget *yamlfile.Budget, file string, data []byte) (*fleetYA
 	v := &validator{document: document, warnings: append(unknown, document.Warnings...)}
 	v.file(f)
 	return f, v.warnings, v.err
+}
+
+var (
+	// criteriaKeys hold nothing but criteria, at any depth.
+	criteriaKeys = []string{"clusterSelector", "clusterGroupSelector", "selector", "overrideTargets", "partitions"}
+	// choosingKeys decide which clusters get what, like criteriaKeys.
+	choosingKeys = []string{"clusterName", "clusterGroup", "doNotDeploy", "targets", "targetCustomizations", "targetCustomizationMode"}
+)
+
+// choosesClusters reports whether an unknown key was written to decide who gets what. Without it, a
+// selector would match everybody or a target nobody, so it cannot be passed over as other keys are.
+func choosesClusters(parent []any, meant string) bool {
+	key, _, _ := strings.Cut(meant, ".")
+	return slices.Contains(criteriaKeys, key) || slices.Contains(choosingKeys, key) || slices.ContainsFunc(parent, func(step any) bool {
+		name, _ := step.(string)
+		return slices.ContainsFunc(criteriaKeys, func(key string) bool { return strings.EqualFold(key, name) })
+	})
 }
 
 // customizations returns the entries of targets and then those of targetCustomizations.

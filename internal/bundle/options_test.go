@@ -59,6 +59,27 @@ targetCustomizations:
 		"fleet.yml: not read")
 }
 
+func TestUnknownKeyThatChoosesClustersIsAnError(t *testing.T) {
+	for text, want := range map[string]string{
+		"targetCustomizations: [{clusterSelector: {env: dev}}]":                                "clusterSelector.env; a selector's labels belong under matchLabels",
+		"targetCustomizations: [{CLUSTERSELECTOR: {matchLabel: {env: dev}}}]":                  "did you mean matchLabels?",
+		"targetCustomizations: [{clusterSelector: null, matchLabels: {env: dev}}]":             "targetCustomizations[0].matchLabels",
+		"targetCustomizations: [{clusterGroup: a, clusterSelecter: {}}]":                       "did you mean clusterSelector?",
+		"targetCustomizations: [{clusterName: a, doNotDelpoy: true}]":                          "did you mean doNotDeploy?",
+		"targetCustomization: [{clusterName: a}]":                                              "did you mean targetCustomizations?",
+		"targets: [{clusterGroupSelector: {matchLabels: {a: b}, env: dev}}]":                   "clusterGroupSelector.env",
+		"targets: [{clusterSelector: {matchExpressions: [{key: a, operator: Exists, x: 1}]}}]": "matchExpressions[0].x",
+		"overrideTargets: [{cluster: a}]":                                                      "overrideTargets[0].cluster",
+		"overrideTarget: [{clusterName: a}]":                                                   "did you mean overrideTargets?",
+		"rolloutStrategy: {partitions: [{clusterSelector: {env: canary}}]}":                    "partitions[0].clusterSelector.env",
+		"dependsOn: [{selector: {app: db}}]":                                                   "dependsOn[0].selector.app",
+	} {
+		t.Run(text, func(t *testing.T) {
+			scene{files: files{"fleet.yaml": text}}.fails(t, "fleet.yaml:1: unknown key", want)
+		})
+	}
+}
+
 const customized = `
 defaultNamespace: base
 serviceAccount: base

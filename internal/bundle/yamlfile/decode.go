@@ -141,8 +141,8 @@ func (c *checker) fields(fields map[string]any, t reflect.Type, path []any) (any
 		if known == nil {
 			fieldType = t.Elem()
 		} else if name, fieldType = match(known, key); fieldType == nil {
-			if len(c.unknown) < maxUnknown {
-				c.unknown = append(c.unknown, &Error{c.document.File, c.document.Line(at...), fmt.Errorf("unknown key %s%s", PathString(at), c.suggest(known, key))})
+			if err := c.unknownKey(known, path, key); err != nil {
+				return nil, err
 			}
 			continue
 		}
@@ -155,6 +155,21 @@ func (c *checker) fields(fields map[string]any, t reflect.Type, path []any) (any
 		}
 	}
 	return result, nil
+}
+
+// unknownKey notes a key that the struct lacks, and returns it if it is essential.
+func (c *checker) unknownKey(known map[string]reflect.Type, parent []any, key string) error {
+	essential := c.document.Essential != nil && c.document.Essential(parent, meant(known, key))
+	if !essential && len(c.unknown) >= maxUnknown {
+		return nil
+	}
+	at := Extend(parent, key)
+	unknown := &Error{c.document.File, c.document.Line(at...), fmt.Errorf("unknown key %s%s", PathString(at), c.suggest(known, key))}
+	if essential {
+		return unknown
+	}
+	c.unknown = append(c.unknown, unknown)
+	return nil
 }
 
 func match(known map[string]reflect.Type, key string) (string, reflect.Type) {

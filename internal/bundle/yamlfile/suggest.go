@@ -8,11 +8,11 @@ import (
 	"strings"
 )
 
-// suggest looks for a known key that is spelled alike, and then for the same key one level away.
-func (c *checker) suggest(known map[string]reflect.Type, key string) string {
+// meant looks for a known key that is spelled alike, and then for the same key one level down, as "parent.key".
+func meant(known map[string]reflect.Type, key string) string {
 	names := slices.Sorted(maps.Keys(known))
 	if name := Closest(key, names); name != "" {
-		return fmt.Sprintf("; did you mean %s?", name)
+		return name
 	}
 	for _, parent := range names {
 		t := known[parent]
@@ -23,8 +23,19 @@ func (c *checker) suggest(known map[string]reflect.Type, key string) string {
 			continue
 		}
 		if name, _ := match(fieldsOf(t), key); name != "" {
-			return fmt.Sprintf("; did you mean %s.%s?", parent, name)
+			return parent + "." + name
 		}
+	}
+	return ""
+}
+
+// suggest returns the next step for an unknown key, or "".
+func (c *checker) suggest(known map[string]reflect.Type, key string) string {
+	if name := meant(known, key); name != "" {
+		return fmt.Sprintf("; did you mean %s?", name)
+	}
+	if known["matchLabels"] != nil {
+		return "; a selector's labels belong under matchLabels"
 	}
 	if name, _ := match(fieldsOf(c.root), key); name != "" {
 		return fmt.Sprintf("; %s belongs at the top level", name)
