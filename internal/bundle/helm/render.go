@@ -63,6 +63,9 @@ func (c *Chart) Render(ctx context.Context, o Options) (*Output, error) {
 	if err := c.processDependencies(ctx, o); err != nil {
 		return nil, &yamlfile.Error{File: file, Err: err}
 	}
+	if err := c.refusePointers(o.Values); err != nil {
+		return nil, err
+	}
 	out := &Output{Set: manifest.Set{Warnings: c.warnings}, chart: c.root, values: o.Values, names: map[string]string{}, budget: o.Budget}
 	if err := c.readCRDs(out); err != nil {
 		return nil, err
