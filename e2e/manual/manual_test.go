@@ -70,7 +70,7 @@ func checkResource(t *testing.T, cluster *harness.Cluster, example string) {
 }
 
 func checkOptions(t *testing.T, example string) {
-	scan, err := bundle.Discover(fstest.MapFS{"fleet.yaml": {Data: []byte(example)}}, bundle.Repo{Name: "example"})
+	scan, err := bundle.Discover(t.Context(), fstest.MapFS{"fleet.yaml": {Data: []byte(example)}}, bundle.Repo{Name: "example"})
 	must(t, err)
 	if b := scan.Bundles[0]; b.Err != nil || len(b.Warnings) > 0 {
 		t.Errorf("%v %v in:\n%s", b.Err, b.Warnings, example)

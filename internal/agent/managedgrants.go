@@ -197,7 +197,7 @@ func (r *grantReader) readGit(ctx context.Context, name string, s *source, newes
 	}
 	repo := grant.Repo(r.name, g.Labels, g.Source, r.Limits.Bundle)
 	repo.Paused, repo.ForceSyncGeneration = g.Paused, repo.ForceSyncGeneration+g.Sync
-	found, err := share(r, []any{"bundles", tree.Commit().Hash, repo}, func() (bundle.Scan, error) { return bundle.Discover(tree, repo) })
+	found, err := share(r, []any{"bundles", tree.Commit().Hash, repo}, func() (bundle.Scan, error) { return bundle.Discover(ctx, tree, repo) })
 	if err != nil {
 		return err
 	}
@@ -221,7 +221,7 @@ func (r *grantReader) scanAt(ctx context.Context, s *source, g *api.Grant, commi
 		return nil, nil, err
 	}
 	scan, err := share(r, []any{"scan", commit, g.Source, g.Labels}, func() (*grant.Scan, error) {
-		return grant.NewScan(tree, r.name, g.Labels, g.Source, r.Limits.Bundle)
+		return grant.NewScan(ctx, tree, r.name, g.Labels, g.Source, r.Limits.Bundle)
 	})
 	return tree, scan, err
 }

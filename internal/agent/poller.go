@@ -110,7 +110,7 @@ func (p *poller) poll(ctx context.Context, s *source) look {
 			break
 		}
 		next.info = status.Describe(tree.Commit())
-		if next.warnings, next.err = p.scan(tree, s, next); next.err == nil {
+		if next.warnings, next.err = p.scan(ctx, tree, s, next); next.err == nil {
 			p.assigned, p.scanned = s, next
 			p.log.Info("new commit", "commit", status.Abbreviate(commit))
 		}
@@ -131,9 +131,9 @@ func (s *source) same(other *source) bool {
 		reflect.DeepEqual(s.charts, other.charts)
 }
 
-func (p *poller) scan(tree fs.FS, s *source, at look) (warnings []string, err error) {
+func (p *poller) scan(ctx context.Context, tree fs.FS, s *source, at look) (warnings []string, err error) {
 	spec := s.repo.Spec
-	scan, err := p.found.Update(tree, grant.Repo(s.repo.Name, s.repo.Labels, spec, p.agent.Limits.Bundle))
+	scan, err := p.found.Update(ctx, tree, grant.Repo(s.repo.Name, s.repo.Labels, spec, p.agent.Limits.Bundle))
 	if err != nil {
 		return nil, err
 	}

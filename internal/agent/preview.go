@@ -139,7 +139,7 @@ func (a *Agent) rehearse(ctx context.Context, tree Worktree) (_ *repository, war
 	} else if s = (objectOrigin{namespace: a.Namespace}).source(ctx, view, repo); s.err != nil {
 		warnings = append(warnings, "charts may be fetched without credentials: "+s.err.Error())
 	}
-	more, err := a.newPoller(r, api.GitRepoStatus{}).scan(tree.Files, s, look{})
+	more, err := a.newPoller(r, api.GitRepoStatus{}).scan(ctx, tree.Files, s, look{})
 	return r, append(warnings, more...), err
 }
 

@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"context"
 	"fmt"
 	"path"
 	"regexp"
@@ -20,9 +21,9 @@ const (
 
 // rawFiles lists the manifests and template helpers below root, which is the bundle's folder or
 // one of its overlays. It also returns a warning for each chart that it passes over.
-func (b *Bundle) rawFiles(root string) (names []string, charts []error, err error) {
+func (b *Bundle) rawFiles(ctx context.Context, root string) (names []string, charts []error, err error) {
 	ignorer, overlays := newIgnorer(b.files, b.Dir), path.Join(b.Dir, overlaysDir)
-	names, err = b.files.Files(root, func(name string, isDir bool) (bool, error) {
+	names, err = b.files.Files(ctx, root, func(name string, isDir bool) (bool, error) {
 		if isHidden(name) || b.notContent[name] || b.nested[name] || name == overlays {
 			return true, nil
 		}
@@ -94,14 +95,14 @@ func (b *Bundle) unlessIgnored(file string) (string, error) {
 
 // hasContent reports whether a folder with no fleet.yaml is a bundle. Any YAML file makes it one,
 // unless it holds other bundles: then files that are plainly something else do not count.
-func (b *Bundle) hasContent(hasNested bool) (found bool, charts []error, err error) {
+func (b *Bundle) hasContent(ctx context.Context, hasNested bool) (found bool, charts []error, err error) {
 	if file, err := b.ownKustomization(); file != "" || err != nil {
 		return true, nil, err
 	}
 	if file, err := b.ownChartFile(); file != "" || err != nil {
 		return true, nil, err
 	}
-	names, charts, err := b.rawFiles(b.Dir)
+	names, charts, err := b.rawFiles(ctx, b.Dir)
 	if err != nil {
 		return false, nil, err
 	}

@@ -28,25 +28,25 @@ type differences struct {
 }
 
 // Differences returns those that the deployment meets, other than in how rules match.
-func (d *Deployment) Differences() []Difference {
+func (d *Deployment) Differences(ctx context.Context) []Difference {
 	if d.Excluded {
 		return nil
 	}
 	c := &differences{Deployment: d}
 	c.inFolder()
-	c.inIgnoreFiles()
+	c.inIgnoreFiles(ctx)
 	for _, layer := range d.layers {
 		c.inOptions(layer)
 		c.inValues(layer)
 	}
 	var used []string
 	if d.chart != "" {
-		used = c.inChart()
+		used = c.inChart(ctx)
 	}
 	if d.kustomization != "" {
-		used = append(used, c.inKustomization()...)
+		used = append(used, c.inKustomization(ctx)...)
 	} else if !d.hasChart() {
-		used = c.inRawFiles()
+		used = c.inRawFiles(ctx)
 	}
 	c.inLinks(used)
 	return c.found
@@ -79,9 +79,9 @@ func (c *differences) inFolder() {
 	}
 }
 
-func (c *differences) inIgnoreFiles() {
+func (c *differences) inIgnoreFiles(ctx context.Context) {
 	b := c.bundle
-	files, _ := b.files.Files(b.Dir, func(name string, isDir bool) (bool, error) {
+	files, _ := b.files.Files(ctx, b.Dir, func(name string, isDir bool) (bool, error) {
 		if !isDir {
 			return path.Base(name) != ".fleetignore", nil
 		}
@@ -148,7 +148,7 @@ func (c *differences) inValues(s *settings) {
 	}
 }
 
-func (c *differences) inChart() (used []string) {
+func (c *differences) inChart(ctx context.Context) (used []string) {
 	b := c.bundle
 	if _, inside := repofs.Rel(b.Dir, c.chart); !inside {
 		_, layer := c.last(func(s *settings) string { return s.Helm.Chart })
@@ -157,15 +157,15 @@ func (c *differences) inChart() (used []string) {
 	if found, _ := b.files.Find(c.chart, ".helmignore"); len(found) > 0 {
 		c.add(Position{File: found[0]}, "this file applies; Fleet loses it, and keeps the files that it lists")
 	}
-	used, _ = c.chartLoader(nil, b.newBudget()).Files(c.chart)
+	used, _ = c.chartLoader(nil, b.newBudget()).Files(ctx, c.chart)
 	return used
 }
 
 var tagSuffixKey = regexp.MustCompile(`\btagSuffix["']?\s*:`)
 
-func (c *differences) inKustomization() (used []string) {
+func (c *differences) inKustomization(ctx context.Context) (used []string) {
 	b := c.bundle
-	used, _ = c.kustomizeSource().Files(context.Background())
+	used, _ = c.kustomizeSource().Files(ctx)
 	ignorer := newIgnorer(b.files, b.Dir)
 	for _, file := range used {
 		c.inLines(file, "tagSuffix is added once; Fleet's kustomize adds it twice, so the image differs", tagSuffixKey.MatchString)
@@ -181,8 +181,8 @@ func (c *differences) inKustomization() (used []string) {
 	return used
 }
 
-func (c *differences) inRawFiles() (used []string) {
-	files, _, _ := c.rawSources()
+func (c *differences) inRawFiles(ctx context.Context) (used []string) {
+	files, _, _ := c.rawSources(ctx)
 	for _, file := range files {
 		used = append(append(used, file.source), file.patches...)
 		if len(file.patches) == 0 {

@@ -223,7 +223,7 @@ func digestsOf(t *testing.T, repository files, gitRepoSpec string) digests {
 		files: repository, repo: grant.Repo("shop", nil, spec, bundle.Limits{}), cluster: grant.Cluster(cluster),
 		env: stored(files{"Secret default/a values.yaml": "fromSecret: 1"}),
 	}
-	onHub, err := grant.NewScan(repository.tree(), "shop", nil, spec, bundle.Limits{})
+	onHub, err := grant.NewScan(t.Context(), repository.tree(), "shop", nil, spec, bundle.Limits{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -2,7 +2,7 @@ package bundle
 
 import (
 	"cmp"
-	"errors"
+	"context"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -27,6 +27,9 @@ type Scan struct {
 	files   *repofs.FS
 	repo    Repo
 	folders map[string]*folder
+	// roots are the folders that the paths match, and barren the paths that find no bundle.
+	roots  map[string]bool
+	barren []string
 }
 
 // Bundle is a folder with its options. It is safe for concurrent use, and reads the tree of the
@@ -62,7 +65,9 @@ type Bundle struct {
 //
 // The tree must not change, and must be safe for concurrent use. If it holds symbolic links, it
 // must implement fs.ReadLinkFS.
-func Discover(tree fs.FS, repo Repo) (Scan, error) { return Scan{}.Update(tree, repo) }
+func Discover(ctx context.Context, tree fs.FS, repo Repo) (Scan, error) {
+	return Scan{}.Update(ctx, tree, repo)
+}
 
 // Update returns what Discover would. A bundle keeps its pointer from s, and is not read again, if
 // repo is equal and the new tree has the same in the bundle's folder and at every other path that
@@ -72,20 +77,21 @@ func Discover(tree fs.FS, repo Repo) (Scan, error) { return Scan{}.Update(tree, 
 // A bundle that is kept reads the new tree from then on, even in a Render that is under way and
 // even if Update fails. So s no longer stands for its own tree, and is good only for another
 // Update. Calls that share bundles must not overlap.
-func (s Scan) Update(tree fs.FS, repo Repo) (Scan, error) {
+func (s Scan) Update(ctx context.Context, tree fs.FS, repo Repo) (Scan, error) {
 	repo.Limits = repo.Limits.WithDefaults()
 	next := repofs.Succeed(s.files, tree, repo.Limits.FileBytes)
 	scanner := &scanner{
 		files: next.FS, next: next, repo: repo, withOptions: make(map[string]bool, len(s.folders)),
 		found: make(map[Base]*Bundle, len(s.folders)), folders: make(map[string]*folder, len(s.folders)),
+		roots: map[string]bool{}, resolvedRoots: map[string]bool{},
 	}
 	if reflect.DeepEqual(s.repo, repo) {
 		scanner.before = s.folders
 	}
-	return scanner.run()
+	return scanner.run(ctx)
 }
 
-func (s *scanner) run() (Scan, error) {
+func (s *scanner) run(ctx context.Context) (Scan, error) {
 	repo := s.repo
 	if _, err := s.files.List("."); err != nil {
 		return Scan{}, err
@@ -95,18 +101,24 @@ func (s *scanner) run() (Scan, error) {
 			return Scan{}, fmt.Errorf("bundles: %s: %w", base.Base, err)
 		}
 	}
-	if len(repo.Bundles) == 0 {
-		patterns := repo.Paths
-		if len(patterns) == 0 {
-			patterns = []string{"."}
-		}
-		for _, pattern := range patterns {
-			if err := s.scan(pattern); err != nil {
-				return Scan{}, fmt.Errorf("path %q: %w", pattern, err)
-			}
-		}
+	if err := cmp.Or(s.scanPaths(ctx), context.Cause(ctx)); err != nil {
+		return Scan{}, err
 	}
-	return Scan{Bundles: s.sorted(), Warnings: messages(s.warnings), Differences: s.differences, files: s.files, repo: repo, folders: s.folders}, nil
+	return Scan{
+		Bundles: s.sorted(), Warnings: messages(s.warnings), Differences: s.differences,
+		files: s.files, repo: repo, folders: s.folders, roots: s.roots, barren: s.barren,
+	}, nil
+}
+
+// patterns returns the paths to scan.
+func (r Repo) patterns() []string {
+	switch {
+	case len(r.Bundles) > 0:
+		return nil
+	case len(r.Paths) == 0:
+		return []string{"."}
+	}
+	return r.Paths
 }
 
 type scanner struct {
@@ -118,6 +130,9 @@ type scanner struct {
 	order []Base
 	// withOptions holds the folders that the walk has seen a fleet.yaml in.
 	withOptions map[string]bool
+	// roots and barren become the Scan's. resolvedRoots holds the roots without their links.
+	roots, resolvedRoots map[string]bool
+	barren               []string
 	// folders are those of this scan, and before those of the last.
 	folders, before map[string]*folder
 	warnings        []error
@@ -130,7 +145,7 @@ type folder struct {
 	notContent map[string]bool
 	// bundles are keyed by Base.Options, and are never changed once a scan has returned them.
 	bundles map[string]*Bundle
-	// leaf means that the folder has a fleet.yaml, and none below it.
+	// leaf means that the folder has a fleet.yaml, and below it neither another nor a link.
 	leaf bool
 }
 
@@ -157,121 +172,71 @@ func (s *scanner) add(key Base, b *Bundle) {
 	s.found[key] = b
 }
 
-func (s *scanner) scan(pattern string) error {
-	dirs, err := s.glob(pattern)
-	if err != nil {
-		return err
-	}
-	if len(dirs) == 0 {
-		s.warnings = append(s.warnings, fmt.Errorf("path %q matches no folder", pattern))
-	}
-	for _, dir := range dirs {
-		// A wildcard does not choose a hidden folder; a pattern that starts with a dot does.
-		chosen := !isHidden(dir) || isHidden(path.Clean(pattern))
-		nested, err := s.walk(dir, chosen)
-		if err != nil {
-			return err
+// scanPaths adds the bundles that the repository's paths find.
+func (s *scanner) scanPaths(ctx context.Context) error {
+	patterns := s.repo.patterns()
+	matches := make([][]string, len(patterns))
+	for i, pattern := range patterns {
+		var err error
+		if matches[i], err = s.glob(pattern); err != nil {
+			return fmt.Errorf("path %q: %w", pattern, err)
 		}
-		if chosen && s.found[Base{Base: dir}] == nil {
-			s.implicit(dir, nested > 0)
+		for _, dir := range matches[i] {
+			resolved, _, _ := s.files.Resolve(dir) // glob has resolved it.
+			s.roots[dir], s.resolvedRoots[resolved] = true, true
+		}
+	}
+	for i, pattern := range patterns {
+		if err := s.scan(ctx, pattern, matches[i]); err != nil {
+			return fmt.Errorf("path %q: %w", pattern, err)
 		}
 	}
 	return nil
 }
 
-// glob differs from fs.Glob in that it reports read errors.
-func (s *scanner) glob(pattern string) ([]string, error) {
-	pattern, err := repofs.Join(".", strings.TrimLeft(pattern, "/"))
-	if err != nil || pattern == "." {
-		return []string{"."}, err
+// scan adds the bundles in the folders that a pattern matches.
+func (s *scanner) scan(ctx context.Context, pattern string, dirs []string) error {
+	if len(dirs) == 0 {
+		s.warnings = append(s.warnings, fmt.Errorf("path %q matches no folder", pattern))
 	}
-	if _, err := path.Match(pattern, ""); err != nil {
-		return nil, err
-	}
-	dirs := []string{"."}
-	for step := range strings.SplitSeq(pattern, "/") {
-		var next []string
-		for _, dir := range dirs {
-			entries, err := s.files.List(dir)
-			if err != nil {
-				return nil, err
-			}
-			for _, entry := range entries {
-				if matched, _ := path.Match(step, entry.Name()); !matched && step != entry.Name() {
-					continue
-				}
-				name := path.Join(dir, entry.Name())
-				if _, isDir, err := s.files.Resolve(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
-					return nil, err
-				} else if isDir {
-					next = append(next, name)
-				}
-			}
+	barren := true
+	for _, dir := range dirs {
+		// A wildcard does not choose a hidden folder; a pattern that starts with a dot does.
+		chosen := !isHidden(dir) || isHidden(path.Clean(pattern))
+		nested, err := s.walk(ctx, dir, chosen)
+		if err != nil {
+			return err
 		}
-		dirs = next
-	}
-	return dirs, nil
-}
-
-// walk adds each folder with a fleet.yaml at or below dir, and counts them.
-func (s *scanner) walk(dir string, visible bool) (count int, err error) {
-	if f := s.before[dir]; f != nil && f.leaf && visible && s.folder(dir) == f {
-		s.add(Base{Base: dir}, f.bundles[""])
-		s.withOptions[dir] = true
-		return 1, nil
-	}
-	options, err := findFleetYAML(s.files, dir)
-	if err != nil {
-		return 0, err
-	}
-	if len(options) > 0 {
-		count++
-		s.withOptions[dir] = true
-		f := s.folder(dir)
-		if f.bundles[""] == nil {
-			f.bundles[""] = s.newBundle(f, dir, dir, options)
+		if chosen && s.found[Base{Base: dir}] == nil {
+			s.implicit(ctx, dir, nested > 0)
 		}
-		if b := f.bundles[""]; visible || b.downloadsChart() {
-			s.add(Base{Base: dir}, b)
-		} else {
-			s.warnings = append(s.warnings, fmt.Errorf("%s: skipped, because its folder is hidden; name the folder in paths to deploy it", options[0]))
-		}
+		barren = barren && nested == 0 && s.found[Base{Base: dir}] == nil
 	}
-	entries, err := s.files.List(dir)
-	if err != nil {
-		return 0, err
+	if barren {
+		s.barren = append(s.barren, pattern)
 	}
-	for _, entry := range entries {
-		if entry.IsDir() {
-			n, err := s.walk(path.Join(dir, entry.Name()), !isHidden(entry.Name()))
-			if err != nil {
-				return 0, err
-			}
-			count += n
-		}
-	}
-	if len(options) > 0 {
-		s.folders[dir].leaf = count == 1
-	}
-	return count, nil
+	return nil
 }
 
 // implicit adds a scanned folder that has no fleet.yaml, if it has something to deploy. A folder
 // that cannot be judged counts, so that its fault is reported and nothing is pruned.
-func (s *scanner) implicit(dir string, hasNested bool) {
+func (s *scanner) implicit(ctx context.Context, dir string, hasNested bool) {
 	old := s.folder(dir)
 	kept := old.bundles[""]
 	if kept != nil && !hasNested {
 		s.add(Base{Base: dir}, kept)
 		return
 	}
+	ctx, cancel := s.repo.Limits.timed(ctx, dir)
+	defer cancel()
 	f := s.newFolder(dir)
 	b := s.newBundle(f, dir, dir, nil)
 	if hasNested { // Then its content depends on other bundles, wherever they are.
 		b.nested = maps.Clone(s.withOptions)
-		b.Err = s.leaveOutBases(b)
+		b.Err = s.leaveOutBases(ctx, b)
 	}
-	found, charts, err := b.hasContent(hasNested)
+	found, charts, err := b.hasContent(ctx, hasNested)
+	b.Err = cmp.Or(b.Err, err)
 	switch {
 	case kept != nil && kept.Err == nil && b.Err == nil && maps.Equal(old.notContent, f.notContent):
 		s.add(Base{Base: dir}, kept)
@@ -282,7 +247,7 @@ func (s *scanner) implicit(dir string, hasNested bool) {
 	case !hasNested:
 		s.warnings = append(s.warnings, charts...)
 	default:
-		names, _, _ := b.rawFiles(dir) // hasContent has listed them without an error.
+		names, _, _ := b.rawFiles(ctx, dir) // hasContent has listed them without an error.
 		if i := slices.IndexFunc(names, func(name string) bool { return !isJSON(name) }); i >= 0 {
 			s.differences = append(s.differences, Difference{Position{File: names[i]}, "this file is no manifest, so its folder is no bundle; Fleet makes an empty one"})
 		}

@@ -32,6 +32,16 @@ func TestDiscovery(t *testing.T) {
 			files: files{"apps/a/x.yaml": one, "apps/b/fleet.yaml": "", "apps/c.yaml": one, "other/x.yaml": one},
 			repo:  bundle.Repo{Paths: []string{"/apps/*", "apps/b/", "gone"}}, want: "shop-apps-a shop-apps-b", warning: `"gone" matches no folder`,
 		},
+		"a bundle behind a link": {
+			files: files{"north/dns": "-> ../common/dns", "north/more": "-> ../common/more", "common/dns/fleet.yaml": "", "common/more/a/fleet.yaml": ""},
+			repo:  bundle.Repo{Paths: []string{"north"}}, want: "shop-north-dns shop-north-more-a",
+		},
+		"a link to a bundle that is scanned": {files: files{"current": "-> v2", "v2/fleet.yaml": "", "v2/up": "-> .."}, want: "shop-v2"},
+		"a link to a hidden bundle":          {files: files{"on": "-> .off", ".off/fleet.yaml": ""}, want: "shop-on", warning: ".off/fleet.yaml: skipped"},
+		"a link to the root":                 {files: files{"a/fleet.yaml": "", "a/root": "-> ..", "b/fleet.yaml": ""}, repo: bundle.Repo{Paths: []string{"a"}}, want: "shop-a"},
+		"a dangling link in a glob": {
+			files: files{"a/fleet.yaml": "", "b": "-> gone"}, repo: bundle.Repo{Paths: []string{"*"}}, want: "shop-a", warning: "b: the target of the symbolic link does not exist",
+		},
 		"a chosen name": {files: files{"a/fleet.yaml": "name: zebra", "b/fleet.yaml": ""}, want: "shop-b zebra"},
 		"declared bundles": {
 			files: files{"a/dev.yaml": "", "a/fleet.yaml": "", "a/b/fleet.yaml": ""},
@@ -84,14 +94,14 @@ func (f failing) Open(name string) (fs.File, error) {
 func TestAnUnreadableTreeIsNeverAnEmptyScan(t *testing.T) {
 	for _, dir := range []string{".", "apps", "apps/a"} {
 		for _, pattern := range []string{".", "apps/*", "*/a"} {
-			_, err := bundle.Discover(failing{files{"apps/a/fleet.yaml": ""}.tree(), dir}, bundle.Repo{Paths: []string{pattern}})
+			_, err := bundle.Discover(t.Context(), failing{files{"apps/a/fleet.yaml": ""}.tree(), dir}, bundle.Repo{Paths: []string{pattern}})
 			if err == nil || errors.Is(err, fs.ErrNotExist) {
 				t.Errorf("folder %s, path %s: got %v", dir, pattern, err)
 			}
 		}
 	}
 	for _, pattern := range []string{"../up", "[a"} {
-		if _, err := bundle.Discover(files{}.tree(), bundle.Repo{Paths: []string{pattern}}); err == nil {
+		if _, err := bundle.Discover(t.Context(), files{}.tree(), bundle.Repo{Paths: []string{pattern}}); err == nil {
 			t.Errorf("path %s: got no error", pattern)
 		}
 	}
@@ -129,6 +139,7 @@ func TestFleetIgnore(t *testing.T) {
 	equal(t, names(scene{files: repository.with(files{"x/.fleetignore": "a.yaml\nc.yaml"})}.render(t).Objects), "a b d")
 	equal(t, names(scene{files: files{".fleetignore": "*", "x/fleet.yaml": "", "x/a.yaml": configMap("a")}}.render(t).Objects), "a")
 	scene{files: repository.with(files{".fleetignore": "\n[a"})}.fails(t, ".fleetignore:2:")
+	scene{files: repository.with(files{".fleetignore": "-> gone"})}.fails(t, ".fleetignore: the target")
 }
 
 func FuzzFleetIgnore(f *testing.F) {

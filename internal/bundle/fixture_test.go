@@ -66,7 +66,7 @@ func (s scene) scan(t *testing.T) bundle.Scan {
 	if s.repo.Name == "" {
 		s.repo.Name = "shop"
 	}
-	scan, err := bundle.Discover(s.files.tree(), s.repo)
+	scan, err := bundle.Discover(t.Context(), s.files.tree(), s.repo)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -68,7 +68,7 @@ func (d *Deployment) inputs(ctx context.Context, env Env) (in inputs, err error)
 	case d.hasChart():
 		return in, nil
 	}
-	files, _, err := d.rawSources()
+	files, _, err := d.rawSources(ctx)
 	for _, file := range files {
 		digests, err := d.bundle.digests(append([]string{file.source}, file.patches...))
 		if err != nil {
@@ -94,7 +94,7 @@ func (d *Deployment) helmInputs(ctx context.Context, env Env) (*helmInputs, erro
 	case d.download != nil:
 		in.Download = []string{d.download.Repo, d.download.Chart, d.download.Version}
 	case d.chart != "":
-		files, err := d.chartLoader(nil, budget).Files(d.chart)
+		files, err := d.chartLoader(nil, budget).Files(ctx, d.chart)
 		if err != nil {
 			return nil, err
 		}

@@ -136,7 +136,7 @@ func (x indexed) Digest(name string) (string, error) {
 
 func TestInputsUseTheTreesDigests(t *testing.T) {
 	for _, repository := range inputsCases {
-		scan, err := bundle.Discover(indexed{t, repository}, bundle.Repo{Name: "shop"})
+		scan, err := bundle.Discover(t.Context(), indexed{t, repository}, bundle.Repo{Name: "shop"})
 		equal(t, err, nil)
 		d, err := scan.Bundles[0].For(bundle.Cluster{})
 		equal(t, err, nil)

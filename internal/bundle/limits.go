@@ -2,6 +2,8 @@ package bundle
 
 import (
 	"cmp"
+	"context"
+	"fmt"
 	"time"
 
 	"github.com/plumbline-gitops/plumbline/internal/bundle/sandbox"
@@ -19,6 +21,7 @@ type Limits struct {
 	// YAML bounds the manifests and values of a bundle together, rendered ones included.
 	YAML yamlfile.Limits
 	// RenderTime is the time for one call of Inputs or Render, with its downloads and its waiting.
+	// It also bounds the search of one folder for bundles.
 	RenderTime time.Duration
 	// TemplateTime and TemplateBytes are the time and memory for one run of templates or kustomize.
 	TemplateTime  time.Duration
@@ -36,6 +39,12 @@ func (l Limits) WithDefaults() Limits {
 		TemplateTime:  cmp.Or(l.TemplateTime, sandbox.DefaultTime),
 		TemplateBytes: cmp.Or(l.TemplateBytes, sandbox.DefaultMemoryBytes),
 	}
+}
+
+// timed ends a context when the work on a folder has had its time.
+func (l Limits) timed(ctx context.Context, dir string) (context.Context, context.CancelFunc) {
+	cause := fmt.Errorf("%s: rendering took longer than the limit of %s; split the bundle, or raise --max-render-time", dir, l.RenderTime)
+	return context.WithTimeoutCause(ctx, l.RenderTime, cause)
 }
 
 func (l Limits) sandbox() sandbox.Limits {

@@ -28,7 +28,7 @@ type rawFile struct {
 }
 
 // rawSources lists a raw bundle's files in order, without reading them.
-func (d *Deployment) rawSources() ([]*rawFile, []error, error) {
+func (d *Deployment) rawSources(ctx context.Context) ([]*rawFile, []error, error) {
 	byName := map[string]*rawFile{}
 	// An overlay's file stands for one whose extension differs only in case.
 	spellings := map[string]string{}
@@ -43,7 +43,7 @@ func (d *Deployment) rawSources() ([]*rawFile, []error, error) {
 	}
 	var warnings []error
 	for i, root := range slices.Concat([]string{d.bundle.Dir}, d.overlays) {
-		sources, charts, err := d.bundle.rawFiles(root)
+		sources, charts, err := d.bundle.rawFiles(ctx, root)
 		if err != nil {
 			return nil, nil, err
 		}

@@ -123,7 +123,7 @@ func TestLinksStayInsideTheRepository(t *testing.T) {
 				root := filepath.Join(disk, name+kind)
 				equal(t, os.CopyFS(root, content.tree()), nil)
 				equal(t, os.Symlink(target, filepath.Join(root, "link.yaml")), nil)
-				scan, err := bundle.Discover(os.DirFS(root), bundle.Repo{})
+				scan, err := bundle.Discover(t.Context(), os.DirFS(root), bundle.Repo{})
 				equal(t, err, nil)
 				d, err := scan.Bundles[0].For(bundle.Cluster{})
 				equal(t, err, nil)

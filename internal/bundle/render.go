@@ -44,8 +44,7 @@ func bounded[T any](ctx context.Context, d *Deployment, work func(context.Contex
 		return none, errExcluded
 	}
 	muteLibraries()
-	limit := d.bundle.repo.Limits.RenderTime
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%s: rendering took longer than the limit of %s; split the bundle, or raise --max-render-time", d.bundle.Dir, limit))
+	ctx, cancel := d.bundle.repo.Limits.timed(ctx, d.bundle.Dir)
 	defer cancel()
 	var result T
 	done := make(chan error, 1)
@@ -124,7 +123,7 @@ func (r *rendering) objects(ctx context.Context) (manifest.Set, error) {
 	case r.kustomization != "":
 		return manifest.Set{}, nil
 	}
-	files, warnings, err := r.rawSources()
+	files, warnings, err := r.rawSources(ctx)
 	if err != nil {
 		return manifest.Set{}, err
 	}

@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -145,11 +146,17 @@ func (d *Deployment) findOverlays() error {
 	}
 	for _, dir := range slices.Concat([]string{b.Dir}, d.overlays) {
 		if _, isDir, _ := b.files.Resolve(path.Join(dir, templatesDir)); isDir {
-			// The folder may be ignored, or a bundle of its own.
-			files, _, err := d.rawSources()
-			d.templates = slices.ContainsFunc(files, func(f *rawFile) bool { return isTemplate(f.name) })
-			return err
+			return d.findTemplates()
 		}
 	}
 	return nil
+}
+
+// findTemplates looks at the files, because a templates folder may be ignored, or a bundle of its own.
+func (d *Deployment) findTemplates() error {
+	ctx, cancel := d.bundle.repo.Limits.timed(context.Background(), d.bundle.Dir)
+	defer cancel()
+	files, _, err := d.rawSources(ctx)
+	d.templates = slices.ContainsFunc(files, func(f *rawFile) bool { return isTemplate(f.name) })
+	return err
 }

@@ -65,7 +65,7 @@ func (c *commit) ReadDir(name string) ([]fs.DirEntry, error) {
 
 func update(t testing.TB, scan bundle.Scan, tree fs.FS, repo bundle.Repo) bundle.Scan {
 	t.Helper()
-	scan, err := scan.Update(tree, repo)
+	scan, err := scan.Update(t.Context(), tree, repo)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -106,6 +106,7 @@ var choices = map[string][]string{
 	"apps/raw/more":                   {"-> ../../lib/plain", "-> ../../link", "-> ../../lib/base"},
 	"apps/raw/sub/fleet.yaml":         {"{}\n", "name: same\n"},
 	"apps/raw/sub/cm.yaml":            {configMap("sub")},
+	"apps/linked":                     {"-> ../lib/plain", "-> ../link", "-> ../lib", "-> raw"},
 	"apps/.hidden/fleet.yaml":         {"{}\n"},
 	"apps/helm/fleet.yaml":            {"helm: {chart: ../../lib/chart}\n", "helm: {chart: ../../lib/chart, valuesFiles: [../../lib/values.yaml]}\n", "helm: {chart: ../../link}\n"},
 	"other/kust/fleet.yaml":           {"{}\n", "kustomize: {dir: ../../lib/base}\n", "a: [\n"},
@@ -163,8 +164,8 @@ func TestUpdateGivesWhatDiscoverGives(t *testing.T) {
 				if random.IntN(50) == 0 {
 					repo.Paused = !repo.Paused
 				}
-				want, wantErr := bundle.Discover(current.commit(), repo)
-				got, err := scan.Update(current.commit(), repo)
+				want, wantErr := bundle.Discover(t.Context(), current.commit(), repo)
+				got, err := scan.Update(t.Context(), current.commit(), repo)
 				if equal(t, fmt.Sprint(err), fmt.Sprint(wantErr)); err != nil {
 					continue
 				}

@@ -63,12 +63,12 @@ func (c *gitChart) checkout(ctx context.Context, d *download, remote gitsource.R
 		if err != nil {
 			return nil, err
 		}
-		return packFolder(repofs.New(tree, d.limits.FileBytes), c.dir, d.limits.UnpackedBytes)
+		return packFolder(ctx, repofs.New(tree, d.limits.FileBytes), c.dir, d.limits.UnpackedBytes)
 	})
 }
 
 // packFolder packages the chart in dir, as helm package would. Dir may also be a packaged chart.
-func packFolder(files *repofs.FS, dir string, limit int64) ([]byte, error) {
+func packFolder(ctx context.Context, files *repofs.FS, dir string, limit int64) ([]byte, error) {
 	_, isDir, err := files.Resolve(dir)
 	if err == nil && !isDir {
 		archive, err := files.ReadFile(dir)
@@ -85,7 +85,7 @@ func packFolder(files *repofs.FS, dir string, limit int64) ([]byte, error) {
 		FS: files, MaxBytes: limit, Budget: yamlfile.NewBudget(yamlfile.Limits{}),
 		Filter: func(string) (func(string, bool) (bool, error), error) { return keepAll, nil },
 	}
-	names, err := loader.Files(dir)
+	names, err := loader.Files(ctx, dir)
 	if err != nil {
 		return nil, err
 	}

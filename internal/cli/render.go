@@ -56,7 +56,7 @@ func (t worktree) render(ctx context.Context, stderr io.Writer) ([]bundle.Object
 			_, _ = fmt.Fprintln(stderr, "warning:", redact.Printable(warning))
 		}
 	}
-	scan, err := bundle.Discover(t.files, t.repo)
+	scan, err := bundle.Discover(ctx, t.files, t.repo)
 	if err != nil {
 		return nil, err
 	}

@@ -25,7 +25,7 @@ type module struct {
 	at     *location
 	commit object.Commit
 	// submodules are keyed by their path in this module. It is nil if none
-	// is declared.
+	// is declared, and holds nil for one that is declared as not to be fetched.
 	submodules map[string]*module
 	snapshot   atomic.Pointer[snapshot]
 

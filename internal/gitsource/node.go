@@ -21,11 +21,24 @@ var (
 	errNotFolder = errors.New("not a folder")
 )
 
+// undeclaredError is about a submodule that has no address to be fetched from.
+type undeclaredError struct{}
+
+func (undeclaredError) Error() string {
+	return "the submodule has no entry in .gitmodules; add one, or remove the submodule with git rm"
+}
+
+// Unfetched tells readers that the rest of the tree is sound.
+func (undeclaredError) Unfetched() {}
+
 // node is a file, link, folder or submodule.
 type node struct {
 	// module holds the node's content. It is nil for a submodule that git
-	// would not check out, which reads as an empty folder.
+	// would not check out.
 	module *module
+	// skipped means that .gitmodules says so, with "update = none". Only such
+	// a submodule reads as an empty folder.
+	skipped bool
 	// path is relative to the module. It is kept only to find submodules.
 	path string
 	mode filemode.FileMode
@@ -42,6 +55,8 @@ func (n node) entries(ctx context.Context) ([]object.TreeEntry, error) {
 		return n.module.folder(ctx, n.id)
 	case n.mode == filemode.Submodule && n.module != nil:
 		return n.module.top().entries(ctx)
+	case n.mode == filemode.Submodule && !n.skipped:
+		return nil, undeclaredError{}
 	default:
 		return nil, nil
 	}
@@ -53,7 +68,9 @@ func (n node) entry(e object.TreeEntry) node {
 		child.path = path.Join(n.path, e.Name)
 	}
 	if e.Mode == filemode.Submodule {
-		child.module, child.path = n.module.submodules[child.path], ""
+		mounted, declared := n.module.submodules[child.path]
+		child.module, child.path = mounted, ""
+		child.skipped = declared && mounted == nil
 	}
 	return child
 }

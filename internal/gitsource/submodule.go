@@ -70,8 +70,12 @@ func (c *checkout) mount(ctx context.Context, at *location, commit plumbing.Hash
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
-		if err != nil || link.mode != filemode.Submodule || link.module != nil || section.Option("update") == "none" {
+		if err != nil || link.mode != filemode.Submodule || link.module != nil {
 			continue // git skips these too
+		}
+		if section.Option("update") == "none" {
+			m.submodules[dir] = nil
+			continue
 		}
 		subAt, err := c.locateSubmodule(at, section.Option("url"))
 		if err != nil {

@@ -20,8 +20,6 @@ func TestNestedAndRelativeSubmodules(t *testing.T) {
 		top.Submodule("absolute", h.remote(leaf).URL, newer)
 		top.Submodule("skipped", "../nowhere", newer)
 		top.Git("config", "--file=.gitmodules", "submodule.skipped.update", "none")
-		top.Submodule("undeclared", "../nowhere", newer)
-		top.Git("config", "--file=.gitmodules", "submodule.undeclared.path", "../stale")
 		top.Commit("Top", files{"f": "top"})
 
 		s := newSource(t)
@@ -35,6 +33,28 @@ func TestNestedAndRelativeSubmodules(t *testing.T) {
 		_, err := poll(t, newSource(t), h.remote(top))
 		wantError(t, err, ErrRepositoryNotFound, "submodule deps/middle: ")
 	})
+}
+
+func TestUndeclaredSubmoduleIsNoEmptyFolder(t *testing.T) {
+	lib := smallRepo(t)
+	for name, undeclare := range map[string][]string{
+		"stale path": {"config", "--file=.gitmodules", "submodule.lib.path", "../stale"},
+		"no entry":   {"config", "--file=.gitmodules", "--remove-section", "submodule.lib"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			top := gittest.NewRepo(t)
+			top.Submodule("lib", lib.URL(), lib.Git("rev-parse", "HEAD"))
+			top.Git(undeclare...)
+			top.Commit("Top", files{"f": "top"})
+			tree := mustPoll(t, newSource(t), Remote{URL: top.URL()})
+			_, err := tree.ReadFile("f")
+			must(t, err)
+			_, err = tree.ReadDir("lib")
+			wantError(t, err, undeclaredError{}, "no entry in .gitmodules")
+			_, err = tree.Stat("lib/f")
+			wantError(t, err, undeclaredError{}, "lib/f")
+		})
+	}
 }
 
 func TestSubmoduleOnAnotherHostGetsNoCredentials(t *testing.T) {

@@ -87,10 +87,10 @@ type Scan struct {
 }
 
 // NewScan finds the bundles of a tree. Pausing and syncing play no part in it.
-func NewScan(tree fs.FS, name string, labels map[string]string, spec api.GitRepoSpec, limits bundle.Limits) (*Scan, error) {
+func NewScan(ctx context.Context, tree fs.FS, name string, labels map[string]string, spec api.GitRepoSpec, limits bundle.Limits) (*Scan, error) {
 	repo := Repo(name, labels, spec, limits)
 	repo.Paused, repo.ForceSyncGeneration = false, 0
-	found, err := bundle.Discover(tree, repo)
+	found, err := bundle.Discover(ctx, tree, repo)
 	if err != nil {
 		return nil, err
 	}

@@ -35,7 +35,7 @@ func TestOfferDoesNotDependOnEarlierClusters(t *testing.T) {
 			tree["web/"+file] = &fstest.MapFile{Data: []byte(text + "\n")}
 		}
 		scan := func() *Scan {
-			s, err := NewScan(tree, "shop", nil, api.GitRepoSpec{Targets: []api.Target{{ClusterSelector: &metav1.LabelSelector{}}}}, bundle.Limits{})
+			s, err := NewScan(t.Context(), tree, "shop", nil, api.GitRepoSpec{Targets: []api.Target{{ClusterSelector: &metav1.LabelSelector{}}}}, bundle.Limits{})
 			if err != nil || s.Bundles["shop-web"] == nil || s.Bundles["shop-web"].Err != nil {
 				t.Fatalf("%s: %v, %+v", name, err, s)
 			}

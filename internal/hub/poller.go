@@ -196,7 +196,7 @@ func (p *poller) reader(r *remote, repo *api.GitRepo, from gitsource.Remote) fun
 		if err != nil {
 			return nil, err
 		}
-		scan, err := grant.NewScan(tree, repo.Name, bundleLabels(repo), repo.Spec, p.Limits.Bundle)
+		scan, err := grant.NewScan(ctx, tree, repo.Name, bundleLabels(repo), repo.Spec, p.Limits.Bundle)
 		if err != nil {
 			return nil, err
 		}

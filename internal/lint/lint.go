@@ -23,7 +23,7 @@ type Config struct {
 // Check renders each bundle for the cluster and for each of its customizations. It returns the
 // findings sorted by place, each once. The error means that the tree could not be checked.
 func Check(ctx context.Context, tree fs.FS, config Config) ([]Finding, error) {
-	scan, err := bundle.Discover(tree, config.Repo)
+	scan, err := bundle.Discover(ctx, tree, config.Repo)
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +45,7 @@ func Check(ctx context.Context, tree fs.FS, config Config) ([]Finding, error) {
 	c.learnScopes()
 	clusters := []bundle.Cluster{config.Cluster}
 	for i, b := range scan.Bundles {
-		c.checkBundle(b, variants[i])
+		c.checkBundle(ctx, b, variants[i])
 		for _, v := range variants[i] {
 			if !slices.ContainsFunc(clusters, func(known bundle.Cluster) bool { return reflect.DeepEqual(known, v.cluster) }) {
 				clusters = append(clusters, v.cluster)
@@ -82,7 +82,7 @@ func (c *checker) addDifferences(differences []bundle.Difference) {
 	}
 }
 
-func (c *checker) checkBundle(b *bundle.Bundle, variants []*variant) {
+func (c *checker) checkBundle(ctx context.Context, b *bundle.Bundle, variants []*variant) {
 	for _, warning := range b.Warnings {
 		c.addLocated(Warning, b.Position(), warning)
 	}
@@ -103,7 +103,7 @@ func (c *checker) checkBundle(b *bundle.Bundle, variants []*variant) {
 			}
 			c.addLocated(severity, b.Position(), warning)
 		}
-		c.addDifferences(v.deployment.Differences())
+		c.addDifferences(v.deployment.Differences(ctx))
 	}
 	c.reportFailures(b, variants)
 	c.checkRules(variants)

@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"path"
@@ -19,7 +20,7 @@ import (
 
 // Files returns the files of a chart in the repository and of its file:// dependencies, sorted.
 // It reads only the files that can name or exclude others.
-func (l *Loader) Files(name string) ([]string, error) {
+func (l *Loader) Files(ctx context.Context, name string) ([]string, error) {
 	var files []string
 	seen := map[string]bool{}
 	for queue := []string{name}; len(queue) > 0; queue = queue[1:] {
@@ -34,7 +35,7 @@ func (l *Loader) Files(name string) ([]string, error) {
 			continue
 		}
 		seen[resolved] = true
-		own, err := l.list(queue[0])
+		own, err := l.list(ctx, queue[0])
 		if err != nil {
 			return nil, err
 		}
@@ -96,7 +97,7 @@ func (l *Loader) localDependencies(dir string) ([]string, error) {
 	return dirs, nil
 }
 
-func (l *Loader) list(dir string) ([]string, error) {
+func (l *Loader) list(ctx context.Context, dir string) ([]string, error) {
 	skip, err := l.Filter(dir)
 	if err != nil {
 		return nil, err
@@ -105,7 +106,7 @@ func (l *Loader) list(dir string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return l.FS.Files(dir, func(name string, isDir bool) (bool, error) {
+	return l.FS.Files(ctx, dir, func(name string, isDir bool) (bool, error) {
 		if rel, _ := repofs.Rel(dir, name); rules.Ignore(rel, entry{isDir: isDir}) {
 			return true, nil
 		}

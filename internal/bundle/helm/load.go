@@ -117,7 +117,7 @@ func (l *Loader) local(ctx context.Context, name string, open []string) (*chart.
 		}
 		return c, l.addDependencies(ctx, c, name, nil)
 	}
-	names, err := l.list(name)
+	names, err := l.list(ctx, name)
 	if err != nil {
 		return nil, err
 	}
@@ -186,7 +186,7 @@ func (l *Loader) read(file, rel string) ([]byte, error) {
 		if path.Ext(file) == ".tgz" {
 			return nil, err
 		}
-		l.warnings = append(l.warnings, err) // It may be a picture that no template reads.
+		l.warnings = append(l.warnings, err) // It may be a picture. Render refuses one that a template may read.
 	}
 	return data, nil
 }

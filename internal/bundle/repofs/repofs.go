@@ -20,11 +20,15 @@ import (
 // ErrOutside means that a path or a link leads out of the repository.
 var ErrOutside = errors.New("the path leads outside the repository")
 
-const (
-	maxLinks = 40
-	// maxEntries stops a walk that links have multiplied.
-	maxEntries = 500_000
-)
+// ErrDangling means that a link's target does not exist. It is not fs.ErrNotExist: the link is
+// there, and what it stands for is unknown.
+var ErrDangling = errors.New("the target of the symbolic link does not exist")
+
+// IsUnfetched reports whether err is about a folder whose content the tree does not have, such as
+// a submodule without an address. The tree says so with an error that has a method Unfetched.
+func IsUnfetched(err error) bool { return errors.As(err, new(interface{ Unfetched() })) }
+
+const maxLinks = 40
 
 // FS is a tree that does not change. It is safe for concurrent use if the tree is.
 type FS struct {
@@ -41,6 +45,8 @@ type version struct {
 	mu sync.RWMutex
 	// listings are keyed by resolved folder.
 	listings map[string][]fs.DirEntry
+	// targets holds the text of each link that has been read.
+	targets sync.Map
 }
 
 // digester is a tree that knows the git object ids of its files and folders.
@@ -81,8 +87,16 @@ func (f *FS) unreadable(name string, err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		err = errors.New(err.Error())
 	}
-	return fmt.Errorf("cannot read %s: %w", name, err)
+	return &readError{name, err}
 }
+
+type readError struct {
+	name  string
+	cause error
+}
+
+func (e *readError) Error() string { return fmt.Sprintf("cannot read %s: %v", e.name, e.cause) }
+func (e *readError) Unwrap() error { return e.cause }
 
 func (v *version) listed(dir string) ([]fs.DirEntry, bool) {
 	v.mu.RLock()
@@ -107,6 +121,17 @@ func (v *version) listing(dir string) ([]fs.DirEntry, error) {
 	return entries, nil
 }
 
+func (v *version) readLink(name string) (string, error) {
+	if target, known := v.targets.Load(name); known {
+		return target.(string), nil
+	}
+	target, err := fs.ReadLink(v.tree, name)
+	if err == nil {
+		v.targets.Store(name, target)
+	}
+	return target, err
+}
+
 func (f *FS) listing(dir string) ([]fs.DirEntry, error) {
 	entries, err := f.note(dir, names).listing(dir)
 	if err != nil {
@@ -115,13 +140,17 @@ func (f *FS) listing(dir string) ([]fs.DirEntry, error) {
 	return entries, nil
 }
 
-// Resolve follows every link in name. The error is fs.ErrNotExist when nothing is there.
+// Resolve follows every link in name. The error is fs.ErrNotExist only when nothing is there.
 func (f *FS) Resolve(name string) (resolved string, isDir bool, err error) {
 	resolved, isDir = ".", true
 	rest := strings.Split(name, "/")
+	// The last own steps of rest are name's. Those before them come from links.
+	own := len(rest)
 	for links := 0; len(rest) > 0; {
-		step := rest[0]
-		rest = rest[1:]
+		step, missing := rest[0], ErrDangling
+		if rest = rest[1:]; len(rest) < own {
+			own, missing = len(rest), fs.ErrNotExist
+		}
 		if step == "" || step == "." || step == ".." {
 			if resolved, err = Join(resolved, step); err != nil {
 				return "", false, fmt.Errorf("%s: %w", name, err)
@@ -129,7 +158,7 @@ func (f *FS) Resolve(name string) (resolved string, isDir bool, err error) {
 			continue
 		}
 		if !isDir {
-			return "", false, fmt.Errorf("%s: %w", name, fs.ErrNotExist)
+			return "", false, fmt.Errorf("%s: %w", name, missing)
 		}
 		next := path.Join(resolved, step)
 		v := f.note(next, kind)
@@ -139,7 +168,7 @@ func (f *FS) Resolve(name string) (resolved string, isDir bool, err error) {
 		}
 		entry, found := entryOf(entries, step)
 		if !found {
-			return "", false, fmt.Errorf("%s: %w", name, fs.ErrNotExist)
+			return "", false, fmt.Errorf("%s: %w", name, missing)
 		}
 		if entry.Type()&fs.ModeSymlink == 0 {
 			if resolved, isDir = next, entry.IsDir(); !isDir && !entry.Type().IsRegular() {
@@ -147,7 +176,7 @@ func (f *FS) Resolve(name string) (resolved string, isDir bool, err error) {
 			}
 			continue
 		}
-		target, err := fs.ReadLink(v.tree, next)
+		target, err := v.readLink(next)
 		switch links++; {
 		case err != nil:
 			return "", false, f.unreadable(name, err)
@@ -245,57 +274,4 @@ func (f *FS) Digest(name string) (string, error) {
 		return "", err
 	}
 	return fmt.Sprintf("%x", sha1.Sum(append(fmt.Appendf(nil, "blob %d\x00", len(data)), data...))), nil //nolint:gosec // As git does.
-}
-
-// Files lists the files below root, in order, following links. It leaves out each file and folder
-// for which skip returns true. A broken link that is not skipped is an error. A link to a folder
-// that is being walked is passed over.
-func (f *FS) Files(root string, skip func(name string, isDir bool) (bool, error)) ([]string, error) {
-	w := &walker{fs: f, skip: skip}
-	err := w.walk(root, nil)
-	return w.files, err
-}
-
-type walker struct {
-	fs      *FS
-	skip    func(name string, isDir bool) (bool, error)
-	files   []string
-	visited int
-}
-
-func (w *walker) walk(dir string, open []string) error {
-	resolved, _, err := w.fs.Resolve(dir)
-	if err != nil || slices.Contains(open, resolved) {
-		return err
-	}
-	entries, err := w.fs.listing(resolved)
-	if err != nil {
-		return err
-	}
-	open = append(open, resolved)
-	for _, entry := range entries {
-		if w.visited++; w.visited > maxEntries {
-			return fmt.Errorf("%s: the folder has more than %d entries", open[0], maxEntries)
-		}
-		name, isDir := path.Join(dir, entry.Name()), entry.IsDir()
-		var broken error
-		if entry.Type()&fs.ModeSymlink != 0 {
-			_, isDir, broken = w.fs.Resolve(name)
-		}
-		skipped, err := w.skip(name, isDir)
-		switch {
-		case err != nil:
-			return err
-		case skipped:
-		case broken != nil:
-			return fmt.Errorf("cannot follow the symbolic link %w", broken)
-		case isDir:
-			if err := w.walk(name, open); err != nil {
-				return err
-			}
-		default:
-			w.files = append(w.files, name)
-		}
-	}
-	return nil
 }
