@@ -21,7 +21,9 @@ type Daemon struct {
 // asked. A failed test shows the end of the log.
 func (p Plumbline) StartDaemon(t testing.TB, args ...string) *Daemon {
 	t.Helper()
-	p.Binary = daemonBinary(t)
+	if p.Binary == Binary(t) { // Any other was chosen by the test.
+		p.Binary = daemonBinary(t)
+	}
 	// The test's own context ends before its clean-up, and would kill the process.
 	process, err := child.Start(p.Command(context.Background(), args...), filepath.Join(t.TempDir(), "plumbline.log"))
 	must(t, err)

@@ -46,7 +46,7 @@ func TestCacheIsFilledOnceAndNeverByHalves(t *testing.T) {
 	t.Setenv("HOME", t.TempDir())
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	interrupted := errors.New("interrupted")
-	_, err := cached(t.Context(), "tool", "v1", func(dir string) error { return errors.Join(os.Mkdir(dir, 0o700), interrupted) })
+	_, err := Cached(t.Context(), "tool", "v1", func(dir string) error { return errors.Join(os.Mkdir(dir, 0o700), interrupted) })
 	if !errors.Is(err, interrupted) {
 		t.Fatalf("got %v, want the failure of the fill", err)
 	}
@@ -54,7 +54,7 @@ func TestCacheIsFilledOnceAndNeverByHalves(t *testing.T) {
 	var callers sync.WaitGroup
 	for range 4 {
 		callers.Go(func() {
-			dir, err := cached(t.Context(), "tool", "v1", func(dir string) error {
+			dir, err := Cached(t.Context(), "tool", "v1", func(dir string) error {
 				fills.Add(1)
 				return os.MkdirAll(filepath.Join(dir, "bin"), 0o700)
 			})

@@ -53,7 +53,7 @@ func fromPath(context.Context, recipe) ([]string, error) {
 }
 
 func fromConda(ctx context.Context, r recipe) ([]string, error) {
-	dir, err := cached(ctx, r.name+"-conda", strings.Join(r.conda, " "), func(dir string) error {
+	dir, err := Cached(ctx, r.name+"-conda", strings.Join(r.conda, " "), func(dir string) error {
 		for _, installer := range []string{"micromamba", "conda"} {
 			if _, err := exec.LookPath(installer); err != nil {
 				continue
@@ -78,7 +78,7 @@ func fromModules(ctx context.Context, r recipe) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	dir, err := cached(ctx, r.name+"-source", string(requirements), func(dir string) error {
+	dir, err := Cached(ctx, r.name+"-source", string(requirements), func(dir string) error {
 		flags, err := linkerFlags(ctx, module)
 		if err != nil {
 			return err
@@ -112,10 +112,10 @@ func linkerFlags(ctx context.Context, module string) (string, error) {
 	return flags, nil
 }
 
-// cached returns the cache folder for name and inputs, and has fill create it
+// Cached returns the cache folder for name and inputs, and has fill create it
 // if it is not there. The folder appears complete or not at all, and of
 // several processes that ask at once only one fills it.
-func cached(ctx context.Context, name, inputs string, fill func(dir string) error) (string, error) {
+func Cached(ctx context.Context, name, inputs string, fill func(dir string) error) (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", err
