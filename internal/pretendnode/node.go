@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -34,7 +35,7 @@ type Node struct {
 	queue   workqueue.TypedRateLimitingInterface[string]
 	cancel  context.CancelFunc
 	running sync.WaitGroup
-	failing sync.Map // image → struct{}
+	faults  sync.Map // image → fault
 }
 
 // Start registers the Node and serves Pods until ctx ends or Stop is called.
@@ -74,13 +75,20 @@ func (n *Node) Stop() {
 // FailImage makes every unfinished Pod that names exactly this image fail, now
 // and later: it crashes in a loop if it always restarts, and else ends as Failed.
 func (n *Node) FailImage(image string) {
-	n.failing.Store(image, struct{}{})
+	n.faults.Store(image, fault{})
 	n.revisit()
 }
 
-// RestoreImage undoes FailImage. Crashing Pods become ready; Failed ones stay so.
+// CrashImage is FailImage for a container that runs for a while before it exits. Like any without
+// a readiness probe, it is ready meanwhile. It is started again after the same time.
+func (n *Node) CrashImage(image string, after time.Duration) {
+	n.faults.Store(image, fault{runs: after})
+	n.revisit()
+}
+
+// RestoreImage undoes FailImage and CrashImage. Crashing Pods become ready; Failed ones stay so.
 func (n *Node) RestoreImage(image string) {
-	n.failing.Delete(image)
+	n.faults.Delete(image)
 	n.revisit()
 }
 
@@ -128,6 +136,16 @@ func (n *Node) work(ctx context.Context) {
 	}
 }
 
+// faultOf returns nil for a Pod whose images all work.
+func (n *Node) faultOf(pod *corev1.Pod) *fault {
+	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		if found, ok := n.faults.Load(container.Image); ok {
+			return new(found.(fault))
+		}
+	}
+	return nil
+}
+
 // advance takes a Pod one step along its life. The write brings it back for the next.
 func (n *Node) advance(ctx context.Context, pod *corev1.Pod) error {
 	pods := n.client.Pods(pod.Namespace)
@@ -144,12 +162,10 @@ func (n *Node) advance(ctx context.Context, pod *corev1.Pod) error {
 	case pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed:
 		return nil
 	}
-	fails := slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), func(c corev1.Container) bool {
-		_, failing := n.failing.Load(c.Image)
-		return failing
-	})
 	next := pod.DeepCopy()
-	setStatus(next, fails, metav1.Now())
+	if lasts := setStatus(next, n.faultOf(pod), metav1.Now()); lasts > 0 {
+		n.queue.AddAfter(cache.MetaObjectToName(pod).String(), lasts)
+	}
 	if equality.Semantic.DeepEqual(next.Status, pod.Status) {
 		return nil
 	}
