@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/go-logr/logr"
 	appsv1 "k8s.io/api/apps/v1"
@@ -28,6 +29,8 @@ import (
 const (
 	workspace   = "fleet-default"
 	brokenImage = "web:broken"
+	// briefImage is ready between its crashes.
+	briefImage = "web:brief"
 )
 
 // TestFleet's first stories share the fleet. The later ones disturb it, and so take turns.
@@ -38,6 +41,8 @@ func TestFleet(t *testing.T) {
 			"each-cluster-gets-its-values":    f.ownValues,
 			"hand-edit-reaches-the-hub":       f.handEdit,
 			"bad-commit-stops-at-the-canary":  f.canary,
+			"brief-health-proves-nothing":     f.briefHealth,
+			"unlisted-cluster-stalls":         f.unlistedCluster,
 			"commit-writes-only-its-bundle":   f.oneBundle,
 			"commands":                        f.commands,
 			"webhook-triggers-a-fetch":        f.webhook,
@@ -122,6 +127,7 @@ func startFleet(t *testing.T) *fleet {
 		must(t, err)
 		t.Cleanup(node.Stop)
 		node.FailImage(brokenImage)
+		node.CrashImage(briefImage, 2*time.Second)
 		member := cluster.StartMember(t, f.hub.Invite(t, name, "-n", workspace, "--label", "env="+name), "--hub-heartbeat", "5s")
 		f.sites = append(f.sites, &site{Member: member, name: name, objects: clientOf(t, cluster), node: node})
 	}

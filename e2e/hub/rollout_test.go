@@ -23,7 +23,7 @@ func canaryFirst(options string) string {
 }
 
 func (f *fleet) canary(t *testing.T) {
-	a := f.deploy(t, "canary", map[string]string{"web/fleet.yaml": canaryFirst("autoRollback: true"), "web/web.yaml": web("web:1")})
+	a := f.deploy(t, "canary", map[string]string{"web/fleet.yaml": canaryFirst("minReadySeconds: 0"), "web/web.yaml": web("web:1")})
 	good := a.Head
 	await(t, f.objects, workspace, "canary-web", func(b *api.Bundle) bool { return b.Status.History[0].Good })
 
@@ -41,9 +41,36 @@ func (f *fleet) canary(t *testing.T) {
 	equal(t, "grants to prod", a.deployment(t, f.prod, "web").Generation, 1)
 	contains(t, f.run(t, 1, "rollout", "status", "canary", "--watch"), "RolledBack")
 
-	a.Commit(t, map[string]string{"web/fleet.yaml": canaryFirst("autoRollback: true"), "web/web.yaml": web("web:2")})
+	a.Commit(t, map[string]string{"web/fleet.yaml": canaryFirst("minReadySeconds: 0"), "web/web.yaml": web("web:2")})
 	f.run(t, 0, "rollout", "status", "canary", "--watch", "--timeout", "3m", "--commit", a.Head)
 	equal(t, "images", a.images(t), "web:2 web:2 web:2")
+}
+
+// briefHealth leaves the soak at its default, which a commit that keeps crashing never has to wait out.
+func (f *fleet) briefHealth(t *testing.T) {
+	a := f.deploy(t, "brief", map[string]string{"web/fleet.yaml": canaryFirst("minReadySeconds: 0"), "web/web.yaml": web("web:1")})
+	good := a.Head
+	await(t, f.objects, workspace, "brief-web", func(b *api.Bundle) bool { return b.Status.History[0].Good })
+
+	a.Commit(t, map[string]string{"web/fleet.yaml": canaryFirst("autoRollback: true"), "web/web.yaml": web(briefImage)})
+	for _, waitingFor := range []string{"test to stay available for 30s", "test to become available"} {
+		await(t, f.objects, workspace, "brief-web", func(b *api.Bundle) bool { return strings.Contains(b.Status.Rollout.WaitingFor, waitingFor) })
+	}
+	a.Commit(t, map[string]string{"web/fleet.yaml": canaryFirst("autoRollback: true, progressDeadlineSeconds: 1")})
+	b := await(t, f.objects, workspace, "brief-web", func(b *api.Bundle) bool { return b.Status.Rollout.Phase == api.RolledBack })
+	equal(t, "commit", b.Status.Rollout.Commit, good)
+	equal(t, "the crashing commit is good", b.Status.History[0].Good, false)
+	equal(t, "images", a.images(t), "web:1 web:1 web:1")
+	equal(t, "grants to prod", a.deployment(t, f.prod, "web").Generation, 1)
+}
+
+func (f *fleet) unlistedCluster(t *testing.T) {
+	a := f.deploy(t, "unlisted", folders("a"))
+	const partitions = "rolloutStrategy: {minReadySeconds: 0, partitions: [{clusterName: dev}, {clusterName: test}]}\n"
+	a.Commit(t, map[string]string{"a/fleet.yaml": partitions, "a/map.yaml": configMap("a", "2")})
+	contains(t, f.run(t, 1, "rollout", "status", "unlisted", "--watch", "--timeout", "3m", "--commit", a.Head), "Stalled", "a partition that lists prod")
+	equal(t, "granted", a.granted(t, "a"), "dev test")
+	f.kubectl(t, "delete", "gitrepo", a.name)
 }
 
 func (f *fleet) commands(t *testing.T) {

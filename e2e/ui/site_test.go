@@ -19,6 +19,7 @@ const (
 	webOptions = `name: web
 defaultNamespace: shop
 rolloutStrategy:
+  minReadySeconds: 0
   partitions:
   - {name: canary, clusterSelector: {matchLabels: {env: canary}}}
   - {name: production, clusterSelector: {matchLabels: {env: prod}}}

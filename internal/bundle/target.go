@@ -30,7 +30,8 @@ type RolloutStrategy struct {
 	Partitions               []Partition         `json:"partitions,omitempty"`
 
 	// MinReadySeconds is how long an updated cluster must stay available before it counts for its partition.
-	MinReadySeconds int32 `json:"minReadySeconds,omitempty"`
+	// The default is 30 with Partitions or AutoRollback, and otherwise 0.
+	MinReadySeconds *int32 `json:"minReadySeconds,omitempty"`
 	// AutoRollback returns to the last good commit once the progress deadline has passed.
 	AutoRollback bool `json:"autoRollback,omitempty"`
 	// ProgressDeadlineSeconds is how long an updated cluster may take to become available. The default is 600.

@@ -149,7 +149,7 @@ func (v *validator) rollout(r *RolloutStrategy) {
 	v.amount([]any{"rolloutStrategy", "maxUnavailable"}, r.MaxUnavailable)
 	v.amount([]any{"rolloutStrategy", "maxUnavailablePartitions"}, r.MaxUnavailablePartitions)
 	v.amount([]any{"rolloutStrategy", "autoPartitionSize"}, r.AutoPartitionSize)
-	if r.MinReadySeconds < 0 {
+	if r.MinReadySeconds != nil && *r.MinReadySeconds < 0 {
 		v.fail([]any{"rolloutStrategy", "minReadySeconds"}, "must not be negative")
 	}
 	if r.ProgressDeadlineSeconds != nil && *r.ProgressDeadlineSeconds < 1 {

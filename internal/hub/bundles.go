@@ -3,6 +3,7 @@ package hub
 import (
 	"context"
 	"errors"
+	"maps"
 	"sync"
 	"time"
 
@@ -26,13 +27,15 @@ type bundles struct {
 	started func() time.Time
 }
 
-// memory is what one Bundle's reconciles tell the next. Losing it changes no decision.
+// memory is what one Bundle's reconciles tell the next. Losing it exceeds no budget.
 type memory struct {
 	ledger
 	// same is a commit at which the bundle is known to be as it is at sameAs.
 	same, sameAs string
 	// replaced is the Bundle's version before the last write of its status.
 	replaced string
+	// healthChanges holds, by namespace, the last change to each deployment's availability.
+	healthChanges map[string]healthChange
 }
 
 func (h *Hub) addBundles(mgr manager.Manager) error {
@@ -92,7 +95,7 @@ func (r *bundles) reconcile(ctx context.Context, k key) (time.Duration, error) {
 	}
 	m := r.memories.get(k)
 	if m == nil {
-		m = &memory{ledger: ledger{written: map[string]*api.BundleDeployment{}}}
+		m = &memory{ledger: ledger{written: map[string]*api.BundleDeployment{}}, healthChanges: map[string]healthChange{}}
 		r.memories.set(k, m)
 	}
 	if !r.owns(b) || m.strays {
@@ -110,6 +113,7 @@ func (r *bundles) reconcile(ctx context.Context, k key) (time.Duration, error) {
 	} else if err != nil {
 		return 0, err
 	}
+	maps.DeleteFunc(m.healthChanges, func(namespace string, _ healthChange) bool { return p.deployed[namespace] == nil })
 	undecided := p.decide(ctx)
 	if len(p.changes) > 0 {
 		if current, err := r.isCurrent(ctx, b, repo); !current {

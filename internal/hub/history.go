@@ -19,12 +19,13 @@ import (
 const maxHistory = 10
 
 // noteRevision adds the head to the history if it changes the bundle.
-func (p *pass) noteRevision(ctx context.Context) error {
+func (p *pass) noteRevision(ctx context.Context, strategy *bundle.RolloutStrategy) error {
 	s, head := &p.status, p.look.head
 	if len(s.History) > 0 {
 		if changed, err := p.changedAtHead(ctx); err != nil || !changed {
 			return err
 		}
+		p.reviewOutgoing(strategy)
 	}
 	s.Commit = head.commit
 	s.History = slices.Insert(s.History, 0, api.Revision{Commit: head.commit, CommitInfo: head.info, Seen: metav1.NewMicroTime(head.seen)})
@@ -36,6 +37,27 @@ func (p *pass) noteRevision(ctx context.Context) error {
 		s.History = slices.Delete(s.History, oldest, oldest+1)
 	}
 	return nil
+}
+
+// reviewOutgoing keeps a rollback from returning to a revision that was failing everywhere when a commit replaced
+// it: one that crashes less often than the soak lasts, or that became good without a soak. The only way back is kept.
+// Doing this any earlier would roll a revision back over an outage that has nothing to do with it.
+func (p *pass) reviewOutgoing(strategy *bundle.RolloutStrategy) {
+	outgoing := &p.status.History[0]
+	if !outgoing.Good || p.status.Rollout.Commit != outgoing.Commit || !slices.ContainsFunc(p.status.History[1:], isGood) {
+		return
+	}
+	in := rollout.Input{Strategy: strategy, Now: p.now}
+	for _, m := range p.fleet.members {
+		if d := p.deployed[m.Status.Namespace]; d != nil && !d.Spec.Grant.Remove {
+			c := p.describe(m)
+			c.Current = true
+			in.Clusters = append(in.Clusters, c)
+		}
+	}
+	if decision, err := rollout.Decide(in); err == nil && decision.Disproven { // The rollout itself reports a malformed strategy.
+		outgoing.Good = false
+	}
 }
 
 func isGood(r api.Revision) bool { return r.Good && r.Failure == "" }
@@ -88,16 +110,13 @@ func (p *pass) allHaveHead(ctx context.Context) bool {
 	})
 }
 
-// catchingUp is how long agents may take to report again after the hub's API server was away.
-const catchingUp = 90 * time.Second
-
 // mayRollBack reports whether an expired deadline is to be acted on. A hub that has just started may
 // have old reports only, so it waits for new ones, and has the decision looked at again.
 func (p *pass) mayRollBack(strategy *bundle.RolloutStrategy, decision *rollout.Decision) bool {
 	if strategy == nil || !strategy.AutoRollback || !slices.ContainsFunc(p.status.History[1:], isGood) {
 		return false
 	}
-	grace := catchingUp
+	grace := rollout.CatchingUp
 	if seconds := strategy.ProgressDeadlineSeconds; seconds != nil {
 		grace = min(grace, time.Duration(*seconds)*time.Second)
 	}

@@ -14,7 +14,7 @@ func TestAHubThatHasJustStartedWaitsForReportsBeforeItRollsBack(t *testing.T) {
 	p := &pass{started: started, now: started.Add(time.Second), status: api.BundleStatus{History: []api.Revision{{}, {Good: true}}}}
 	strategy := &bundle.RolloutStrategy{AutoRollback: true}
 	var decision rollout.Decision
-	if p.mayRollBack(strategy, &decision) || !decision.Recheck.Equal(started.Add(catchingUp)) {
+	if p.mayRollBack(strategy, &decision) || !decision.Recheck.Equal(started.Add(rollout.CatchingUp)) {
 		t.Fatalf("it rolls back at once, or looks again at %s", decision.Recheck)
 	}
 	if p.now = decision.Recheck; !p.mayRollBack(strategy, &decision) {

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -80,7 +79,7 @@ func (p *pass) roll(ctx context.Context, b *bundle.Bundle) error {
 		p.hold(api.Failed, "a commit that mends the bundle: "+b.Err.Error())
 		return nil
 	}
-	if err := p.noteRevision(ctx); err != nil {
+	if err := p.noteRevision(ctx, b.RolloutStrategy); err != nil {
 		return err
 	}
 	from, why, err := p.source(ctx)
@@ -139,43 +138,14 @@ func (p *pass) step(ctx context.Context, strategy *bundle.RolloutStrategy, from 
 		if p.wanted[m.Name] = versions[offer]; offer.Paused {
 			p.pausedInGit[m.Name] = true
 		}
-		c := rollout.Cluster{Cluster: m.recipient.Cluster, Paused: m.Spec.Paused || offer.Paused, Windows: m.Spec.MaintenanceWindows}
-		var online bool
-		c.OnlineSince, online = m.online()
-		c.Offline = !online
+		c := p.describe(m)
+		c.Paused = c.Paused || offer.Paused
 		if d := p.deployed[m.Status.Namespace]; d != nil {
-			c.Deployed, c.Current = true, !d.Spec.Grant.Remove && d.Spec.Grant.Version == p.wanted[m.Name] && !p.waitsForNews(d, from)
-			p.describeHealth(&c, d)
+			c.Current = !d.Spec.Grant.Remove && d.Spec.Grant.Version == p.wanted[m.Name] && !p.waitsForNews(d, from)
 		}
 		in.Clusters = append(in.Clusters, c)
 	}
 	return rollout.Decide(in)
-}
-
-// describeHealth takes times from the agent's clock only between the grant and now.
-func (p *pass) describeHealth(c *rollout.Cluster, d *api.BundleDeployment) {
-	s := d.Status
-	c.GrantedAt = d.Spec.Grant.Issued.Time
-	if !s.Issued.Equal(&d.Spec.Grant.Issued) || d.Spec.Grant.Remove {
-		return
-	}
-	c.Failing, c.Message = lastState(s) == api.ErrApplied, s.Message
-	c.Available = !c.Failing
-	since := c.GrantedAt
-	for _, name := range []string{api.ConditionDeployed, api.ConditionHealthy} {
-		condition := meta.FindStatusCondition(s.Conditions, name)
-		if c.Available = c.Available && condition != nil && condition.Status == metav1.ConditionTrue; condition != nil && condition.LastTransitionTime.After(since) {
-			since = condition.LastTransitionTime.Time
-		}
-	}
-	if since.After(p.now) {
-		since = c.GrantedAt
-	}
-	if c.Available {
-		c.AvailableSince = since
-	} else {
-		c.UnavailableSince = since
-	}
 }
 
 // issue gives a cluster a commit, or with remove the instruction to uninstall. from is nil once the GitRepo is deleted.

@@ -99,7 +99,7 @@ func (p *pass) standingOf(m *member, windows calendar) standing {
 	case m.Offline:
 		return offline
 	case m.Current && m.Available:
-		if p.soak > 0 && !p.passed(later(m.AvailableSince, m.GrantedAt).Add(p.soak)) {
+		if p.soak > 0 && !p.passed(later(p.soakEnd(m), m.WatchedSince.Add(min(p.soak, CatchingUp)))) {
 			return soaking
 		}
 		return done
@@ -124,6 +124,11 @@ func (p *pass) standingOf(m *member, windows calendar) standing {
 		return closed
 	}
 	return queued
+}
+
+// soakEnd is when an available cluster has soaked, unless it lapses.
+func (p *pass) soakEnd(m *member) time.Time {
+	return later(m.AvailableSince, m.GrantedAt).Add(p.soak)
 }
 
 // passed reports whether a time has come. If not, the decision is to be made again when it does.
@@ -221,19 +226,28 @@ func (p *pass) holds(index int) bool {
 		behind -= count[offline]
 	}
 	// Pausing a cluster is how an operator takes it out of a strict rollout.
-	if behind > part.limit || p.strict && behind > count[paused] {
+	if behind > part.limit || part.strict && behind > count[paused] {
 		return true
 	}
-	canHold := p.strict || part.limit < size
+	canHold := part.strict || part.limit < size
 	if canHold && part.listed && slices.ContainsFunc(part.members, p.vanished) {
 		return true
 	}
 	if !part.listed || size == 0 || count[done] > 0 || p.wasPassed(index) {
 		return false
 	}
-	// Nothing is proven. A partition too small to exceed its limit still goes first if the bundle is paced.
-	away := count[offline] + count[paused] + count[closed] + count[misplanned]
-	return canHold || p.unavailable < len(p.members) && away == size
+	if part.skipOffline && count[offline] == size {
+		return slices.ContainsFunc(part.members, p.leftUnproven)
+	}
+	// Nothing is proven. A partition too small to exceed its limit still goes first if the bundle is paced:
+	// clusters that are away or soaking use no budget, so the budget would not hold the next one back.
+	unbudgeted := count[offline] + count[paused] + count[closed] + count[misplanned] + count[soaking]
+	return canHold || p.unavailable < len(p.members) && unbudgeted == size
+}
+
+// leftUnproven reports whether an offline cluster was given the version, and went silent before it had soaked.
+func (p *pass) leftUnproven(m *member) bool {
+	return m.Current && (!m.Available || p.soak > 0 && m.LastSeen.Before(p.soakEnd(m)))
 }
 
 // vanished reports whether a cluster went silent between its grant and its verdict, and still has time to
@@ -248,7 +262,7 @@ func (p *pass) wasPassed(index int) bool {
 	var soaked time.Time
 	for _, m := range p.partitions[index].members {
 		if m.standing == offline && m.Current && m.Available {
-			soaked = earlier(soaked, later(m.AvailableSince, m.GrantedAt).Add(p.soak))
+			soaked = earlier(soaked, p.soakEnd(m))
 		}
 	}
 	return !soaked.IsZero() && slices.ContainsFunc(p.members, func(m *member) bool {

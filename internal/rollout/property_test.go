@@ -20,6 +20,9 @@ type world struct {
 	random       *rand.Rand
 	budgets      map[string]int // By the prefix of the names that they cover.
 	strictCanary bool
+	// skipsOffline is set if canaries that are all offline let production start.
+	skipsOffline bool
+	soak         time.Duration
 }
 
 // seeded names the seed in a failure.
@@ -51,7 +54,10 @@ func newWorld(t *testing.T, seed uint64) *world {
 	strategy := fmt.Sprintf("maxUnavailable: %s\nminReadySeconds: %d\nautoRollback: %t\ncountOffline: %t\nmaxUnavailablePartitions: %d\n",
 		budget("", canaries+prods), soak, rollback, r.IntN(4) == 0, tolerated)
 	const listed = "partitions:\n- {clusterSelector: {matchLabels: {env: canary}}, maxUnavailable: %s}\n- {clusterSelector: %s, maxUnavailable: %s}"
-	switch r.IntN(3) {
+	switch r.IntN(4) {
+	case 3: // It lists partitions, and sets nothing else.
+		strategy, soak, tolerated, w.skipsOffline = canaryThenProd, 30, 0, true
+		clear(w.budgets)
 	case 0:
 		strategy += fmt.Sprintf("autoPartitionThreshold: 5\nautoPartitionSize: %d", r.IntN(5))
 	case 1:
@@ -63,6 +69,7 @@ func newWorld(t *testing.T, seed uint64) *world {
 	}
 	w.fleet = newFleet(seeded{t, seed}, strategy, append(numbered("canary", canaries), numbered("prod", prods)...)...)
 	w.strictCanary = len(w.Strategy.Partitions) > 0 && tolerated == 0 && (soak > 0 || rollback)
+	w.soak = time.Duration(soak) * time.Second
 	for i := range w.Clusters {
 		if c := &w.Clusters[i]; r.IntN(10) == 0 {
 			c.Deployed, c.Available = false, false
@@ -83,8 +90,8 @@ func (w *world) happen() {
 		w.fail(c.Name)
 	case n >= 64 && n < 67 && reports && c.Available:
 		c.Available, c.UnavailableSince = false, w.Now
-	case n >= 67 && n < 71:
-		c.Offline = true
+	case n >= 67 && n < 71 && !c.Offline:
+		c.Offline, c.LastSeen = true, w.Now
 	case n >= 71 && n < 82 && c.Offline:
 		c.Offline, c.OnlineSince = false, w.Now
 	case n == 82:
@@ -122,17 +129,18 @@ func (w *world) check(c *rollout.Cluster) {
 	if !w.strictCanary || c.Labels["env"] != "prod" {
 		return
 	}
-	proven := false
+	proven, skipped := false, w.skipsOffline
 	for _, canary := range w.Clusters {
 		if canary.Labels["env"] != "canary" {
 			continue
 		}
-		soaked := canary.Current && canary.Available && w.Now.Sub(canary.AvailableSince).Seconds() >= float64(w.Strategy.MinReadySeconds)
+		soaked := canary.Current && canary.Available && w.Now.Sub(canary.AvailableSince) >= w.soak
+		skipped = skipped && canary.Offline && !canary.Current
 		if proven = proven || soaked; !soaked && !canary.Offline && !canary.Paused {
 			w.t.Fatalf("granted %s ahead of %+v", c.Name, canary)
 		}
 	}
-	if !proven {
+	if !proven && !skipped {
 		w.t.Fatalf("granted %s although no canary has proven the commit", c.Name)
 	}
 }

@@ -42,8 +42,8 @@ func (p *pass) report() Decision {
 	expired := p.expired(&c)
 	status.Phase = p.phase(&c, expired != "")
 	status.WaitingFor = p.waitingFor(&c)
-	proven := status.Phase == v1alpha1.Complete && len(c[done]) > 0 && len(c[soaking]) == 0 && !slices.ContainsFunc(c[offline], p.vanished)
-	return Decision{Grant: p.granted, Status: status, Expired: expired, Proven: proven, Recheck: p.recheck}
+	proven := p.complete(&c) && len(c[done]) > 0 && len(c[soaking]) == 0 && !slices.ContainsFunc(c[offline], p.vanished)
+	return Decision{Grant: p.granted, Status: status, Expired: expired, Proven: proven, Disproven: p.disproven(&c), Recheck: p.recheck}
 }
 
 func tally(members []*member) (updated, available, silent int) {
@@ -77,9 +77,24 @@ func (p *pass) partitionStatus() []v1alpha1.PartitionStatus {
 	return all[first:min(first+maxPartitions, len(all))]
 }
 
+func (p *pass) deadlineOf(m *member) time.Time {
+	return later(m.GrantedAt, m.OnlineSince).Add(p.deadline)
+}
+
+func (p *pass) disproven(c *census) bool {
+	unproven := c.of(soaking, failing, updating)
+	mayHoldUp := func(m *member) bool {
+		if m.standing == soaking {
+			return !m.AvailableSince.After(p.deadlineOf(m))
+		}
+		return !p.passed(p.deadlineOf(m))
+	}
+	return p.soak > 0 && len(c[done]) == 0 && len(unproven) > 0 && !slices.ContainsFunc(unproven, mayHoldUp)
+}
+
 func (p *pass) expired(c *census) string {
 	late := slices.DeleteFunc(c.of(failing, updating), func(m *member) bool {
-		return !p.passed(later(m.GrantedAt, m.OnlineSince).Add(p.deadline))
+		return !p.passed(p.deadlineOf(m))
 	})
 	if len(late) == 0 {
 		return ""
@@ -89,8 +104,10 @@ func (p *pass) expired(c *census) string {
 
 func (p *pass) phase(c *census, expired bool) v1alpha1.RolloutPhase {
 	blocked := len(c[overBudget])+len(c[queued]) > 0
+	// Waiting does not help a cluster in no partition. A rollback does not need to reach it.
+	onlyUnlistedLeft := len(c[unlisted]) > 0 && !p.rollingBack && (p.complete(c) || len(c[unlisted]) == len(p.members))
 	switch {
-	case expired:
+	case expired, onlyUnlistedLeft:
 		return v1alpha1.Stalled
 	case p.complete(c):
 		return v1alpha1.Complete
@@ -108,7 +125,8 @@ func (p *pass) phase(c *census, expired bool) v1alpha1.RolloutPhase {
 	return v1alpha1.Held
 }
 
-// complete is never true of a version that has targets and that none of them was seen to run.
+// complete reports whether the partitions have nothing left to do. It is never true of a version that has
+// targets and that none of them was seen to run.
 func (p *pass) complete(c *census) bool {
 	running := len(c[done]) + len(c[soaking])
 	if running+len(c[offline])+len(c[unlisted]) < len(p.members) || p.countOffline && len(c[offline]) > 0 {

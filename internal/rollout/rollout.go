@@ -9,6 +9,9 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/bundle"
 )
 
+// CatchingUp is how long agents may take to report again after they could not reach the hub.
+const CatchingUp = 90 * time.Second
+
 // Cluster is one targeted cluster, and where the bundle stands on it.
 type Cluster struct {
 	bundle.Cluster
@@ -27,10 +30,16 @@ type Cluster struct {
 	// UnavailableSince may be zero. It tells a lasting outage from a passing one.
 	UnavailableSince time.Time
 
-	Offline     bool
-	OnlineSince time.Time
-	Paused      bool
-	Windows     []v1alpha1.MaintenanceWindow
+	// WatchedSince is when the hub began to get its reports again, after a restart or a silence. A soak does
+	// not end just after that, because news of a lapse may be on its way. It is zero if that does not matter.
+	WatchedSince time.Time
+
+	Offline bool
+	// OnlineSince is set for a cluster that is online, and LastSeen for one that is no longer.
+	OnlineSince, LastSeen time.Time
+
+	Paused  bool
+	Windows []v1alpha1.MaintenanceWindow
 }
 
 // Input is all that a decision depends on. The order of Clusters does not matter.
@@ -54,8 +63,11 @@ type Decision struct {
 	Status v1alpha1.RolloutStatus
 	// Expired says why the progress deadline has passed. It is empty if it has not.
 	Expired string
-	// Proven means that the rollout is complete and soaked, and that at least one online cluster runs it.
+	// Proven means that every online cluster in a partition has soaked, and that there is at least one.
 	Proven bool
+	// Disproven means that there is a soak, and that no online cluster with the version holds up: past its
+	// deadline, each is unavailable or has just been. There is at least one.
+	Disproven bool
 	// Recheck is when time alone can change the decision, or zero for never.
 	Recheck time.Time
 }

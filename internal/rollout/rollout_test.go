@@ -85,8 +85,9 @@ func TestBudgetOfZeroSaysSo(t *testing.T) {
 	newFleet(t, "partitions: [{name: p, clusterName: a, maxUnavailable: 0}]", "a").expect("", api.Stalled, `partition "p" is 0`)
 }
 
-func TestDefaultLimitsNeverBlock(t *testing.T) {
-	newFleet(t, canaryThenProd, "prod-1", "canary-1").expect("canary-1 prod-1", api.Progressing)
+func TestWithoutListedPartitionsDefaultLimitsNeverBlock(t *testing.T) {
+	newFleet(t, "", "prod-1", "canary-1").expect("canary-1 prod-1", api.Progressing)
+	newFleet(t, "{autoPartitionThreshold: 1, autoPartitionSize: 1}", "a", "b").expect("a b", api.Progressing)
 	newFleet(t, "").expect("", api.Complete)
 }
 
@@ -185,7 +186,7 @@ func TestCanaryThatProvedNothingHolds(t *testing.T) {
 }
 
 func TestOneCanaryProvesForThoseThatAreAway(t *testing.T) {
-	f := newFleet(t, "autoRollback: true"+canaryThenProd, "canary-1", "canary-2", "canary-3", "prod-1")
+	f := newFleet(t, "autoRollback: true\nminReadySeconds: 0"+canaryThenProd, "canary-1", "canary-2", "canary-3", "prod-1")
 	f.cluster("canary-2").Offline, f.cluster("canary-3").Paused = true, true
 	f.expect("canary-1", api.Progressing)
 	f.ready("canary-1")
@@ -193,7 +194,7 @@ func TestOneCanaryProvesForThoseThatAreAway(t *testing.T) {
 }
 
 func TestCanaryThatVanishesAfterItsGrantHoldsUntilItsDeadline(t *testing.T) {
-	f := newFleet(t, "autoRollback: true"+canaryThenProd, "canary-1", "canary-2", "prod-1")
+	f := newFleet(t, "autoRollback: true\nminReadySeconds: 0"+canaryThenProd, "canary-1", "canary-2", "prod-1")
 	f.expect("canary-1 canary-2", api.Progressing)
 	f.ready("canary-1")
 	f.cluster("canary-2").Offline = true
@@ -231,13 +232,18 @@ func TestFixReachesTheClustersThatUseUpTheBudget(t *testing.T) {
 	f.expect("prod-1", api.Progressing)
 }
 
-func TestUnlistedClusterIsNeverUpdated(t *testing.T) {
+func TestUnlistedClusterIsNeverUpdatedAndStallsTheRollout(t *testing.T) {
 	f := newFleet(t, "maxUnavailable: 1"+canaryThenProd, "lab-1", "prod-1")
 	f.fail("lab-1")
 	f.expect("prod-1", api.Progressing)
 	f.ready("prod-1")
-	f.expect("", api.Complete, "a partition that lists lab-1")
-	newFleet(t, canaryThenProd, "lab-1").expect("", api.Held, "never updated")
+	f.wait(time.Minute)
+	if f.expect("", api.Stalled, "a partition that lists lab-1"); !f.last.Proven || f.last.Expired != "" {
+		t.Errorf("it leaves no revision to roll back to, or is rolled back: %+v", f.last)
+	}
+	f.RollingBack = true
+	f.expect("", api.Complete)
+	newFleet(t, canaryThenProd, "lab-1").expect("", api.Stalled, "never updated")
 }
 
 func TestWindowHoldsAChangeUntilItOpens(t *testing.T) {
@@ -260,7 +266,7 @@ func TestRollbackHeedsOnlyPausesAndTheWindowsOfHealthyClusters(t *testing.T) {
 }
 
 func TestStatusIsBoundedAndShowsTheActivePartition(t *testing.T) {
-	f := newFleet(t, "{autoRollback: true, autoPartitionSize: 2}", numbered("c", 500)...)
+	f := newFleet(t, "{autoRollback: true, minReadySeconds: 0, autoPartitionSize: 2}", numbered("c", 500)...)
 	f.grant(numbered("c", 302)...)
 	f.ready(numbered("c", 300)...)
 	f.cluster("c-300").Message = strings.Repeat("é", 1e5)

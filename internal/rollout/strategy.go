@@ -21,15 +21,15 @@ const (
 	defaultThreshold       = 200
 	defaultPartitionSize   = "25%"
 	defaultDeadlineSeconds = 600
+	// A container without a readiness probe is ready between its crashes, so a moment of health proves nothing.
+	defaultSoakSeconds = 30
 )
 
 // limits is a strategy with its defaults filled in, and its amounts worked out for one fleet.
 type limits struct {
 	unavailable, unfinishedPartitions, newClusters int
 	soak, deadline                                 time.Duration
-	// strict makes each partition hold the next until it is done, whatever maxUnavailable tolerates.
-	strict       bool
-	countOffline bool
+	countOffline                                   bool
 }
 
 // partition is a set of clusters that is updated before the next.
@@ -37,7 +37,11 @@ type partition struct {
 	name    string
 	members []*member
 	// listed is set if the author chose its members, so that its place in the order means something.
-	listed             bool
+	listed bool
+	// strict makes it hold the next until all its online clusters are done, whatever its limit tolerates.
+	strict bool
+	// skipOffline lets the rollout pass it while all its clusters are offline.
+	skipOffline        bool
 	limit, unavailable int
 	reached            bool
 }
@@ -45,9 +49,8 @@ type partition struct {
 func limitsOf(s *bundle.RolloutStrategy, clusters, partitions int) (limits, error) {
 	l := limits{
 		newClusters:  max(1, ptr.Deref(s.MaxNew, defaultMaxNew)),
-		soak:         time.Duration(s.MinReadySeconds) * time.Second,
+		soak:         soakOf(s),
 		deadline:     time.Duration(ptr.Deref(s.ProgressDeadlineSeconds, defaultDeadlineSeconds)) * time.Second,
-		strict:       s.MinReadySeconds > 0 || s.AutoRollback,
 		countOffline: s.CountOffline,
 	}
 	var err error
@@ -56,6 +59,14 @@ func limitsOf(s *bundle.RolloutStrategy, clusters, partitions int) (limits, erro
 	}
 	l.unfinishedPartitions, err = amount("maxUnavailablePartitions", s.MaxUnavailablePartitions, partitions, 0)
 	return l, err
+}
+
+func soakOf(s *bundle.RolloutStrategy) time.Duration {
+	var otherwise int32
+	if len(s.Partitions) > 0 || s.AutoRollback {
+		otherwise = defaultSoakSeconds
+	}
+	return time.Duration(ptr.Deref(s.MinReadySeconds, otherwise)) * time.Second
 }
 
 // amount is a share of total, as Fleet counts it: a percentage rounds down but is at least 1.
@@ -87,6 +98,8 @@ func divide(s *bundle.RolloutStrategy, members []*member) ([]*partition, error) 
 	if err != nil {
 		return nil, err
 	}
+	// The default soak is no such request, or it would override every limit that a strategy gives.
+	asksForProof := ptr.Deref(s.MinReadySeconds, 0) > 0 || s.AutoRollback
 	for i, part := range partitions {
 		field, limit := "maxUnavailable", s.MaxUnavailable
 		if part.listed && s.Partitions[i].MaxUnavailable != nil {
@@ -95,6 +108,9 @@ func divide(s *bundle.RolloutStrategy, members []*member) ([]*partition, error) 
 		if part.limit, err = amount(field, limit, len(part.members), len(part.members)); err != nil {
 			return nil, err
 		}
+		onlyListed := part.listed && limit == nil && !asksForProof
+		part.strict = onlyListed || asksForProof
+		part.skipOffline = onlyListed
 		if part.name == "" {
 			part.name = fmt.Sprintf("Partition %d", i+1)
 		}
