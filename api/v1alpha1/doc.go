@@ -39,6 +39,9 @@ const (
 	FromFlagsAnnotation = "plumbline.dev/from-flags"
 	// FetchAnnotation makes the hub look at a GitRepo's remote at once, whenever its value changes.
 	FetchAnnotation = "plumbline.dev/fetch"
+	// HeldBackAnnotation marks a BundleDeployment on a hub that a rollout has yet to reach. It is not in the spec,
+	// where it would outdate the agent's verdict.
+	HeldBackAnnotation = "plumbline.dev/held-back"
 )
 
 // AddToScheme registers these types.

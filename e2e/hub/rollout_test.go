@@ -10,6 +10,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/gittest"
@@ -34,16 +35,31 @@ func (f *fleet) canary(t *testing.T) {
 	b := await(t, f.objects, workspace, "canary-web", func(b *api.Bundle) bool { return b.Status.Summary.NotReady == 1 && b.Status.Summary.OutOfSync == 2 })
 	contains(t, b.Status.Rollout.WaitingFor, "test")
 	equal(t, "images", a.images(t), "web:1 web:broken web:1")
+	a.awaitOnProd(t, api.OutOfSync)
 
 	a.Commit(t, map[string]string{"web/fleet.yaml": canaryFirst("autoRollback: true, progressDeadlineSeconds: 1"), "web/web.yaml": web(brokenImage) + "  replicas: 2\n"})
 	equal(t, "commit", a.awaitPhase(t, "web", api.RolledBack).Status.Rollout.Commit, good)
 	equal(t, "images", a.images(t), "web:1 web:1 web:1")
+	a.awaitOnProd(t, api.Ready)
 	equal(t, "grants to prod", a.deployment(t, f.prod, "web").Generation, 1)
 	contains(t, f.run(t, 1, "rollout", "status", "canary", "--watch"), "RolledBack")
 
 	a.Commit(t, map[string]string{"web/fleet.yaml": canaryFirst("minReadySeconds: 0"), "web/web.yaml": web("web:2")})
 	f.run(t, 0, "rollout", "status", "canary", "--watch", "--timeout", "3m", "--commit", a.Head)
 	equal(t, "images", a.images(t), "web:2 web:2 web:2")
+}
+
+// awaitOnProd waits until the deployment, the Cluster and the status command agree that the bundle web is Ready or OutOfSync.
+func (a *app) awaitOnProd(t *testing.T, state api.State) {
+	t.Helper()
+	name := a.name + "-web"
+	await(t, a.objects, a.namespaceOf(t, a.prod), name, func(d *api.BundleDeployment) bool {
+		return d.Status.State == state && meta.IsStatusConditionTrue(d.Status.Conditions, api.ConditionReady) == (state == api.Ready)
+	})
+	contains(t, a.run(t, 0, "status", "--name", a.name, "--cluster", "prod", "--state", string(state)), name)
+	if state == api.OutOfSync {
+		await(t, a.objects, workspace, "prod", func(c *api.Cluster) bool { return c.Status.Summary.OutOfSync > 0 })
+	}
 }
 
 // briefHealth leaves the soak at its default, which a commit that keeps crashing never has to wait out.

@@ -103,6 +103,8 @@ func (b bundleReport) details(p *page) *page {
 		p.line("  error: %s", b.Message)
 	} else if c := meta.FindStatusCondition(b.Conditions, api.ConditionDeployed); c != nil && c.Message != "" {
 		p.line("  %s", c.Message)
+	} else if b.State == api.OutOfSync {
+		p.line("  %s", b.Message)
 	}
 	for _, m := range b.ModifiedStatus {
 		switch {

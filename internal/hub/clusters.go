@@ -151,8 +151,8 @@ func (r *clusters) sum(ctx context.Context, cluster *api.Cluster, s api.ClusterS
 		switch wait := time.Until(d.Spec.Grant.Issued.Add(reportTime)); {
 		case removed(d):
 			failures = append(failures, r.discard(ctx, d, deployments))
-		case online && !reported(d) && d.Status.State == api.Ready && wait > 0 && wait <= reportTime:
-			own.Add(api.NonReadyResource{BundleState: api.Ready})
+		case online && !reported(d) && (d.Status.State == api.Ready || d.Status.State == api.OutOfSync) && wait > 0 && wait <= reportTime:
+			own.Add(lastVerdict(d))
 			again = sooner(again, wait)
 		default:
 			if own.Add(part(d, online)); silent && d.Status.State != api.Offline {

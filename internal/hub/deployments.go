@@ -15,6 +15,7 @@ import (
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
 // The cache's indexes of BundleDeployments. Both hold a workspace and a name.
@@ -106,7 +107,8 @@ func (l *ledger) load(ctx context.Context, h *Hub, bundle key) (map[string]*api.
 	}
 	for namespace, ours := range maps.Clone(l.written) {
 		theirs := all[namespace]
-		if ours != nil && theirs != nil && theirs.UID == ours.UID {
+		// A mark raises no generation, so only the API server can tell which of two is the newer.
+		if ours != nil && theirs != nil && theirs.UID == ours.UID && !differInMarkOnly(ours, theirs) {
 			if theirs.Generation >= ours.Generation {
 				delete(l.written, namespace)
 			} else {
@@ -137,18 +139,26 @@ func (l *ledger) load(ctx context.Context, h *Hub, bundle key) (map[string]*api.
 	return all, nil
 }
 
-// change is a grant to write. existing is nil if the cluster has no deployment of the bundle.
+func differInMarkOnly(a, b *api.BundleDeployment) bool {
+	return a.Generation == b.Generation && status.IsHeldBack(a) != status.IsHeldBack(b)
+}
+
+// change is a write to a deployment. existing is nil if the cluster has none of the bundle, and grant is nil if only the mark changes.
 type change struct {
 	cluster  member
 	existing *api.BundleDeployment
 	grant    *api.Grant
+	heldBack bool
 }
 
-// send writes one grant. It fails if the agent has reported since, because the decision may then be another.
+// send writes one change. A grant fails if the agent has reported since, because the decision may then be another.
 func (c change) send(ctx context.Context, h *Hub, b *api.Bundle) (*api.BundleDeployment, error) {
 	d := &api.BundleDeployment{ObjectMeta: metav1.ObjectMeta{Namespace: c.cluster.Status.Namespace, Name: b.Name}}
 	if c.existing != nil {
-		d = c.existing.DeepCopy()
+		d = withMark(c.existing, c.heldBack).DeepCopy()
+	}
+	if c.grant == nil {
+		return d, h.client.Patch(ctx, d, client.MergeFrom(c.existing))
 	}
 	d.Spec = api.BundleDeploymentSpec{Repo: b.Spec.Repo, Bundle: b.Name, Cluster: c.cluster.Name, Grant: c.grant}
 	d.Labels = labels.Merge(d.Labels, labels.Set{
@@ -193,18 +203,26 @@ func (l *ledger) write(ctx context.Context, h *Hub, b *api.Bundle, changes []cha
 
 // part returns how a deployment counts in a sum.
 func part(d *api.BundleDeployment, online bool) api.NonReadyResource {
-	s := d.Status
-	p := api.NonReadyResource{Name: d.Spec.Bundle, Cluster: d.Spec.Cluster, BundleState: s.State, Commit: s.Commit, Message: s.Message, ModifiedStatus: s.ModifiedStatus, NonReadyStatus: s.NonReadyStatus}
+	p := lastVerdict(d)
 	switch {
 	case !online:
 		p.BundleState, p.Message = api.Offline, ""
-		if last := lastState(s); last != "" {
+		if last := lastState(d.Status); last != "" {
 			p.Message = "it was last " + string(last)
 		}
 	case !reported(d):
 		return api.NonReadyResource{Name: p.Name, Cluster: p.Cluster, BundleState: api.WaitApplied, Commit: d.Spec.Grant.Commit}
 	}
 	return p
+}
+
+// lastVerdict returns how a deployment counts if its status is current.
+func lastVerdict(d *api.BundleDeployment) api.NonReadyResource {
+	s := status.Of(d)
+	return api.NonReadyResource{
+		Name: d.Spec.Bundle, Cluster: d.Spec.Cluster, BundleState: s.State, Commit: s.Commit, Message: s.Message,
+		ModifiedStatus: s.ModifiedStatus, NonReadyStatus: s.NonReadyStatus,
+	}
 }
 
 func lastState(s api.BundleDeploymentStatus) api.State {

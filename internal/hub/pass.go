@@ -58,6 +58,7 @@ func (p *pass) decide(ctx context.Context) (err error) {
 		}
 	}
 	p.refresh()
+	p.markHeldBack()
 	p.sum()
 	return err
 }
@@ -165,7 +166,7 @@ func (p *pass) issue(m member, from *view, remove bool) {
 	if existing != nil && !existing.Spec.Grant.Issued.Before(&g.Issued) { // Another replica's clock may be ahead.
 		g.Issued.Time = existing.Spec.Grant.Issued.Add(time.Millisecond)
 	}
-	p.changes = append(p.changes, change{m, existing, g})
+	p.changes = append(p.changes, change{cluster: m, existing: existing, grant: g})
 }
 
 // doubtAboutGit says why a bundle that the scan lacks may still be there: a fleet.yaml that cannot
@@ -254,7 +255,7 @@ func (p *pass) refresh() {
 			g.Source.KeepResources, g.Source.AllowEmpty = source.KeepResources, source.AllowEmpty
 		}
 		if old := d.Spec.Grant; g.Paused != old.Paused || accessTo(&g.Source) != accessTo(&old.Source) {
-			p.changes = append(p.changes, change{m, d, g.DeepCopy()})
+			p.changes = append(p.changes, change{cluster: m, existing: d, grant: g.DeepCopy()})
 		}
 	}
 }
@@ -277,23 +278,24 @@ func (p *pass) sum() {
 	if p.look == nil && p.status.Commit == "" {
 		return
 	}
-	granted := map[string]*api.Grant{}
+	changes := map[string]change{}
 	for _, c := range p.changes {
-		granted[c.cluster.Name] = c.grant
+		changes[c.cluster.Name] = c
 	}
 	var sum status.Sum
 	for _, m := range p.fleet.members {
 		d := p.deployed[m.Status.Namespace]
-		version, wanted := p.wanted[m.Name]
+		c, changed := changes[m.Name]
+		_, wanted := p.wanted[m.Name]
 		_, online := m.online()
 		next := api.NonReadyResource{Name: p.bundle.Name, Cluster: m.Name, BundleState: api.Pending}
 		switch {
-		case granted[m.Name] != nil && online:
-			next.BundleState, next.Commit = api.WaitApplied, granted[m.Name].Commit
+		case c.grant != nil && online:
+			next.BundleState, next.Commit = api.WaitApplied, c.grant.Commit
+		case d != nil && changed:
+			next = part(withMark(d, c.heldBack), online)
 		case d != nil:
-			if next = part(d, online); wanted && version != d.Spec.Grant.Version && next.BundleState == api.Ready {
-				next.BundleState, next.Message = api.OutOfSync, "it has an earlier version"
-			}
+			next = part(d, online)
 		case !wanted && (p.wanted != nil || !p.wasPending(m.Name)):
 			continue
 		case !online:

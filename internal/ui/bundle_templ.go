@@ -404,7 +404,7 @@ func clusterChoice(b bundleView, title string) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		if b.cell != nil && b.cell.status.Since != nil && !b.cell.behind {
+		if b.cell != nil && b.cell.status.Since != nil {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 33, "<span class=\"muted\">")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

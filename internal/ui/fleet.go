@@ -71,8 +71,6 @@ type cell struct {
 	status *api.BundleDeploymentStatus
 	// source is nil if the cell comes from a Bundle's summary.
 	source *api.BundleDeployment
-	// behind is set if the agent says Ready, but about a version that the rollout has yet to replace.
-	behind bool
 }
 
 // arrange takes from the previous fleet, which may be nil, each bundle that has not changed.
@@ -172,7 +170,6 @@ func (f *fleet) hubBundle(name string, hub *api.Bundle, clusters, byNamespace ma
 	}
 	if hub != nil {
 		b.repo = hub.Spec.Repo
-		b.markBehind()
 		b.addExamples(clusters)
 	}
 	return b
@@ -218,32 +215,6 @@ func (f *fleet) count(b *bundle, clusters map[string]*cluster) *bundle {
 	return b
 }
 
-// markBehind finds the clusters that the hub counts as OutOfSync. An earlier commit in a grant is not proof,
-// because a commit may leave some clusters alone. Unless the numbers agree, only those that the hub names are marked.
-func (b *bundle) markBehind() {
-	s := b.hub.Status
-	var earlier []*cell
-	for _, c := range b.cells {
-		if c.source.Spec.Grant.Commit != s.Rollout.Commit {
-			earlier = append(earlier, c)
-		}
-	}
-	for _, c := range earlier {
-		named := slices.ContainsFunc(s.Summary.NonReadyResources, func(e api.NonReadyResource) bool {
-			return e.Cluster == c.cluster.name && e.BundleState == api.OutOfSync
-		})
-		if named || len(earlier) <= s.Rollout.Clusters-s.Rollout.Updated {
-			c.holdBack()
-		}
-	}
-}
-
-func (c *cell) holdBack() {
-	if c.state == api.Ready {
-		c.state, c.message, c.behind = api.OutOfSync, "The rollout has not reached this cluster.", true
-	}
-}
-
 // addExamples adds cells for the clusters that only the bundle's summary tells of.
 func (b *bundle) addExamples(clusters map[string]*cluster) {
 	for _, e := range b.hub.Status.Summary.NonReadyResources {
@@ -263,6 +234,9 @@ func (b *bundle) addExamples(clusters map[string]*cluster) {
 
 func cellOf(b *bundle, c *site, d *api.BundleDeployment) *cell {
 	s, grant := &d.Status, d.Spec.Grant
+	if status.IsHeldBack(d) { // The others share their status with the feed, which spares a large fleet the copies.
+		s = new(status.Of(d))
+	}
 	at := &cell{bundle: b, cluster: c, state: cmp.Or(s.State, api.Pending), message: s.Message, status: s, source: d}
 	switch {
 	case s.State == api.Offline || c.silent:

@@ -141,20 +141,15 @@ func TestNamespaceSaysWhoseDeploymentItIs(t *testing.T) {
 }
 
 func TestClusterThatARolloutHasNotReachedIsOutOfSync(t *testing.T) {
-	for name, c := range map[string]struct {
-		updated, want int
-		named         []api.NonReadyResource
-	}{
-		"the commit changes every cluster": {updated: 1, want: 2},
-		"it leaves one alone":              {updated: 2, want: 1, named: []api.NonReadyResource{{Cluster: "edge-002", BundleState: api.OutOfSync}}},
-		"it leaves two alone":              {updated: 3, want: 0},
-	} {
-		s := readyFleet(1, 3)
-		s.Deployments[0].Spec.Grant.Commit = "new"
-		s.Bundles[0].Status.Rollout = api.RolloutStatus{Commit: "new", Clusters: 3, Updated: c.updated}
-		s.Bundles[0].Status.Summary.NonReadyResources = c.named
-		if got := arranged(s).states.of(api.OutOfSync); got != c.want {
-			t.Errorf("%s: %d are OutOfSync, want %d", name, got, c.want)
+	s := readyFleet(1, 3)
+	for _, d := range s.Deployments[1:] {
+		d.Annotations = map[string]string{api.HeldBackAnnotation: "true"}
+	}
+	s.Deployments[2].Status.State = api.Modified
+	f := arranged(s)
+	for name, want := range map[string]api.State{"edge-000": api.Ready, "edge-001": api.OutOfSync, "edge-002": api.Modified} {
+		if got := f.cluster(name).state(); got != want {
+			t.Errorf("%s is %s, want %s", name, got, want)
 		}
 	}
 }

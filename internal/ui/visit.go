@@ -158,11 +158,7 @@ func (v *visit) details(ctx context.Context, c *cell) (*cell, error) {
 		}
 		v.detailed = d
 	}
-	full := cellOf(c.bundle, c.cluster, v.detailed)
-	if c.behind {
-		full.holdBack()
-	}
-	return full, nil
+	return cellOf(c.bundle, c.cluster, v.detailed), nil
 }
 
 // knownNamespaces lists those with GitRepos. For a visitor without rights across the cluster, it tries the likely ones.

@@ -156,6 +156,7 @@ func (l *Link) Report(ctx context.Context, view *kube.View, d Deployment, s api.
 	if !l.inTouch.Load() {
 		return nil
 	}
+	s = status.WithRollout(s, d.BundleDeployment)
 	s.ObservedGeneration, s.Issued = d.Generation, &d.Spec.Grant.Issued
 	if last := d.reported.Load(); last != nil && reflect.DeepEqual(last, &s) {
 		return nil

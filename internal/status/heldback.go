@@ -1,0 +1,33 @@
+package status
+
+import (
+	"slices"
+
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+)
+
+// heldBackMessage explains the state of a deployment that a rollout has not reached.
+const heldBackMessage = "the rollout has not reached this cluster, which runs an earlier version"
+
+// IsHeldBack reports whether the hub has a newer version for a deployment than the one that it has granted.
+func IsHeldBack(d *api.BundleDeployment) bool { return d.Annotations[api.HeldBackAnnotation] != "" }
+
+// Of returns a deployment's status as users are to see it. It does not wait for the agent to repeat what the hub knows.
+func Of(d *api.BundleDeployment) api.BundleDeploymentStatus { return WithRollout(d.Status, d) }
+
+// WithRollout turns Ready into OutOfSync if d is held back. Any other state needs more attention, and stays. So do the
+// conditions other than Ready: they are about the granted version, and tell the hub that the cluster is available.
+func WithRollout(s api.BundleDeploymentStatus, d *api.BundleDeployment) api.BundleDeploymentStatus {
+	if s.State != api.Ready || !IsHeldBack(d) {
+		return s
+	}
+	s.State, s.Message = api.OutOfSync, join(heldBackMessage, s.Message)
+	s.Conditions = slices.Clone(s.Conditions)
+	for i, c := range s.Conditions {
+		if c.Type == api.ConditionReady {
+			s.Conditions[i] = Brief{State: s.State, Message: s.Message}.ReadyCondition()
+			s.Conditions[i].ObservedGeneration, s.Conditions[i].LastTransitionTime = c.ObservedGeneration, c.LastTransitionTime
+		}
+	}
+	return s
+}
