@@ -66,7 +66,8 @@ const (
 	Progressing RolloutPhase = "Progressing"
 	// Held means that only a pause, a maintenance window or an offline cluster is in the way.
 	Held RolloutPhase = "Held"
-	// Stalled means that the progress deadline has passed, or that a failure has used up the budget.
+	// Stalled means that the progress deadline has passed, that a failure has used up the budget,
+	// or that the only clusters left are in no partition.
 	Stalled RolloutPhase = "Stalled"
 	// RollingBack and RolledBack mean that an earlier commit is being, or has been, deployed in place of the newest.
 	RollingBack RolloutPhase = "RollingBack"
