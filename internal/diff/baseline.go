@@ -17,7 +17,7 @@ import (
 type Baseline struct {
 	// Values is what the server makes of git, at the fields that git sets. Empty means exactly git.
 	Values json.RawMessage `json:"values,omitempty"`
-	// Carried lists, as FieldsV1, the hidden paths at which Values holds live values and not git's.
+	// Carried lists, as FieldsV1, the hidden paths at which the server was sent live values and not git's.
 	// Once such a path is no longer hidden, the server has to be asked again.
 	Carried json.RawMessage `json:"carried,omitempty"`
 	// Drift identifies the differences that the server last confirmed.
@@ -34,32 +34,41 @@ func (b Baseline) Equal(other Baseline) bool {
 		b.Drift == other.Drift && b.Additions == other.Additions && bytes.Equal(b.Cleared, other.Cleared)
 }
 
-// remember returns base with the server's answer to sending s.sent.
-func (s *subject) remember(base Baseline, answer slot) Baseline {
+// remember returns base with the server's answer to sending s.sent, and the values that it now holds.
+// They are git's again where live ones were carried, so that they hold however those drift on.
+func (s *subject) remember(base Baseline, answer slot) (Baseline, slot) {
 	base.Values, base.Carried, base.Drift = nil, nil, ""
-	if values := project(answer, s.sent, s.shape); !values.equal(s.git) {
-		base.Values = json.RawMessage(encode(values))
-	}
 	if !s.sent.equal(s.git) {
 		base.Carried, _ = s.hidden.ToJSON() // It fails only when its writer does.
+		after := *s
+		after.live, after.earlier = answer, nil
+		after.applyRules()
+		answer = after.pairs.blend(inLive, inServed, after.mask())
 	}
-	return base
+	values := project(answer, s.git, s.shape)
+	if !values.equal(s.git) {
+		base.Values = json.RawMessage(encode(values))
+	}
+	return base, values
 }
 
-// values returns the remembered values, and the carried paths that no rule hides any more.
-func (s *subject) values(base Baseline) (values slot, exposed *fieldpath.Set, err error) {
-	values, exposed = s.git, fieldpath.NewSet()
-	if len(base.Values) > 0 {
-		if values, err = decode(base.Values); err != nil {
-			return slot{}, nil, err
+// served returns the remembered values. They are absent if they are exactly git's.
+func (b Baseline) served() (slot, error) {
+	if len(b.Values) == 0 {
+		return slot{}, nil
+	}
+	return decode(b.Values)
+}
+
+// exposed returns the carried paths that are no longer hidden.
+func (b Baseline) exposed(hidden *fieldpath.Set) (*fieldpath.Set, error) {
+	carried := fieldpath.NewSet()
+	if len(b.Carried) > 0 {
+		if err := carried.FromJSON(bytes.NewReader(b.Carried)); err != nil {
+			return nil, fmt.Errorf("reading the recorded paths: %w", err)
 		}
 	}
-	if len(base.Carried) > 0 {
-		if err := exposed.FromJSON(bytes.NewReader(base.Carried)); err != nil {
-			return slot{}, nil, fmt.Errorf("reading the recorded paths: %w", err)
-		}
-	}
-	return values, exposed.RecursiveDifference(s.hidden), nil
+	return carried.RecursiveDifference(hidden), nil
 }
 
 func decode(text json.RawMessage) (slot, error) {

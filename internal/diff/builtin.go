@@ -29,8 +29,8 @@ var (
 
 func caHolders(ref kube.Ref, object slot) (holders []fields) {
 	if place, ok := caPlaces[ref.GVK().GroupKind()]; ok {
-		for _, p := range (&pair{git: object}).find(place) {
-			holders = append(holders, p.git.fields())
+		for _, n := range nodeOf(pairOf(object, slot{}, nil, focus{})).find(place) {
+			holders = append(holders, n.pair.git.fields())
 		}
 	}
 	return holders
@@ -42,17 +42,23 @@ func (s *subject) hideBuiltIn(ctx context.Context, autoscaled Autoscaled) error 
 		// The controller overwrites whatever git says, so not even a change in git is sent.
 		rules := fieldpath.MakePathOrDie("rules")
 		s.git = without(s.git, s.shape, maskOf(rules))
-		s.hidden.Insert(rules)
+		s.builtIn = append(s.builtIn, rules)
 		s.leaveAlone(rules)
 	}
 	if place, ok := caPlaces[s.ref.GVK().GroupKind()]; ok {
-		for _, p := range (&pair{git: s.git, live: s.live, shape: s.shape, path: fieldpath.Path{}}).find(place) {
-			if !p.git.field(caBundle).present && p.live.field(caBundle).present {
-				s.hidden.Insert(extend(p.path, fieldStep(caBundle)))
+		for _, n := range nodeOf(s.pairs).find(place) {
+			if p := n.pair; !p.git.field(caBundle).present && p.live.field(caBundle).present {
+				s.builtIn = append(s.builtIn, extend(p.path, fieldStep(caBundle)))
 			}
 		}
 	}
-	return s.hideAutoscaled(ctx, autoscaled)
+	if err := s.hideAutoscaled(ctx, autoscaled); err != nil {
+		return err
+	}
+	if len(s.builtIn) > 0 {
+		s.applyRules()
+	}
+	return nil
 }
 
 func (s *subject) hideAutoscaled(ctx context.Context, autoscaled Autoscaled) error {
@@ -70,7 +76,7 @@ func (s *subject) hideAutoscaled(ctx context.Context, autoscaled Autoscaled) err
 	if err != nil || !yes {
 		return err
 	}
-	s.hidden.Insert(replicas)
+	s.builtIn = append(s.builtIn, replicas)
 	if !inGit.present {
 		// An apply that no longer sends a field that it owns resets it, which would scale to one.
 		s.git = merge(s.git, only(s.live, s.shape, maskOf(replicas)), s.shape)

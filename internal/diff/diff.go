@@ -2,8 +2,9 @@
 // writes: all that it can send to a server is a read or a dry run.
 //
 // The core is pure. project cuts an object down to the fields that git sets, and compare names the
-// differences. The rules become a set of hidden paths, and carry puts the live values there. merge
-// and withdraw do locally what a server-side apply cannot. Judge and Plan add the requests.
+// differences. align pairs the entries of git's lists with the live ones, patch runs the rules on
+// those pairs to find the hidden paths, and carry puts the live values there. merge and withdraw do
+// locally what a server-side apply cannot. Judge and Plan add the requests.
 package diff
 
 import (
@@ -56,43 +57,51 @@ type subject struct {
 	// git is the desired object. earlier holds the versions of it that may have been applied before.
 	git     slot
 	earlier []slot
+	// served is what the server makes of git, and is absent where that is not known.
+	served slot
 	// liveObject is nil, and live absent, when the object does not exist.
 	liveObject *kube.Object
 	live       slot
 	owners     owners
-	hidden     *fieldpath.Set
-	used       []RulePart
+	rules      []rule.Rule
+	// builtIn holds the paths that are hidden without a rule.
+	builtIn []fieldpath.Path
+
+	// applyRules derives the rest.
+	pairs  *pair
+	hidden *fieldpath.Set
+	used   []RulePart
 	// sent is git with the live values carried into the hidden paths: what an apply sends.
 	sent slot
 }
 
-func (c *Comparer) subject(ctx context.Context, desired *kube.Object, earlier []*kube.Object, live *kube.Object) (*subject, error) {
-	s := &subject{ref: kube.RefOf(desired), liveObject: live, sensitive: c.Sensitive, hidden: fieldpath.NewSet()}
+func (c *Comparer) subject(ctx context.Context, item Item) (*subject, error) {
+	s := &subject{ref: item.Ref(), liveObject: item.Live, sensitive: c.Sensitive, rules: c.Rules, hidden: fieldpath.NewSet()}
 	var err error
 	if s.shape, err = c.Server.Shape(ctx, s.ref.GVK()); err != nil {
 		return nil, err
 	}
-	s.git = some(withoutNulls(desired.Object, s.shape))
+	s.git = some(withoutNulls(item.Desired.Object, s.shape))
 	s.sent = s.git
-	if live == nil {
+	if item.Live == nil {
 		return s, nil
 	}
-	for _, e := range earlier {
+	for _, e := range item.Earlier {
 		s.earlier = append(s.earlier, some(withoutNulls(e.Object, s.shape)))
 	}
-	s.live = some(live.Object)
-	if s.owners, err = ownersOf(live, c.People); err != nil {
+	if item.Baseline != nil {
+		if s.served, err = item.Baseline.served(); err != nil {
+			return nil, err
+		}
+	}
+	s.live = some(item.Live.Object)
+	if s.owners, err = ownersOf(item.Live, c.People); err != nil {
 		return nil, err
 	}
-	s.hidden, s.used = s.hiddenBy(c.Rules)
-	if Ignored(c.Rules, s.ref) {
-		everything := run{hidden: s.hidden}
-		everything.hide((&pair{git: s.git, live: s.live, path: fieldpath.Path{}}).expand()...)
-	}
+	s.applyRules()
 	if err := s.hideBuiltIn(ctx, c.Autoscaled); err != nil {
 		return nil, err
 	}
-	s.sent = carry(versions{git: s.git, live: s.live, earlier: s.earlier}, s.shape, s.mask(), false)
 	return s, nil
 }
 

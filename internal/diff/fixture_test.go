@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -154,20 +155,46 @@ func edited(v slot, text string, paths ...fieldpath.Path) slot {
 	return v
 }
 
+// ruleFor returns a rule that names one leaf of git by its keys and indexes.
+func ruleFor(git slot, path fieldpath.Path) rule.Spec {
+	var pointer rule.Pointer
+	s := widgetShape
+	for _, step := range path {
+		if step.FieldName != nil {
+			pointer = append(pointer, rule.Segment{Text: *step.FieldName})
+			git, s = git.field(*step.FieldName), s.Field(*step.FieldName)
+			continue
+		}
+		e, _ := entriesOf(git, s).find(step.String())
+		pointer = append(pointer, indexSegment(e.index))
+		git, s = e.slot, s.Elem()
+	}
+	return rule.Spec{JSONPointers: []string{pointer.String()}}
+}
+
+// versions are those of one object.
+type versions struct {
+	git, live slot
+	earlier   []slot
+}
+
 // underRules returns what the comparison makes of a widget, for a server that changes nothing.
 func underRules(t *testing.T, v versions, specs ...rule.Spec) *subject {
 	t.Helper()
 	rules, err := rule.CompileAll(specs)
 	must(t, err)
-	s := &subject{ref: kube.Ref{APIVersion: "example.com/v1", Kind: "Widget", Name: "w"}, shape: widgetShape, git: v.git, live: v.live, earlier: v.earlier}
-	s.hidden, s.used = s.hiddenBy(rules)
-	s.sent = carry(v, s.shape, s.mask(), false)
+	s := &subject{ref: kube.Ref{APIVersion: "example.com/v1", Kind: "Widget", Name: "w"}, shape: widgetShape, rules: rules, git: v.git, live: v.live, earlier: v.earlier}
+	s.applyRules()
 	return s
 }
 
 func (s *subject) drift() Report {
-	return s.report(overwrite(s.git, s.live, s.shape, s.mask()), s.sent)
+	expected, _ := s.expected()
+	return s.report(expected, s.sent)
 }
+
+// updated returns the live object as an update would send it.
+func (s *subject) updated() slot { return merge(s.withdrawn(s.live), s.sent, s.shape) }
 
 func pathsOf(r Report) (paths []string) {
 	for _, f := range r.Fields {
@@ -176,3 +203,7 @@ func pathsOf(r Report) (paths []string) {
 	slices.Sort(paths)
 	return paths
 }
+
+var effort = flag.Int("effort", 1, "multiplies the number of seeds that the tests of rules play")
+
+func seeds(quick int) int { return quick * *effort }

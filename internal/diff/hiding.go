@@ -1,10 +1,7 @@
 package diff
 
 import (
-	"bytes"
 	"slices"
-
-	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/rule"
@@ -26,24 +23,18 @@ func (c *Comparer) hidesAbsence(ref kube.Ref) []Hiding {
 }
 
 // hidings returns, rule by rule, the hidden fields that differ from git. It is for reading and asks
-// the server nothing, so a value that was carried through an apply is compared as git spells it.
-func (c *Comparer) hidings(s *subject, base Baseline) (all []Hiding) {
-	if len(c.Rules) == 0 || s.hidden.Empty() {
+// the server nothing, so once values were carried through an apply, they are compared as git spells them.
+func (s *subject) hidings(base Baseline) (all []Hiding) {
+	if s.hidden.Empty() {
 		return nil
 	}
-	expected, _, err := s.values(base)
-	carried := fieldpath.NewSet()
-	if err != nil || len(base.Carried) > 0 && carried.FromJSON(bytes.NewReader(base.Carried)) != nil {
-		return nil // The verdict itself reports a baseline that cannot be read.
+	desired := inServed
+	if len(base.Carried) > 0 {
+		desired = inGit
 	}
-	expected = overwrite(expected, s.git, s.shape, mask{below: carried})
-	for i, r := range c.Rules {
-		visible := expected
-		if !r.Ignores(TargetOf(s.ref)) {
-			hidden, _ := s.hiddenBy(c.Rules[i : i+1])
-			visible = overwrite(s.live, expected, s.shape, mask{below: hidden})
-		}
-		if report := s.report(visible, s.git); !report.Empty() {
+	for i, r := range s.rules {
+		hidden, _ := s.hiddenBy(r)
+		if report := s.report(s.pairs.blend(inLive, desired, mask{below: hidden}), s.git); !report.Empty() {
 			all = append(all, Hiding{Rule: i, Fields: report.Fields})
 		}
 	}

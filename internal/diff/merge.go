@@ -9,7 +9,8 @@ import (
 )
 
 // merge lays git over live, as a server-side apply does, but also for lists that repeat a key.
-// git's entries take git's order, and the others keep their places.
+// git's entries take git's order, and the others keep their places. Entries that repeat a key are
+// replaced whole, because nothing tells which of them a live field belongs to.
 func merge(live, git slot, s *shape.Shape) slot {
 	switch {
 	case !git.present:
@@ -25,10 +26,14 @@ func merge(live, git slot, s *shape.Shape) slot {
 	}
 	have, wanted := entriesOf(live, s), entriesOf(git, s)
 	result := []any{}
-	pending := wanted
+	pending, repeated := wanted, repeatedKeys(have, wanted)
 	emit := func() (existed bool) {
 		current := have.get(pending[0].id)
-		result = append(result, merge(current, some(pending[0].value), s.Elem()).value)
+		merged := pending[0].slot
+		if !repeated[pending[0].key] {
+			merged = merge(current, merged, s.Elem())
+		}
+		result = append(result, merged.value)
 		pending = pending[1:]
 		return current.present
 	}
@@ -48,6 +53,7 @@ func merge(live, git slot, s *shape.Shape) slot {
 }
 
 // withdraw removes from live what earlier set and git no longer does. Only what a controller owns stays.
+// A key that leaves git takes with it every entry that repeats it.
 func withdraw(live, earlier, git slot, s *shape.Shape, path fieldpath.Path, controllers *fieldpath.Set) slot {
 	if !live.present || !earlier.present {
 		return live
@@ -70,9 +76,12 @@ func withdraw(live, earlier, git slot, s *shape.Shape, path fieldpath.Path, cont
 		}
 	}
 	list := []any{}
-	before, now := entriesOf(earlier, s), entriesOf(git, s)
-	for _, e := range entriesOf(live, s) {
-		if part := withdraw(some(e.value), before.get(e.id), now.get(e.id), s.Elem(), extend(path, e.step), controllers); part.present {
+	have, before, now := entriesOf(live, s), entriesOf(earlier, s), entriesOf(git, s)
+	repeated := repeatedKeys(have, before)
+	for _, e := range have {
+		if repeated[e.key] && now.hasKey(e.key) && e.isMap() {
+			list = append(list, withKeys(fields{}, e.slot, s)) // It only holds the place for one of git's.
+		} else if part := withdraw(some(e.value), before.get(e.key), now.get(e.id), s.Elem(), extend(path, e.step), controllers); part.present {
 			list = append(list, part.value)
 		}
 	}
@@ -101,7 +110,7 @@ func foreign(live, git slot, s *shape.Shape, path fieldpath.Path, hidden mask, v
 	}
 	inGit := entriesOf(git, s)
 	for _, e := range entriesOf(live, s) {
-		sub, _ := hidden.entry(e)
+		sub := hidden.step(e.step)
 		if match := inGit.get(e.id); match.present || !inGit.hasKey(e.key) && sub.empty() {
 			foreign(some(e.value), match, s.Elem(), extend(path, e.step), sub, visit)
 		}

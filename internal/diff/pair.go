@@ -1,8 +1,6 @@
 package diff
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 
@@ -12,180 +10,207 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/shape"
 )
 
-// pair is one position in git and in the live object at once. Operations run on a tree of pairs,
-// so they always treat both sides alike, and each pair remembers where it came from.
+// pair is one position in every version of an object at once. The entries of a list are paired
+// once, when something first looks inside it. The rules, the verdict and the write all read the
+// same tree of pairs, so they cannot disagree about which live entry is which of git's.
 type pair struct {
-	git, live slot
-	shape     *shape.Shape
-	// path is where the pair stood before any operation. It is nil for one that an operation made.
+	git, live entry
+	// served is what the server makes of git, with its defaults. It is git where that is not known.
+	served entry
+	// earlier holds the versions of git that may have been applied before.
+	earlier []entry
+	shape   *shape.Shape
+	focus   focus
+	// path leads here through a keyed list by the live entry's key, as managedFields does, and
+	// through any other list by git's index. Entries that git lacks are numbered after its own.
 	path fieldpath.Path
-	// name is the pair's key in a map. livePosition is its place in the live list, or -1.
-	name         string
-	livePosition int
-	// earlier holds this position in earlier versions of git.
-	earlier []slot
-	// standsIn is set on a git entry that the live list lacks, when the live entry in its place is
-	// none of git's. That is how an edit to the entry's key looks, so the two are paired by position.
-	// It holds the entry's own step.
-	standsIn *fieldpath.PathElement
-	// copied marks a value that is compared somewhere else as well, so removing it hides nothing.
-	copied   bool
+	// twin marks an entry whose key git uses, or used to, and which some version of the list repeats.
+	twin     bool
 	children []*pair
 	expanded bool
 }
 
-func (p *pair) isList() bool { return p.git.isList() || !p.git.present && p.live.isList() }
+// pairOf pairs two values, as git and as the live object.
+func pairOf(git, live slot, s *shape.Shape, f focus) *pair {
+	return &pair{git: entry{slot: git}, served: entry{slot: git}, live: entry{slot: live}, shape: s, focus: f}
+}
 
-func (p *pair) isMap() bool { return p.git.isMap() || !p.git.present && p.live.isMap() }
+// versions returns the versions that the live value may stem from, the oldest first.
+func (p *pair) versions() []entry {
+	all := append(slices.Clone(p.earlier), p.served, p.git)
+	all = slices.DeleteFunc(all, func(e entry) bool { return !e.present })
+	return slices.CompactFunc(all, func(a, b entry) bool { return a.equal(b.slot) })
+}
 
-func (p *pair) child(git, live slot, s *shape.Shape, step fieldpath.PathElement) *pair {
-	c := &pair{git: git, live: live, shape: s, livePosition: -1, copied: p.copied}
-	if p.path != nil {
-		c.path = extend(p.path, step)
+// sample returns the value that decides whether the pair is a map, a list or neither.
+func (p *pair) sample() slot {
+	switch {
+	case p.git.present:
+		return p.git.slot
+	case p.live.present:
+		return p.live.slot
 	}
-	p.children = append(p.children, c)
-	return c
+	return p.served.slot
+}
+
+func (p *pair) changedInGit() bool {
+	return slices.ContainsFunc(p.earlier, func(e entry) bool { return !e.equal(p.git.slot) })
+}
+
+func (p *pair) wasInGit() bool {
+	return slices.ContainsFunc(p.earlier, func(e entry) bool { return e.present })
+}
+
+// name returns the pair's key in its map, or "" for an entry of a list.
+func (p *pair) name() string {
+	if len(p.path) == 0 || p.path[len(p.path)-1].FieldName == nil {
+		return ""
+	}
+	return *p.path[len(p.path)-1].FieldName
 }
 
 func (p *pair) expand() []*pair {
 	switch {
 	case p.expanded:
-	case p.isMap():
-		for _, name := range names(p.git, p.live) {
-			c := p.child(p.git.field(name), p.live.field(name), p.shape.Field(name), fieldStep(name))
-			c.name = name
-			for _, e := range p.earlier {
-				c.earlier = append(c.earlier, e.field(name))
-			}
-		}
-	case p.isList():
+	case p.sample().isMap():
+		p.expandMap()
+	case p.sample().isList():
 		p.expandList()
 	}
 	p.expanded = true
 	return p.children
 }
 
+func (p *pair) expandMap() {
+	for _, name := range names(p.git.slot, p.served.slot, p.live.slot) {
+		c := pairOf(p.git.field(name), p.live.field(name), p.shape.Field(name), p.focus.field(name))
+		c.served.slot = p.served.field(name)
+		c.path = extend(p.path, fieldStep(name))
+		for _, e := range p.earlier {
+			c.earlier = append(c.earlier, entry{slot: e.field(name)})
+		}
+		p.children = append(p.children, c)
+	}
+}
+
 func (p *pair) expandList() {
-	git, live := entriesOf(p.git, p.shape), entriesOf(p.live, p.shape)
-	earlier := make([]entries, len(p.earlier))
-	for i, e := range p.earlier {
-		earlier[i] = entriesOf(e, p.shape)
-	}
-	known := func(e entry) bool {
-		return git.get(e.id).present || slices.ContainsFunc(earlier, func(es entries) bool { return es.get(e.id).present })
-	}
-	paired := map[int]bool{}
+	git, live := entriesOf(p.git.slot, p.shape), entriesOf(p.live.slot, p.shape)
+	inGit := []entries{git}
 	for _, e := range git {
-		match, found := live.find(git.liveID(e, earlier))
-		step, standsIn := e.step, (*fieldpath.PathElement)(nil)
-		if !found && e.index < len(live) && !known(live[e.index]) && !p.shape.IsSet() {
-			match, found, step, standsIn = live[e.index], true, indexStep(e.index), &e.step
-		}
-		c := p.child(some(e.value), slot{match.value, found}, p.shape.Elem(), step)
-		if c.standsIn = standsIn; found {
-			c.livePosition, paired[match.index] = match.index, true
-		}
-		for _, es := range earlier {
-			c.earlier = append(c.earlier, es.get(git.formerID(e, es)))
-		}
+		c := p.newEntry()
+		c.git = e
+		p.children = append(p.children, c)
 	}
-	for _, e := range live {
-		if !paired[e.index] {
-			p.child(slot{}, some(e.value), p.shape.Elem(), e.step).livePosition = e.index
-		}
-	}
-}
-
-// pick returns the children that a segment names.
-func (p *pair) pick(segment rule.Segment) []*pair {
-	children := p.expand()
-	switch {
-	case segment.Any:
-		return slices.Clone(children)
-	case segment.Field != "" && p.isList():
-		return p.pickByField(segment)
-	case segment.Field == "" && p.isList():
-		return p.pickByIndex(segment.Text)
-	case segment.Field == "":
-		if i := slices.IndexFunc(children, func(c *pair) bool { return c.name == segment.Text }); i >= 0 {
-			return []*pair{children[i]}
-		}
-	}
-	return nil
-}
-
-func (p *pair) pickByField(segment rule.Segment) (picked []*pair) {
-	has := func(s slot) bool {
-		v := s.field(segment.Field)
-		return v.present && fmt.Sprint(v.value) == segment.Text
+	p.join(entriesOf(p.served.slot, p.shape), fromServer, func(c *pair) *entry { return &c.served })
+	for i, e := range p.earlier {
+		inGit = append(inGit, entriesOf(e.slot, p.shape))
+		p.join(inGit[i+1], fromGit, func(c *pair) *entry { return &c.earlier[i] })
 	}
 	for _, c := range p.children {
-		if c.standsIn != nil && len(p.shape.Keys()) > 0 && has(c.git) != has(c.live) {
-			// The rule names one of the two, so they are not the same entry.
-			if has(c.live) {
-				e := entriesOf(p.live, p.shape)[c.livePosition]
-				picked = append(picked, &pair{live: c.live, shape: c.shape, path: extend(p.path, e.step)})
-			} else {
-				picked = append(picked, &pair{git: c.git, shape: c.shape, path: extend(p.path, *c.standsIn)})
-			}
-		} else if has(c.git) || !c.git.field(segment.Field).present && has(c.live) {
-			picked = append(picked, c)
+		c.focus = p.focus.entry(c.indexInGit(), c.versions()...)
+	}
+	p.join(live, fromCluster, func(c *pair) *entry { return &c.live })
+	p.children = slices.DeleteFunc(p.children, func(c *pair) bool { return !c.sample().present })
+
+	repeated := repeatedKeys(append(inGit, live)...)
+	for _, c := range p.children {
+		if len(c.versions()) == 0 {
+			c.focus = p.focus.entry(noIndex, c.live)
+		}
+		c.focus.written = p.focus.written.step(c.live.step)
+		key := c.keyed().key
+		c.twin = repeated[key] && slices.ContainsFunc(inGit, func(es entries) bool { return es.hasKey(key) })
+	}
+	p.setPaths(len(git), live)
+}
+
+func (p *pair) newEntry() *pair {
+	return &pair{shape: p.shape.Elem(), earlier: make([]entry, len(p.earlier))}
+}
+
+// join adds one more version of the list to the children. An entry that is none of theirs becomes
+// a new child, after the child of the entry before it.
+func (p *pair) join(list entries, from origin, place func(*pair) *entry) {
+	rows := p.children
+	partners := align(rows, list, from, p.shape, p.focus)
+	following := map[int][]*pair{}
+	last := unpaired
+	for i, e := range list {
+		if partners[i] == unpaired {
+			c := p.newEntry()
+			*place(c) = e
+			following[last] = append(following[last], c)
+			continue
+		}
+		last = partners[i]
+		*place(rows[last]) = e
+	}
+	p.children = following[unpaired]
+	for i, row := range rows {
+		p.children = append(append(p.children, row), following[i]...)
+	}
+}
+
+// indexInGit returns the index by which a rule names an entry, or named it before it left git.
+func (p *pair) indexInGit() int {
+	for _, e := range append([]entry{p.git}, p.earlier...) {
+		if e.present {
+			return e.index
 		}
 	}
-	return picked
+	return noIndex
 }
 
-// pickByIndex counts git's entries, so an injected sidecar does not shift a rule onto another
-// container. Past their end, it counts the live ones, and picks only one that is none of git's.
-func (p *pair) pickByIndex(text string) []*pair {
-	index, err := strconv.Atoi(text)
-	if err != nil || index < 0 {
-		return nil
-	}
-	side := slices.DeleteFunc(slices.Clone(p.children), func(c *pair) bool { return !c.git.present })
-	if index >= len(side) {
-		side = slices.DeleteFunc(slices.Clone(p.children), func(c *pair) bool { return !c.live.present })
-		slices.SortStableFunc(side, func(a, b *pair) int { return cmp.Compare(a.livePosition, b.livePosition) })
-		if index >= len(side) || side[index].git.present {
-			return nil
-		}
-	}
-	return []*pair{side[index]}
-}
-
-// find returns every pair that a pointer names.
-func (p *pair) find(pointer rule.Pointer) []*pair {
-	found := []*pair{p}
-	for _, segment := range pointer {
-		var next []*pair
-		for _, f := range found {
-			next = append(next, f.pick(segment)...)
-		}
-		found = next
-	}
-	return found
-}
-
-func (p *pair) detach(child *pair) {
-	p.children = slices.DeleteFunc(p.children, func(c *pair) bool { return c == child })
-}
-
-// attach adds a child as RFC 6902 does, and returns the map members that it displaces.
-func (p *pair) attach(segment rule.Segment, child *pair) (displaced []*pair) {
+// keyed returns the version of an entry whose key stands for it.
+func (p *pair) keyed() entry {
 	switch {
-	case p.isMap():
-		displaced = p.pick(segment)
-		for _, d := range displaced {
-			p.detach(d)
-		}
-		child.name = segment.Text
-		p.children = append(p.children, child)
-	case p.isList():
-		at := len(p.expand())
-		if before := p.pick(segment); len(before) > 0 {
-			at = max(0, slices.Index(p.children, before[0]))
-		}
-		p.children = slices.Insert(p.children, at, child)
+	case p.live.present:
+		return p.live
+	case p.git.present:
+		return p.git
 	}
-	return displaced
+	return p.served
 }
+
+func (p *pair) setPaths(inGit int, live entries) {
+	taken := map[string]bool{}
+	for _, e := range live {
+		taken[e.id] = true
+	}
+	next := inGit
+	for _, c := range p.children {
+		step := indexStep(c.git.index)
+		switch e := c.keyed(); {
+		case hasKeys(p.shape) && (c.live.present || !taken[e.id]):
+			step, taken[e.id] = e.step, true
+		case !c.git.present:
+			step = indexStep(next)
+			next++
+		}
+		c.path = extend(p.path, step)
+	}
+}
+
+// step returns the last step of the pair's path.
+func (p *pair) step() fieldpath.PathElement { return p.path[len(p.path)-1] }
+
+// asRule turns the live indexes in pointer into git's, which are what a rule counts.
+func (p *pair) asRule(pointer rule.Pointer) rule.Pointer {
+	if p == nil || len(pointer) == 0 {
+		return pointer
+	}
+	segment := pointer[0]
+	for _, c := range p.children {
+		switch {
+		case p.sample().isMap() && c.name() == segment.Text, selects(segment, c.live.slot):
+		case p.sample().isList() && c.live.present && c.git.present && segment == indexSegment(c.live.index):
+			segment = indexSegment(c.git.index)
+		default:
+			continue
+		}
+		return append(rule.Pointer{segment}, c.asRule(pointer[1:])...)
+	}
+	return pointer
+}
+
+func indexSegment(index int) rule.Segment { return rule.Segment{Text: strconv.Itoa(index)} }

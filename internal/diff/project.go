@@ -6,7 +6,7 @@ import (
 
 // project keeps the parts of v that template sets. Keyed lists keep v's order, since applying
 // template would restore its own. Sets take template's order, since theirs means nothing.
-// An entry that repeats one of template's keys is kept too: it can override the first.
+// Entries that repeat one of template's keys are all kept, and whole, since an apply replaces them so.
 func project(v, template slot, s *shape.Shape) slot {
 	if !v.present || !template.present {
 		return slot{}
@@ -33,8 +33,9 @@ func project(v, template slot, s *shape.Shape) slot {
 		}
 		return some(result)
 	}
+	repeated := repeatedKeys(have, wanted)
 	for _, e := range have {
-		if inTemplate := wanted.get(e.id); inTemplate.present {
+		if inTemplate := wanted.get(e.id); inTemplate.present && !repeated[e.key] {
 			result = append(result, project(some(e.value), inTemplate, s.Elem()).value)
 		} else if wanted.hasKey(e.key) {
 			result = append(result, e.value)

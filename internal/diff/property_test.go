@@ -69,7 +69,7 @@ func TestCarryKeepsHiddenValuesAndLetsGitsChangesLand(t *testing.T) {
 		git := edited(earlier, "new", hiddenAndChanged)
 		git = edited(git, "newer", changed)
 		live := edited(merge(other, earlier, widgetShape), "edited", paths...)
-		sent := carry(versions{git: git, live: live, earlier: []slot{earlier}}, widgetShape, maskOf(hidden, hiddenAndChanged), false)
+		sent := underRules(t, versions{git: git, live: live, earlier: []slot{earlier}}, ruleFor(git, hidden), ruleFor(git, hiddenAndChanged)).sent
 		same(t, "what is sent", sent, edited(git, "edited", hidden))
 	})
 }

@@ -79,7 +79,7 @@ func (s *subject) report(desired, template slot) Report {
 		if live.present && !equal(wanted.value, ch.desired.value) {
 			live.value = redact.Hidden // Where a secret belongs, the live value is likely one too.
 		}
-		field := Field{Path: s.sensitive.Text(ch.pointer.String()), Live: encode(live), Desired: encode(wanted)}
+		field := Field{Path: s.sensitive.Text(s.pairs.asRule(ch.pointer).String()), Live: encode(live), Desired: encode(wanted)}
 		if reordered := ch.live.isList() && ch.desired.isList() && !ch.whole && s.shapeAt(ch.owned).Merges(ch.live.value); !reordered {
 			writer := s.owners.writer(ch.owned)
 			field.Writer, field.Time = writer.manager, writer.time

@@ -15,7 +15,14 @@ func TestRulesDecideWhatIsDrift(t *testing.T) {
 		name, rule, git, live string
 		want                  []string
 	}{
-		{"a deleted field stays drift under replace", `operations: [{op: replace, path: /spec/a, value: x}]`, `{a: 1, b: 1}`, `{b: 1}`, []string{"/spec/a"}},
+		{"replace covers a deleted key", `operations: [{op: replace, path: /spec/a, value: x}]`, `{a: 1, b: 1}`, `{b: 1}`, nil},
+		{"a deleted entry stays drift under replace", `operations: [{op: replace, path: /spec/args/1, value: x}]`, `{args: [a, b]}`, `{args: [a]}`, []string{"/spec/args"}},
+		{"a negative index counts from git's end", `jsonPointers: [/spec/args/-1]`, `{args: [a, b]}`, `{args: [a, c]}`, nil},
+		{"a hidden entry may come to look like another", `jsonPointers: [/spec/args/0, /spec/args/1]`, `{args: [a, v, b]}`, `{args: [b, v, c]}`, nil},
+		{"a hidden entry may move", `jsonPointers: ["/spec/peers/[name=a]"]`, `{peers: [{name: a}, {name: b}]}`, `{peers: [{name: b}, {name: a}]}`, nil},
+		{"a controller's copy does not stand for git's entry", `jsonPointers: ["/spec/peers/[host=x]"]`, `{peers: [{to: a}]}`, `{peers: [{host: x, to: a}]}`, []string{"/spec/peers"}},
+		{"drift is named by git's index", `jsonPointers: ["/spec/peers/[host=x]"]`, `{peers: [{to: a, at: 1}]}`, `{peers: [{host: x}, {to: a, at: 2}]}`, []string{"/spec/peers/0/at"}},
+		{"a list that git leaves out may hold named entries", `jsonPointers: ["/spec/peers/0/hosts/*"]`, `{peers: [{to: a}]}`, `{peers: [{to: a, hosts: [x]}]}`, nil},
 		{"a test reads numbers as text", `operations: [{op: test, path: /spec/b, value: "1"}, {op: remove, path: /spec/a}]`, `{a: 1, b: 1}`, `{a: 2, b: 1}`, nil},
 		{"a copy keeps its source in view", `operations: [{op: copy, from: /spec/a, path: /spec/c}, {op: remove, path: /spec/a}]`, `{a: 1}`, `{a: 2}`, []string{"/spec/a"}},
 		{"a moved value can be removed", `operations: [{op: move, from: /spec/a, path: /spec/c}, {op: remove, path: /spec/c}]`, `{a: 1}`, `{a: 2}`, nil},
@@ -33,6 +40,51 @@ func TestRulesDecideWhatIsDrift(t *testing.T) {
 				t.Errorf("drift at %v, want %v", got, c.want)
 			}
 		})
+	}
+}
+
+func TestAnUpdateKeepsWhatRulesNameAndNothingElse(t *testing.T) {
+	for _, c := range []struct{ name, pointer, earlier, git, live, want string }{
+		{"a named entry stands before git's, which has no name", "/[host=x]", `[{to: a}]`, `[{to: b}]`, `[{host: x, to: c}, {to: a}]`, `[{host: x, to: c}, {to: b}]`},
+		{"a named entry stands where git adds one", "/[key=x]", `[{key: a}]`, `[{key: a}, {key: b}]`, `[{key: a}, {key: x}]`, `[{key: a}, {key: x}, {key: b}]`},
+		{"a named entry stays last when git replaces its own", "/[key=x]", `[{key: a}]`, `[{key: b}]`, `[{key: a}, {key: x}]`, `[{key: b}, {key: x}]`},
+		{"a named entry outlasts git's list", "/[key=x]", `[{key: a}]`, ``, `[{key: a}, {key: x}]`, `[{key: x}]`},
+		{"a stray entry lends no value", "/0/weight", ``, `[{name: a, weight: 1}]`, `[{to: b, weight: 2}, {name: a, weight: 3}]`, `[{name: a, weight: 3}]`},
+		{"nor does one that took the place of git's", "/0/weight", ``, `[{to: a, weight: 1}]`, `[{to: b, weight: 2}]`, `[{to: a, weight: 1}]`},
+		{"nor one with another name and the same values", "/*/token", ``, `[{name: a, to: b, at: c}]`, `[{name: d, to: b, at: c, token: t}]`, `[{name: a, to: b, at: c}]`},
+		{"an edited entry keeps its value", "/0/weight", ``, `[{to: a, at: b, weight: 1}]`, `[{to: a, at: c, weight: 2}]`, `[{to: a, at: b, weight: 2}]`},
+		{"entries that differ only under a rule keep their order", "/*/weight", ``, `[{to: a, weight: 1}, {to: a, weight: 2}]`, `[{to: a, weight: 2}, {to: a, weight: 3}]`, `[{to: a, weight: 2}, {to: a, weight: 3}]`},
+		{"an entry under a rule is not taken for its namesake", "/0", ``, `[{name: a, to: b}, {name: a, to: c}]`, `[{name: a, to: b}]`, `[{name: a, to: b}, {name: a, to: c}]`},
+		{"an argument is known by how it begins", "/1", ``, `[run, --port=1]`, `[run, --debug, --port=2]`, `[run, --port=2]`},
+		{"a hidden argument that leaves git goes", "/1", `[a, b]`, `[a]`, `[a, edited]`, `[a]`},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			object := func(peers string) slot {
+				if peers == "" {
+					return parse(t, "spec: {}")
+				}
+				return parse(t, "spec: {peers: "+peers+"}")
+			}
+			v := versions{git: object(c.git), live: object(c.live)}
+			if c.earlier != "" {
+				v.earlier = []slot{object(c.earlier)}
+			}
+			same(t, "after the update", underRules(t, v, rule.Spec{JSONPointers: []string{"/spec/peers" + c.pointer}}).updated(), object(c.want))
+		})
+	}
+}
+
+func TestALongListIsPairedWhole(t *testing.T) {
+	var git, live []any
+	for i := range int64(3 * window) {
+		git = append(git, fields{"at": i})
+		live = append(live, fields{"at": i, "token": i})
+	}
+	object := func(peers []any) slot { return some(fields{"spec": fields{"peers": peers}}) }
+	strays := slices.Concat([]any{fields{"stray": "first"}}, live, []any{fields{"stray": "last"}})
+	s := underRules(t, versions{git: object(git), live: object(strays)}, rule.Spec{JSONPointers: []string{"/spec/peers/*/token"}})
+	if after := s.updated().field("spec").field("peers").list(); !equal(after, live) {
+		t.Errorf("an update leaves %d entries, want git's %d with their tokens", len(after), len(live))
 	}
 }
 

@@ -10,7 +10,6 @@ import (
 
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/rule"
-	"github.com/plumbline-gitops/plumbline/internal/shape"
 )
 
 // Item is one object to bring into line.
@@ -60,7 +59,8 @@ func (i Item) Ref() kube.Ref { return kube.RefOf(i.Desired) }
 
 // BaselineFrom returns what to remember of the server's answer to the step's write.
 func (s Step) BaselineFrom(answer *kube.Object) Baseline {
-	return s.subject.remember(Baseline{}, some(answer.Object))
+	base, _ := s.subject.remember(Baseline{}, some(answer.Object))
+	return base
 }
 
 // ErrTerminating means that an object cannot be applied until its deletion is complete.
@@ -97,7 +97,7 @@ func (c *Comparer) step(ctx context.Context, item Item, checkCreate bool) (Step,
 	} else if gone && item.Live != nil {
 		return step, ErrTerminating
 	}
-	s, err := c.subject(ctx, item.Desired, item.Earlier, item.Live)
+	s, err := c.subject(ctx, item)
 	if err != nil {
 		return step, err
 	}
@@ -113,6 +113,11 @@ func (c *Comparer) step(ctx context.Context, item Item, checkCreate bool) (Step,
 		return step, err
 	}
 
+	if !applied && s.pairs.mayPickByDefault() {
+		if err := c.askDefaults(ctx, s); err != nil {
+			return step, err
+		}
+	}
 	var added []fieldpath.Path
 	switch {
 	case applied:
@@ -143,6 +148,22 @@ func (c *Comparer) step(ctx context.Context, item Item, checkCreate bool) (Step,
 		return step, err
 	}
 	return c.recreate(ctx, step, err)
+}
+
+// askDefaults learns what the server makes of git with no live value carried into it.
+func (c *Comparer) askDefaults(ctx context.Context, s *subject) error {
+	plain := *s
+	plain.sent = s.git
+	answer, err := c.Server.DryRun(ctx, c.plainWrite(&plain, false))
+	if refused(err) || apierrors.IsInternalError(err) {
+		return nil // The update itself shows whether that matters.
+	}
+	if err != nil {
+		return err
+	}
+	s.served = project(some(answer.Object), s.git, s.shape)
+	s.applyRules()
+	return nil
 }
 
 // update finds a write that the server accepts. A server-side apply comes first. It cannot clear a
@@ -176,27 +197,31 @@ func (c *Comparer) mayCarry(s *subject) bool {
 // withdrawn returns object without the fields that left git.
 func (s *subject) withdrawn(object slot) slot {
 	controllers := s.owners.of(controller)
-	wanted := merge(s.git, s.sent, s.shape)
 	for _, earlier := range s.earlier {
 		if accountOf(s.ref, s.git.fields(), accountField) == "" {
 			earlier = some(withAccount(s.ref, earlier.fields(), accountField, oldAccountField))
 		}
-		object = withdraw(object, earlier, wanted, s.shape, nil, controllers)
-		object = without(object, s.shape, maskOf(s.superseded(earlier, wanted)...))
+		object = withdraw(object, earlier, s.sent, s.shape, nil, controllers)
 	}
-	return object
+	superseded := slices.DeleteFunc(s.pairs.renamedAndWithdrawn(), func(path fieldpath.Path) bool {
+		return lookup(s.sent, s.shape, path).present
+	})
+	return without(object, s.shape, maskOf(superseded...))
 }
 
-// superseded returns the live entries that are earlier's under an edited, hidden key, when git has
-// since changed that key. The change lands, so the edited entry gives way.
-func (s *subject) superseded(earlier, wanted slot) (paths []fieldpath.Path) {
-	carried := carry(versions{git: earlier, live: s.live}, s.shape, s.mask(), false)
-	foreign(carried, earlier, s.shape, nil, mask{}, func(path fieldpath.Path, _ slot, _ *shape.Shape) bool {
-		if !lookup(wanted, s.shape, path).present {
-			paths = append(paths, path)
+// renamedAndWithdrawn returns the live entries whose hidden key was edited, and that git has since
+// removed or given a new key. The change lands, so the edited entry gives way.
+func (p *pair) renamedAndWithdrawn() (paths []fieldpath.Path) {
+	if !p.shape.Merges(p.live.value) {
+		return nil
+	}
+	for _, c := range p.children {
+		renamed := slices.ContainsFunc(c.earlier, func(e entry) bool { return e.present && e.key != c.live.key })
+		if renamed && c.live.present && !c.git.present {
+			paths = append(paths, c.path)
 		}
-		return false
-	})
+		paths = append(paths, c.renamedAndWithdrawn()...)
+	}
 	return paths
 }
 

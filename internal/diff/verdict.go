@@ -34,7 +34,7 @@ func (c *Comparer) Judge(ctx context.Context, desired *kube.Object, base Baselin
 	ref := kube.RefOf(desired)
 	err = c.freshly(ctx, ref, live, func(live *kube.Object) error {
 		verdict = Verdict{Baseline: base}
-		s, err := c.subject(ctx, desired, nil, live)
+		s, err := c.subject(ctx, Item{Desired: desired, Baseline: &base, Live: live})
 		if live == nil || live.GetDeletionTimestamp() != nil {
 			verdict.Hidden = c.hidesAbsence(ref)
 			verdict.Missing = verdict.Hidden == nil
@@ -42,7 +42,7 @@ func (c *Comparer) Judge(ctx context.Context, desired *kube.Object, base Baselin
 		}
 		if err == nil {
 			verdict, _, err = c.judge(ctx, s, base)
-			verdict.Hidden = c.hidings(s, verdict.Baseline)
+			verdict.Hidden = s.hidings(verdict.Baseline)
 		}
 		return c.Redact(err, desired, live)
 	})
@@ -78,12 +78,11 @@ func (c *Comparer) judge(ctx context.Context, s *subject, base Baseline) (Verdic
 
 // expect returns the values that applying git would leave.
 func (c *Comparer) expect(ctx context.Context, s *subject, base Baseline, inDoubt bool) (slot, Baseline, error) {
-	values, exposed, err := s.values(base)
+	exposed, err := base.exposed(s.hidden)
 	if err != nil {
 		return slot{}, base, err
 	}
-	expected := overwrite(values, s.live, s.shape, s.mask())
-	drift := digestOf(differences(s.live, expected, s.sent, s.shape))
+	expected, drift := s.expected()
 	if exposed.Empty() && !inDoubt && (drift == "" || drift == base.Drift) {
 		return expected, base, nil
 	}
@@ -92,21 +91,33 @@ func (c *Comparer) expect(ctx context.Context, s *subject, base Baseline, inDoub
 	predicted, err := c.Server.DryRun(ctx, write)
 	switch {
 	case err == nil:
-		if expected = some(predicted.Object); len(differences(s.live, expected, s.sent, s.shape)) > 0 {
-			if err := c.checkWatched(ctx, s, predicted); err != nil {
-				return slot{}, base, err
-			}
+		expected = some(predicted.Object)
+		if len(differences(s.live, expected, s.sent, s.shape)) == 0 {
+			base, _ = s.remember(base, expected)
+			return expected, base, nil
+		}
+		if err := c.checkWatched(ctx, s, predicted); err != nil {
+			return slot{}, base, err
 		}
 	case c.objected(ctx, write, err):
 		// The drift itself may be what the server objects to, so the recorded values decide.
-		expected = overwrite(expected, s.git, s.shape, mask{below: exposed})
+		s.served = overwrite(s.pairs.served.slot, s.git, s.shape, mask{below: exposed})
+		s.applyRules()
+		expected, _ = s.expected()
 	default:
 		return slot{}, base, err
 	}
-	base = s.remember(base, expected)
-	expected = overwrite(project(expected, s.sent, s.shape), s.live, s.shape, s.mask())
-	base.Drift = digestOf(differences(s.live, expected, s.sent, s.shape))
+	base, s.served = s.remember(base, expected)
+	s.applyRules()
+	expected, base.Drift = s.expected()
 	return expected, base, nil
+}
+
+// expected returns the served values with the live ones at the hidden paths, and a digest of how
+// the live object differs from that.
+func (s *subject) expected() (values slot, drift string) {
+	values = s.pairs.blend(inServed, inLive, s.mask())
+	return values, digestOf(differences(s.live, values, s.sent, s.shape))
 }
 
 // checkWatched returns errStale if the live object only seems to differ. A custom resource is pruned and

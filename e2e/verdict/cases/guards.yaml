@@ -92,3 +92,24 @@ cases:
       - commit: {secret.yaml: null}
       - expect: in-sync
       - {live: secret/login, gone: true}
+
+  # A chart reads a file that has moved to Git LFS. The pointer must not replace what runs.
+  - name: chart-embeds-an-lfs-pointer
+    steps:
+      - commit:
+          fleet.yaml: *in-namespace
+          Chart.yaml: *chart
+          files/words.txt: real words
+          templates/config.yaml: |
+            apiVersion: v1
+            kind: ConfigMap
+            metadata: {name: words}
+            data: {words: {{ .Files.Get "files/words.txt" | quote }}}
+      - expect: in-sync
+      - commit:
+          files/words.txt: |
+            version https://git-lfs.github.com/spec/v1
+            oid sha256:0000000000000000000000000000000000000000000000000000000000000000
+            size 10
+      - {expect: error, says: [words.txt, LFS]}
+      - {live: configmap/words, has: {/data/words: real words}}
