@@ -2,7 +2,7 @@ version: "2"
 
 run:
   tests: true
-  build-tags: [samples, release, bench]
+  build-tags: [samples, release, upgrade, bench]
 
 linters:
   default: standard

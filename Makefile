@@ -22,7 +22,7 @@ GORELEASER ?= $(if $(shell command -v goreleaser),goreleaser,go run github.com/g
 # The race detector needs cgo, and cgo needs a C compiler.
 RACE ?= $(shell test "$$(go env CGO_ENABLED)" = 1 && command -v $$(go env CC | cut -d' ' -f1) >/dev/null && echo -race)
 
-.PHONY: help build programs test lint demo screenshots generate chart-files image chart-packages release test-release test-faults test-model fuzz bench bench-cluster bench-fleet shipped
+.PHONY: help build programs test lint demo screenshots generate chart-files image chart-packages release test-release test-upgrade test-faults test-model fuzz bench bench-cluster bench-fleet shipped
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -75,6 +75,9 @@ release: chart-packages ## Publish the archives and the charts of the checked-ou
 test-release: programs ## Run the binaries from a release archive and from go install, both built from HEAD
 	go mod download
 	GORELEASER='$(GORELEASER)' go test -count=1 -timeout 45m -tags release $(TESTFLAGS) ./e2e/release
+
+test-upgrade: programs ## Upgrade from the last release, built from git's history, and look for names that are gone
+	go test -count=1 -timeout 30m -tags upgrade $(TESTFLAGS) ./e2e/upgrade
 
 test-faults: programs ## Run every crash point and every fault; make test runs a sample of them
 	PLUMBLINE_TEST_FAULTS=all go test -count=1 -p 1 -timeout 90m $(TESTFLAGS) ./e2e/faults/...
