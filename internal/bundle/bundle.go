@@ -52,6 +52,8 @@ type Cluster struct {
 	Values map[string]any
 	// Groups are the cluster groups that contain the cluster.
 	Groups []Group
+	// Workspace is nil if Groups is all there is to know, as for a cluster that flags describe.
+	Workspace *Workspace
 }
 
 // Group is a cluster group.

@@ -26,13 +26,20 @@ type Deployment struct {
 }
 
 // For returns the bundle as one cluster gets it. It lists folders, and renders nothing.
-// The error is the bundle's Err, or says that a chart, kustomization or overlay is not there.
+// The error is the bundle's Err, or says that a match is unknown, or that a chart, kustomization
+// or overlay is not there.
 func (b *Bundle) For(c Cluster) (*Deployment, error) {
 	if b.Err != nil {
 		return nil, b.Err
 	}
-	excluded := len(b.OverrideTargets) > 0 && !MatchesAny(b.OverrideTargets, c)
-	return b.deployment(c, excluded, func(custom *customization) bool { return custom.Matches(c) })
+	targeted := Known(len(b.OverrideTargets) == 0).Or(MatchAny(b.OverrideTargets, c))
+	if doubt := targeted.Doubt(); doubt != nil {
+		return nil, b.config.document.Errorf([]any{"overrideTargets"}, "overrideTargets: %w", doubt)
+	}
+	if doubt := b.Doubt(c); doubt != nil {
+		return nil, doubt
+	}
+	return b.deployment(c, targeted.No(), func(custom *customization) bool { return custom.Match(c).Yes() })
 }
 
 func (b *Bundle) deployment(c Cluster, excluded bool, matches func(*customization) bool) (*Deployment, error) {

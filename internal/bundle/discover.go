@@ -47,6 +47,8 @@ type Bundle struct {
 	// OverrideTargets, when not empty, replaces the repository's targets.
 	OverrideTargets []Target
 	RolloutStrategy *RolloutStrategy
+	// Paused is fleet.yaml's, which is the same for every cluster.
+	Paused bool
 
 	files  *repofs.FS
 	repo   Repo
@@ -309,6 +311,7 @@ func (s *scanner) newBundle(f *folder, dir, stem string, options []string) *Bund
 	b.config, b.Name = config, cmp.Or(config.Name, b.Name)
 	b.Labels = merged(s.repo.Labels, config.Labels)
 	b.OverrideTargets, b.RolloutStrategy = config.OverrideTargets, config.RolloutStrategy
+	b.Paused = config.Paused
 	for _, layer := range config.allSettings() {
 		for _, file := range layer.Helm.ValuesFiles {
 			b.notContent[path.Join(dir, file)] = true

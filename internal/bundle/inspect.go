@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/plumbline-gitops/plumbline/internal/bundle/yamlfile"
 	"github.com/plumbline-gitops/plumbline/internal/rule"
@@ -77,7 +78,7 @@ func (b *Bundle) Customizations() []Customization {
 func (t Target) covers(other Target) bool {
 	implied := func(wide, narrow *metav1.LabelSelector) bool {
 		wide, narrow = cmp.Or(wide, &metav1.LabelSelector{}), cmp.Or(narrow, &metav1.LabelSelector{})
-		return selects(&metav1.LabelSelector{MatchLabels: wide.MatchLabels}, narrow.MatchLabels) &&
+		return labels.SelectorFromSet(wide.MatchLabels).Matches(labels.Set(narrow.MatchLabels)) &&
 			(len(wide.MatchExpressions) == 0 || reflect.DeepEqual(wide.MatchExpressions, narrow.MatchExpressions))
 	}
 	return !t.isEmpty() && !other.isEmpty() &&
@@ -90,11 +91,11 @@ func (c Customization) Example(base Cluster) Cluster { return c.entry.Example(ba
 
 // Example returns c, changed just enough to meet the criteria.
 func (t Target) Example(c Cluster) Cluster {
-	if t.Matches(c) {
+	if t.Match(c).Yes() {
 		return c
 	}
 	c.Name, c.Labels = cmp.Or(t.ClusterName, c.Name), meeting(t.ClusterSelector, c.Labels)
-	if t.ClusterGroup != "" || t.ClusterGroupSelector != nil {
+	if t.needsGroups() {
 		c.Groups = []Group{{Name: t.ClusterGroup, Labels: meeting(t.ClusterGroupSelector, nil)}}
 	}
 	return c
@@ -126,7 +127,7 @@ func meeting(selector *metav1.LabelSelector, labels map[string]string) map[strin
 // it from the cluster.
 func (c Customization) For(cluster Cluster) (*Deployment, error) {
 	return c.bundle.deployment(cluster, false, func(entry *customization) bool {
-		return entry == c.entry || c.bundle.config.TargetCustomizationMode == allMatches && entry.Matches(cluster)
+		return entry == c.entry || c.bundle.config.TargetCustomizationMode == allMatches && entry.Match(cluster).Yes()
 	})
 }
 

@@ -162,7 +162,7 @@ func TestTargets(t *testing.T) {
 		{bundle.Target{ClusterGroup: "europe", ClusterGroupSelector: eu}, true, false},
 		{bundle.Target{ClusterGroup: "edge", ClusterGroupSelector: eu}, false, false},
 	} {
-		if c.target.Matches(grouped) != c.grouped || c.target.Matches(bundle.Cluster{}) != c.bare {
+		if c.target.Match(grouped).Yes() != c.grouped || c.target.Match(bundle.Cluster{}).Yes() != c.bare {
 			t.Errorf("%+v: want %v for the grouped cluster and %v for the bare one", c.target, c.grouped, c.bare)
 		}
 	}

@@ -1,10 +1,7 @@
 package bundle
 
 import (
-	"slices"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
@@ -46,35 +43,4 @@ type Partition struct {
 	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
 }
 
-// Matches reports whether the cluster meets every criterion. A target with no criterion matches
-// nothing, and neither does a malformed selector. Both group criteria must hold for one group.
-func (t Target) Matches(c Cluster) bool {
-	if t.isEmpty() || !selects(t.ClusterSelector, c.Labels) {
-		return false
-	}
-	if t.ClusterName != "" && t.ClusterName != c.Name && t.ClusterName != c.Labels[displayNameLabel] {
-		return false
-	}
-	groups := c.Groups
-	if len(groups) == 0 {
-		groups = []Group{{}} // So that an empty group selector matches an ungrouped cluster.
-	}
-	return slices.ContainsFunc(groups, func(g Group) bool {
-		return (t.ClusterGroup == "" || t.ClusterGroup == g.Name) && selects(t.ClusterGroupSelector, g.Labels)
-	})
-}
-
-// MatchesAny reports whether any of the targets matches the cluster.
-func MatchesAny(targets []Target, c Cluster) bool {
-	return slices.ContainsFunc(targets, func(t Target) bool { return t.Matches(c) })
-}
-
 func (t Target) isEmpty() bool { return t == Target{Name: t.Name} }
-
-func selects(selector *metav1.LabelSelector, set labels.Set) bool {
-	if selector == nil {
-		return true
-	}
-	compiled, err := metav1.LabelSelectorAsSelector(selector)
-	return err == nil && compiled.Matches(set)
-}

@@ -3,15 +3,15 @@ package bundle
 import "bytes"
 
 // Variant names all that For takes from a cluster. Clusters of one variant get the same options and
-// the same inputs, unless the deployment is Personal.
+// the same inputs, unless the deployment is Personal. No match may be unknown.
 func (b *Bundle) Variant(c Cluster) string {
 	if b.Err != nil {
 		return ""
 	}
 	mark := map[bool]byte{false: '0', true: '1'}
-	variant := []byte{mark[MatchesAny(b.OverrideTargets, c)]}
+	variant := []byte{mark[MatchAny(b.OverrideTargets, c).Yes()]}
 	for _, custom := range b.config.customizations() {
-		variant = append(variant, mark[custom.Matches(c)])
+		variant = append(variant, mark[custom.Match(c).Yes()])
 	}
 	return string(variant)
 }

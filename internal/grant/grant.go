@@ -80,7 +80,8 @@ type Scan struct {
 	Bundles  map[string]*bundle.Bundle
 	Warnings []string
 
-	spec api.GitRepoSpec
+	found bundle.Scan
+	spec  api.GitRepoSpec
 	// offers holds each Offer by bundle and recipient. variants holds those that do not depend on
 	// the recipient by bundle and variant, so that a commit costs little for each further cluster.
 	offers, variants sync.Map
@@ -94,17 +95,24 @@ func NewScan(ctx context.Context, tree fs.FS, name string, labels map[string]str
 	if err != nil {
 		return nil, err
 	}
-	s := &Scan{Bundles: map[string]*bundle.Bundle{}, Warnings: found.Warnings, spec: spec}
+	s := &Scan{Bundles: map[string]*bundle.Bundle{}, Warnings: found.Warnings, found: found, spec: spec}
 	for _, b := range found.Bundles {
 		s.Bundles[b.Name] = b
 	}
 	return s, nil
 }
 
+// Holds answers whether the repository still has the bundle that was deployed under a name, from a folder.
+func (s *Scan) Holds(name, dir string) bundle.Answer { return s.found.Holds(name, dir) }
+
 // Offer is what one bundle has for one cluster.
 type Offer struct {
-	// Content identifies the bundle's inputs and options there. It is empty if the bundle is not for the cluster.
+	// Content identifies the bundle's inputs and options there. It is empty if the bundle is not for
+	// the cluster, or if there is a Doubt.
 	Content string
+	// Doubt says why it is unknown what the cluster should get. Targeted is then set if it should get something.
+	Doubt    string
+	Targeted bool
 	// Paused is fleet.yaml's.
 	Paused bool
 }
@@ -124,6 +132,25 @@ type Recipient struct {
 func NewRecipient(cluster api.ClusterDescription) *Recipient {
 	described, _ := json.Marshal(cluster) // It came from JSON.
 	return &Recipient{Cluster: Cluster(cluster), digest: kube.Digest(described)}
+}
+
+// Workspace is the groups around many recipients. It is never changed.
+type Workspace struct {
+	bundle.Workspace
+	digest string
+}
+
+// NewWorkspace prepares the groups whose members are known, and the others.
+func NewWorkspace(groups []bundle.Group, unsure []bundle.UnsureGroup) *Workspace {
+	w := bundle.Workspace{Groups: groups, Unsure: unsure}
+	described, _ := json.Marshal(w) // It is plain data.
+	return &Workspace{Workspace: w, digest: kube.Digest(described)}
+}
+
+// Among returns the recipient with the groups around it. Only a hub knows them, so only its offers have doubts about groups.
+func (r Recipient) Among(w *Workspace) *Recipient {
+	r.Workspace, r.digest = &w.Workspace, r.digest+w.digest
+	return &r
 }
 
 // Offer returns what a bundle has for a cluster. It renders nothing. A bundle that is broken for
@@ -147,8 +174,14 @@ func (s *Scan) OfferTo(ctx context.Context, name string, to *Recipient) Offer {
 }
 
 func (s *Scan) offer(ctx context.Context, b *bundle.Bundle, cluster bundle.Cluster) Offer {
-	if b.Err == nil && !bundle.MatchesAny(Targets(s.spec, b), cluster) {
+	switch targeted := bundle.Known(b.Err != nil).Or(bundle.MatchAny(Targets(s.spec, b), cluster)); {
+	case targeted.No():
 		return Offer{}
+	case !targeted.Yes():
+		return Offer{Doubt: "targets: " + targeted.Doubt().Error(), Paused: b.Paused}
+	}
+	if doubt := b.Doubt(cluster); doubt != nil {
+		return Offer{Doubt: doubt.Error(), Targeted: true, Paused: b.Paused}
 	}
 	variant := [2]string{b.Name, b.Variant(cluster)}
 	known, seen := s.variants.Load(variant)

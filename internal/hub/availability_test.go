@@ -8,6 +8,7 @@ import (
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/bundle"
+	"github.com/plumbline-gitops/plumbline/internal/grant"
 )
 
 var noon = time.Date(2026, 3, 6, 12, 0, 0, 0, time.UTC)
@@ -28,7 +29,7 @@ func passOver(names ...string) *pass {
 			ObjectMeta: metav1.ObjectMeta{Name: name},
 			Status:     api.ClusterStatus{Namespace: name, Conditions: []metav1.Condition{holds(api.ConditionOnline)}},
 		}
-		p.fleet.members = append(p.fleet.members, newMember(cluster, nil, nil))
+		p.fleet.members = append(p.fleet.members, newMember(cluster, nil, nil, grant.NewWorkspace(nil, nil)))
 		issued := metav1.NewMicroTime(yesterday)
 		p.deployed[name] = &api.BundleDeployment{
 			ObjectMeta: metav1.ObjectMeta{Namespace: name},

@@ -22,7 +22,8 @@ import (
 type fleet struct {
 	// members is sorted by name, and leaves out clusters that are being removed.
 	members []member
-	groups  []api.ClusterGroup
+	// groups is sorted by name too.
+	groups []api.ClusterGroup
 }
 
 type member struct {
@@ -42,10 +43,7 @@ func (h *Hub) fleetOf(ctx context.Context, namespace string) (f fleet, err error
 	}
 	f.groups = groups.Items
 	slices.SortFunc(f.groups, func(a, b api.ClusterGroup) int { return strings.Compare(a.Name, b.Name) })
-	selectors := make([]labels.Selector, len(f.groups))
-	for i, group := range f.groups {
-		selectors[i], _ = selectorOf(&group) // The group's status tells of a malformed one.
-	}
+	selectors, workspace := compileGroups(f.groups)
 	k := key{Namespace: namespace}
 	last := h.fleets.get(k)
 	if !slices.EqualFunc(last.groups, f.groups, func(a, b api.ClusterGroup) bool { return a.ResourceVersion == b.ResourceVersion }) {
@@ -58,7 +56,7 @@ func (h *Hub) fleetOf(ctx context.Context, namespace string) (f fleet, err error
 		if known && last.members[at].ResourceVersion == c.ResourceVersion {
 			f.members = append(f.members, last.members[at])
 		} else if c.DeletionTimestamp == nil {
-			f.members = append(f.members, newMember(*c, f.groups, selectors))
+			f.members = append(f.members, newMember(*c, f.groups, selectors, workspace))
 		}
 	}
 	slices.SortFunc(f.members, func(a, b member) int { return strings.Compare(a.Name, b.Name) })
@@ -68,8 +66,25 @@ func (h *Hub) fleetOf(ctx context.Context, namespace string) (f fleet, err error
 	return f, nil
 }
 
+// compileGroups returns each group's selector. The members of a group with a malformed one are unknown.
+func compileGroups(groups []api.ClusterGroup) ([]labels.Selector, *grant.Workspace) {
+	selectors := make([]labels.Selector, len(groups))
+	var sound []bundle.Group
+	var unsure []bundle.UnsureGroup
+	for i := range groups {
+		group := bundle.Group{Name: groups[i].Name, Labels: groups[i].Labels}
+		var err error
+		if selectors[i], err = selectorOf(&groups[i]); err != nil {
+			unsure = append(unsure, bundle.UnsureGroup{Group: group, Reason: "has a malformed selector: " + err.Error()})
+		} else {
+			sound = append(sound, group)
+		}
+	}
+	return selectors, grant.NewWorkspace(sound, unsure)
+}
+
 // newMember takes a copy, so that a member keeps no whole list alive.
-func newMember(c api.Cluster, groups []api.ClusterGroup, selectors []labels.Selector) member {
+func newMember(c api.Cluster, groups []api.ClusterGroup, selectors []labels.Selector, workspace *grant.Workspace) member {
 	d := api.ClusterDescription{Name: c.Name, Namespace: c.Namespace, Labels: c.Labels, Annotations: maps.Clone(c.Annotations), Values: c.Spec.TemplateValues}
 	delete(d.Annotations, corev1.LastAppliedConfigAnnotation)
 	for i, selector := range selectors {
@@ -77,7 +92,7 @@ func newMember(c api.Cluster, groups []api.ClusterGroup, selectors []labels.Sele
 			d.Groups = append(d.Groups, api.GroupDescription{Name: groups[i].Name, Labels: groups[i].Labels})
 		}
 	}
-	return member{&c, d, grant.NewRecipient(d)}
+	return member{&c, d, grant.NewRecipient(d).Among(workspace)}
 }
 
 func selectorOf(group *api.ClusterGroup) (labels.Selector, error) {
@@ -88,28 +103,9 @@ func selectorOf(group *api.ClusterGroup) (labels.Selector, error) {
 	return selector, nil
 }
 
-// doubt says why the targets may match fewer clusters than they are meant to, or "". A group that
-// is absent, as half-way through a restore, must not uninstall anything.
-func (f fleet) doubt(targets []bundle.Target) string {
-	for _, t := range targets {
-		for _, selector := range []*metav1.LabelSelector{t.ClusterSelector, t.ClusterGroupSelector} {
-			if _, err := metav1.LabelSelectorAsSelector(selector); err != nil {
-				return "a target's selector is malformed: " + err.Error()
-			}
-		}
-		if t.ClusterGroup == "" && t.ClusterGroupSelector == nil {
-			continue
-		}
-		groupSelector, _ := metav1.LabelSelectorAsSelector(t.ClusterGroupSelector)
-		usable := slices.ContainsFunc(f.groups, func(g api.ClusterGroup) bool {
-			_, err := selectorOf(&g)
-			return err == nil && (t.ClusterGroup == "" || g.Name == t.ClusterGroup) && (t.ClusterGroupSelector == nil || groupSelector.Matches(labels.Set(g.Labels)))
-		})
-		if !usable {
-			return "a target names a ClusterGroup that does not exist or is malformed"
-		}
-	}
-	return ""
+func (f fleet) hasGroup(name string) bool {
+	_, found := slices.BinarySearchFunc(f.groups, name, func(g api.ClusterGroup, name string) int { return strings.Compare(g.Name, name) })
+	return found
 }
 
 // online returns since when the cluster's agent has been in touch.

@@ -88,11 +88,12 @@ func (p *pass) changedAtHead(ctx context.Context) (bool, error) {
 	}
 	targeted := false
 	for _, cluster := range p.fleet.members {
-		content := head.OfferTo(ctx, p.bundle.Name, cluster.recipient).Content
-		if content != old.OfferTo(ctx, p.bundle.Name, cluster.recipient).Content {
+		to := p.recipient(cluster)
+		offer := head.OfferTo(ctx, p.bundle.Name, to)
+		if p.isInDoubt(cluster, offer) || offer.Content != old.OfferTo(ctx, p.bundle.Name, to).Content {
 			return true, nil
 		}
-		targeted = targeted || content != ""
+		targeted = targeted || offer.Content != ""
 	}
 	if !targeted { // The first cluster will get the head, and must not prove an older commit good.
 		return true, nil
@@ -105,7 +106,7 @@ func (p *pass) changedAtHead(ctx context.Context) (bool, error) {
 func (p *pass) allHaveHead(ctx context.Context) bool {
 	r := p.status.Rollout
 	return r.Phase == api.Complete && r.Commit == p.status.Commit && len(p.deployed) > 0 && !slices.ContainsFunc(p.fleet.members, func(m member) bool {
-		offer, d := p.look.head.OfferTo(ctx, p.bundle.Name, m.recipient), p.deployed[m.Status.Namespace]
+		offer, d := p.look.head.OfferTo(ctx, p.bundle.Name, p.recipient(m)), p.deployed[m.Status.Namespace]
 		return (d == nil) != (offer.Content == "") || d != nil && d.Spec.Grant.Version != offer.Version(p.repo.Spec, p.bundle.Spec.ForceSyncGeneration)
 	})
 }

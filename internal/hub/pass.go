@@ -46,12 +46,12 @@ func (p *pass) decide(ctx context.Context) (err error) {
 	case l == nil: // The poller is about to ring.
 	case l.uninstall:
 		p.wanted = map[string]string{}
-		p.withdraw(nil, "")
+		p.withdraw(nil, nil)
 	case l.head == nil:
 		p.hold(api.Held, "the repository to be readable: "+l.err.Error())
 	case l.head.Bundles[p.bundle.Name] == nil:
 		p.wanted = map[string]string{}
-		p.withdraw(l.head, p.doubtAboutGit())
+		p.withdrawUnfound()
 	default:
 		if err = p.roll(ctx, l.head.Bundles[p.bundle.Name]); err != nil {
 			p.hold(api.Held, "git: "+err.Error())
@@ -119,7 +119,7 @@ func (p *pass) roll(ctx context.Context, b *bundle.Bundle) error {
 			p.issue(m, from, false)
 		}
 	}
-	p.withdraw(from, p.fleet.doubt(grant.Targets(p.repo.Spec, b)))
+	p.withdraw(from, nil)
 	return nil
 }
 
@@ -129,18 +129,21 @@ func (p *pass) step(ctx context.Context, strategy *bundle.RolloutStrategy, from 
 	in.Clusters, p.wanted, p.pausedInGit = make([]rollout.Cluster, 0, size), make(map[string]string, size), map[string]bool{}
 	versions := map[grant.Offer]string{}
 	for _, m := range p.fleet.members {
-		offer := from.OfferTo(ctx, p.bundle.Name, m.recipient)
-		if offer.Content == "" {
+		offer := from.OfferTo(ctx, p.bundle.Name, p.recipient(m))
+		switch {
+		case p.isInDoubt(m, offer):
+			versions[offer] = unknownVersion
+		case offer.Content == "":
+			p.warnOfDoubt(offer)
 			continue
-		}
-		if versions[offer] == "" {
+		case versions[offer] == "":
 			versions[offer] = offer.Version(p.repo.Spec, p.bundle.Spec.ForceSyncGeneration)
 		}
 		if p.wanted[m.Name] = versions[offer]; offer.Paused {
 			p.pausedInGit[m.Name] = true
 		}
 		c := p.describe(m)
-		c.Paused = c.Paused || offer.Paused
+		c.Paused, c.Doubt = c.Paused || offer.Paused, offer.Doubt
 		if d := p.deployed[m.Status.Namespace]; d != nil {
 			c.Current = !d.Spec.Grant.Remove && d.Spec.Grant.Version == p.wanted[m.Name] && !p.waitsForNews(d, from)
 		}
@@ -169,19 +172,8 @@ func (p *pass) issue(m member, from *view, remove bool) {
 	p.changes = append(p.changes, change{cluster: m, existing: existing, grant: g})
 }
 
-// doubtAboutGit says why a bundle that the scan lacks may still be there: a fleet.yaml that cannot
-// be read no longer tells the name that it sets.
-func (p *pass) doubtAboutGit() (doubt string) {
-	for _, b := range p.look.head.Bundles {
-		if b.Err != nil && (doubt == "" || b.Dir == p.status.Path) {
-			doubt = "a bundle of the repository cannot be read"
-		}
-	}
-	return doubt
-}
-
-// withdraw tells the clusters that should no longer have the bundle to remove it.
-func (p *pass) withdraw(from *view, doubt string) {
+// withdraw tells the clusters that should no longer have the bundle to remove it, unless there is a doubt.
+func (p *pass) withdraw(from *view, doubt error) {
 	var waits string
 	held, left := true, 0
 	for _, m := range p.fleet.members {
@@ -198,8 +190,8 @@ func (p *pass) withdraw(from *view, doubt string) {
 			continue // It follows the instruction when it returns.
 		case instructed && !p.waitsForNews(d, from):
 			reason, held = "to finish", false
-		case doubt != "":
-			reason = "because " + doubt
+		case doubt != nil:
+			reason = "because " + doubt.Error()
 		case p.paused(m):
 			reason = "to be resumed"
 		case !open:

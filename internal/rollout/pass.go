@@ -21,6 +21,7 @@ const (
 	// Any other is one of these.
 	unlisted    // It is in no partition.
 	offline     // It may have any version.
+	doubted     // It is unknown what it should get, or when.
 	paused      // It is paused, or the whole rollout is.
 	closed      // Its maintenance window is.
 	misplanned  // Its maintenance window is malformed.
@@ -35,7 +36,9 @@ type member struct {
 	Cluster
 
 	partitions []int
-	standing   standing
+	// unplaced, if set, says why it is unknown whether it belongs to the first of its partitions.
+	unplaced string
+	standing standing
 	// opens is when a closed window opens, and windowErr what is wrong with a malformed one.
 	opens     time.Time
 	windowErr error
@@ -105,6 +108,8 @@ func (p *pass) standingOf(m *member, windows calendar) standing {
 		return done
 	case m.Paused:
 		return paused
+	case m.Doubt != "", m.unplaced != "" && !m.Current && !p.rollingBack:
+		return doubted
 	case m.Current && m.Failing:
 		return failing
 	case m.Current:
@@ -241,7 +246,7 @@ func (p *pass) holds(index int) bool {
 	}
 	// Nothing is proven. A partition too small to exceed its limit still goes first if the bundle is paced:
 	// clusters that are away or soaking use no budget, so the budget would not hold the next one back.
-	unbudgeted := count[offline] + count[paused] + count[closed] + count[misplanned] + count[soaking]
+	unbudgeted := count[offline] + count[doubted] + count[paused] + count[closed] + count[misplanned] + count[soaking]
 	return canHold || p.unavailable < len(p.members) && unbudgeted == size
 }
 

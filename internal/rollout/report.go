@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -147,6 +148,9 @@ func (p *pass) waitingFor(c *census) string {
 	}
 	if p.paused && len(c[paused]) > 0 {
 		parts = append(parts, "the rollout"+WaitingForResume)
+	}
+	if open := c[doubted]; len(open) > 0 {
+		add(open, "an answer to what %s should get (%s)", clip(cmp.Or(open[0].Doubt, open[0].unplaced), maxMessage))
 	}
 	busy := c.of(failing, updating)
 	add(busy, "%s to become available%s", cause(busy))

@@ -25,6 +25,8 @@ type Cluster struct {
 	Failing bool
 	// Message says why it is not available.
 	Message string
+	// Doubt, if set, says why it is unknown what the cluster should get. It then gets nothing, and is not Current.
+	Doubt string
 
 	GrantedAt, AvailableSince time.Time
 	// UnavailableSince may be zero. It tells a lasting outage from a passing one.

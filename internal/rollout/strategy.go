@@ -123,8 +123,9 @@ func divide(s *bundle.RolloutStrategy, members []*member) ([]*partition, error) 
 
 func listedPartitions(s *bundle.RolloutStrategy, members []*member) ([]*partition, error) {
 	partitions := make([]*partition, len(s.Partitions))
+	placed := make(map[*member]bool, len(members))
 	for i, listed := range s.Partitions {
-		// Target.Matches compiles its selector on each call, which would be most of a decision's cost.
+		// Target.Match compiles its selector on each call, which would be most of a decision's cost.
 		target, selector := listed.Target, labels.Everything()
 		if target.ClusterSelector != nil {
 			var err error
@@ -135,9 +136,18 @@ func listedPartitions(s *bundle.RolloutStrategy, members []*member) ([]*partitio
 		}
 		partitions[i] = &partition{name: clip(listed.Name, maxName), listed: true}
 		for _, m := range members {
-			if selector.Matches(labels.Set(m.Labels)) && target.Matches(m.Cluster.Cluster) {
-				partitions[i].members = append(partitions[i].members, m)
+			if !selector.Matches(labels.Set(m.Labels)) {
+				continue
 			}
+			// The first partition that holds a cluster gives it its turn, so only a doubt up to there matters.
+			match := target.Match(m.Cluster.Cluster)
+			if doubt := match.Doubt(); doubt != nil && !placed[m] {
+				m.unplaced = fmt.Sprintf("rolloutStrategy.partitions[%d]: %s", i, doubt)
+			} else if !match.Yes() {
+				continue
+			}
+			partitions[i].members = append(partitions[i].members, m)
+			placed[m] = true
 		}
 	}
 	return partitions, nil
