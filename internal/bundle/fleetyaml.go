@@ -108,7 +108,7 @@ func parseFleetYAML(budget *yamlfile.Budget, file string, data []byte) (*fleetYA
 	}
 	f := &fleetYAML{document: document}
 	document.LenientUnder = "values"
-	document.Essential = choosesClusters
+	document.Essential = f.choosesClusters
 	unknown, err := document.Decode(f)
 	if err != nil {
 		return nil, nil, err
@@ -128,17 +128,32 @@ var (
 	// criteriaKeys hold nothing but criteria, at any depth.
 	criteriaKeys = []string{"clusterSelector", "clusterGroupSelector", "selector", "overrideTargets", "partitions"}
 	// choosingKeys decide which clusters get what, like criteriaKeys.
-	choosingKeys = []string{"clusterName", "clusterGroup", "doNotDeploy", "targets", "targetCustomizations", "targetCustomizationMode"}
+	choosingKeys = []string{"clusterName", "clusterGroup", "doNotDeploy", "targets", "targetCustomizations", "targetCustomizationMode", "rolloutStrategy"}
 )
 
 // choosesClusters reports whether an unknown key was written to decide who gets what. Without it, a
 // selector would match everybody or a target nobody, so it cannot be passed over as other keys are.
-func choosesClusters(parent []any, meant string) bool {
-	key, _, _ := strings.Cut(meant, ".")
-	return slices.Contains(criteriaKeys, key) || slices.Contains(choosingKeys, key) || slices.ContainsFunc(parent, func(step any) bool {
-		name, _ := step.(string)
-		return slices.ContainsFunc(criteriaKeys, func(key string) bool { return strings.EqualFold(key, name) })
-	})
+func (f *fleetYAML) choosesClusters(parent []any, key, meant string) bool {
+	meant, _, _ = strings.Cut(meant, ".")
+	if isOneOf(meant, criteriaKeys...) || isOneOf(meant, choosingKeys...) {
+		return true
+	}
+	if len(parent) == 2 && isOneOf(parent[0], "targets", "targetCustomizations") {
+		// A customization holds options too. The key is taken for a criterion if there is no other, or if it holds a selector.
+		return !f.hasAny(parent, "clusterName", "clusterSelector", "clusterGroup", "clusterGroupSelector") ||
+			f.hasAny(yamlfile.Extend(parent, key), "matchLabels", "matchExpressions")
+	}
+	return slices.ContainsFunc(parent, func(step any) bool { return isOneOf(step, criteriaKeys...) })
+}
+
+func isOneOf(step any, keys ...string) bool {
+	name, _ := step.(string)
+	return slices.ContainsFunc(keys, func(key string) bool { return strings.EqualFold(key, name) })
+}
+
+// hasAny reports whether the mapping at a path has one of the keys.
+func (f *fleetYAML) hasAny(at []any, keys ...string) bool {
+	return slices.ContainsFunc(keys, func(key string) bool { return f.document.Has(yamlfile.Extend(at, key)...) })
 }
 
 // customizations returns the entries of targets and then those of targetCustomizations.

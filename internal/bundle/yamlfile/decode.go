@@ -159,7 +159,7 @@ func (c *checker) fields(fields map[string]any, t reflect.Type, path []any) (any
 
 // unknownKey notes a key that the struct lacks, and returns it if it is essential.
 func (c *checker) unknownKey(known map[string]reflect.Type, parent []any, key string) error {
-	essential := c.document.Essential != nil && c.document.Essential(parent, meant(known, key))
+	essential := c.document.Essential != nil && c.document.Essential(parent, key, meant(known, key))
 	if !essential && len(c.unknown) >= maxUnknown {
 		return nil
 	}

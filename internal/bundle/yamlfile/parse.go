@@ -22,8 +22,8 @@ type Document struct {
 	// LenientUnder names a key whose value, at any depth, is read as if Lenient were set.
 	LenientUnder string
 	// Essential, if set, makes Decode fail for the unknown keys that it returns true for. It gets
-	// the path of the key's mapping, and the key that was most likely meant, or "".
-	Essential func(parent []any, meant string) bool
+	// the path of the key's mapping, the key, and the one that was most likely meant, or "".
+	Essential func(parent []any, key, meant string) bool
 	// AnyScalar reads a scalar that has no meaning in Kubernetes as text, in place of failing.
 	AnyScalar bool
 	Warnings  []error
