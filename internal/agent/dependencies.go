@@ -67,7 +67,8 @@ func (u *unit) statesOf(ctx context.Context, d bundle.Dependency) (map[string]ap
 			if w := other.want; w != nil && w.deployment != nil {
 				labels = w.deployment.Options.Labels
 			}
-			if other != u && (other.want == nil || !other.want.removed) && depend.Selects(d, name, labels) {
+			leaving := other.want != nil && other.want.removed && other.want.doubt == nil
+			if other != u && !leaving && depend.Selects(d, name, labels) {
 				if states[name] = other.facts.State; other.facts.Busy || states[name] == api.WaitApplied && !depend.Accepts(d, string(api.WaitApplied)) {
 					states[name] = ""
 				}

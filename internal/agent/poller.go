@@ -148,17 +148,61 @@ func (p *poller) scan(ctx context.Context, tree fs.FS, s *source, at look) (warn
 		return scan.Warnings, fmt.Errorf("no resource found at the following paths to deploy: %v; nothing is deleted unless allowEmpty is set", paths)
 	}
 	gone := &want{commit: at.commit, info: at.info, removed: true, deliberate: spec.AllowEmpty, paused: spec.Paused, keepResources: spec.KeepResources}
-	p.assign(p.wantsOf(scan, s, gone), gone)
-	return append(idleFields(spec), scan.Warnings...), nil
+	warnings = append(idleFields(spec), scan.Warnings...)
+	bundles := scan.Bundles
+	if gone.doubt = untargeted(spec, p.agent.Cluster); gone.doubt != nil {
+		warnings = append(warnings, gone.doubt.Error())
+		bundles = slices.DeleteFunc(slices.Clone(bundles), func(b *bundle.Bundle) bool {
+			return !bundle.MatchAny(b.OverrideTargets, p.agent.Cluster).Yes()
+		})
+	}
+	wants := p.wantsOf(bundles, s, gone)
+	if gone.doubt == nil {
+		p.keepDoubtful(wants, scan, gone)
+	}
+	p.assign(wants, gone)
+	return warnings, nil
+}
+
+var errUntargeted = errors.New("the GitRepo's targets do not match this cluster")
+
+// untargeted says why a GitRepo is not for the cluster, or returns nil. That removes nothing, because
+// the agent knows its cluster only from flags, and one of them may have been left out.
+func untargeted(spec api.GitRepoSpec, cluster bundle.Cluster) error {
+	if len(spec.Targets) == 0 {
+		return nil
+	}
+	switch match := bundle.MatchAny(grant.Targets(spec, nil), cluster); {
+	case match.Yes():
+		return nil
+	case match.No():
+		return fmt.Errorf("%w, so nothing is deployed or removed; change them, or describe the cluster with the --cluster flags", errUntargeted)
+	default:
+		return fmt.Errorf("%w, so nothing is deployed or removed: %w", errUntargeted, match.Doubt())
+	}
+}
+
+// keepDoubtful adds a want for each deployed bundle that the scan lacks, and that may not have left git.
+func (p *poller) keepDoubtful(wants map[string]*want, scan bundle.Scan, gone *want) {
+	for name, dir := range p.recordedDirs() {
+		if wants[name] != nil {
+			continue
+		}
+		if doubt := scan.Holds(name, dir).Doubt(); doubt != nil {
+			kept := *gone
+			kept.doubt = fmt.Errorf("the bundle was not found, and is kept: %w", doubt)
+			wants[name] = &kept
+		}
+	}
 }
 
 // wantsOf returns each bundle's want. One that the commit leaves alone, and that is applied, keeps
 // the want it has, and so is neither read nor woken.
-func (p *poller) wantsOf(scan bundle.Scan, s *source, gone *want) map[string]*want {
+func (p *poller) wantsOf(bundles []*bundle.Bundle, s *source, gone *want) map[string]*want {
 	charts, applied := p.charts.With(s.charts), p.appliedWants()
-	wants, wanted := make(map[string]*want, len(scan.Bundles)), make(map[*bundle.Bundle]*want, len(scan.Bundles))
+	wants, wanted := make(map[string]*want, len(bundles)), make(map[*bundle.Bundle]*want, len(bundles))
 	dependent := map[string]bundle.Options{}
-	for _, b := range scan.Bundles {
+	for _, b := range bundles {
 		w := p.wanted[b]
 		if w == nil || applied[b.Name] != w {
 			w = wantOf(b, p.agent.Cluster, charts, gone)
@@ -168,7 +212,7 @@ func (p *poller) wantsOf(scan bundle.Scan, s *source, gone *want) map[string]*wa
 			dependent[b.Name] = d.Options
 		}
 	}
-	for _, b := range scan.Bundles {
+	for _, b := range bundles {
 		if b.Err == nil {
 			continue
 		}
@@ -188,7 +232,7 @@ func (p *poller) wantsOf(scan bundle.Scan, s *source, gone *want) map[string]*wa
 // idleFields warns of each field that an agent without a hub does not act on.
 func idleFields(spec api.GitRepoSpec) (warnings []string) {
 	for name, set := range map[string]bool{
-		"targets": len(spec.Targets) > 0, "shareCredentials": spec.ShareCredentials, "webhookSecret": spec.WebhookSecret != "",
+		"shareCredentials": spec.ShareCredentials, "webhookSecret": spec.WebhookSecret != "",
 		"ociRegistrySecret": spec.OCIRegistrySecret != "", "imageScanInterval": spec.ImageScanInterval != "", "imageScanCommit": len(spec.ImageScanCommit) > 0,
 	} {
 		if set {

@@ -167,6 +167,10 @@ func (u *rehearsal) renderWant(ctx context.Context) (err error) {
 	if op := u.Record.Operation; op != nil && op.Sealed {
 		u.bundle.Complete(op)
 	}
+	if doubt := u.doubtAbout(w); doubt != nil {
+		u.result.Removed = false
+		return doubt
+	}
 	if w.removed {
 		u.rendered(w, map[kube.ID]bool{})
 		return nil

@@ -15,6 +15,15 @@ var errEmptyRepository = errors.New("the repository renders no object, and so wo
 func (u *unit) remove(ctx context.Context, t *turn) {
 	w := t.want
 	u.inherited, u.render = nil, nil
+	if doubt := u.doubtAbout(w); doubt != nil {
+		u.rendered(w, nil)
+		if errors.Is(doubt, errUntargeted) {
+			t.Held = doubt.Error()
+		} else {
+			t.Failure = doubt
+		}
+		return
+	}
 	if w.paused && u.holdsObjects() && !u.leftGit() {
 		u.rendered(w, u.wants(nil))
 		t.Held = "the repository is paused, and the bundle has left git"
@@ -45,6 +54,14 @@ func (u *unit) remove(ctx context.Context, t *turn) {
 		defer func() { u.unsaved, u.findings = true, nil }()
 		return u.bundle.BeginRemoval(ctx)
 	})
+}
+
+// doubtAbout says why a removal must not begin, or returns nil. w may be nil.
+func (u *unit) doubtAbout(w *want) error {
+	if w == nil || w.doubt == nil || !u.holdsObjects() || u.leftGit() {
+		return nil
+	}
+	return w.doubt
 }
 
 // finishRemoval does what has to wait until a removed bundle's objects are gone.
@@ -88,7 +105,7 @@ func (u *unit) prune(ctx context.Context, t *turn) {
 		u.retries.prune = backoff{}
 		return
 	}
-	if u.Record.Options.Paused && !t.removing() || t.want != nil && t.want.paused || t.paused {
+	if u.Record.Options.Paused && !t.removing() || t.want != nil && t.want.paused || t.paused || u.doubtAbout(t.want) != nil {
 		u.retries.prune = backoff{}
 		return
 	}

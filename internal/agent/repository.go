@@ -40,6 +40,8 @@ type want struct {
 
 	// The rest governs a removal. deliberate means that an empty repository is no reason to doubt it.
 	deliberate, paused, keepResources bool
+	// doubt, if set, says why the bundle may still be meant for the cluster. It then keeps what it has.
+	doubt error
 }
 
 // facts is what the other units, and the repository's status, know of a unit.
@@ -235,6 +237,17 @@ func (r *repository) recordedName(dir string) (name string) {
 		}
 	}
 	return name
+}
+
+// recordedDirs returns the folder that each bundle was last deployed from.
+func (r *repository) recordedDirs() map[string]string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	dirs := make(map[string]string, len(r.units))
+	for name, u := range r.units {
+		dirs[name] = u.recordedDir
+	}
+	return dirs
 }
 
 func (r *repository) wake(u *unit) {

@@ -68,8 +68,12 @@ func (s Scan) hasFolder(dir string) Answer {
 	case leadsBack(s.files, dir, resolved):
 		return Unknown(fmt.Errorf("%s: the symbolic link leads to a folder that contains it; correct the link", dir))
 	}
-	if _, err := s.files.List(dir); err != nil {
+	entries, err := s.files.List(dir)
+	if err != nil {
 		return Unknown(err)
+	}
+	if len(entries) == 0 { // Git has no other empty folders.
+		return Unknown(fmt.Errorf("%s is empty, like a submodule that is not fetched; fetch it, or remove it", dir))
 	}
 	return Known(true)
 }

@@ -107,6 +107,14 @@ func TestUnfetchedFolderSpoilsOnlyWhatItMayHold(t *testing.T) {
 	}
 }
 
+func TestSkippedSubmoduleHasNotLostItsBundles(t *testing.T) {
+	tree := files{"web/fleet.yaml": ""}.tree()
+	tree["lib"] = &fstest.MapFile{Mode: fs.ModeDir}
+	scan := update(t, bundle.Scan{}, tree, bundle.Repo{Name: "shop"})
+	answers(t, scan.Holds("shop-lib-dns", "lib/dns"), "unknown: lib is empty")
+	answers(t, scan.Holds("shop-dns", "dns"), "no")
+}
+
 func TestLinksThatMultiplySpoilOneBundle(t *testing.T) {
 	maze := files{"web/fleet.yaml": "", "maze/30/notes.txt": ""}
 	for i := range 30 {
