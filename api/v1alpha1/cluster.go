@@ -112,7 +112,7 @@ type Display struct {
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:categories=plumbline
-// +kubebuilder:metadata:annotations="plumbline.dev/revision=1"
+// +kubebuilder:metadata:annotations="plumbline.dev/revision=2"
 // +kubebuilder:printcolumn:name="Clusters",type=string,JSONPath=`.status.display.readyClusters`
 // +kubebuilder:printcolumn:name="Bundles",type=string,JSONPath=`.status.display.readyBundles`
 // +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.status.display.state`
@@ -136,8 +136,13 @@ type ClusterGroupList struct {
 }
 
 // ClusterGroupSpec chooses clusters.
+//
+// +kubebuilder:pruning:PreserveUnknownFields
+// +kubebuilder:validation:XValidation:rule="size(dyn(self)) == (has(self.selector) ? 1 : 0)",message="unknown key; a ClusterGroup has only a selector"
 type ClusterGroupSpec struct {
 	// Selector matches Clusters by their labels. An absent one matches none, and an empty one all.
+	// +kubebuilder:pruning:PreserveUnknownFields
+	// +kubebuilder:validation:XValidation:rule="size(dyn(self)) == (has(self.matchLabels) ? 1 : 0) + (has(self.matchExpressions) ? 1 : 0)",message="unknown key; a selector has only matchLabels and matchExpressions"
 	Selector *metav1.LabelSelector `json:"selector,omitempty"`
 }
 

@@ -7,7 +7,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:path=gitrepos,categories=plumbline
-// +kubebuilder:metadata:annotations="plumbline.dev/revision=3"
+// +kubebuilder:metadata:annotations="plumbline.dev/revision=4"
 // +kubebuilder:printcolumn:name="Repo",type=string,JSONPath=`.status.display.repo`
 // +kubebuilder:printcolumn:name="Commit",type=string,JSONPath=`.status.display.commit`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.display.readyBundleDeployments`
@@ -85,6 +85,8 @@ type GitRepoSpec struct {
 	HelmRepoURLRegex string `json:"helmRepoURLRegex,omitempty"`
 
 	// Targets choose Clusters in this namespace, on a hub. The default is the ClusterGroup named default.
+	// An agent without a hub deploys the repository if they are absent, or match its own description.
+	// +kubebuilder:validation:MaxItems=50000
 	Targets []Target `json:"targets,omitempty"`
 	// ShareCredentials makes the hub hand the git and Helm Secrets to the targeted agents.
 	// Otherwise each agent uses Secrets of the same names in its own namespace.
@@ -100,17 +102,28 @@ type GitRepoSpec struct {
 	ImageScanCommit map[string]string `json:"imageScanCommit,omitempty"`
 }
 
+// The API server drops an unknown key unless the client asks for strict validation, and a selector
+// without its key matches every cluster. So targets and selectors keep unknown keys, and a rule
+// refuses them. CEL cannot name such keys, but it counts them in size(dyn(self)).
+
 // Target chooses clusters. All criteria that are given must hold, and a target with none matches nothing.
+//
+// +kubebuilder:pruning:PreserveUnknownFields
+// +kubebuilder:validation:XValidation:rule="size(dyn(self)) == (has(self.name) ? 1 : 0) + (has(self.clusterName) ? 1 : 0) + (has(self.clusterSelector) ? 1 : 0) + (has(self.clusterGroup) ? 1 : 0) + (has(self.clusterGroupSelector) ? 1 : 0)",message="unknown key; a target has only name, clusterName, clusterSelector, clusterGroup and clusterGroupSelector"
 type Target struct {
 	// Name is for display.
 	Name string `json:"name,omitempty"`
 	// ClusterName is the name of a Cluster.
 	ClusterName string `json:"clusterName,omitempty"`
 	// ClusterSelector matches a Cluster's labels. An empty one matches every Cluster.
+	// +kubebuilder:pruning:PreserveUnknownFields
+	// +kubebuilder:validation:XValidation:rule="size(dyn(self)) == (has(self.matchLabels) ? 1 : 0) + (has(self.matchExpressions) ? 1 : 0)",message="unknown key; a selector has only matchLabels and matchExpressions"
 	ClusterSelector *metav1.LabelSelector `json:"clusterSelector,omitempty"`
 	// ClusterGroup is the name of a ClusterGroup that holds the Cluster.
 	ClusterGroup string `json:"clusterGroup,omitempty"`
 	// ClusterGroupSelector matches the labels of that same group.
+	// +kubebuilder:pruning:PreserveUnknownFields
+	// +kubebuilder:validation:XValidation:rule="size(dyn(self)) == (has(self.matchLabels) ? 1 : 0) + (has(self.matchExpressions) ? 1 : 0)",message="unknown key; a selector has only matchLabels and matchExpressions"
 	ClusterGroupSelector *metav1.LabelSelector `json:"clusterGroupSelector,omitempty"`
 }
 

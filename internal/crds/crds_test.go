@@ -13,12 +13,12 @@ import (
 
 // digests holds each definition's spec at its newest revision.
 var digests = map[string]string{
-	"BundleDeployment 2":    "0d1b51a21d66",
+	"BundleDeployment 3":    "307cb39ce52c",
 	"Bundle 2":              "03c42728f016",
-	"ClusterGroup 1":        "bde5267bf7fa",
+	"ClusterGroup 2":        "9b73602aa1c2",
 	"ClusterRegistration 1": "57a54cf99940",
 	"Cluster 2":             "7b0ec0dfcda4",
-	"GitRepo 3":             "098cf852867d",
+	"GitRepo 4":             "96ca3b7c37fc",
 }
 
 // An installed definition is replaced only by a higher revision, and would prune a field that it lacks.

@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.23.0
-    plumbline.dev/revision: "1"
+    plumbline.dev/revision: "2"
   name: clustergroups.plumbline.dev
 spec:
   group: plumbline.dev
@@ -103,7 +103,16 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - message: unknown key; a selector has only matchLabels and matchExpressions
+                  rule: 'size(dyn(self)) == (has(self.matchLabels) ? 1 : 0) + (has(self.matchExpressions)
+                    ? 1 : 0)'
             type: object
+            x-kubernetes-preserve-unknown-fields: true
+            x-kubernetes-validations:
+            - message: unknown key; a ClusterGroup has only a selector
+              rule: 'size(dyn(self)) == (has(self.selector) ? 1 : 0)'
           status:
             description: ClusterGroupStatus sums up a group.
             properties:

@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.23.0
-    plumbline.dev/revision: "3"
+    plumbline.dev/revision: "4"
   name: gitrepos.plumbline.dev
 spec:
   group: plumbline.dev
@@ -186,8 +186,9 @@ spec:
                 description: TargetNamespace forces every object into one namespace.
                 type: string
               targets:
-                description: Targets choose Clusters in this namespace, on a hub.
-                  The default is the ClusterGroup named default.
+                description: |-
+                  Targets choose Clusters in this namespace, on a hub. The default is the ClusterGroup named default.
+                  An agent without a hub deploys the repository if they are absent, or match its own description.
                 items:
                   description: Target chooses clusters. All criteria that are given
                     must hold, and a target with none matches nothing.
@@ -243,6 +244,12 @@ spec:
                           type: object
                       type: object
                       x-kubernetes-map-type: atomic
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - message: unknown key; a selector has only matchLabels and
+                          matchExpressions
+                        rule: 'size(dyn(self)) == (has(self.matchLabels) ? 1 : 0)
+                          + (has(self.matchExpressions) ? 1 : 0)'
                     clusterName:
                       description: ClusterName is the name of a Cluster.
                       type: string
@@ -293,10 +300,24 @@ spec:
                           type: object
                       type: object
                       x-kubernetes-map-type: atomic
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - message: unknown key; a selector has only matchLabels and
+                          matchExpressions
+                        rule: 'size(dyn(self)) == (has(self.matchLabels) ? 1 : 0)
+                          + (has(self.matchExpressions) ? 1 : 0)'
                     name:
                       description: Name is for display.
                       type: string
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-validations:
+                  - message: unknown key; a target has only name, clusterName, clusterSelector,
+                      clusterGroup and clusterGroupSelector
+                    rule: 'size(dyn(self)) == (has(self.name) ? 1 : 0) + (has(self.clusterName)
+                      ? 1 : 0) + (has(self.clusterSelector) ? 1 : 0) + (has(self.clusterGroup)
+                      ? 1 : 0) + (has(self.clusterGroupSelector) ? 1 : 0)'
+                maxItems: 50000
                 type: array
               webhookSecret:
                 description: WebhookSecret names the Secret that verifies push webhooks.
