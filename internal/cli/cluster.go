@@ -50,8 +50,8 @@ func newClusterAddCommand() *cobra.Command {
 		Short: "Invite a cluster, and print what its agent is installed with",
 		Long: `Add creates a Cluster on the hub, and prints a short-lived token that one agent can use once.
 
-For a Cluster that exists it adds the labels and prints a new token. The agent that uses it replaces
-the one before, whose credentials then end.`,
+For a Cluster that exists it prints a new token. The agent that uses it replaces the one before,
+whose credentials then end. Once an agent has joined, add refuses to change the Cluster's labels.`,
 		Example: `  plumbline cluster add edge-1 --label env=prod > edge-1.yaml
   plumbline cluster add edge-1 -o config > edge-1.yaml && plumbline agent --config edge-1.yaml --context edge-1`,
 		Args: cobra.ExactArgs(1),

@@ -4,10 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	klabels "k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -19,8 +20,9 @@ import (
 // MaxLifetime bounds how long an invitation stays open.
 const MaxLifetime = 24 * time.Hour
 
-// Invite creates a Cluster, or adds labels to the one that exists, and returns a token with which
-// one agent can join as that cluster. Joining ends the access of any agent that joined before.
+// Invite creates a Cluster unless it exists, and returns a token with which one agent can join as
+// that cluster. Joining ends the access of any agent that joined before. Labels decide what a cluster
+// runs, so Invite changes none once an agent has joined.
 func Invite(ctx context.Context, c client.Client, namespace, name string, labels map[string]string, lifetime time.Duration) (Token, error) {
 	err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		cluster := &api.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
@@ -28,10 +30,12 @@ func Invite(ctx context.Context, c client.Client, namespace, name string, labels
 			if cluster.DeletionTimestamp != nil {
 				return errors.New("it is still being removed; try again in a moment")
 			}
-			if cluster.Labels == nil {
-				cluster.Labels = map[string]string{}
+			wanted := klabels.Merge(cluster.Labels, labels)
+			if hasJoined(cluster) && !klabels.Equals(wanted, cluster.Labels) {
+				return fmt.Errorf("it has joined already, with the labels %q, which decide what it runs; choose another name for a new cluster, "+
+					"leave out --label for a new token, or change the labels with 'kubectl label'", klabels.Set(cluster.Labels))
 			}
-			maps.Copy(cluster.Labels, labels)
+			cluster.Labels = wanted
 			return nil
 		})
 		return err
@@ -60,4 +64,8 @@ func Invite(ctx context.Context, c client.Client, namespace, name string, labels
 	}
 	bearer, err := key.Open(registration.Status.JoinToken)
 	return Token{Namespace: namespace, Name: registration.Name, Bearer: bearer}, err
+}
+
+func hasJoined(cluster *api.Cluster) bool {
+	return cluster.Status.Agent.LastSeen != nil || meta.IsStatusConditionTrue(cluster.Status.Conditions, api.ConditionOnline)
 }
