@@ -269,13 +269,13 @@ func (s *story) outcome(earlier, git, live *thing, rules aims, merged bool) *thi
 		case here.all() && !kind.keyed && !here.begin(func(string) bool { return true }):
 			result.lists[kind] = git.lists[kind]
 		default:
-			result.lists[kind] = s.listOutcome(kind, earlier.lists[kind], git.lists[kind], live.lists[kind], here, merged && kind.keyed)
+			result.lists[kind] = s.listOutcome(earlier.lists[kind], git.lists[kind], live.lists[kind], here, merged && kind.keyed)
 		}
 	}
 	return result
 }
 
-func (s *story) listOutcome(kind listKind, earlier, git, live []*thing, rules aims, merged bool) (result []*thing) {
+func (s *story) listOutcome(earlier, git, live []*thing, rules aims, merged bool) (result []*thing) {
 	sharing := func(list []*thing, t *thing) int {
 		return len(slices.DeleteFunc(slices.Clone(list), func(other *thing) bool { return other.values["name"] != t.values["name"] }))
 	}
