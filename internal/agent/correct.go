@@ -11,7 +11,6 @@ import (
 
 	"github.com/plumbline-gitops/plumbline/internal/apply"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
-	"github.com/plumbline-gitops/plumbline/internal/redact"
 )
 
 const (
@@ -73,7 +72,7 @@ func (u *unit) correct(ctx context.Context, t *turn) {
 	}
 	err := u.retries.correct.try(func() error {
 		for _, id := range drifted {
-			u.log.Info("correcting drift", "object", redact.Values(u.Record.Sensitive).Text(id.String()), "writer", opponent(t.Findings[id]))
+			u.log.Info("correcting drift", "object", u.hider.Name(id.String()), "writer", opponent(t.Findings[id]))
 		}
 		// An object that cannot be corrected does not hold up the others.
 		plan, rejected := u.bundle.Plan(ctx, u.bundle.Recorded(drifted))

@@ -15,7 +15,6 @@ import (
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/diff"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
-	"github.com/plumbline-gitops/plumbline/internal/redact"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
@@ -43,7 +42,7 @@ type journal struct {
 }
 
 func (u *unit) changed(ref kube.Ref, action diff.Action) {
-	name := redact.Values(u.Record.Sensitive).Text(ref.String())
+	name := u.hider.Name(ref.String())
 	u.log.Info(string(action), "object", name)
 	j := &u.journal
 	j.mu.Lock()

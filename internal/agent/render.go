@@ -14,7 +14,6 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/bundle"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/record"
-	"github.com/plumbline-gitops/plumbline/internal/redact"
 	"github.com/plumbline-gitops/plumbline/internal/release"
 )
 
@@ -116,9 +115,6 @@ func (u *unit) complete(ctx context.Context, w *want, r *render) (err error) {
 			return err
 		}
 	}
-	// The record does not know these values yet, and a name in an error may be one of them.
-	sensitive := redact.Values(r.Sensitive)
-	defer func() { err = sensitive.Error(err) }()
 	op := &record.Operation{ID: rand.Text(), Inputs: r.inputs, Commit: w.commit, Event: "install", Sensitive: r.Sensitive, Warnings: r.Warnings}
 	if r.upgrade {
 		op.Event = "upgrade"
@@ -168,10 +164,19 @@ func (u *unit) renderAfresh(ctx context.Context, w *want, r *render) (err error)
 	r.upgrade = r.upgrade || u.isUpgrade(w, r.history)
 	env := u.env(w)
 	env.Revision, env.Upgrade = r.history.Next(), r.upgrade
-	return u.repo.agent.rendering.with(ctx, func() (err error) {
+	err = u.repo.agent.rendering.with(ctx, func() (err error) {
 		r.Rendered, err = w.deployment.Render(ctx, env)
 		return err
 	})
+	if err != nil {
+		return err
+	}
+	var inherited []apply.Desired
+	if r.inheritance != nil {
+		inherited = r.inheritance.Installed
+	}
+	u.learnSecrets(r.Rendered, inherited)
+	return nil
 }
 
 // history reads the bundle's Helm release. A bundle without a chart has one only if it took one over.
@@ -198,11 +203,7 @@ func (u *unit) isUpgrade(w *want, history release.History) bool {
 func (u *unit) place(ctx context.Context, r *bundle.Rendered) ([]apply.Desired, []record.Hook, error) {
 	r.Hooks = slices.DeleteFunc(r.Hooks, func(h bundle.Hook) bool { return slices.Equal(h.Events, []string{"test"}) })
 	defined := map[schema.GroupKind]bool{}
-	all := slices.Clone(r.Objects)
-	for _, hook := range r.Hooks {
-		all = append(all, hook.Object)
-	}
-	for _, object := range all {
+	for _, object := range r.All() {
 		if object.IsCRD() {
 			defined[kube.Defines(object.Unstructured)] = kube.Text(object.Object, "spec", "scope") == "Namespaced"
 		}

@@ -16,11 +16,11 @@ import (
 
 // report writes the status and then the record, each only if it has changed.
 func (u *unit) report(ctx context.Context, t *turn) {
-	if t.Commit, t.Sensitive = u.Record.Commit, u.Record.Sensitive; t.want != nil && (t.Failure != nil || t.Waiting != "" || t.Commit == "") {
+	if t.Commit = u.Record.Commit; t.want != nil && (t.Failure != nil || t.Waiting != "" || t.Commit == "") {
 		t.Commit = t.want.commit
 	}
 	u.noteHistory(t)
-	t.Warnings, t.History, t.Public = u.warnings(t), u.Record.History, u.public()
+	t.Warnings, t.History = u.warnings(t), u.Record.History
 	// A bundle that left git needs no status of its own, unless something is wrong.
 	removed := t.Failure == nil && t.Trouble == nil && t.Held == "" && t.Waiting == "" && (t.removing() || t.want == nil && u.leftGit())
 	err := u.retries.report.try(func() error {

@@ -17,6 +17,7 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/diff"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/record"
+	"github.com/plumbline-gitops/plumbline/internal/redact"
 	"github.com/plumbline-gitops/plumbline/internal/release"
 	"github.com/plumbline-gitops/plumbline/internal/rule"
 	"github.com/plumbline-gitops/plumbline/internal/status"
@@ -32,6 +33,8 @@ type unit struct {
 	recordedDir string
 
 	memory
+	// hider knows what to keep out of the bundle's output. It is replaced, never changed.
+	hider *redact.Hider
 	// own has the agent's rights, for the status. bundle.Cluster has the bundle's.
 	own     *kube.View
 	account string
@@ -47,7 +50,7 @@ type unit struct {
 	departures []apply.Departure
 	// inherited is why an earlier run had not deployed the newest commit. It stands until git can be read.
 	inherited *metav1.Condition
-	retries   struct{ render, deploy, inspect, correct, prune, report backoff }
+	retries   struct{ render, deploy, inspect, correct, prune, report, trace backoff }
 	fights    map[kube.ID]*fight
 	timer     *time.Timer
 	logged    status.Brief
@@ -124,12 +127,14 @@ func (u *unit) reconcile(ctx context.Context, w *want) *turn {
 		}
 		u.correct(ctx, t)
 	}
+	u.hide(ctx, t)
 	u.announce(t)
 	if u.bundle != nil && u.usable() {
 		u.prune(ctx, t)
 		u.finishRemoval(ctx, t)
 	}
 	if ctx.Err() == nil {
+		u.hide(ctx, t) // Pruning may have failed with a quote.
 		u.report(ctx, t)
 	}
 	u.finishTurn(ctx, t)
@@ -153,6 +158,9 @@ func (u *unit) prepare(ctx context.Context, w *want, outdated bool) (err error) 
 	}
 	if w != nil && !outdated && w.deployment != nil && (!sameOptions(r.Options, w.deployment.Options) || r.Dir != w.dir) {
 		r.Options, r.Dir, r.Commit, u.unsaved, changed = w.deployment.Options, w.dir, w.commit, true, true
+	}
+	if changed {
+		u.updateHider()
 	}
 	account, err := u.accountFor(ctx, r.Options.ServiceAccount)
 	if err != nil {
@@ -180,7 +188,7 @@ func (u *unit) prepare(ctx context.Context, w *want, outdated bool) (err error) 
 		Changed: u.changed,
 		Comparer: &diff.Comparer{
 			Server: view, Owner: u.repo.owner(u.name), Rules: rules, People: u.repo.agent.People, Autoscaled: u.autoscaled,
-			Strict: r.Options.Strict, Force: r.Options.Force || r.Options.CorrectDrift.Force, Sensitive: r.Sensitive,
+			Strict: r.Options.Strict, Force: r.Options.Force || r.Options.CorrectDrift.Force,
 		},
 	}
 	return nil
@@ -270,7 +278,7 @@ func (u *unit) finishTurn(ctx context.Context, t *turn) {
 		view.Sweep()
 	}
 	var due []time.Time
-	for _, b := range []backoff{u.retries.render, u.retries.deploy, u.retries.inspect, u.retries.correct, u.retries.prune, u.retries.report} {
+	for _, b := range []backoff{u.retries.render, u.retries.deploy, u.retries.inspect, u.retries.correct, u.retries.prune, u.retries.report, u.retries.trace} {
 		due = append(due, b.due)
 	}
 	for _, f := range u.fights {

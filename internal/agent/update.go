@@ -10,7 +10,6 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/apply"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/record"
-	"github.com/plumbline-gitops/plumbline/internal/redact"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
@@ -132,7 +131,7 @@ func (u *unit) deploy(ctx context.Context, t *turn, r *render) (err error) {
 	if r.inheritance != nil {
 		var undo func()
 		if undo, err = u.bundle.TakeOver(ctx, r.inheritance, op); err != nil {
-			return redact.Values(op.Sensitive).Error(err)
+			return err
 		}
 		// A takeover that was refused leaves nothing that a later commit could prune.
 		defer func() {
@@ -149,7 +148,7 @@ func (u *unit) deploy(ctx context.Context, t *turn, r *render) (err error) {
 	// Old values stay hidden for as long as they may be live.
 	u.Record.Sensitive = slices.Compact(slices.Sorted(slices.Values(slices.Concat(u.Record.Sensitive, op.Sensitive))))
 	t.Findings = u.findings // A slow apply goes on showing them.
-	u.bundle.Comparer.Sensitive, u.findings, u.unsaved = u.Record.Sensitive, nil, true
+	u.findings, u.unsaved = nil, true
 	return u.repo.agent.deploying.with(ctx, func() error {
 		defer u.showProgress(ctx, t, "applying commit "+status.Abbreviate(t.want.commit))()
 		u.applying = op
@@ -184,13 +183,14 @@ func (u *unit) refuseEmpty(r *render) error {
 
 // settled drops what was needed only until the render was applied, or undone.
 func (u *unit) settled() {
-	u.bundle.Comparer.Sensitive, u.findings, u.render, u.unsaved = u.Record.Sensitive, nil, nil, true
+	u.findings, u.render, u.unsaved = nil, nil, true
+	u.updateHider()
 }
 
 // showProgress publishes WaitApplied if the work takes long enough for anyone to look.
 // The function that it returns ends that, and must be called before the status is written again.
 func (u *unit) showProgress(ctx context.Context, t *turn, message string) (stop func()) {
-	waiting, labels := status.Bundle{Commit: t.want.commit, Waiting: message, Findings: t.Findings, History: u.Record.History, Sensitive: u.Record.Sensitive}, u.Record.Options.Labels
+	waiting, labels := status.Bundle{Commit: t.want.commit, Waiting: message, Findings: t.Findings, History: u.Record.History, Sensitive: u.hiderFor(t.Findings)}, u.Record.Options.Labels
 	done := make(chan struct{})
 	timer := time.AfterFunc(2*time.Second, func() {
 		defer close(done)

@@ -46,7 +46,7 @@ func (f Forecast) Writes() bool {
 	return !slices.Contains([]Forecast{WouldKeep, WouldWait, WouldLeaveDrift, WouldLeaveAlone}, f)
 }
 
-// Change is the forecast for one object. It holds no secret value.
+// Change is the forecast for one object. It may hold secret values, until it has passed Hidden.
 type Change struct {
 	Ref    kube.Ref
 	Action Forecast
@@ -56,6 +56,21 @@ type Change struct {
 	Fields []diff.Field
 	// Object is set when it would be created.
 	Object map[string]any
+}
+
+// Hidden returns the change as it may be shown.
+func (c Change) Hidden(h *redact.Hider) Change {
+	if c.Object != nil {
+		c.Object, _ = h.Tree(c.Object, redact.Place{InSecret: c.Ref.Is(kube.Secret)}).(map[string]any)
+	}
+	c.Ref.Namespace, c.Ref.Name, c.Reason = h.Name(c.Ref.Namespace), h.Name(c.Ref.Name), h.Name(c.Reason)
+	c.Fields = slices.Clone(c.Fields)
+	for i, field := range c.Fields {
+		field.Path = h.Name(field.Path)
+		field.Live, field.Desired = h.Difference(field.Live, field.Desired)
+		c.Fields[i] = field
+	}
+	return c
 }
 
 // Arriving reports whether another bundle is about to bring what an object needs: its namespace, or its kind.
@@ -117,7 +132,7 @@ func (b *Bundle) describe(step diff.Step) Change {
 		c.Action = WouldLeaveAlone
 		return c
 	case step.Live == nil:
-		c.Action, c.Object = WouldCreate, b.masked(step.Desired)
+		c.Action, c.Object = WouldCreate, step.Desired.Object
 		return c
 	case step.Action == diff.Recreate:
 		// No dry run can predict this, so git is compared as it is written.
@@ -147,39 +162,6 @@ func content(object *kube.Object) map[string]any {
 		unstructured.RemoveNestedField(object.Object, "metadata", field)
 	}
 	return object.Object
-}
-
-// masked returns a copy of an object without a Secret's values and annotations, and without any sensitive value.
-func (b *Bundle) masked(object *kube.Object) map[string]any {
-	masked := object.DeepCopy().Object
-	if kube.RefOf(object).Is(kube.Secret) {
-		for _, path := range [][]string{{"data"}, {"stringData"}, {"metadata", "annotations"}} {
-			if values := kube.At(masked, path...); values != nil {
-				_ = unstructured.SetNestedField(masked, hide(values, func(string) bool { return true }), path...) // The path exists.
-			}
-		}
-	}
-	hide(masked, func(text string) bool { return b.Comparer.Sensitive.Text(text) != text })
-	return masked
-}
-
-// hide replaces the secret leaves of a tree, in place.
-func hide(tree any, secret func(string) bool) any {
-	switch tree := tree.(type) {
-	case map[string]any:
-		for name, member := range tree {
-			tree[name] = hide(member, secret)
-		}
-	case []any:
-		for i, item := range tree {
-			tree[i] = hide(item, secret)
-		}
-	default:
-		if secret(fmt.Sprint(tree)) {
-			return redact.Hidden
-		}
-	}
-	return tree
 }
 
 func hookChanges(op *record.Operation, phase string) (changes []Change) {

@@ -57,6 +57,7 @@ func (r *rendering) renderChart(ctx context.Context, chart *helm.Chart) (manifes
 		Upgrade:    r.env.Upgrade,
 		Values:     r.values.final,
 		Cluster:    r.env.RESTConfig,
+		LookedUp:   &r.lookedUp,
 		DNS:        r.env.RESTConfig != nil && r.allowsDNS(),
 		SkipSchema: r.bundle.config.Helm.SkipSchemaValidation,
 		Limits:     r.bundle.repo.Limits.sandbox(),

@@ -17,12 +17,12 @@ import (
 var errExcluded = errors.New("the bundle is not deployed on this cluster")
 
 // Render produces the deployment's objects. Each call returns new ones, and no error or warning
-// holds a value from a valuesFrom Secret. It is safe to call for many bundles at once.
+// holds a value that it read from a Secret. It is safe to call for many bundles at once.
 func (d *Deployment) Render(ctx context.Context, env Env) (*Rendered, error) {
 	return bounded(ctx, d, func(ctx context.Context) (*Rendered, error) {
 		r := &rendering{Deployment: d, env: env, budget: d.bundle.newBudget()}
 		rendered, err := r.run(ctx)
-		return rendered, r.values.sensitive.Error(err)
+		return rendered, r.hider().Error(err)
 	})
 }
 
@@ -74,9 +74,10 @@ func bounded[T any](ctx context.Context, d *Deployment, work func(context.Contex
 // rendering is one call of Render.
 type rendering struct {
 	*Deployment
-	env    Env
-	values chartValues
-	budget *yamlfile.Budget
+	env      Env
+	values   chartValues
+	lookedUp helm.LookedUp
+	budget   *yamlfile.Budget
 	// output is nil until Helm has run.
 	output *helm.Output
 }
@@ -103,10 +104,12 @@ func (r *rendering) run(ctx context.Context) (*Rendered, error) {
 		if rendered.Release, err = r.output.Release(set.Objects, hooks); err != nil {
 			return nil, err
 		}
+		rendered.Release.LookedUp = r.lookedUp
 		rendered.Objects = r.output.WithCRDs(set.Objects)
 	}
+	hider := r.hider()
 	for _, warning := range messages(slices.Concat(r.warnings, r.values.inFiles, r.values.warnings, set.Warnings)) {
-		rendered.Warnings = append(rendered.Warnings, r.values.sensitive.Text(warning))
+		rendered.Warnings = append(rendered.Warnings, hider.Text(warning))
 	}
 	return rendered, r.bundle.checkCount(len(rendered.Objects) + len(hooks))
 }

@@ -71,6 +71,11 @@ func SuggestAll(list []api.ModifiedStatus) string {
 
 func entryFor(m api.ModifiedStatus) (e entry, complete bool) {
 	e = entry{APIVersion: m.APIVersion, Kind: m.Kind, Namespace: m.Namespace, Name: regexp.QuoteMeta(m.Name)}
+	// A rule goes into git, so it matches anything where a secret value was.
+	e.Name = strings.ReplaceAll(e.Name, regexp.QuoteMeta(redact.Hidden), ".+")
+	if strings.Contains(e.Namespace, redact.Hidden) {
+		e.Namespace = ""
+	}
 	if m.Missing { // This operation matches any part of a name.
 		e.Name, e.Operations = "^"+e.Name+"$", []operation{{Op: "ignore"}}
 		return e, true

@@ -87,3 +87,14 @@ func TestNoRuleSilencesAFailedPrune(t *testing.T) {
 		t.Errorf("got:\n%s", got)
 	}
 }
+
+func TestASuggestionSelectsAnObjectWhoseNameIsHidden(t *testing.T) {
+	m := drift("/data/a")
+	m.Namespace, m.Name = "(hidden)", "app-(hidden)"
+	r := compile(t, Suggest(m))
+	for name, want := range map[string]bool{"app-x7": true, "web": false} {
+		if r.Selects(rule.Target{APIVersion: "v1", Kind: "ConfigMap", Namespace: "n", Name: name}) != want {
+			t.Errorf("%s: selected is not %t", name, want)
+		}
+	}
+}

@@ -54,7 +54,9 @@ type Record struct {
 	Notice string `json:"notice,omitempty"`
 	// Lost lists the objects that the status named when the record was lost, until the next render is applied.
 	Lost []kube.Ref `json:"lost,omitempty"`
-	// Sensitive holds the values that must be hidden wherever they appear.
+	// Secrets is nil until the bundle's first render.
+	Secrets *Secrets `json:"secrets,omitempty"`
+	// Sensitive holds the values from valuesFrom Secrets, which are hidden however short they are.
 	Sensitive []string  `json:"sensitive,omitempty"`
 	Warnings  []string  `json:"warnings,omitempty"`
 	Inventory Inventory `json:"inventory,omitempty"`

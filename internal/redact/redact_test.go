@@ -1,11 +1,17 @@
 package redact_test
 
 import (
+	"cmp"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 	"testing"
+	"text/template"
+
+	"github.com/Masterminds/sprig/v3"
 
 	"github.com/plumbline-gitops/plumbline/internal/redact"
 )
@@ -44,10 +50,67 @@ func TestValuesAreFoundInTreesAndSecrets(t *testing.T) {
 }
 
 func TestNamesHideOnlyWhatIsNotPublic(t *testing.T) {
-	values := redact.Values{"1", "true", "grafana", "hunter2"}.InNames("grafana-prod")
+	h := redact.New(redact.Known{Given: redact.Values{"1", "true", "grafana", "hunter2"}, Public: []string{"grafana-prod"}})
 	tree := map[string]any{"1": []any{map[string]any{"a-hunter2": "x", "grafana": "y"}}}
-	values.HideKeys(tree)
-	if got, want := fmt.Sprint(tree), "map[1:[map[a-(hidden):x grafana:y]]]"; got != want {
+	if got, want := fmt.Sprint(h.Tree(tree, redact.Place{})), "map[1:[map[a-(hidden):x grafana:y]]]"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestWhatTemplatesMakeOfAValueIsHidden(t *testing.T) {
+	const password = `Pl7m q"<2x>/9k`
+	h := redact.New(redact.Known{Found: redact.Values{password + "\n"}})
+	for _, pipeline := range []string{
+		"quote", "squote", "toJson", "toRawJson", "toJson | toJson", "b64enc", "b64enc | b64enc", "b32enc", "urlquery", "html", "js",
+		"upper", "lower", "trunc 9", "trunc 9 | quote", `printf "%x"`, `printf "u:%s" | b64enc`, `printf "us:%s@db" | b64enc`, `printf "-p%s"`,
+	} {
+		var out strings.Builder
+		err := template.Must(template.New("").Funcs(sprig.TxtFuncMap()).Parse("{{ . | "+pipeline+" }}")).Execute(&out, password)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := h.Tree(out.String(), redact.Place{}); got != redact.Hidden {
+			t.Errorf("%s gives %s", pipeline, got)
+		}
+	}
+}
+
+func TestFoundValues(t *testing.T) {
+	long := strings.Repeat("Ab3", redact.LongValue)
+	h := redact.New(redact.Known{
+		Found: redact.Values{
+			"1", "true", "web", "5432", "postgres", "a1b2c3-db", "replicas", "swordfish", "plum-7f3k9q2x", long,
+			"enabled: true\npassword: marmalade\n", "mysql://root:open@db/shop", `{"id": "k3y9Zq81xw"}`,
+		},
+		Public: []string{"a1b2c3"}, Names: []string{"postgres-0", "a1b2c3-db"},
+	})
+	for _, c := range []struct {
+		hide       func(string) string
+		text, want string
+	}{
+		{h.Text, `StatefulSet web/postgres-0: a1b2c3-db has "1", want true; enabled: true`, ""},
+		{h.Text, "db://u:swordfish@db", "db://u:(hidden)@db"},
+		{h.Text, "marmalade, open, k3y9Zq81xw", "(hidden), (hidden), (hidden)"},
+		{h.Text, `invalid: "plum-7f3k…"`, `invalid: "(hidden)…"`},
+		{h.Text, "got " + long[:100] + "...", "got (hidden)..."},
+		{h.Text, base64.StdEncoding.EncodeToString([]byte(long)), "(hidden)"},
+		{h.Name, "/spec/replicas", ""},
+		{h.Name, "app-plum-7f3k9q2x", "app-(hidden)"},
+		{h.JSON, `{"replicas":1,"port":5432,"on":true,"big":12345678901234567890}`, ""},
+		{h.JSON, `{"a":[1e3,"x swordfish"],"plum-7f3k9q2x":"<"}`, `{"(hidden)":"<","a":[1e3,"(hidden)"]}`},
+		{h.With(redact.Values{"hidden", "by-hand-9x7"}).Text, "(hidden) by-hand-9x7 swordfish", "(hidden) (hidden) (hidden)"},
+	} {
+		if got, want := c.hide(c.text), cmp.Or(c.want, c.text); got != want {
+			t.Errorf("got %.200s, want %.200s", got, want)
+		}
+	}
+}
+
+func TestASecretShowsOnlyItsKeys(t *testing.T) {
+	var none *redact.Hider
+	secret := map[string]any{"type": "Opaque", "data": map[string]any{"a": "1"}, "metadata": map[string]any{"name": "s", "annotations": map[string]any{"b": "2"}}}
+	got := fmt.Sprint(none.Tree(secret, redact.Place{InSecret: true}))
+	if want := "map[data:map[a:(hidden)] metadata:map[annotations:map[b:(hidden)] name:s] type:Opaque]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
@@ -62,5 +125,28 @@ func TestErrorKeepsItsCause(t *testing.T) {
 func TestPrintableEscapesWhatATerminalActsOn(t *testing.T) {
 	if got, want := redact.Printable("é\x1b[2J\u202e\n"), `é\x1b[2J\u202e`+"\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAPasswordThatReadsLikeANameIsHiddenInNames(t *testing.T) {
+	found := redact.OfSecret(map[string]any{"stringData": map[string]any{"db-password": "orchard-lantern", "host": "shop-postgres", "token": "Ab/c9~Xy"}})
+	h := redact.New(redact.Known{Found: found, Names: []string{"app-orchard-lantern", "shop-postgres"}})
+	if got, want := h.Name("app-orchard-lantern shop-postgres /data/Ab~1c9~0Xy"), "app-(hidden) shop-postgres /data/(hidden)"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestALiveValueIsHiddenWhereASecretBelongs(t *testing.T) {
+	h := redact.New(redact.Known{Found: redact.Values{"hunter2"}})
+	for _, c := range []struct{ live, desired, wantLive, wantDesired string }{
+		{`"unknown"`, `"u:hunter2"`, `"(hidden)"`, `"(hidden)"`},
+		{`["a","b"]`, `["a","hunter2"]`, `"(hidden)"`, `["a","(hidden)"]`},
+		{``, `"hunter2"`, ``, `"(hidden)"`},
+		{`"hunter2"`, `"plain"`, `"(hidden)"`, `"plain"`},
+		{`1`, ``, `1`, ``},
+	} {
+		if live, desired := h.Difference(c.live, c.desired); live != c.wantLive || desired != c.wantDesired {
+			t.Errorf("%s and %s give %s and %s", c.live, c.desired, live, desired)
+		}
 	}
 }

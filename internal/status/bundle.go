@@ -33,20 +33,19 @@ type Bundle struct {
 	Departures []apply.Departure
 	// Notes are warnings that go into the message too.
 	Notes, Warnings []string
-	Sensitive       redact.Values
-	// Public holds names that come from git, and so are shown even if a sensitive value is part of one.
-	Public []string
+	// Sensitive sees every text of the status, before that is cut to its length.
+	Sensitive *redact.Hider
 }
 
 // Status returns the status, without the times and generations that only its writer knows.
 func (b Bundle) Status() api.BundleDeploymentStatus {
-	s := api.BundleDeploymentStatus{Commit: b.Commit, History: b.History, RetainedStatus: Retained(b.Departures)}
+	s := api.BundleDeploymentStatus{Commit: b.Commit, History: b.History, RetainedStatus: b.retained()}
 	for _, id := range slices.SortedFunc(maps.Keys(b.Findings), kube.ID.Compare) {
 		b.add(&s, b.Findings[id])
 	}
 	for _, d := range b.Departures {
 		if d.Fate == apply.Delete {
-			s.ModifiedStatus = append(s.ModifiedStatus, api.ModifiedStatus{ObjectReference: api.ObjectReference(d.Ref), Delete: true})
+			s.ModifiedStatus = append(s.ModifiedStatus, api.ModifiedStatus{ObjectReference: b.reference(d.Ref), Delete: true})
 			s.ResourceCounts.Orphaned++
 		}
 	}
@@ -58,14 +57,13 @@ func (b Bundle) Status() api.BundleDeploymentStatus {
 		bound(&s.RetainedStatus, maxObjects), bound(&s.Warnings, maxWarnings)}, true)
 	bound(&s.IgnoredStatus, maxWarnings)
 	boundResources(&s.Resources)
-	b.conceal(&s)
 	b.conclude(&s)
 	return s
 }
 
 func (b Bundle) add(s *api.BundleDeploymentStatus, f apply.Finding) {
-	counts, ref := &s.ResourceCounts, api.ObjectReference(f.Ref)
-	s.Resources, s.IgnoredStatus = append(s.Resources, resourceOf(f)), append(s.IgnoredStatus, ignoredOf(f)...)
+	counts, ref := &s.ResourceCounts, b.reference(f.Ref)
+	s.Resources, s.IgnoredStatus = append(s.Resources, resourceOf(ref, f)), append(s.IgnoredStatus, b.ignoredOf(ref, f)...)
 	counts.DesiredReady++
 	switch {
 	case f.Err != nil:
@@ -80,12 +78,12 @@ func (b Bundle) add(s *api.BundleDeploymentStatus, f apply.Finding) {
 		counts.Ready++
 	}
 	if f.Modified() {
-		modified := describe(ref, f.Drift, &s.IncompleteState)
+		modified := b.describe(ref, f.Drift, &s.IncompleteState)
 		modified.Missing = f.Missing
 		s.ModifiedStatus = append(s.ModifiedStatus, modified)
 	}
 	if !f.Added.Empty() {
-		s.AddedStatus = append(s.AddedStatus, describe(ref, f.Added, &s.IncompleteState))
+		s.AddedStatus = append(s.AddedStatus, b.describe(ref, f.Added, &s.IncompleteState))
 	}
 	if !f.Health.Ready() {
 		nonReady := api.NonReadyStatus{ObjectReference: ref, Summary: b.summarize(f.Health)}
@@ -96,10 +94,16 @@ func (b Bundle) add(s *api.BundleDeploymentStatus, f apply.Finding) {
 	}
 }
 
-func describe(ref api.ObjectReference, report diff.Report, incomplete *bool) api.ModifiedStatus {
-	modified := api.ModifiedStatus{ObjectReference: ref, Patch: cut(report.Patch(), maxPatch)}
+func (b Bundle) reference(ref kube.Ref) api.ObjectReference {
+	ref.Namespace, ref.Name = b.Sensitive.Name(ref.Namespace), b.Sensitive.Name(ref.Name)
+	return api.ObjectReference(ref)
+}
+
+func (b Bundle) describe(ref api.ObjectReference, report diff.Report, incomplete *bool) api.ModifiedStatus {
+	modified := api.ModifiedStatus{ObjectReference: ref, Patch: cut(b.Sensitive.JSON(report.Patch()), maxPatch)}
 	for _, f := range report.Fields {
-		field := api.FieldStatus{Path: cut(f.Path, maxLine), Live: cut(f.Live, maxValue), Desired: cut(f.Desired, maxValue), Writer: f.Writer}
+		live, desired := b.Sensitive.Difference(f.Live, f.Desired)
+		field := api.FieldStatus{Path: cut(b.Sensitive.Name(f.Path), maxLine), Live: cut(live, maxValue), Desired: cut(desired, maxValue), Writer: f.Writer}
 		if !f.Time.IsZero() {
 			field.Time = &metav1.Time{Time: f.Time}
 		}
@@ -121,11 +125,11 @@ func (b Bundle) summarize(h health.Health) api.HealthSummary {
 	return summary
 }
 
-// Retained returns the departures that are not drift.
-func Retained(departures []apply.Departure) (retained []api.RetainedStatus) {
-	for _, d := range departures {
+// retained returns the departures that are not drift.
+func (b Bundle) retained() (retained []api.RetainedStatus) {
+	for _, d := range b.Departures {
 		if d.Fate != apply.Delete {
-			retained = append(retained, api.RetainedStatus{ObjectReference: api.ObjectReference(d.Ref), Waiting: d.Fate == apply.Waiting, Reason: d.Reason})
+			retained = append(retained, api.RetainedStatus{ObjectReference: b.reference(d.Ref), Waiting: d.Fate == apply.Waiting, Reason: b.Sensitive.Name(d.Reason)})
 		}
 	}
 	sortRetained(retained)
@@ -150,6 +154,7 @@ func idOf(ref api.ObjectReference) kube.ID { return kube.Ref(ref).ID() }
 // conclude sets the state, the message and the conditions.
 func (b Bundle) conclude(s *api.BundleDeploymentStatus) {
 	b.Waiting = b.Sensitive.Text(b.Waiting) // It may quote an object's conditions.
+	b.Held = b.Sensitive.Name(b.Held)
 	failure, unknown, trouble := b.text(b.Failure), b.text(b.Findings.Err()), b.text(b.Trouble)
 	drift, unhealthy := modifiedMessage(s.ModifiedStatus), nonReadyMessage(s.NonReadyStatus)
 	parts := []string{failure, unknown, trouble, b.Waiting, b.Held, drift, unhealthy}

@@ -17,8 +17,8 @@ const (
 )
 
 // resourceOf leaves out the line, so that a comment added to a file costs no write.
-func resourceOf(f apply.Finding) api.ResourceStatus {
-	r := api.ResourceStatus{ObjectReference: api.ObjectReference(f.Ref), File: f.Source, Health: isHealthy, Drift: isInSync}
+func resourceOf(ref api.ObjectReference, f apply.Finding) api.ResourceStatus {
+	r := api.ResourceStatus{ObjectReference: ref, File: f.Source, Health: isHealthy, Drift: isInSync}
 	if i := strings.LastIndexByte(r.File, ':'); i >= 0 && strings.Trim(r.File[i+1:], "0123456789") == "" {
 		r.File = r.File[:i]
 	}
@@ -55,11 +55,11 @@ func boundResources(resources *[]api.ResourceStatus) {
 	bound(resources, maxResources)
 }
 
-func ignoredOf(f apply.Finding) (ignored []api.IgnoredStatus) {
+func (b Bundle) ignoredOf(ref api.ObjectReference, f apply.Finding) (ignored []api.IgnoredStatus) {
 	for _, h := range f.Hidden {
-		status := api.IgnoredStatus{ObjectReference: api.ObjectReference(f.Ref), Rule: h.Rule, Missing: h.Missing}
+		status := api.IgnoredStatus{ObjectReference: ref, Rule: h.Rule, Missing: h.Missing}
 		for _, field := range h.Fields[:min(len(h.Fields), maxFields)] {
-			status.Fields = append(status.Fields, api.FieldStatus{Path: cut(field.Path, maxLine), Writer: field.Writer})
+			status.Fields = append(status.Fields, api.FieldStatus{Path: cut(b.Sensitive.Name(field.Path), maxLine), Writer: field.Writer})
 		}
 		ignored = append(ignored, status)
 	}

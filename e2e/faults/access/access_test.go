@@ -17,6 +17,9 @@ func TestAccess(t *testing.T) {
 			"an account is required":         func(s *stage.Stage) { accountRequired(s) },
 			"required in a pass and a diff":  accountRequiredByCommands,
 			"values stay hidden":             func(s *stage.Stage) { valuesStayHidden(s, webhook) },
+			"looked-up values stay hidden":   lookupsStayHidden,
+			"copied values stay hidden":      func(s *stage.Stage) { copiesStayHidden(s, webhook) },
+			"the default credential waits":   func(s *stage.Stage) { defaultCredentialWaits(s) },
 			"credentials stay hidden":        credentialsStayHidden,
 		})
 	})
@@ -24,8 +27,9 @@ func TestAccess(t *testing.T) {
 	t.Run("under a hub", func(t *testing.T) {
 		hub := startWatchedHub(t, cluster)
 		stage.Together(t, cluster, map[string]func(*stage.Stage){
-			"an account is required": func(s *stage.Stage) { accountRequired(s, s.Join(hub.Hub)) },
-			"secrets stay hidden":    func(s *stage.Stage) { hubHidesSecrets(s, hub, webhook) },
+			"an account is required":       func(s *stage.Stage) { accountRequired(s, s.Join(hub.Hub)) },
+			"the default credential waits": func(s *stage.Stage) { defaultCredentialWaits(s, s.Join(hub.Hub)) },
+			"secrets stay hidden":          func(s *stage.Stage) { hubHidesSecrets(s, hub, webhook) },
 		})
 	})
 }

@@ -98,6 +98,27 @@ func (x *search) refusedRemotes() {
 		x.AwaitError(name, r.says)
 	}
 	x.holds(said.take(), "git password", "git token", "password in the URL", "token in the URL")
+	x.Must(stage.Contains(x.Kubectl("get gitrepos -n $WORKSPACE as-user"), "http://"+host+"/a"))
+}
+
+// defaultCredentialWaits has gitcredential open a private repository, and stay away from a public one.
+func defaultCredentialWaits(s *stage.Stage, flags ...string) {
+	private := gittest.NewHTTPServer(s, gittest.HTTPOptions{Token: "company"})
+	public := gittest.NewHTTPServer(s, gittest.HTTPOptions{})
+	credential := map[string]string{"username": "robot", "password": "company"}
+	s.StartAgent(flags...)
+	s.Apply(secret("$HOME", "gitcredential", credential), secret("$WORKSPACE", "gitcredential", credential))
+	for i, step := range []struct {
+		server *gittest.HTTPServer
+		shared bool
+	}{{private, false}, {public, false}, {public, len(flags) > 0}} {
+		s.URL = step.server.URL(s.Git)
+		s.Apply(s.GitRepo(fmt.Sprint("shareCredentials: ", step.shared)))
+		s.Commit(plain("plain", "defaultNamespace: $NS", stage.ConfigMap("$NS", "a", fmt.Sprint(i))))
+		s.AwaitReady()
+	}
+	s.Must(stage.Same(public.Counts().Fetches > 0, true))
+	s.Must(stage.Same(public.Counts().WithCredentials, 0))
 }
 
 // quoteTokens has a proxy refuse the requests that match, and quote their tokens.

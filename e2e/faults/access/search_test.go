@@ -159,6 +159,7 @@ func (x *search) stored() {
 	}
 	x.clean("a status or an event", x.Kubectl("get bundledeployments,events -A -o json"))
 	x.clean("a GitRepo's status", x.Kubectl("get gitrepos -n $WORKSPACE -o jsonpath={.items[*].status}"))
+	x.clean("kubectl's columns", x.Kubectl("get plumbline -n $WORKSPACE -o wide"))
 }
 
 // everywhere also searches the commands, the metrics, and every page that links lead to.

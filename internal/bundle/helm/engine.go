@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/plumbline-gitops/plumbline/internal/bundle/sandbox"
+	"github.com/plumbline-gitops/plumbline/internal/redact"
 )
 
 // job is what a worker needs to render a chart.
@@ -157,8 +158,15 @@ func (c capabilities) forHelm() (*common.Capabilities, error) {
 	return cluster, nil
 }
 
+// LookedUp is what a chart's lookup calls read from Secrets.
+type LookedUp struct {
+	// Asked is set if the chart looked for a Secret, whether or not it found one.
+	Asked  bool
+	Values redact.Values
+}
+
 // lookupIn answers a worker's lookup calls, so that the credentials stay in this process.
-func lookupIn(cluster *rest.Config) func(context.Context, []string) ([]byte, error) {
+func lookupIn(cluster *rest.Config, lookedUp *LookedUp) func(context.Context, []string) ([]byte, error) {
 	return func(ctx context.Context, question []string) ([]byte, error) {
 		if cluster == nil || len(question) != 4 {
 			return nil, errors.New("lookup is not available")
@@ -169,8 +177,23 @@ func lookupIn(cluster *rest.Config) func(context.Context, []string) ([]byte, err
 		if err != nil {
 			return nil, err
 		}
+		if question[1] == "Secret" {
+			lookedUp.Asked = true
+			lookedUp.Values = append(lookedUp.Values, secretValues(found)...)
+		}
 		return json.Marshal(found)
 	}
+}
+
+// secretValues returns the values in a Secret or in a list of them.
+func secretValues(found map[string]any) redact.Values {
+	values := redact.OfSecret(found)
+	items, _ := found["items"].([]any)
+	for _, item := range items {
+		secret, _ := item.(map[string]any)
+		values = append(values, redact.OfSecret(secret)...)
+	}
+	return values
 }
 
 // within ends requests with a context. Helm's exported lookup takes none.

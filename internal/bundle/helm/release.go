@@ -25,6 +25,8 @@ type Release struct {
 	// Hooks are in the same order as the hooks that were given.
 	Hooks []*release.Hook
 	Notes string
+	// LookedUp is not stored in the record.
+	LookedUp LookedUp
 }
 
 // Release describes the chart's output once it has become these objects and hooks.

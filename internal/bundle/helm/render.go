@@ -33,6 +33,8 @@ type Options struct {
 	APIVersions []string
 	// Cluster serves lookup. When it is nil, lookup finds nothing.
 	Cluster *rest.Config
+	// LookedUp collects what lookup reads from Secrets, even if the render fails. It must be set with Cluster.
+	LookedUp *LookedUp
 	// DNS lets getHostByName resolve names.
 	DNS        bool
 	SkipSchema bool
@@ -76,7 +78,7 @@ func (c *Chart) Render(ctx context.Context, o Options) (*Output, error) {
 	}
 	places := map[string]string{}
 	c.placeTemplates(c.root, places)
-	done, err := runTemplates.Run(ctx, o.Limits, j, lookupIn(o.Cluster))
+	done, err := runTemplates.Run(ctx, o.Limits, j, lookupIn(o.Cluster, o.LookedUp))
 	switch {
 	case sandbox.IsFailure(err):
 		return nil, relocate(err, places)

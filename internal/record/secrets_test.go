@@ -1,0 +1,89 @@
+package record_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/plumbline-gitops/plumbline/internal/bundle"
+	"github.com/plumbline-gitops/plumbline/internal/bundle/helm"
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/record"
+	"github.com/plumbline-gitops/plumbline/internal/redact"
+	"github.com/plumbline-gitops/plumbline/internal/release"
+)
+
+func holding(kind, field, value string) bundle.Object {
+	return bundle.Object{Unstructured: &kube.Object{Object: map[string]any{
+		"apiVersion": "v1", "kind": kind, "metadata": map[string]any{"name": "a"}, field: map[string]any{"key": value},
+	}}}
+}
+
+func found(values ...string) *bundle.Release {
+	return &bundle.Release{LookedUp: helm.LookedUp{Asked: true, Values: values}}
+}
+
+func recordOfChart(t *testing.T, object bundle.Object) *record.Record {
+	manifest, err := record.Encode(object.Unstructured)
+	if err != nil {
+		t.Fatal(err)
+	}
+	ref := kube.RefOf(object.Unstructured)
+	return &record.Record{Release: &release.Name{}, Inventory: record.Inventory{ref.ID(): {Ref: ref, Applied: manifest}}}
+}
+
+// wantHidden asks a copy of the record that has been stored and read again.
+func wantHidden(t *testing.T, r *record.Record, hidden map[string]bool) {
+	t.Helper()
+	stored, err := json.Marshal(r)
+	var read record.Record
+	if err != nil || json.Unmarshal(stored, &read) != nil {
+		t.Fatal("the record cannot be stored and read", err)
+	}
+	h := redact.New(read.Known())
+	for text, want := range hidden {
+		if got := h.Text(text) != text; got != want {
+			t.Errorf("%.40q is hidden: %t", text, got)
+		}
+	}
+}
+
+func TestARecordRemembersWhatRendersReadAndMade(t *testing.T) {
+	r := recordOfChart(t, holding("Secret", "stringData", "applied-1x9"))
+	used, unused := strings.Repeat("Used7", redact.LongValue), strings.Repeat("Spare7", redact.LongValue)
+	first := &bundle.Rendered{
+		Objects: []bundle.Object{holding("ConfigMap", "data", "key="+used)},
+		Hooks:   []bundle.Hook{{Object: holding("Secret", "stringData", "hook-1x9")}},
+		Release: found("read-1x9", "\xff\xfe-binary", used, unused),
+	}
+	if !r.Learn(first, nil) || r.Learn(first, nil) {
+		t.Error("a render must change the record once")
+	}
+	wantHidden(t, r, map[string]bool{"applied-1x9": true, "hook-1x9": true, "read-1x9": true, "\xff\xfe-binary": true, used: true, unused: false})
+
+	r.Inventory = nil
+	for i := range 200 {
+		r.Learn(&bundle.Rendered{Release: found(fmt.Sprintf("rotated-%03dx", i))}, nil)
+	}
+	wantHidden(t, r, map[string]bool{"rotated-199x": true, "rotated-150x": true, "rotated-001x": false})
+}
+
+func TestAnUntracedRecordDistrustsWhatARenderDoesNotExplain(t *testing.T) {
+	const old = "Before Rotation"
+	for _, c := range []struct {
+		rendered string
+		release  *bundle.Release
+		hidden   bool
+	}{
+		{"After Rotation", found("After"), true}, {"After Deletion", found(), true},
+		{old, found("unrelated"), false}, {"Changed", &bundle.Release{}, false},
+	} {
+		r := recordOfChart(t, holding("ConfigMap", "data", old))
+		if r.Traced() || len(r.Texts()) != 1 {
+			t.Fatalf("traced: %t, with the texts %q", r.Traced(), r.Texts())
+		}
+		r.Learn(&bundle.Rendered{Objects: []bundle.Object{holding("ConfigMap", "data", c.rendered)}, Release: c.release}, nil)
+		wantHidden(t, r, map[string]bool{old: c.hidden})
+	}
+}
