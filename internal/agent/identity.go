@@ -25,6 +25,9 @@ type binding struct {
 	bound atomic.Pointer[map[string]string]
 	// self is the agent's own user name, once it has been asked for.
 	self atomic.Pointer[string]
+	// needsDefault is set once a bundle has run as defaultAccount, so that deleting that account widens
+	// no bundle's rights, not even a new one's. Naming an account on the GitRepo ends it.
+	needsDefault atomic.Bool
 }
 
 const everyBundle = ""
@@ -82,15 +85,30 @@ func (u *unit) accountFor(ctx context.Context, named string) (string, error) {
 	if w != nil && w.removed && u.Record.Empty() && !u.holdsObjects() {
 		return ref.Name, nil // Nothing was deployed, so no account is needed to let the bundle go.
 	}
-	switch account, err := u.own.Named(ctx, ref); {
-	case err != nil:
+	account, err := u.own.Named(ctx, ref)
+	if err != nil {
 		return "", fmt.Errorf("%s: %w", ref, err)
+	}
+	switch {
+	case bound != "":
+		u.repo.needsDefault.Store(false)
+	case account != nil && named == "":
+		u.repo.needsDefault.Store(true)
+	}
+	needsDefault := u.repo.needsDefault.Load()
+	if u.Record.DefaultAccount != needsDefault {
+		u.Record.DefaultAccount = needsDefault
+		u.unsaved = true
+	}
+	switch {
 	case account != nil:
 		return ref.Name, u.repo.refuseOwnAccount(ctx, ref)
 	case named != "":
 		return "", fmt.Errorf("serviceAccount: %s does not exist; create it in the agent's namespace", ref)
 	case a.RequireServiceAccount:
 		return "", errNoAccount
+	case needsDefault:
+		return "", fmt.Errorf("%s bounded this repository, and no longer exists; create it again, or set serviceAccount on the GitRepo", ref)
 	}
 	return "", nil
 }

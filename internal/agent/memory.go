@@ -93,9 +93,12 @@ func (m *memory) restore(lost *record.File, how string) {
 	m.Record.Notice = how + "; it was written again from the agent's memory, and nothing is lost"
 }
 
-// save stores the record if it has changed. A bundle that has never applied anything needs none.
+// save stores the record if it has changed. A bundle that has never applied anything needs none,
+// unless it has a notice or an account to remember.
 func (m *memory) save(ctx context.Context) error {
-	if !m.unsaved || !m.usable() || !m.File.Stored() && m.Record.Empty() && !m.Record.Unfinished && m.Record.Inputs == "" && m.Record.Notice == "" {
+	r := m.Record
+	blank := r.Empty() && !r.Unfinished && r.Inputs == "" && r.Notice == "" && !r.DefaultAccount
+	if !m.unsaved || !m.usable() || !m.File.Stored() && blank {
 		return nil
 	}
 	err := m.File.Save(ctx, m.Record)

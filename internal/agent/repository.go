@@ -115,6 +115,9 @@ func (a *Agent) loadRepository(ctx, life context.Context, name string) (*reposit
 	}
 	for bundle, loaded := range records {
 		r.units[bundle] = r.newUnit(bundle, loaded)
+		if loaded.Record.DefaultAccount {
+			r.needsDefault.Store(true)
+		}
 	}
 	return r, nil
 }

@@ -31,6 +31,8 @@ type Record struct {
 	Granted time.Time `json:"granted,omitzero"`
 	// Options are the newest that git gave. They govern the bundle while git is away, and its removal.
 	Options bundle.Options `json:"options"`
+	// DefaultAccount is set once the repository has run as fleet-default, until its GitRepo names an account.
+	DefaultAccount bool `json:"defaultAccount,omitempty"`
 	// Inputs identifies the render that was last applied in full, and Synced its forceSyncGeneration.
 	Inputs string `json:"inputs,omitempty"`
 	Synced int64  `json:"synced,omitempty"`

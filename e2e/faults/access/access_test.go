@@ -13,6 +13,7 @@ func TestAccess(t *testing.T) {
 	t.Run("alone", func(t *testing.T) {
 		stage.Together(t, cluster, map[string]func(*stage.Stage){
 			"an account bounds a repository": accountBounds,
+			"a deleted default account":      deletedDefaultAccount,
 			"a deleted account":              deletedAccount,
 			"an account is required":         func(s *stage.Stage) { accountRequired(s) },
 			"required in a pass and a diff":  accountRequiredByCommands,

@@ -214,6 +214,29 @@ func deletedAccount(s *stage.Stage) {
 	g.check()
 }
 
+func deletedDefaultAccount(s *stage.Stage) {
+	s.Apply(privateNamespace, weakAccount("fleet-default"), strongAccount("strong"))
+	s.Commit(plain("a", "{}", stage.ConfigMap(private, "a", "1")))
+	agent := s.StartAgent()
+	s.Apply(s.GitRepo())
+	s.AwaitBundle("shop-a", api.ErrApplied, `:fleet-default" cannot`)
+	s.Kubectl("delete serviceaccount fleet-default -n $HOME")
+	s.AwaitBundle("shop-a", api.ErrApplied, "no longer exists")
+
+	// Neither a restart nor a new bundle escapes it.
+	agent.Stop(s)
+	s.Commit(plain("b", "{}", stage.ConfigMap(private, "b", "1")))
+	s.StartAgent()
+	s.AwaitBundle("shop-b", api.ErrApplied, "no longer exists")
+	s.Must(stage.Same(s.Value(private, "a")+s.Value(private, "b"), stage.Absent+stage.Absent))
+
+	s.Apply(s.GitRepo("serviceAccount: strong"))
+	s.AwaitReady()
+	s.Apply(s.GitRepo())
+	s.Commit(plain("b", "{}", stage.ConfigMap(private, "b", "2")))
+	s.AwaitValue(private, "b", "2")
+}
+
 // runAs makes the stage's commands run as a ServiceAccount with every right, and returns its token.
 func runAs(s *stage.Stage, account string) (token string) {
 	s.Apply(strongAccount(account))
