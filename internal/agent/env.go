@@ -56,7 +56,6 @@ func configMapData(ctx context.Context, view *kube.View, namespace, name string)
 }
 
 // capabilities asks anew for each render, because the bundle before may have brought a definition.
-// An aggregated API that is down is left out, as Helm leaves it out.
 func capabilities(config *rest.Config) (bundle.Capabilities, error) {
 	client, err := discovery.NewDiscoveryClientForConfig(config)
 	if err != nil {
@@ -67,10 +66,14 @@ func capabilities(config *rest.Config) (bundle.Capabilities, error) {
 		return bundle.Capabilities{}, fmt.Errorf("asking the cluster for its version: %w", err)
 	}
 	_, lists, err := client.ServerGroupsAndResources()
-	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
+	down, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
+	if err != nil && !partial {
 		return bundle.Capabilities{}, fmt.Errorf("asking the cluster for its APIs: %w", err)
 	}
 	c := bundle.Capabilities{KubeVersion: version.GitVersion}
+	for api := range down {
+		c.Unanswered = append(c.Unanswered, api.String())
+	}
 	for _, list := range lists {
 		c.APIVersions = append(c.APIVersions, list.GroupVersion)
 		for _, resource := range list.APIResources {

@@ -137,6 +137,8 @@ type Capabilities struct {
 	KubeVersion string
 	// APIVersions holds each "group/version" and each "group/version/Kind".
 	APIVersions []string
+	// Unanswered holds each "group/version" that is registered, and whose server did not say what it serves.
+	Unanswered []string
 }
 
 // ChartFetcher downloads charts. Fetch is called from several goroutines.

@@ -69,6 +69,9 @@ func (r *rendering) renderChart(ctx context.Context, chart *helm.Chart) (manifes
 			return manifest.Set{}, fmt.Errorf("cannot read the cluster's version and APIs: %w", err)
 		}
 		options.KubeVersion, options.APIVersions = capabilities.KubeVersion, capabilities.APIVersions
+		if err := chart.CheckAnswered(capabilities.Unanswered); err != nil {
+			return manifest.Set{}, err
+		}
 	}
 	if r.output, err = chart.Render(ctx, options); err != nil {
 		// Values cannot mend a template that does not parse. Helm has no type for that error.
