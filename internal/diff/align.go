@@ -25,6 +25,13 @@ const unpaired = -1
 // unique key, name or content has paired count toward it.
 const window = 200
 
+// budget bounds the comparisons that nested lists multiply up to. To compare two entries is to align
+// the lists inside them, and so on down.
+const budget = 1024
+
+// visits is how often an entry is looked into at the least: in order, by content, and once it is paired.
+const visits = 3
+
 // aligner decides which entries of a list are the same as which rows. A row is an entry in the
 // versions of the list that were paired before.
 type aligner struct {
@@ -33,6 +40,8 @@ type aligner struct {
 	origin  origin
 	shape   *shape.Shape
 	focus   focus
+	// cost is about how many comparisons of this list's entries the outermost list needs.
+	cost int
 	pairing
 }
 
@@ -45,18 +54,23 @@ type candidate struct {
 	likeness
 }
 
-// align returns the index of each entry's row, or unpaired. The strongest evidence goes first: a key
-// or name that is unique on both sides, then equal content outside the rules, then similar content.
-// Position alone pairs only entries that have nothing else to go by.
-func align(rows []*pair, list entries, from origin, s *shape.Shape, f focus) []int {
+// align returns the index of each entry's row among the children of p, or unpaired. The strongest evidence
+// goes first: a key or name that is unique on both sides, then equal content outside the rules, then
+// similar content. Position alone pairs only entries that have nothing else to go by.
+func align(p *pair, list entries, from origin) []int {
+	a := aligner{rows: p.children, entries: list, origin: from, shape: p.shape, focus: p.focus}
 	if from != fromCluster {
-		f = focus{} // Nothing has drifted yet, so every value is evidence.
+		a.focus = focus{} // Nothing has drifted yet, so every value is evidence.
 	}
-	a := aligner{rows: rows, entries: list, origin: from, shape: s, focus: f}
-	a.entryOf = slices.Repeat([]int{unpaired}, len(rows))
+	a.entryOf = slices.Repeat([]int{unpaired}, len(a.rows))
 	a.rowOf = slices.Repeat([]int{unpaired}, len(list))
 	a.pairByIdentity()
 	freeRows, freeEntries := free(a.entryOf), free(a.rowOf)
+	a.cost = max(1, p.cost) * max(visits, min(window, len(freeRows))*min(window, len(freeEntries)))
+	if p.cost > 0 && a.cost > budget {
+		a.pairByPosition(freeRows, freeEntries)
+		return a.rowOf
+	}
 	if a.pairInOrder(freeRows, freeEntries) {
 		return a.rowOf
 	}
@@ -142,6 +156,16 @@ func (a *aligner) identity(e entry, f focus) string {
 		return encode(e.slot)
 	}
 	return ""
+}
+
+// pairByPosition pairs without comparing, which is good enough to estimate how alike two outer entries are.
+// It leaves out what the rules name whole, since that counts for nothing either way.
+func (a *aligner) pairByPosition(rows, entries []int) {
+	rows = slices.DeleteFunc(rows, func(row int) bool { return a.rows[row].focus.all })
+	entries = slices.DeleteFunc(entries, func(e int) bool { return a.focus.names(a.entries[e]) })
+	for i := range min(len(rows), len(entries)) {
+		a.take(candidate{row: rows[i], entry: entries[i]})
+	}
 }
 
 // pairInOrder pairs rows and entries one by one, if they are all equal that way. Most lists are,

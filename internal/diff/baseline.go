@@ -20,6 +20,8 @@ type Baseline struct {
 	// Carried lists, as FieldsV1, the hidden paths at which the server was sent live values and not git's.
 	// Once such a path is no longer hidden, the server has to be asked again.
 	Carried json.RawMessage `json:"carried,omitempty"`
+	// Restored is set if Values holds git's values at the Carried paths. If not, it holds those that were live.
+	Restored bool `json:"restored,omitempty"`
 	// Drift identifies the differences that the server last confirmed.
 	Drift string `json:"drift,omitempty"`
 	// Additions identifies the fields that people had added when the server was last asked about
@@ -30,7 +32,7 @@ type Baseline struct {
 
 // Equal reports whether two baselines are the same.
 func (b Baseline) Equal(other Baseline) bool {
-	return bytes.Equal(b.Values, other.Values) && bytes.Equal(b.Carried, other.Carried) &&
+	return bytes.Equal(b.Values, other.Values) && bytes.Equal(b.Carried, other.Carried) && b.Restored == other.Restored &&
 		b.Drift == other.Drift && b.Additions == other.Additions && bytes.Equal(b.Cleared, other.Cleared)
 }
 
@@ -38,7 +40,8 @@ func (b Baseline) Equal(other Baseline) bool {
 // They are git's again where live ones were carried, so that they hold however those drift on.
 func (s *subject) remember(base Baseline, answer slot) (Baseline, slot) {
 	base.Values, base.Carried, base.Drift = nil, nil, ""
-	if !s.sent.equal(s.git) {
+	base.Restored = !s.sent.equal(s.git)
+	if base.Restored {
 		base.Carried, _ = s.hidden.ToJSON() // It fails only when its writer does.
 		after := *s
 		after.live, after.earlier = answer, nil
@@ -50,6 +53,10 @@ func (s *subject) remember(base Baseline, answer slot) (Baseline, slot) {
 		base.Values = json.RawMessage(encode(values))
 	}
 	return base, values
+}
+
+func (b Baseline) holdsLiveValues() bool {
+	return len(b.Values) > 0 && len(b.Carried) > 0 && !b.Restored
 }
 
 // served returns the remembered values. They are absent if they are exactly git's.

@@ -47,9 +47,14 @@ func nameField(items ...slot) string {
 
 // setApart reports whether a rule names the whole of either a row or an entry, and not the other.
 // A controller's entry may be a copy of git's but for the field that the rule picks it by.
+// But where the rule names git's entry, that field may drift like any other, as long as the name stays.
 func (a *aligner) setApart(row *pair, e entry) bool {
 	named := a.focus.names(e)
-	return !slices.ContainsFunc(row.versions(), func(version entry) bool { return a.focus.names(version) == named })
+	return !slices.ContainsFunc(row.versions(), func(version entry) bool {
+		field := nameField(version.slot, e.slot)
+		namesake := field != "" && version.field(field).equal(e.field(field))
+		return a.focus.names(version) == named || !named && namesake
+	})
 }
 
 // liken returns the evidence from the row's version that is most like the entry.
@@ -78,7 +83,9 @@ func (a *aligner) likenVersion(row *pair, version, e entry) likeness {
 	}
 
 	var visible, hidden tally
-	count(pairOf(version.slot, e.slot, a.shape.Elem(), row.focus), &visible, &hidden)
+	trial := pairOf(version.slot, e.slot, a.shape.Elem(), row.focus)
+	trial.cost = a.cost
+	count(trial, &visible, &hidden)
 	// What a commit adds is not on the cluster yet, unless somebody got there first.
 	added := a.origin == fromCluster && len(row.earlier) > 0 && row.git.present && !row.wasInGit()
 	if added && (renamed || !sameName && !version.equal(e.slot)) {

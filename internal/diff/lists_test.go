@@ -170,6 +170,40 @@ func TestRulesOnARealServer(t *testing.T) {
 		}
 	})
 
+	t.Run("a baseline with live values in it is asked for again", func(t *testing.T) {
+		for i, c := range []struct {
+			name, recorded, live, want string
+			writes                     bool
+		}{
+			{"as recorded", `[{owner: z, a: w, port: 80}, {a: x, port: 80}]`, `[{owner: z, a: w, port: 80}, {a: x, port: 80}]`, `[{owner: z, a: w, port: 80}, {a: x, port: 80}]`, false},
+			{"the controller's entry is gone", `[{owner: z, a: w, port: 80}, {a: x, port: 80}]`, `[{a: x, port: 80}]`, `[{a: x, port: 80}]`, false},
+			{"git's entry was lost", `[{owner: z, a: w, port: 80}]`, `[{owner: z, a: w, port: 80}]`, `[{owner: z, a: w, port: 80}, {a: x, port: 80}]`, true},
+		} {
+			rules, err := rule.CompileAll([]rule.Spec{{JSONPointers: []string{"/spec/peers/[owner=z]"}}})
+			must(t, err)
+			w, name := under(t, rules), fmt.Sprint("mixed", i)
+			live, _ := w.apply(widget(name, parse(t, `{peers: [{a: x}]}`).value))
+			w.edit(plane, live, parse(t, "peers: "+c.live).value)
+			w.baseline = Baseline{
+				Values:  []byte(encode(some(widget(name, parse(t, "peers: "+c.recorded).value).Object))),
+				Carried: []byte(`{"f:spec":{"f:peers":{"i:0":{}}}}`),
+			}
+			live, wrote := w.apply(w.applied)
+			if wrote != c.writes {
+				t.Errorf("%s: wrote is %t", c.name, wrote)
+			}
+			same(t, c.name, some(live.Object).field("spec"), parse(t, "peers: "+c.want))
+
+			verdict, err := w.comparer.Judge(t.Context(), w.applied, w.baseline, live)
+			must(t, err)
+			server := &counting{Server: client}
+			w.comparer.Server, w.baseline = server, verdict.Baseline
+			if _, wrote := w.apply(w.applied); wrote || server.dryRuns > 0 {
+				t.Errorf("%s: the next look wrote: %t, and sent %d dry runs", c.name, wrote, server.dryRuns)
+			}
+		}
+	})
+
 	t.Run("drift under a rule costs no request", func(t *testing.T) {
 		rules, err := rule.CompileAll([]rule.Spec{{JSONPointers: []string{"/spec/peers/[owner=z]", "/spec/peers/0/weight"}}})
 		must(t, err)

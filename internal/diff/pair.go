@@ -25,7 +25,9 @@ type pair struct {
 	// through any other list by git's index. Entries that git lacks are numbered after its own.
 	path fieldpath.Path
 	// twin marks an entry whose key git uses, or used to, and which some version of the list repeats.
-	twin     bool
+	twin bool
+	// cost is set in a tree that only measures how alike two entries are. It grows from that of their aligner.
+	cost     int
 	children []*pair
 	expanded bool
 }
@@ -86,6 +88,7 @@ func (p *pair) expandMap() {
 		c := pairOf(p.git.field(name), p.live.field(name), p.shape.Field(name), p.focus.field(name))
 		c.served.slot = p.served.field(name)
 		c.path = extend(p.path, fieldStep(name))
+		c.cost = p.cost
 		for _, e := range p.earlier {
 			c.earlier = append(c.earlier, entry{slot: e.field(name)})
 		}
@@ -96,12 +99,18 @@ func (p *pair) expandMap() {
 func (p *pair) expandList() {
 	git, live := entriesOf(p.git.slot, p.shape), entriesOf(p.live.slot, p.shape)
 	inGit := []entries{git}
+	asInGit := p.served.equal(p.git.slot)
 	for _, e := range git {
 		c := p.newEntry()
 		c.git = e
+		if asInGit {
+			c.served = e
+		}
 		p.children = append(p.children, c)
 	}
-	p.join(entriesOf(p.served.slot, p.shape), fromServer, func(c *pair) *entry { return &c.served })
+	if !asInGit {
+		p.join(entriesOf(p.served.slot, p.shape), fromServer, func(c *pair) *entry { return &c.served })
+	}
 	for i, e := range p.earlier {
 		inGit = append(inGit, entriesOf(e.slot, p.shape))
 		p.join(inGit[i+1], fromGit, func(c *pair) *entry { return &c.earlier[i] })
@@ -125,14 +134,14 @@ func (p *pair) expandList() {
 }
 
 func (p *pair) newEntry() *pair {
-	return &pair{shape: p.shape.Elem(), earlier: make([]entry, len(p.earlier))}
+	return &pair{shape: p.shape.Elem(), earlier: make([]entry, len(p.earlier)), cost: min(budget, visits*p.cost)}
 }
 
 // join adds one more version of the list to the children. An entry that is none of theirs becomes
 // a new child, after the child of the entry before it.
 func (p *pair) join(list entries, from origin, place func(*pair) *entry) {
 	rows := p.children
-	partners := align(rows, list, from, p.shape, p.focus)
+	partners := align(p, list, from)
 	following := map[int][]*pair{}
 	last := unpaired
 	for i, e := range list {

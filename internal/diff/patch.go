@@ -153,7 +153,8 @@ func (p *pair) selectedBy(segment rule.Segment, merged bool) bool {
 	if selects(segment, p.git.slot) || selects(segment, p.served.slot) {
 		return true
 	}
-	lasts := merged || !p.git.present || p.focus.field(segment.Field).all
+	leftGit := slices.ContainsFunc(p.earlier, func(e entry) bool { return e.field(segment.Field).present })
+	lasts := merged || !p.git.present || p.focus.field(segment.Field).all && !leftGit
 	return lasts && !p.git.field(segment.Field).present && selects(segment, p.live.slot)
 }
 

@@ -138,6 +138,12 @@ func (p *pair) mayPickByDefault() bool {
 	return slices.ContainsFunc(p.children, (*pair).mayPickByDefault)
 }
 
+// rulesEnterListWithoutKeys reports whether a rule points inside a list whose entries the server does not tell apart.
+func (p *pair) rulesEnterListWithoutKeys() bool {
+	here := p.sample().isList() && !hasKeys(p.shape) && len(p.focus.pointers) > 0
+	return here || slices.ContainsFunc(p.children, (*pair).rulesEnterListWithoutKeys)
+}
+
 // RuleWarnings names the rules that select none of the objects, and the paths that exist in none.
 func RuleWarnings(rules []rule.Rule, objects []kube.Ref, used map[RulePart]bool) (warnings []string) {
 	for i, r := range rules {

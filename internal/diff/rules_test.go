@@ -56,6 +56,9 @@ func TestAnUpdateKeepsWhatRulesNameAndNothingElse(t *testing.T) {
 		{"entries that differ only under a rule keep their order", "/*/weight", ``, `[{to: a, weight: 1}, {to: a, weight: 2}]`, `[{to: a, weight: 2}, {to: a, weight: 3}]`, `[{to: a, weight: 2}, {to: a, weight: 3}]`},
 		{"an entry under a rule is not taken for its namesake", "/0", ``, `[{name: a, to: b}, {name: a, to: c}]`, `[{name: a, to: b}]`, `[{name: a, to: b}, {name: a, to: c}]`},
 		{"an argument is known by how it begins", "/1", ``, `[run, --port=1]`, `[run, --debug, --port=2]`, `[run, --port=2]`},
+		{"a named entry may lose the value that it is named by", "/[effect=a]", ``, `[{key: k, effect: a}]`, `[{key: k, effect: b}]`, `[{key: k, effect: b}]`},
+		{"its namesake in git stays itself", "/[effect=a]", ``, `[{key: k, effect: a}, {key: k, effect: b}]`, `[{key: k, effect: b}]`, `[{key: k, effect: b}]`},
+		{"a named entry that git replaces lends no value", "/[owner=z]", `[{to: a, owner: z}]`, `[{at: b}]`, `[{to: a, owner: z, token: t}]`, `[{at: b}]`},
 		{"a hidden argument that leaves git goes", "/1", `[a, b]`, `[a]`, `[a, edited]`, `[a]`},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -86,6 +89,33 @@ func TestALongListIsPairedWhole(t *testing.T) {
 	if after := s.updated().field("spec").field("peers").list(); !equal(after, live) {
 		t.Errorf("an update leaves %d entries, want git's %d with their tokens", len(after), len(live))
 	}
+}
+
+// Without a budget the work triples with each level, and this would not end.
+func TestDeeplyNestedListsArePaired(t *testing.T) {
+	nested := func(leaf string, token int) fields {
+		route := fields{"to": leaf}
+		for range 24 {
+			route = fields{"routes": []any{route}}
+		}
+		return fields{"at": "a", "via": "b", "token": int64(token), "route": route}
+	}
+	object := func(peer fields) slot { return some(fields{"spec": fields{"peers": []any{peer}}}) }
+	v := versions{git: object(nested("git", 1)), live: object(nested("edited", 2))}
+	same(t, "after the update", underRules(t, v, rule.Spec{JSONPointers: []string{"/spec/peers/*/token"}}).updated(), object(nested("git", 2)))
+}
+
+func TestAHiddenValueFollowsItsInnerListInALongOne(t *testing.T) {
+	var git, live, want []any
+	for i := range int64(40) {
+		peer := func(token int64, routes ...any) fields { return fields{"token": token, "routes": routes} }
+		theirs, ours, defaulted := fields{"owner": "z"}, fields{"to": i, "at": i}, fields{"to": i, "at": i, "port": int64(80)}
+		git, live, want = append(git, peer(-1, ours)), append(live, peer(i, theirs, defaulted)), append(want, peer(i, theirs, ours))
+	}
+	slices.Reverse(live)
+	object := func(peers []any) slot { return some(fields{"spec": fields{"peers": peers}}) }
+	spec := rule.Spec{JSONPointers: []string{"/spec/peers/*/token", "/spec/peers/*/routes/[owner=z]"}}
+	same(t, "after the update", underRules(t, versions{git: object(git), live: object(live)}, spec).updated(), object(want))
 }
 
 func TestAHiddenValueFollowsANamelessEntry(t *testing.T) {

@@ -78,6 +78,13 @@ func (c *Comparer) judge(ctx context.Context, s *subject, base Baseline) (Verdic
 
 // expect returns the values that applying git would leave.
 func (c *Comparer) expect(ctx context.Context, s *subject, base Baseline, inDoubt bool) (slot, Baseline, error) {
+	if base.holdsLiveValues() && s.pairs.rulesEnterListWithoutKeys() {
+		// A controller's entry among the recorded values could pass for what the server makes of git's.
+		if err := c.askDefaults(ctx, s); err != nil {
+			return slot{}, base, err
+		}
+		inDoubt = true
+	}
 	exposed, err := base.exposed(s.hidden)
 	if err != nil {
 		return slot{}, base, err

@@ -87,3 +87,15 @@ cases:
           -p '[{"op":"replace","path":"/spec/template/spec/containers/0/env/1/value","value":"edited"},{"op":"add","path":"/spec/template/spec/containers/0/env/0","value":{"name":"A","value":"stray"}}]'
       - expect: in-sync
       - {live: deployment/web, has: {/spec/template/spec/containers/0/env: [{name: A, value: first}, {name: A, value: edited}]}}
+
+  # The rule names git's entry whole, so an edit to the field that picks it is no drift either.
+  - name: named-entry-survives-an-edit-to-its-selector
+    steps:
+      - commit:
+          web.yaml: *web
+          fleet.yaml: {<<: *correcting, diff: {comparePatches: [{kind: Deployment, jsonPointers: ["/spec/template/spec/tolerations/[effect=NoSchedule]"]}]}}
+      - {change: web.yaml, set: {/spec/template/spec/tolerations: [{key: spot, operator: Exists, effect: NoSchedule}]}}
+      - expect: in-sync
+      - kubectl: patch deployment web --field-manager=placer --type=json -p '[{"op":"replace","path":"/spec/template/spec/tolerations/0/effect","value":"NoExecute"}]'
+      - expect: in-sync
+      - {live: deployment/web, has: {/spec/template/spec/tolerations: [{key: spot, operator: Exists, effect: NoExecute}]}}
