@@ -40,6 +40,9 @@ type aligner struct {
 	origin  origin
 	shape   *shape.Shape
 	focus   focus
+	// positional is set where rules point into a list of bare values, such as args. There a value means
+	// something by its place, and two flags may well come to have the same one.
+	positional bool
 	// cost is about how many comparisons of this list's entries the outermost list needs.
 	cost int
 	pairing
@@ -64,7 +67,10 @@ func align(p *pair, list entries, from origin) []int {
 	}
 	a.entryOf = slices.Repeat([]int{unpaired}, len(a.rows))
 	a.rowOf = slices.Repeat([]int{unpaired}, len(list))
-	a.pairByIdentity()
+	a.positional = len(p.focus.pointers) > 0 && !hasKeys(p.shape) && !slices.ContainsFunc(list, entry.isMap)
+	if !a.positional {
+		a.pairByIdentity()
+	}
 	freeRows, freeEntries := free(a.entryOf), free(a.rowOf)
 	a.cost = max(1, p.cost) * max(visits, min(window, len(freeRows))*min(window, len(freeEntries)))
 	if p.cost > 0 && a.cost > budget {
@@ -198,6 +204,10 @@ func (a *aligner) pairByContent(rows, entries []int) {
 	a.take(slices.DeleteFunc(slices.Clone(inOrder), func(c candidate) bool { return c.grade != equalOutsideRules })...)
 	unmoved := a.clone()
 	unmoved.take(inOrder...)
+	if a.positional && a.editedInPlace(inOrder) {
+		a.pairing = unmoved
+		return
+	}
 
 	best := slices.DeleteFunc(slices.Clone(candidates), func(c candidate) bool { return c.grade < similar })
 	slices.SortStableFunc(best, func(x, y candidate) int { return y.compare(x.likeness) })
@@ -208,6 +218,13 @@ func (a *aligner) pairByContent(rows, entries []int) {
 	if a.hasStrays(a.pairing, entries) && !a.hasStrays(unmoved, entries) {
 		a.pairing = unmoved
 	}
+}
+
+// editedInPlace reports whether the list is as long as it was, and a run with something equal in it shows no shift.
+func (a *aligner) editedInPlace(run []candidate) bool {
+	anchored := slices.ContainsFunc(run, func(c candidate) bool { return c.grade == equalOutsideRules })
+	shifted := slices.ContainsFunc(run, func(c candidate) bool { return c.row != c.entry })
+	return len(a.rows) == len(a.entries) && anchored && !shifted
 }
 
 // hasStrays reports whether any of the entries has no row, and no rule that names it.

@@ -59,6 +59,8 @@ func TestAnUpdateKeepsWhatRulesNameAndNothingElse(t *testing.T) {
 		{"a named entry may lose the value that it is named by", "/[effect=a]", ``, `[{key: k, effect: a}]`, `[{key: k, effect: b}]`, `[{key: k, effect: b}]`},
 		{"its namesake in git stays itself", "/[effect=a]", ``, `[{key: k, effect: a}, {key: k, effect: b}]`, `[{key: k, effect: b}]`, `[{key: k, effect: b}]`},
 		{"a named entry that git replaces lends no value", "/[owner=z]", `[{to: a, owner: z}]`, `[{at: b}]`, `[{to: a, owner: z, token: t}]`, `[{at: b}]`},
+		{"a hidden argument may move", "/1", ``, `[a, b, c, d]`, `[a, c, d, b]`, `[a, c, d, b]`},
+		{"a stray argument in its place is not the hidden one", "/2", ``, `[a, b, c]`, `[a, c, d]`, `[a, b, c]`},
 		{"a hidden argument that leaves git goes", "/1", `[a, b]`, `[a]`, `[a, edited]`, `[a]`},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -74,6 +76,35 @@ func TestAnUpdateKeepsWhatRulesNameAndNothingElse(t *testing.T) {
 			}
 			same(t, "after the update", underRules(t, v, rule.Spec{JSONPointers: []string{"/spec/peers" + c.pointer}}).updated(), object(c.want))
 		})
+	}
+}
+
+// Every way in which a commit and a person can change the values of two flags, of which a rule names one.
+func TestAFlagKeepsItsOwnValue(t *testing.T) {
+	var all [][2]string
+	for _, a := range []string{"1", "2", "3"} {
+		for _, b := range []string{"1", "2", "3"} {
+			all = append(all, [2]string{a, b})
+		}
+	}
+	object := func(values [2]string) slot {
+		return some(fields{"spec": fields{"args": []any{"--a", values[0], "--b", values[1]}}})
+	}
+	for named, pointer := range []string{"/spec/args/1", "/spec/args/3"} {
+		for _, earlier := range all[:2] {
+			for _, git := range all {
+				for _, live := range all {
+					want := git
+					if git[named] == earlier[named] {
+						want[named] = live[named]
+					}
+					v := versions{earlier: []slot{object(earlier)}, git: object(git), live: object(live)}
+					if got := underRules(t, v, rule.Spec{JSONPointers: []string{pointer}}).updated(); !got.equal(object(want)) {
+						t.Errorf("%s: from %v to %v, with %v live: got %s, want %v", pointer, earlier, git, live, encode(got), want)
+					}
+				}
+			}
+		}
 	}
 }
 
