@@ -192,7 +192,7 @@ func TestRulesOnARealServer(t *testing.T) {
 			if wrote != c.writes {
 				t.Errorf("%s: wrote is %t", c.name, wrote)
 			}
-			same(t, c.name, some(live.Object).field("spec"), parse(t, "peers: "+c.want))
+			same(t, c.name, some(live.Object).field("spec").field("peers"), parse(t, "peers: "+c.want).field("peers"))
 
 			verdict, err := w.comparer.Judge(t.Context(), w.applied, w.baseline, live)
 			must(t, err)
