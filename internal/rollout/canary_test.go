@@ -52,16 +52,17 @@ func TestLimitOfTheStrategySaysHowManyCanariesMayFail(t *testing.T) {
 	}
 }
 
-func TestCanariesThatAreAllOfflineHoldOnlyACommitThatTheyLeftUnproven(t *testing.T) {
+func TestCanariesThatAreAllOfflineHoldOnlyIfTheyLeftACommitUnproven(t *testing.T) {
 	for name, c := range map[string]struct {
 		before func(*fleet)
 		grants string
 	}{
-		"it never got the commit":   {func(*fleet) {}, "prod-1"},
-		"it never reported":         {func(f *fleet) { f.step() }, ""},
-		"it failed":                 {func(f *fleet) { f.fail(f.step()...) }, ""},
-		"it went silent in mid-run": {func(f *fleet) { f.ready(f.step()...); f.wait(time.Second) }, ""},
-		"it had soaked":             {func(f *fleet) { f.ready(f.step()...); f.wait(defaultSoak) }, "prod-1"},
+		"it never got the commit":      {func(*fleet) {}, "prod-1"},
+		"it never reported":            {func(f *fleet) { f.step() }, ""},
+		"it failed":                    {func(f *fleet) { f.fail(f.step()...) }, ""},
+		"it went silent in mid-run":    {func(f *fleet) { f.ready(f.step()...); f.wait(time.Second) }, ""},
+		"the commit before cut it off": {func(f *fleet) { f.step(); f.commit() }, ""},
+		"it had soaked":                {func(f *fleet) { f.ready(f.step()...); f.wait(defaultSoak) }, "prod-1"},
 	} {
 		f := newFleet(t, canaryThenProd, "canary-1", "prod-1")
 		c.before(f)

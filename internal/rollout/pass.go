@@ -250,9 +250,10 @@ func (p *pass) holds(index int) bool {
 	return canHold || p.unavailable < len(p.members) && unbudgeted == size
 }
 
-// leftUnproven reports whether an offline cluster was given the version, and went silent before it had soaked.
+// leftUnproven reports whether an offline cluster went silent while unavailable, or before it had soaked on the
+// wanted version. An earlier version counts, because whatever cut the cluster off may still be in the wanted one.
 func (p *pass) leftUnproven(m *member) bool {
-	return m.Current && (!m.Available || p.soak > 0 && m.LastSeen.Before(p.soakEnd(m)))
+	return m.Deployed && !m.Available || m.Current && p.soak > 0 && m.LastSeen.Before(p.soakEnd(m))
 }
 
 // vanished reports whether a cluster went silent between its grant and its verdict, and still has time to
