@@ -97,7 +97,7 @@ func Preview(ctx context.Context, config Config, tree Worktree) (Forecast, error
 	dropSharedNamespaces(units)
 	for _, u := range units {
 		if u.result.Changes = append(u.result.Changes, u.lastHooks...); !u.result.Removed || u.File.Stored() || u.result.Err != nil {
-			u.conceal()
+			u.conceal(ctx)
 			forecast.Bundles = append(forecast.Bundles, u.result)
 		}
 	}
@@ -280,12 +280,8 @@ func (u *rehearsal) plan(ctx context.Context, coming arrivals) (err error) {
 }
 
 func (u *rehearsal) planRender(ctx context.Context, coming arrivals) (err error) {
-	op, comparer := u.due.op, u.bundle.Comparer
-	comparer.Sensitive = slices.Concat(u.Record.Sensitive, op.Sensitive)
-	defer func() { err = comparer.Sensitive.Error(err) }()
-	for _, warning := range op.Warnings {
-		u.result.Warnings = append(u.result.Warnings, comparer.Sensitive.Text(warning))
-	}
+	op := u.due.op
+	u.result.Warnings = append(u.result.Warnings, op.Warnings...)
 	if op.Release != nil {
 		if err := u.bundle.ClaimRelease(*op.Release); err != nil {
 			return err
@@ -300,7 +296,7 @@ func (u *rehearsal) planRender(ctx context.Context, coming arrivals) (err error)
 		return err
 	}
 	var findings apply.Findings
-	if comparer.Strict {
+	if u.bundle.Comparer.Strict {
 		findings, _ = u.bundle.Inspect(ctx, nil)
 	}
 	u.applying = op

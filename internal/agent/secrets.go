@@ -95,11 +95,11 @@ func (u *unit) hiderFor(findings apply.Findings) *redact.Hider {
 }
 
 // conceal takes the secret values out of the bundle's forecast.
-func (u *rehearsal) conceal() {
+func (u *rehearsal) conceal(ctx context.Context) {
 	f := &u.result
 	var suspects redact.Values
 	if f.Err != nil || slices.ContainsFunc(f.Changes, func(c apply.Change) bool { return len(c.Fields) > 0 || c.Object != nil }) {
-		suspects = u.traceSecrets(context.Background(), u.want) // A render has a time limit of its own.
+		suspects = u.traceSecrets(ctx, u.want)
 	}
 	hider := u.hiderFor(u.findings).With(suspects)
 	f.Err, f.Warnings, f.Changes = hider.Error(f.Err), slices.Clone(f.Warnings), slices.Clone(f.Changes)
