@@ -45,15 +45,12 @@ type Comparer struct {
 	Strict bool
 	// Force lets objects be recreated when only an immutable field stands in the way.
 	Force bool
-	// Sensitive values are hidden in every report and error.
-	Sensitive redact.Values
 }
 
 // subject is one object under comparison.
 type subject struct {
-	ref       kube.Ref
-	shape     *shape.Shape
-	sensitive redact.Values
+	ref   kube.Ref
+	shape *shape.Shape
 	// git is the desired object. earlier holds the versions of it that may have been applied before.
 	git     slot
 	earlier []slot
@@ -76,7 +73,7 @@ type subject struct {
 }
 
 func (c *Comparer) subject(ctx context.Context, item Item) (*subject, error) {
-	s := &subject{ref: item.Ref(), liveObject: item.Live, sensitive: c.Sensitive, rules: c.Rules, hidden: fieldpath.NewSet()}
+	s := &subject{ref: item.Ref(), liveObject: item.Live, rules: c.Rules, hidden: fieldpath.NewSet()}
 	var err error
 	if s.shape, err = c.Server.Shape(ctx, s.ref.GVK()); err != nil {
 		return nil, err
@@ -170,9 +167,9 @@ func (c *Comparer) freshly(ctx context.Context, ref kube.Ref, live *kube.Object,
 	}
 }
 
-// Redact hides in err the sensitive values, and the values of those objects that are Secrets.
+// Redact hides in err the values of those objects that are Secrets.
 func (c *Comparer) Redact(err error, objects ...*kube.Object) error {
-	values := c.Sensitive
+	var values redact.Values
 	for _, object := range objects {
 		if err != nil && object != nil && kube.RefOf(object).Is(kube.Secret) {
 			values = append(redact.OfSecret(object.Object), values...)

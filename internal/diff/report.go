@@ -12,7 +12,8 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/rule"
 )
 
-// Report describes the differences in one object. It holds no secret value.
+// Report describes the differences in one object. A Secret's values are hidden in it. A copy of one
+// in an object of another kind is not, because only the caller knows the bundle's Secrets.
 type Report struct {
 	Fields []Field
 	// patch leads from live to desired.
@@ -76,10 +77,7 @@ func (s *subject) report(desired, template slot) Report {
 	for _, ch := range c.changes {
 		live, wanted := ch.live, ch.desired
 		live.value, wanted.value = s.conceal(ch.pointer, live.value), s.conceal(ch.pointer, wanted.value)
-		if live.present && !equal(wanted.value, ch.desired.value) {
-			live.value = redact.Hidden // Where a secret belongs, the live value is likely one too.
-		}
-		field := Field{Path: s.sensitive.Text(s.pairs.asRule(ch.pointer).String()), Live: encode(live), Desired: encode(wanted)}
+		field := Field{Path: s.pairs.asRule(ch.pointer).String(), Live: encode(live), Desired: encode(wanted)}
 		if reordered := ch.live.isList() && ch.desired.isList() && !ch.whole && s.shapeAt(ch.owned).Merges(ch.live.value); !reordered {
 			writer := s.owners.writer(ch.owned)
 			field.Writer, field.Time = writer.manager, writer.time
@@ -89,34 +87,14 @@ func (s *subject) report(desired, template slot) Report {
 	return report
 }
 
-// conceal hides a Secret's values, and sensitive values in any object. Keys stay readable.
+// noValues knows no value, and so hides only by place.
+var noValues *redact.Hider
+
+// conceal hides a Secret's values. Keys stay readable.
 func (s *subject) conceal(pointer rule.Pointer, v any) any {
-	switch v := v.(type) {
-	case nil:
-		return nil
-	case fields:
-		result := fields{}
-		for name, member := range v {
-			result[name] = s.conceal(append(slices.Clip(pointer), rule.Segment{Text: name}), member)
-		}
-		return result
-	case []any:
-		result := make([]any, len(v))
-		for i, item := range v {
-			result[i] = s.conceal(pointer, item)
-		}
-		return result
+	at := redact.Place{InSecret: s.ref.Is(kube.Secret)}
+	for _, segment := range pointer {
+		at.Path = append(at.Path, segment.Text)
 	}
-	// Tools copy a whole Secret into its annotations.
-	if s.ref.Is(kube.Secret) && (pointer[0].Text == "data" || len(pointer) > 1 && pointer[1].Text == "annotations") {
-		return redact.Hidden
-	}
-	text, isText := v.(string)
-	if !isText {
-		text = encode(some(v))
-	}
-	if hidden := s.sensitive.Text(text); hidden != text {
-		return redact.Hidden
-	}
-	return v
+	return noValues.Tree(v, at)
 }
