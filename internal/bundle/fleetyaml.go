@@ -125,17 +125,22 @@ func parseFleetYAML(budget *yamlfile.Budget, file string, data []byte) (*fleetYA
 }
 
 var (
-	// criteriaKeys hold nothing but criteria, at any depth.
-	criteriaKeys = []string{"clusterSelector", "clusterGroupSelector", "selector", "overrideTargets", "partitions"}
-	// choosingKeys decide which clusters get what, like criteriaKeys.
-	choosingKeys = []string{"clusterName", "clusterGroup", "doNotDeploy", "targets", "targetCustomizations", "targetCustomizationMode", "rolloutStrategy"}
+	// choosingKeys decide which clusters get what, and when.
+	choosingKeys = []string{
+		"clusterName", "clusterSelector", "clusterGroup", "clusterGroupSelector", "doNotDeploy",
+		"targets", "targetCustomizations", "targetCustomizationMode", "overrideTargets", "rolloutStrategy", "partitions",
+	}
+	// closedKeys hold nothing but keys that choose, at any depth.
+	closedKeys = []string{"clusterSelector", "clusterGroupSelector", "selector", "overrideTargets", "rolloutStrategy"}
 )
 
 // choosesClusters reports whether an unknown key was written to decide who gets what. Without it, a
-// selector would match everybody or a target nobody, so it cannot be passed over as other keys are.
+// selector would match everybody, a target nobody, or a rollout have no limit, so it cannot be passed over as other keys are.
 func (f *fleetYAML) choosesClusters(parent []any, key, meant string) bool {
 	meant, _, _ = strings.Cut(meant, ".")
-	if isOneOf(meant, criteriaKeys...) || isOneOf(meant, choosingKeys...) {
+	misplaced := isOneOf(key, choosingKeys...)
+	misspelt := isOneOf(meant, choosingKeys...) || isOneOf(meant, closedKeys...)
+	if misplaced || misspelt {
 		return true
 	}
 	if len(parent) == 2 && isOneOf(parent[0], "targets", "targetCustomizations") {
@@ -143,7 +148,7 @@ func (f *fleetYAML) choosesClusters(parent []any, key, meant string) bool {
 		return !f.hasAny(parent, "clusterName", "clusterSelector", "clusterGroup", "clusterGroupSelector") ||
 			f.hasAny(yamlfile.Extend(parent, key), "matchLabels", "matchExpressions")
 	}
-	return slices.ContainsFunc(parent, func(step any) bool { return isOneOf(step, criteriaKeys...) })
+	return slices.ContainsFunc(parent, func(step any) bool { return isOneOf(step, closedKeys...) })
 }
 
 func isOneOf(step any, keys ...string) bool {

@@ -76,6 +76,12 @@ func TestUnknownKeyThatChoosesClustersIsAnError(t *testing.T) {
 		"overrideTargets: [{cluster: a}]":                                                      "overrideTargets[0].cluster",
 		"overrideTarget: [{clusterName: a}]":                                                   "did you mean overrideTargets?",
 		"rolloutStrategy: {partitions: [{clusterSelector: {env: canary}}]}":                    "partitions[0].clusterSelector.env",
+		"rolloutStrategy: {maxUnavailible: 1}":                                                 "did you mean maxUnavailable?",
+		"rolloutStrategy: {canaries: [{clusterName: a}]}":                                      "rolloutStrategy.canaries",
+		"helm: {targetCustomizations: [{clusterName: a, doNotDeploy: true}]}":                  "targetCustomizations belongs at the top level",
+		"targetCustomizations: [{clusterName: a, helm: {doNotDeploy: true}}]":                  "targetCustomizations[0].helm.doNotDeploy",
+		"targetCustomizations: [{clusterName: a, rolloutStrategy: {maxUnavailable: 1}}]":       "rolloutStrategy belongs at the top level",
+		"clusterSelector: {matchLabels: {env: dev}}":                                           "clusterSelector",
 		"dependsOn: [{selector: {app: db}}]":                                                   "dependsOn[0].selector.app",
 	} {
 		t.Run(text, func(t *testing.T) {
