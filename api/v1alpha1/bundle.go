@@ -64,7 +64,7 @@ type RolloutPhase string
 const (
 	// Progressing means that clusters are being updated, or soon will be.
 	Progressing RolloutPhase = "Progressing"
-	// Held means that only a pause, a maintenance window or an offline cluster is in the way.
+	// Held means that only a pause, a maintenance window, an offline cluster or a missing ClusterGroup is in the way.
 	Held RolloutPhase = "Held"
 	// Stalled means that the progress deadline has passed, that a failure has used up the budget,
 	// or that the only clusters left are in no partition.

@@ -3,6 +3,7 @@ package hub
 import (
 	"slices"
 
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/bundle"
 	"github.com/plumbline-gitops/plumbline/internal/grant"
 	"github.com/plumbline-gitops/plumbline/internal/status"
@@ -48,6 +49,15 @@ func (p *pass) warnOfDoubt(offer grant.Offer) {
 	if warning := status.Text(offer.Doubt); !slices.Contains(p.status.Warnings, warning) {
 		p.status.Warnings = append(p.status.Warnings, warning)
 	}
+}
+
+// doubtAboutTargets says why it is unknown whether the GitRepo still targets a cluster that it did, or returns nil.
+// Such a cluster is granted no new bundle, so it must not lose one that has only been renamed.
+func (p *pass) doubtAboutTargets(m member, last *api.Grant) error {
+	if !bundle.MatchAny(grant.Targets(last.Source, nil), grant.Cluster(last.Cluster)).Yes() {
+		return nil
+	}
+	return bundle.MatchAny(grant.Targets(p.repo.Spec, nil), p.recipient(m).Cluster).Doubt()
 }
 
 // withdrawUnfound removes a bundle that the newest commit lacks, unless it may still be in git.

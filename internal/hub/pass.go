@@ -176,6 +176,7 @@ func (p *pass) issue(m member, from *view, remove bool) {
 func (p *pass) withdraw(from *view, doubt error) {
 	var waits string
 	held, left := true, 0
+	inGit := from != nil && p.look.head.Bundles[p.bundle.Name] != nil
 	for _, m := range p.fleet.members {
 		d := p.deployed[m.Status.Namespace]
 		if _, wanted := p.wanted[m.Name]; wanted || d == nil {
@@ -184,7 +185,10 @@ func (p *pass) withdraw(from *view, doubt error) {
 		_, online := m.online()
 		open, next, _ := rollout.Open(m.Spec.MaintenanceWindows, p.now) // A malformed window is closed, and the Cluster's status says why.
 		var reason string
-		g := d.Spec.Grant
+		g, doubt := d.Spec.Grant, doubt
+		if doubt == nil && from != nil && !inGit {
+			doubt = p.doubtAboutTargets(m, g)
+		}
 		switch instructed := g.Remove && (from != nil || g.Commit == ""); {
 		case instructed && !online:
 			continue // It follows the instruction when it returns.
@@ -206,7 +210,6 @@ func (p *pass) withdraw(from *view, doubt error) {
 			waits = fmt.Sprintf("the removal from %s, which waits %s", m.Name, reason)
 		}
 	}
-	inGit := from != nil && p.look.head.Bundles[p.bundle.Name] != nil
 	p.gone = !inGit && left == 0
 	if !inGit {
 		p.status.Rollout, p.status.Error = api.RolloutStatus{Commit: p.status.Commit, Phase: api.Complete}, ""
