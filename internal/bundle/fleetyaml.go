@@ -144,9 +144,11 @@ func (f *fleetYAML) choosesClusters(parent []any, key, meant string) bool {
 		return true
 	}
 	if len(parent) == 2 && isOneOf(parent[0], "targets", "targetCustomizations") {
-		// A customization holds options too. The key is taken for a criterion if there is no other, or if it holds a selector.
+		// A customization holds options too. The key is taken for a criterion if there is no other, if it
+		// holds a selector, or if it may have slipped out of one.
 		return !f.hasAny(parent, "clusterName", "clusterSelector", "clusterGroup", "clusterGroupSelector") ||
-			f.hasAny(yamlfile.Extend(parent, key), "matchLabels", "matchExpressions")
+			f.hasAny(yamlfile.Extend(parent, key), "matchLabels", "matchExpressions") ||
+			f.hasBlankSelector(parent)
 	}
 	return slices.ContainsFunc(parent, func(step any) bool { return isOneOf(step, closedKeys...) })
 }
@@ -159,6 +161,14 @@ func isOneOf(step any, keys ...string) bool {
 // hasAny reports whether the mapping at a path has one of the keys.
 func (f *fleetYAML) hasAny(at []any, keys ...string) bool {
 	return slices.ContainsFunc(keys, func(key string) bool { return f.document.Has(yamlfile.Extend(at, key)...) })
+}
+
+// hasBlankSelector reports whether the entry at a path begins a selector, or its labels, and gives it no value.
+func (f *fleetYAML) hasBlankSelector(entry []any) bool {
+	return slices.ContainsFunc([]string{"clusterSelector", "clusterGroupSelector"}, func(key string) bool {
+		selector := yamlfile.Extend(entry, key)
+		return f.document.IsNull(selector...) || f.document.IsNull(yamlfile.Extend(selector, "matchLabels")...)
+	})
 }
 
 // customizations returns the entries of targets and then those of targetCustomizations.

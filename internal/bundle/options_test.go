@@ -48,6 +48,7 @@ imageScans: [{image: a}]
 downstreamResources: [{kind: Secret, name: a}]
 targetCustomizations:
 - deleteNamespace: true
+- {clusterSelector: {}, namepsace: a}
 `}}.scan(t).Bundles[0]
 	equal(t, b.Err, nil)
 	says(t, strings.Join(b.Warnings, "\n"), "!DEFAULT",
@@ -56,7 +57,7 @@ targetCustomizations:
 		"fleet.yaml:5: unknown key helm.dependsOn; dependsOn belongs at the top level",
 		"fleet.yaml:6: imageScans: not supported", "fleet.yaml:7: downstreamResources: not supported",
 		"fleet.yaml:9: targetCustomizations[0]: matches no cluster", "fleet.yaml:9: targetCustomizations[0].deleteNamespace: has no effect",
-		"fleet.yml: not read")
+		"fleet.yaml:10: unknown key targetCustomizations[1].namepsace", "fleet.yml: not read")
 }
 
 func TestUnknownKeyThatChoosesClustersIsAnError(t *testing.T) {
@@ -82,6 +83,8 @@ func TestUnknownKeyThatChoosesClustersIsAnError(t *testing.T) {
 		"targetCustomizations: [{clusterName: a, helm: {doNotDeploy: true}}]":                  "targetCustomizations[0].helm.doNotDeploy",
 		"targetCustomizations: [{clusterName: a, rolloutStrategy: {maxUnavailable: 1}}]":       "rolloutStrategy belongs at the top level",
 		"clusterSelector: {matchLabels: {env: dev}}":                                           "clusterSelector",
+		"targetCustomizations: [{clusterSelector: {matchLabels: }, env: dev}]":                 "targetCustomizations[0].env",
+		"targetCustomizations: [{clusterSelector: , env: dev}]":                                "targetCustomizations[0].env",
 		"dependsOn: [{selector: {app: db}}]":                                                   "dependsOn[0].selector.app",
 	} {
 		t.Run(text, func(t *testing.T) {

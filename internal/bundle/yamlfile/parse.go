@@ -178,6 +178,12 @@ func (d *Document) Has(path ...any) bool {
 	return node != nil
 }
 
+// IsNull reports whether the document has a key at the path, and no value for it.
+func (d *Document) IsNull(path ...any) bool {
+	node, _ := d.find(path)
+	return node != nil && node.ShortTag() == "!!null"
+}
+
 // Spelling returns the scalar at the path as the file spells it.
 func (d *Document) Spelling(path ...any) string {
 	if node, _ := d.find(path); node != nil {
