@@ -3,8 +3,12 @@ FROM --platform=$BUILDPLATFORM docker.io/library/golang:1.26 AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
+COPY agent agent
 COPY api api
+COPY bundle bundle
 COPY cmd cmd
+COPY diff diff
+COPY gitsource gitsource
 COPY internal internal
 ARG TARGETOS TARGETARCH VERSION
 RUN --mount=type=cache,target=/root/.cache/go-build \

@@ -30,7 +30,7 @@ jobs:
         if: startsWith(matrix.target, 'test')
         with:
           path: ~/.cache/plumbline-dev
-          key: programs-${{ runner.os }}-${{ hashFiles('hack/programs/go.sum', 'internal/controlplane/programs/*.go') }}
+          key: programs-${{ runner.os }}-${{ hashFiles('hack/programs/go.sum', 'internal/testenv/controlplane/programs/*.go') }}
       - run: make ${{ matrix.target }}
       - name: Check that no file has changed
         run: git add --all && git diff --cached --exit-code

@@ -15,6 +15,7 @@ import (
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/bench/figures"
+	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/e2e/harness"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 )
@@ -49,9 +50,9 @@ func runAgent(b *testing.B, w workload, r *result) {
 	a.syncFirst(b, a.git.Commit("Add the workload", w.files()), w.bundles, "--path", "apps")
 	a.expectDeployed(b, w)
 	for n := range repeats {
-		files, object := w.change(n)
+		files, obj := w.change(n)
 		a.commit(b, files)
-		a.expectChanged(b, object)
+		a.expectChanged(b, obj)
 	}
 	a.idleAndRestart(b, w.bundles, "--path", "apps")
 	for n := range repeats {
@@ -165,8 +166,8 @@ func watchFor[T any](b *testing.B, s *site, resource, name string, accept func(*
 	return func() {
 		defer cancel()
 		for event := range stream.ResultChan() {
-			if object, ok := event.Object.(*kube.Object); ok {
-				typed, err := kube.Decode[T](object)
+			if obj, ok := event.Object.(*object.Object); ok {
+				typed, err := kube.Decode[T](obj)
 				if must(b, err); accept(typed) {
 					return
 				}

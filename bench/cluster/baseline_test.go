@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/plumbline-gitops/plumbline/bench/figures"
-	"github.com/plumbline-gitops/plumbline/internal/controlplane"
-	"github.com/plumbline-gitops/plumbline/internal/controlplane/child"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane/child"
 )
 
 // baseline returns the command that applies a folder. Its tool remembers nothing, so every step is a whole pass.

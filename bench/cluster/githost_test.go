@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/plumbline-gitops/plumbline/internal/gittest"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/gittest"
 )
 
 // gitHost serves a repository over HTTP, and knows when a poll could first see a commit.

@@ -16,7 +16,7 @@ import (
 
 	"github.com/plumbline-gitops/plumbline/bench/figures"
 	"github.com/plumbline-gitops/plumbline/e2e/harness"
-	"github.com/plumbline-gitops/plumbline/internal/controlplane"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane"
 )
 
 // patience ends a step that hangs.

@@ -10,10 +10,9 @@ import (
 	"time"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
-	"github.com/plumbline-gitops/plumbline/internal/apply"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/link/upstream"
 	"github.com/plumbline-gitops/plumbline/internal/status"
-	"github.com/plumbline-gitops/plumbline/internal/upstream"
 )
 
 // heartbeat is the real agent's default.
@@ -114,10 +113,10 @@ func (a *agent) verdict(d upstream.Deployment) api.BundleDeploymentStatus {
 // healthy returns the status of a bundle whose objects are all applied and ready.
 func healthy(bundle string, g *api.Grant, history []api.Revision) api.BundleDeploymentStatus {
 	revision := api.Revision{Commit: g.Commit, Seen: g.Issued, CommitInfo: api.CommitInfo{Author: "Benchmark", Subject: "Change a setting"}}
-	b := status.Bundle{Commit: g.Commit, History: slices.Concat([]api.Revision{revision}, history[:min(len(history), 9)]), Findings: apply.Findings{}}
+	b := status.Bundle{Commit: g.Commit, History: slices.Concat([]api.Revision{revision}, history[:min(len(history), 9)]), Findings: status.Findings{}}
 	for _, object := range objects {
 		object.Namespace = bundle
-		b.Findings[object.ID()] = apply.Finding{Ref: object, Source: bundle + "/" + fileOf(object), Live: object.Empty()}
+		b.Findings[object.ID()] = status.Finding{Ref: object, Source: bundle + "/" + fileOf(object), Live: object.Empty()}
 	}
 	return b.Status()
 }

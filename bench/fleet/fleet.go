@@ -23,10 +23,10 @@ import (
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
-	"github.com/plumbline-gitops/plumbline/internal/controlplane"
-	"github.com/plumbline-gitops/plumbline/internal/controlplane/child"
-	"github.com/plumbline-gitops/plumbline/internal/join"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/link/join"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane/child"
 )
 
 const (

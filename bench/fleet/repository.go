@@ -6,15 +6,15 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/e2e/drive"
-	"github.com/plumbline-gitops/plumbline/internal/kube"
 )
 
 // changedFolder holds the bundle that the commits change. It sorts after all others.
 const changedFolder = "web"
 
 // objects is the content of each bundle. The hub reads no more of a manifest than its digest.
-var objects = []kube.Ref{
+var objects = []object.Ref{
 	{APIVersion: "apps/v1", Kind: "Deployment", Name: "front"}, {APIVersion: "apps/v1", Kind: "Deployment", Name: "back"},
 	{APIVersion: "v1", Kind: "Service", Name: "front"}, {APIVersion: "v1", Kind: "Service", Name: "back"},
 	{APIVersion: "v1", Kind: "ConfigMap", Name: "settings"}, {APIVersion: "v1", Kind: "ConfigMap", Name: "flags"},
@@ -22,10 +22,10 @@ var objects = []kube.Ref{
 	{APIVersion: "v1", Kind: "Secret", Name: "keys"}, {APIVersion: "v1", Kind: "ServiceAccount", Name: "app"},
 }
 
-func fileOf(object kube.Ref) string { return object.Kind + "-" + object.Name + ".yaml" }
+func fileOf(obj object.Ref) string { return obj.Kind + "-" + obj.Name + ".yaml" }
 
-func manifestOf(object kube.Ref) string {
-	return fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata: {name: %s}\n", object.APIVersion, object.Kind, object.Name)
+func manifestOf(obj object.Ref) string {
+	return fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata: {name: %s}\n", obj.APIVersion, obj.Kind, obj.Name)
 }
 
 type repository struct {
@@ -41,8 +41,8 @@ func newRepository(ctx context.Context, dir string, bundles int) (r *repository,
 			folder = fmt.Sprintf("app-%02d", i)
 		}
 		files := map[string]string{"fleet.yaml": "defaultNamespace: " + folder + "\n"}
-		for _, object := range objects {
-			files[fileOf(object)] = manifestOf(object)
+		for _, obj := range objects {
+			files[fileOf(obj)] = manifestOf(obj)
 		}
 		if err := os.MkdirAll(filepath.Join(dir, folder), 0o700); err != nil {
 			return nil, err
@@ -64,7 +64,7 @@ func newRepository(ctx context.Context, dir string, bundles int) (r *repository,
 // change commits a new value in one ConfigMap of one bundle.
 func (r *repository) change(ctx context.Context) (err error) {
 	r.changes++
-	settings := kube.Ref{APIVersion: "v1", Kind: "ConfigMap", Name: "settings"}
+	settings := object.Ref{APIVersion: "v1", Kind: "ConfigMap", Name: "settings"}
 	content := fmt.Appendf(nil, "%sdata: {change: '%d'}\n", manifestOf(settings), r.changes)
 	if err := os.WriteFile(filepath.Join(r.Dir, changedFolder, fileOf(settings)), content, 0o600); err != nil {
 		return err

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/plumbline-gitops/plumbline/e2e/harness"
-	"github.com/plumbline-gitops/plumbline/internal/controlplane"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane"
 )
 
 // TestAlone has a control plane to itself, and takes its steps in order: they start from an empty

@@ -12,8 +12,8 @@ import (
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/e2e/faults/proxy"
 	"github.com/plumbline-gitops/plumbline/e2e/harness"
-	"github.com/plumbline-gitops/plumbline/internal/controlplane"
-	"github.com/plumbline-gitops/plumbline/internal/gittest"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/gittest"
 )
 
 // TestCost counts requests, and checks that what saves them costs no safety.

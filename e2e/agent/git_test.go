@@ -2,7 +2,7 @@ package agent
 
 import (
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
-	"github.com/plumbline-gitops/plumbline/internal/gittest"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/gittest"
 )
 
 func emptiedRepository(s *site) {

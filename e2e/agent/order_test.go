@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
-	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/diff/object"
 )
 
 func dependsOnHealth(s *site) {
@@ -66,7 +66,7 @@ func ignoredConditions(s *site) {
 	s.commit(files{"base/fleet.yaml": noOptions, "base/all.yaml": widgets + widget})
 	s.start()
 	s.awaitRepo("Ready")
-	one := kube.Ref{APIVersion: s.ns + ".example.com/v1", Kind: "Widget", Namespace: s.ns, Name: "one"}
+	one := object.Ref{APIVersion: s.ns + ".example.com/v1", Kind: "Widget", Namespace: s.ns, Name: "one"}
 	s.patch(one, "widget-operator", `{"status":{"conditions":[{"type":"Ready","status":"False","reason":"Dormant"}]}}`)
 	s.commit(files{"web/fleet.yaml": noOptions, "web/a.yaml": configMap("web", "1")})
 	s.awaitRepo("NotReady", "Dormant")

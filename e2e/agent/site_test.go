@@ -14,12 +14,13 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/e2e/harness"
-	"github.com/plumbline-gitops/plumbline/internal/controlplane"
-	"github.com/plumbline-gitops/plumbline/internal/gittest"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
-	"github.com/plumbline-gitops/plumbline/internal/pretendnode"
 	"github.com/plumbline-gitops/plumbline/internal/status"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/gittest"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/pretendnode"
 )
 
 // site is one story's corner of a cluster: a repository named shop, and one namespace for both the
@@ -130,7 +131,7 @@ func (s *site) apply(manifests string) {
 }
 
 // patch sends a merge patch as a field manager.
-func (s *site) patch(ref kube.Ref, manager, patch string) {
+func (s *site) patch(ref object.Ref, manager, patch string) {
 	s.Helper()
 	resource, err := s.person.Resource(s.Context(), ref.GVK())
 	s.must(err)
@@ -145,25 +146,25 @@ func (s *site) edit(name, value string) {
 	s.patch(s.configMap(name), "kubectl-edit", fmt.Sprintf(`{"data":{"value":%q}}`, value))
 }
 
-func (s *site) configMap(name string) kube.Ref {
-	return kube.Ref{APIVersion: "v1", Kind: "ConfigMap", Namespace: s.ns, Name: name}
+func (s *site) configMap(name string) object.Ref {
+	return object.Ref{APIVersion: "v1", Kind: "ConfigMap", Namespace: s.ns, Name: name}
 }
 
-func (s *site) gitRepo(name string) kube.Ref { return status.Ref("GitRepo", s.ns, name) }
+func (s *site) gitRepo(name string) object.Ref { return status.Ref("GitRepo", s.ns, name) }
 
-func (s *site) bundle(name string) kube.Ref { return status.Ref("BundleDeployment", s.ns, name) }
+func (s *site) bundle(name string) object.Ref { return status.Ref("BundleDeployment", s.ns, name) }
 
-func (s *site) get(ref kube.Ref) *kube.Object {
+func (s *site) get(ref object.Ref) *object.Object {
 	s.Helper()
-	object, err := s.person.Find(s.Context(), ref)
+	obj, err := s.person.Find(s.Context(), ref)
 	s.must(err)
-	return object
+	return obj
 }
 
 // records returns the Secrets that hold records.
-func (s *site) records() []kube.Object {
+func (s *site) records() []object.Object {
 	s.Helper()
-	secrets, err := s.person.List(s.Context(), kube.SecretRef(s.ns, ""), "plumbline.dev/record-of")
+	secrets, err := s.person.List(s.Context(), object.SecretRef(s.ns, ""), "plumbline.dev/record-of")
 	s.must(err)
 	return secrets
 }
@@ -173,8 +174,8 @@ const absent = "(absent)"
 
 func (s *site) checkValue(name, want string) error {
 	got := absent
-	if object := s.get(s.configMap(name)); object != nil {
-		got = kube.Text(object.Object, "data", "value")
+	if obj := s.get(s.configMap(name)); obj != nil {
+		got = object.Text(obj.Object, "data", "value")
 	}
 	if got != want {
 		return fmt.Errorf("ConfigMap %s is %s, want %s", name, got, want)
@@ -192,7 +193,7 @@ func (s *site) awaitValue(name, want string) {
 	harness.Eventually(s, func() error { return s.checkValue(name, want) })
 }
 
-func (s *site) awaitGone(ref kube.Ref) {
+func (s *site) awaitGone(ref object.Ref) {
 	s.Helper()
 	harness.Eventually(s, func() error {
 		if s.get(ref) != nil {
@@ -202,18 +203,18 @@ func (s *site) awaitGone(ref kube.Ref) {
 	})
 }
 
-func await[T any](s *site, ref kube.Ref, check func(*T) error) (typed *T) {
+func await[T any](s *site, ref object.Ref, check func(*T) error) (typed *T) {
 	s.Helper()
 	harness.Eventually(s, func() (err error) {
-		object := s.get(ref)
-		if object == nil {
+		obj := s.get(ref)
+		if obj == nil {
 			return fmt.Errorf("there is no %s", ref)
 		}
-		if typed, err = kube.Decode[T](object); err != nil {
+		if typed, err = kube.Decode[T](obj); err != nil {
 			return err
 		}
 		if err := check(typed); err != nil {
-			return fmt.Errorf("%s: %w: %v", ref, err, object.Object["status"])
+			return fmt.Errorf("%s: %w: %v", ref, err, obj.Object["status"])
 		}
 		return nil
 	})

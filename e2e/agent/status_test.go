@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
-	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/diff/object"
 )
 
 func handEdit(s *site) {
@@ -14,7 +14,7 @@ func handEdit(s *site) {
 	daemon := s.start()
 	s.awaitRepo("Ready")
 	s.patch(s.configMap("a"), "kubectl-edit", `{"data":{"value":"hand\u001b[2J"}}`)
-	s.patch(kube.SecretRef(s.ns, "key"), "kubectl-patch", `{"stringData":{"password":"hunter-hand"}}`)
+	s.patch(object.SecretRef(s.ns, "key"), "kubectl-patch", `{"stringData":{"password":"hunter-hand"}}`)
 	s.awaitBundle("shop", api.Modified, "configmap.v1", "secret.v1")
 
 	table, report := s.run("status"), s.run("status", "-o", "json")

@@ -39,7 +39,7 @@ func TestCopiesAreCurrent(t *testing.T) {
 
 func TestAlertsAndDashboardsNameRealMetrics(t *testing.T) {
 	var source strings.Builder
-	for _, dir := range []string{"../../internal/metrics", "../../internal/hub"} {
+	for _, dir := range []string{"../../internal/status/metrics", "../../internal/hub"} {
 		for _, text := range folder(t, dir, "*.go") {
 			source.WriteString(text)
 		}

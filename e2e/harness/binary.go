@@ -14,7 +14,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/plumbline-gitops/plumbline/internal/controlplane/programs"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane/programs"
 )
 
 var (
@@ -55,7 +55,7 @@ func build(name string, flags ...string) (string, error) {
 	}
 	// `go test` caches a result until something that the test opened changes.
 	// It cannot see what the compiler reads, so open the source folders here.
-	for _, dir := range []string{"api", "cmd", "internal"} {
+	for _, dir := range []string{"agent", "api", "bundle", "cmd", "diff", "gitsource", "internal"} {
 		_ = filepath.WalkDir(filepath.Join(root, dir), func(string, fs.DirEntry, error) error { return nil })
 	}
 	path := filepath.Join(root, "bin", "e2e", name)

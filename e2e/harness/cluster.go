@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/plumbline-gitops/plumbline/internal/controlplane"
-	"github.com/plumbline-gitops/plumbline/internal/pretendnode"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/pretendnode"
 )
 
 // Patience is how long a test waits for something that should happen soon.

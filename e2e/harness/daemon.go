@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/plumbline-gitops/plumbline/internal/controlplane/child"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane/child"
 )
 
 // Daemon is a long-running plumbline process with a captured log.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/plumbline-gitops/plumbline/e2e/drive"
-	"github.com/plumbline-gitops/plumbline/internal/controlplane"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane"
 )
 
 // commandTimeout ends a command that hangs.

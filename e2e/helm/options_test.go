@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/plumbline-gitops/plumbline/internal/charttest"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/charttest"
 )
 
 var login = charttest.Options{Username: "reader", Password: "open-sesame-42"}

@@ -10,8 +10,8 @@ import (
 
 	"github.com/plumbline-gitops/plumbline/e2e/faults/proxy"
 	"github.com/plumbline-gitops/plumbline/e2e/harness"
-	"github.com/plumbline-gitops/plumbline/internal/controlplane"
-	"github.com/plumbline-gitops/plumbline/internal/release"
+	"github.com/plumbline-gitops/plumbline/internal/record/release"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane"
 )
 
 // install lets the real helm program install the chart in app, and returns what must survive a takeover.

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
-	"github.com/plumbline-gitops/plumbline/internal/gittest"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/gittest"
 )
 
 func canaryFirst(options string) string {

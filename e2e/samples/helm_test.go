@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/plumbline-gitops/plumbline/e2e/harness"
-	"github.com/plumbline-gitops/plumbline/internal/controlplane"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane"
 )
 
 // TestFleetExamplesByLabel takes each example through all the clusters that it describes, as upgrades of one install.

@@ -17,7 +17,7 @@ import (
 	"github.com/plumbline-gitops/plumbline/e2e/browser"
 	"github.com/plumbline-gitops/plumbline/e2e/faults/proxy"
 	"github.com/plumbline-gitops/plumbline/e2e/harness"
-	"github.com/plumbline-gitops/plumbline/internal/controlplane"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane"
 )
 
 // TestPage is one story: each part starts where the last one ended.

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/plumbline-gitops/plumbline/e2e/harness"
-	"github.com/plumbline-gitops/plumbline/internal/controlplane"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane"
 )
 
 // TestHubBeforeItsAgents upgrades a hub and then its first agent while a canary soaks. The second

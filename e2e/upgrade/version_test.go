@@ -15,7 +15,7 @@ import (
 
 	"github.com/plumbline-gitops/plumbline/e2e/drive"
 	"github.com/plumbline-gitops/plumbline/e2e/harness"
-	"github.com/plumbline-gitops/plumbline/internal/controlplane/programs"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane/programs"
 )
 
 // releasedCommit is the last release.

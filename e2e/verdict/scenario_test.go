@@ -13,7 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/plumbline-gitops/plumbline/e2e/harness"
-	"github.com/plumbline-gitops/plumbline/internal/controlplane"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane"
 )
 
 var clusterScoped = []string{

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/plumbline-gitops/plumbline/e2e/harness"
-	"github.com/plumbline-gitops/plumbline/internal/controlplane"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane"
 )
 
 // casesAtOnce does not follow the number of cores, because cases mostly wait.

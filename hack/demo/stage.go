@@ -16,9 +16,9 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/plumbline-gitops/plumbline/e2e/drive"
-	"github.com/plumbline-gitops/plumbline/internal/controlplane"
-	"github.com/plumbline-gitops/plumbline/internal/controlplane/child"
-	"github.com/plumbline-gitops/plumbline/internal/pretendnode"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane/child"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/pretendnode"
 )
 
 // hub is the name of the hub's context in the kubeconfig. Each member's context has the member's name.

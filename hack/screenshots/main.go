@@ -20,7 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/plumbline-gitops/plumbline/e2e/browser"
-	"github.com/plumbline-gitops/plumbline/internal/controlplane/programs"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane/programs"
 )
 
 func main() {

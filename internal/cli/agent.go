@@ -7,30 +7,28 @@ import (
 	"path"
 	"path/filepath"
 	"runtime/debug"
-	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/plumbline-gitops/plumbline/internal/agent"
-	"github.com/plumbline-gitops/plumbline/internal/daemon"
-	"github.com/plumbline-gitops/plumbline/internal/diff"
-	"github.com/plumbline-gitops/plumbline/internal/gitsource"
+	"github.com/plumbline-gitops/plumbline/agent"
+	"github.com/plumbline-gitops/plumbline/diff"
+	"github.com/plumbline-gitops/plumbline/gitsource"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/limits"
 	"github.com/plumbline-gitops/plumbline/internal/ui"
 )
 
 type agentFlags struct {
-	connection            connection
-	logging               logging
-	rate                  rateFlags
-	repo                  repoFlags
-	cluster               clusterFlags
-	hub                   joinFlags
-	config                agent.Config
-	people                []string
-	listen, metricsListen string
-	leaderElect           bool
+	connection connection
+	logging    logging
+	rate       rateFlags
+	repo       repoFlags
+	cluster    clusterFlags
+	hub        joinFlags
+	config     agent.Config
+	people     []string
+	limits     limits.Set
 }
 
 func newAgentCommand() *cobra.Command {
@@ -57,18 +55,18 @@ or a bundle has an error, and otherwise with 0, drift included.`,
 	f.repo.addFlags(flags)
 	flags.BoolVar(&f.config.Once, "once", false, "make one pass and exit")
 	flags.DurationVar(&f.config.PollInterval, "poll-interval", gitsource.DefaultInterval, "time between two looks at a repository")
-	flags.DurationVar(&f.config.GitTimeout, "git-timeout", 2*time.Minute, "time that one look may take, its download included")
-	flags.IntVar(&f.config.Concurrency, "concurrency", 4, "number of bundles that are applied at one time")
+	flags.DurationVar(&f.config.GitTimeout, "git-timeout", agent.DefaultGitTimeout, "time that one look may take, its download included")
+	flags.IntVar(&f.config.Concurrency, "concurrency", agent.DefaultConcurrency, "number of bundles that are applied at one time")
 	f.rate.addFlags(flags)
 	flags.DurationVar(&f.config.RequestTimeout, "request-timeout", kube.DefaultTimeout, "time that the API server may take to answer")
 	flags.StringArrayVar(&f.people, "person-manager", diff.DefaultPeople, "glob for the field managers that are people; repeatable")
 	flags.StringVar(&f.config.CacheDir, "cache-dir", "", "folder for downloads, which may be emptied at any time (default: in the user's cache folder)")
-	flags.StringVar(&f.listen, "listen", "", "address that serves the web page, /healthz, /readyz and /metrics (default: none)")
-	flags.StringVar(&f.metricsListen, "metrics-listen", "", "address that serves /metrics instead")
+	flags.StringVar(&f.config.Listen, "listen", "", "address that serves the web page, /healthz, /readyz and /metrics (default: none)")
+	flags.StringVar(&f.config.MetricsListen, "metrics-listen", "", "address that serves /metrics instead")
 	flags.StringArrayVar(&f.config.AllowedNamespaces, "allowed-namespace", nil, "confine the agent to this namespace; repeatable (default: the whole cluster)")
 	flags.BoolVar(&f.config.RequireServiceAccount, "require-service-account", false, "refuse every bundle that would act with the agent's own rights")
-	flags.BoolVar(&f.leaderElect, "leader-elect", false, "work only while holding a Lease, so that replicas can stand by")
-	f.config.Limits.AddFlags(flags)
+	flags.BoolVar(&f.config.LeaderElect, "leader-elect", false, "work only while holding a Lease, so that replicas can stand by")
+	f.limits.AddFlags(flags)
 	f.hub.addFlags(flags)
 	f.cluster.addFlags(flags)
 	f.connection.addFlags(flags)
@@ -79,10 +77,11 @@ or a bundle has an error, and otherwise with 0, drift included.`,
 func (f *agentFlags) complete(cmd *cobra.Command) (config agent.Config, err error) {
 	config = f.config
 	config.Namespace, config.People = f.connection.namespace, f.people
+	config.Limits = agentLimits(f.limits)
 	switch {
 	case config.PollInterval <= 0 || config.GitTimeout <= 0 || config.RequestTimeout <= 0 || config.Concurrency <= 0:
 		return config, errors.New("--poll-interval, --git-timeout, --request-timeout and --concurrency must be positive")
-	case config.Once && f.leaderElect:
+	case config.Once && config.LeaderElect:
 		return config, errors.New("--once and --leader-elect exclude each other")
 	}
 	for _, namespace := range config.AllowedNamespaces {
@@ -135,25 +134,12 @@ func (f *agentFlags) run(cmd *cobra.Command) error {
 		// The agent mostly waits, and its heap is mostly mirrored objects. Memory is dearer to it than collections.
 		debug.SetGCPercent(50)
 	}
-	a, err := agent.New(config)
-	if err != nil {
-		return err
+	if !config.Once && config.Hub == nil { // A managed agent's status is on its hub, and so is its page.
+		config.Handler = ui.Handler(cmd.Context(), ui.Config{REST: config.REST, Namespace: config.Namespace, Limits: f.limits.Web, Log: config.Log})
 	}
-	if config.Once {
-		if err := a.Prepare(cmd.Context()); err != nil {
-			return err
-		}
-		return a.Run(cmd.Context())
-	}
-	d := daemon.Daemon{Log: config.Log, Listen: f.listen, Metrics: a.Metrics.Handler(), MetricsListen: f.metricsListen, Prepare: a.Prepare, Work: a.Run}
-	if config.Hub == nil { // A managed agent's status is on its hub, and so is its page.
-		d.Handler = ui.Handler(cmd.Context(), ui.Config{REST: config.REST, Namespace: config.Namespace, Limits: config.Limits.Web, Log: config.Log})
-	}
-	if f.leaderElect {
-		d.Lease = &daemon.Lease{Config: config.REST, Namespace: config.Namespace, Name: "plumbline-agent"}
-		if config.Repo != nil {
-			d.Lease.Name += "." + config.Repo.Name
-		}
-	}
-	return d.Run(cmd.Context())
+	return agent.Run(cmd.Context(), config)
+}
+
+func agentLimits(all limits.Set) agent.Limits {
+	return agent.Limits{Git: all.Git, Bundle: all.Bundle, Charts: all.Charts}
 }

@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
-	"github.com/plumbline-gitops/plumbline/internal/join"
+	"github.com/plumbline-gitops/plumbline/internal/link/join"
 )
 
 func newClusterCommand() *cobra.Command {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/plumbline-gitops/plumbline/internal/bundle"
-	"github.com/plumbline-gitops/plumbline/internal/bundle/yamlfile"
+	"github.com/plumbline-gitops/plumbline/bundle"
+	"github.com/plumbline-gitops/plumbline/internal/yamlfile"
 )
 
 // clusterFlags describe a cluster to targets and to value templates.

@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/redact"
 	"github.com/plumbline-gitops/plumbline/internal/status"
@@ -84,7 +85,7 @@ func contextNames(_ context.Context, c connection) ([]string, error) {
 }
 
 func namespaceNames(ctx context.Context, c connection) ([]string, error) {
-	return namesOf(ctx, c, kube.NamespaceRef(""), (*corev1.Namespace).GetName)
+	return namesOf(ctx, c, object.NamespaceRef(""), (*corev1.Namespace).GetName)
 }
 
 func repoNames(ctx context.Context, c connection) ([]string, error) {
@@ -114,14 +115,14 @@ func targetNames(ctx context.Context, c connection) (all []string, err error) {
 	return all, err
 }
 
-func namesOf[T any](ctx context.Context, c connection, ref kube.Ref, name func(*T) string) (names []string, err error) {
+func namesOf[T any](ctx context.Context, c connection, ref object.Ref, name func(*T) string) (names []string, err error) {
 	client, err := c.client()
 	if err != nil {
 		return nil, err
 	}
 	objects, err := list[T](ctx, client, ref, "")
-	for _, object := range objects {
-		names = append(names, name(object))
+	for _, obj := range objects {
+		names = append(names, name(obj))
 	}
 	return names, err
 }

@@ -14,10 +14,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/plumbline-gitops/plumbline/agent"
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
-	"github.com/plumbline-gitops/plumbline/internal/agent"
-	"github.com/plumbline-gitops/plumbline/internal/diff"
+	"github.com/plumbline-gitops/plumbline/diff"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/limits"
 	"github.com/plumbline-gitops/plumbline/internal/record"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
@@ -28,6 +29,7 @@ type diffFlags struct {
 	helm         helmFlags
 	output       format
 	config       agent.Config
+	limits       limits.Set
 	people       []string
 	name         string
 	spec         api.GitRepoSpec
@@ -92,7 +94,7 @@ The exit status is 0 for no change, 1 for changes and 2 for an error. Secret val
 	flags.StringVar(&f.config.CacheDir, "cache-dir", "", "folder for downloads, which may be emptied at any time (default: in the user's cache folder)")
 	f.cluster.addFlags(flags)
 	f.helm.addFlags(flags)
-	f.config.Limits.AddRenderFlags(flags)
+	f.limits.AddRenderFlags(flags)
 	return cmd
 }
 
@@ -119,6 +121,7 @@ func (f *diffFlags) preview(cmd *cobra.Command, dir string) (r diffReport, err e
 	config, tree := f.config, agent.Worktree{Files: root.FS(), Progress: progress(cmd.ErrOrStderr())}
 	defer tree.Progress("")
 	config.Namespace, config.People = f.connection.namespace, f.people
+	config.Limits = agentLimits(f.limits)
 	// Working trees share no cache, because a cached chart is handed out without credentials.
 	config.CacheDir = filepath.Join(cmp.Or(config.CacheDir, defaultCacheDir()), "previews", fmt.Sprintf("%.8x", sha256.Sum256([]byte(dir))))
 	if config.Cluster, err = f.cluster.cluster(); err != nil {
@@ -140,9 +143,9 @@ func (f *diffFlags) preview(cmd *cobra.Command, dir string) (r diffReport, err e
 	}
 	f.override(cmd.Flags(), &tree.Repo.Spec)
 	config.REST = client.Config()
-	forecast, err := agent.Preview(cmd.Context(), config, tree)
-	forecast.Warnings = append(warnings, forecast.Warnings...)
-	return newDiffReport(tree.Repo, forecast), err
+	result, err := agent.Preview(cmd.Context(), config, tree)
+	result.Warnings = append(warnings, result.Warnings...)
+	return newDiffReport(tree.Repo, result), err
 }
 
 // findRepo returns the GitRepo of that name, or the only one. Without a GitRepo it returns one that has only a name.

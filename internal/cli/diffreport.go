@@ -8,9 +8,8 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/plumbline-gitops/plumbline/agent/forecast"
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
-	"github.com/plumbline-gitops/plumbline/internal/agent"
-	"github.com/plumbline-gitops/plumbline/internal/apply"
 )
 
 // diffReport is what `diff -o json` prints.
@@ -20,7 +19,7 @@ type diffReport struct {
 	Bundles  []bundleDiff `json:"bundles"`
 	Warnings []string     `json:"warnings,omitempty"`
 	// Totals counts objects by action, the unchanged ones included.
-	Totals map[apply.Forecast]int `json:"totals"`
+	Totals map[forecast.Action]int `json:"totals"`
 
 	remedy string
 }
@@ -35,7 +34,7 @@ type bundleDiff struct {
 
 type objectDiff struct {
 	api.ObjectReference
-	Action apply.Forecast    `json:"action"`
+	Action forecast.Action   `json:"action"`
 	Source string            `json:"source,omitempty"`
 	Reason string            `json:"reason,omitempty"`
 	Fields []api.FieldStatus `json:"fields,omitempty"`
@@ -44,35 +43,35 @@ type objectDiff struct {
 
 // wording gives each action its mark, its words after an object, and those after a total, in the order of the totals.
 var wording = []struct {
-	action            apply.Forecast
+	action            forecast.Action
 	colour            colour
 	mark, verb, total string
 }{
-	{apply.WouldCreate, green, "+", "create", "to create"},
-	{apply.WouldUpdate, yellow, "~", "update", "to update"},
-	{apply.WouldRecreate, red, "!", "recreate", "to recreate"},
-	{apply.WouldHandOver, cyan, ">", "take over", "to take over"},
-	{apply.WouldRunHook, cyan, "*", "run hook", "to run"},
-	{apply.WouldPrune, red, "-", "prune", "to prune"},
-	{apply.WouldKeep, faint, "=", "keep", "kept"},
-	{apply.WouldWait, faint, "=", "keep for now", "waiting"},
-	{apply.WouldLeaveDrift, faint, "#", "drift stays", "drifted"},
-	{apply.WouldLeaveAlone, faint, "", "", "unchanged"},
+	{forecast.Create, green, "+", "create", "to create"},
+	{forecast.Update, yellow, "~", "update", "to update"},
+	{forecast.Recreate, red, "!", "recreate", "to recreate"},
+	{forecast.HandOver, cyan, ">", "take over", "to take over"},
+	{forecast.RunHook, cyan, "*", "run hook", "to run"},
+	{forecast.Prune, red, "-", "prune", "to prune"},
+	{forecast.Keep, faint, "=", "keep", "kept"},
+	{forecast.Wait, faint, "=", "keep for now", "waiting"},
+	{forecast.LeaveDrift, faint, "#", "drift stays", "drifted"},
+	{forecast.LeaveAlone, faint, "", "", "unchanged"},
 }
 
-func newDiffReport(repo *api.GitRepo, forecast agent.Forecast) diffReport {
-	r := diffReport{Repo: repo.Name, Bundles: []bundleDiff{}, Warnings: forecast.Warnings, Totals: map[apply.Forecast]int{}}
+func newDiffReport(repo *api.GitRepo, result forecast.Forecast) diffReport {
+	r := diffReport{Repo: repo.Name, Bundles: []bundleDiff{}, Warnings: result.Warnings, Totals: map[forecast.Action]int{}}
 	r.remedy = howToSync("repo/"+repo.Name, repo.Annotations[api.FromFlagsAnnotation] != "")
 	if repo.UID == "" {
 		r.remedy += " on the hub"
 	}
-	for _, b := range forecast.Bundles {
+	for _, b := range result.Bundles {
 		d := bundleDiff{Name: b.Name, Removed: b.Removed, Objects: []objectDiff{}, Warnings: b.Warnings}
 		if b.Err != nil {
 			d.Error = b.Err.Error()
 		}
 		for _, c := range b.Changes {
-			if r.Totals[c.Action]++; c.Action == apply.WouldLeaveAlone {
+			if r.Totals[c.Action]++; c.Action == forecast.LeaveAlone {
 				continue
 			}
 			o := objectDiff{ObjectReference: api.ObjectReference(c.Ref), Action: c.Action, Source: c.Source, Reason: c.Reason, Object: c.Object}
@@ -133,7 +132,7 @@ func (r diffReport) print(out io.Writer) error {
 	} else if len(r.failed()) == 0 {
 		p.line("\nNo changes: %s", summary)
 	}
-	if r.Totals[apply.WouldLeaveDrift] > 0 {
+	if r.Totals[forecast.LeaveDrift] > 0 {
 		p.line("Drift stays until its bundle changes in git. To undo it now, %s.", r.remedy)
 	}
 	_, err := io.WriteString(out, strings.TrimPrefix(p.String(), "\n"))
@@ -149,7 +148,7 @@ func (p *page) change(o objectDiff) {
 		}
 	}
 	for _, f := range o.Fields {
-		if o.Action == apply.WouldLeaveDrift {
+		if o.Action == forecast.LeaveDrift {
 			p.field(f)
 		} else {
 			p.line("      %s: "+p.tint(red, "%s")+" -> "+p.tint(green, "%s"), f.Path, cmp.Or(f.Live, "absent"), cmp.Or(f.Desired, "absent"))

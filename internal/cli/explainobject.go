@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/explain"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/status"
@@ -40,7 +41,7 @@ func (f *explainFlags) object(ctx context.Context, kind, name string) (e objectE
 	if err != nil {
 		return e, err
 	}
-	ref := kube.Ref{APIVersion: mapping.GroupVersionKind.GroupVersion().String(), Kind: mapping.GroupVersionKind.Kind, Name: name}
+	ref := object.Ref{APIVersion: mapping.GroupVersionKind.GroupVersion().String(), Kind: mapping.GroupVersionKind.Kind, Name: name}
 	if mapping.Scope.Name() == meta.RESTScopeNameNamespace {
 		if ref.Namespace, err = f.namespaceOfObject(); err != nil {
 			return e, err
@@ -96,7 +97,7 @@ func findKind(config *rest.Config, text string) (*meta.RESTMapping, error) {
 }
 
 func (e *objectExplanation) addStatus(ctx context.Context, client *kube.Client) error {
-	deployments, err := list[api.BundleDeployment](ctx, client, status.Ref(status.DeploymentKind, e.Namespace, ""), kube.RepoLabel+"="+kube.LabelValue(e.Repo))
+	deployments, err := list[api.BundleDeployment](ctx, client, status.Ref(status.DeploymentKind, e.Namespace, ""), object.RepoLabel+"="+object.LabelValue(e.Repo))
 	if err != nil && !apierrors.IsForbidden(err) {
 		return err
 	}
@@ -106,12 +107,12 @@ func (e *objectExplanation) addStatus(ctx context.Context, client *kube.Client) 
 		}
 		e.State = d.Status.State
 		for _, r := range d.Status.Resources {
-			if kube.Ref(r.ObjectReference).ID() == e.Deployed().ID() {
+			if object.Ref(r.ObjectReference).ID() == e.Deployed().ID() {
 				e.File, e.Commit = cmp.Or(e.File, r.File), cmp.Or(e.Commit, d.Status.Commit)
 			}
 		}
 		for _, m := range d.Status.ModifiedStatus {
-			if kube.Ref(m.ObjectReference).ID() == e.Deployed().ID() {
+			if object.Ref(m.ObjectReference).ID() == e.Deployed().ID() {
 				e.Drift = m.Fields
 			}
 		}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/plumbline-gitops/plumbline/internal/chartsource"
+	"github.com/plumbline-gitops/plumbline/bundle/chartsource"
 )
 
 // helmFlags say how remote charts are reached.

@@ -14,12 +14,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/gitsource"
 	"github.com/plumbline-gitops/plumbline/internal/daemon"
-	"github.com/plumbline-gitops/plumbline/internal/gitsource"
 	"github.com/plumbline-gitops/plumbline/internal/hub"
-	"github.com/plumbline-gitops/plumbline/internal/metrics"
+	"github.com/plumbline-gitops/plumbline/internal/hub/webhook"
+	"github.com/plumbline-gitops/plumbline/internal/status/metrics"
 	"github.com/plumbline-gitops/plumbline/internal/ui"
-	"github.com/plumbline-gitops/plumbline/internal/webhook"
 )
 
 type hubFlags struct {

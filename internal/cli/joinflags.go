@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/plumbline-gitops/plumbline/internal/join"
-	"github.com/plumbline-gitops/plumbline/internal/upstream"
+	"github.com/plumbline-gitops/plumbline/agent"
+	"github.com/plumbline-gitops/plumbline/internal/link/join"
 )
 
 // joinFlags put an agent under a hub.
@@ -27,12 +27,12 @@ func (j *joinFlags) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&j.caFile, "hub-ca-file", "", "file that holds it instead")
 	flags.StringVar(&j.token, "hub-token", "", "join token from 'plumbline cluster add'; needed only until the agent has joined")
 	flags.StringVar(&j.tokenFile, "hub-token-file", "", "file that holds it instead")
-	flags.DurationVar(&j.heartbeat, "hub-heartbeat", 30*time.Second, "time between two signs of life; after three, the hub shows the cluster as offline")
-	flags.DurationVar(&j.renew, "hub-renew-interval", 24*time.Hour, "longest time between two renewals of the agent's credentials")
+	flags.DurationVar(&j.heartbeat, "hub-heartbeat", agent.DefaultHeartbeat, "time between two signs of life; after three, the hub shows the cluster as offline")
+	flags.DurationVar(&j.renew, "hub-renew-interval", agent.DefaultRenew, "longest time between two renewals of the agent's credentials")
 }
 
 // config returns nil without --hub-url.
-func (j *joinFlags) config() (*upstream.Config, error) {
+func (j *joinFlags) config() (*agent.Hub, error) {
 	if j.url == "" {
 		if j.ca+j.caFile+j.token+j.tokenFile != "" {
 			return nil, errors.New("a hub's token or certificate authority needs --hub-url")
@@ -50,7 +50,7 @@ func (j *joinFlags) config() (*upstream.Config, error) {
 	if err := errors.Join(caErr, tokenErr); err != nil {
 		return nil, err
 	}
-	config := &upstream.Config{
+	config := &agent.Hub{
 		URL: j.url, CA: []byte(cmp.Or(j.ca, string(ca))), JoinToken: strings.TrimSpace(cmp.Or(j.token, string(token))),
 		Heartbeat: j.heartbeat, Renew: j.renew,
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/plumbline-gitops/plumbline/internal/lint"
+	"github.com/plumbline-gitops/plumbline/internal/cli/lint"
 	"github.com/plumbline-gitops/plumbline/internal/redact"
 )
 

@@ -17,9 +17,9 @@ import (
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/cli"
-	"github.com/plumbline-gitops/plumbline/internal/controlplane"
 	"github.com/plumbline-gitops/plumbline/internal/crds"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane"
 )
 
 // desk is one namespace of a real API server, in which the test writes what a hub or an agent would.

@@ -11,7 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v2"
 
-	"github.com/plumbline-gitops/plumbline/internal/bundle"
+	"github.com/plumbline-gitops/plumbline/bundle"
+	"github.com/plumbline-gitops/plumbline/bundle/manifest"
 	"github.com/plumbline-gitops/plumbline/internal/redact"
 )
 
@@ -50,7 +51,7 @@ is printed. Warnings go to standard error.`,
 }
 
 // render returns the objects of every bundle, or the errors of all that fail.
-func (t worktree) render(ctx context.Context, stderr io.Writer) ([]bundle.Object, error) {
+func (t worktree) render(ctx context.Context, stderr io.Writer) ([]manifest.Object, error) {
 	warn := func(warnings ...string) {
 		for _, warning := range warnings {
 			_, _ = fmt.Fprintln(stderr, "warning:", redact.Printable(warning))
@@ -87,7 +88,7 @@ func (t worktree) render(ctx context.Context, stderr io.Writer) ([]bundle.Object
 		warn(d.OfflineWarnings(rendered)...)
 		deployments, renders = append(deployments, d), append(renders, rendered)
 	}
-	var all []bundle.Object
+	var all []manifest.Object
 	scope := bundle.ScopeAmong(renders...)
 	for i, d := range deployments {
 		objects, hooks, err := d.Placed(renders[i], scope)
@@ -97,7 +98,7 @@ func (t worktree) render(ctx context.Context, stderr io.Writer) ([]bundle.Object
 }
 
 // printObjects uses the encoder behind kubectl, which quotes whatever kubectl would misread.
-func printObjects(out io.Writer, objects []bundle.Object) error {
+func printObjects(out io.Writer, objects []manifest.Object) error {
 	var stream bytes.Buffer
 	for _, object := range objects {
 		data, err := yaml.Marshal(object.Object)

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/plumbline-gitops/plumbline/internal/charttest"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/charttest"
 )
 
 func namesIn(t *testing.T, stream string) string {

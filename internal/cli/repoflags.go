@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/plumbline-gitops/plumbline/agent"
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
-	"github.com/plumbline-gitops/plumbline/internal/agent"
-	"github.com/plumbline-gitops/plumbline/internal/chartsource"
-	"github.com/plumbline-gitops/plumbline/internal/gitsource"
+	"github.com/plumbline-gitops/plumbline/bundle/chartsource"
+	"github.com/plumbline-gitops/plumbline/gitsource"
 )
 
 // repoFlags describe the one repository of `agent --repo`.

@@ -14,7 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
-	"github.com/plumbline-gitops/plumbline/internal/gitsource"
+	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/gitsource"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
@@ -132,7 +133,7 @@ func readReport(ctx context.Context, client *kube.Client, namespace, name string
 	}
 	var selector string
 	if name != "" {
-		selector = kube.RepoLabel + "=" + kube.LabelValue(name)
+		selector = object.RepoLabel + "=" + object.LabelValue(name)
 		if len(r.Repos) == 0 {
 			return r, fmt.Errorf("there is no repository %q in namespace %s; check --name, -n and --context", name, namespace)
 		}
@@ -208,7 +209,7 @@ func readClusters(ctx context.Context, client *kube.Client, namespace string) (r
 	if err != nil || len(clusters) == 0 {
 		return nil, err
 	}
-	leases, err := list[coordinationv1.Lease](ctx, client, kube.Ref{APIVersion: "coordination.k8s.io/v1", Kind: "Lease"}, api.WorkspaceLabel+"="+namespace)
+	leases, err := list[coordinationv1.Lease](ctx, client, object.Ref{APIVersion: "coordination.k8s.io/v1", Kind: "Lease"}, api.WorkspaceLabel+"="+namespace)
 	if err != nil && !apierrors.IsForbidden(err) {
 		return nil, err
 	}
@@ -225,7 +226,7 @@ func readClusters(ctx context.Context, client *kube.Client, namespace string) (r
 }
 
 // list returns nothing while no agent has installed the kind.
-func list[T any](ctx context.Context, client *kube.Client, ref kube.Ref, selector string) ([]*T, error) {
+func list[T any](ctx context.Context, client *kube.Client, ref object.Ref, selector string) ([]*T, error) {
 	objects, err := client.List(ctx, ref, selector)
 	if err != nil && !kube.IsNotServed(err) {
 		return nil, err

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
-	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
@@ -164,4 +164,4 @@ func (p *page) warnings(indent string, warnings []string) {
 	}
 }
 
-func nameOf(ref api.ObjectReference) string { return kube.Ref(ref).String() }
+func nameOf(ref api.ObjectReference) string { return object.Ref(ref).String() }

@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/pflag"
 	"helm.sh/helm/v4/pkg/chart/common"
 
-	"github.com/plumbline-gitops/plumbline/internal/bundle"
-	"github.com/plumbline-gitops/plumbline/internal/chartsource"
+	"github.com/plumbline-gitops/plumbline/bundle"
+	"github.com/plumbline-gitops/plumbline/bundle/chartsource"
 	"github.com/plumbline-gitops/plumbline/internal/limits"
 )
 

@@ -13,8 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/plumbline-gitops/plumbline/api/v1alpha1"
-	"github.com/plumbline-gitops/plumbline/internal/health"
+	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/status/health"
 )
 
 //go:embed *.yaml
@@ -40,19 +41,19 @@ func ensure(ctx context.Context, client *kube.Client, resource string) error {
 	if err != nil {
 		return err
 	}
-	wanted := &kube.Object{}
+	wanted := &object.Object{}
 	if err := yaml.Unmarshal(text, &wanted.Object); err != nil {
 		return err
 	}
 	return wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
-		live, err := client.Get(ctx, kube.RefOf(wanted))
+		live, err := client.Get(ctx, object.RefOf(wanted))
 		switch {
 		case apierrors.IsForbidden(err):
 			return true, nil
 		case err != nil:
 			return false, err
 		case live == nil || revision(live) < revision(wanted):
-			_, err = client.Write(ctx, kube.Write{Verb: kube.Apply, Object: wanted})
+			_, err = client.Write(ctx, object.Write{Verb: object.Apply, Object: wanted})
 			if apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) {
 				err = nil
 			}
@@ -60,7 +61,7 @@ func ensure(ctx context.Context, client *kube.Client, resource string) error {
 		case !health.Holds(live, "Established"):
 			return false, nil
 		}
-		_, err = client.Resource(ctx, v1alpha1.GroupVersion.WithKind(kube.Defines(wanted).Kind))
+		_, err = client.Resource(ctx, v1alpha1.GroupVersion.WithKind(object.Defines(wanted).Kind))
 		if kube.IsNotServed(err) {
 			return false, nil
 		}
@@ -68,7 +69,7 @@ func ensure(ctx context.Context, client *kube.Client, resource string) error {
 	})
 }
 
-func revision(crd *kube.Object) int {
+func revision(crd *object.Object) int {
 	n, _ := strconv.Atoi(crd.GetAnnotations()[revisionAnnotation]) // A definition without one is the oldest.
 	return n
 }

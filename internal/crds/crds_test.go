@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/yaml"
 
-	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/diff/object"
 )
 
 // digests holds each definition's spec at its newest revision.
@@ -32,7 +32,7 @@ func TestAChangedDefinitionHasANewRevision(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		crd := &kube.Object{}
+		crd := &object.Object{}
 		if err := yaml.Unmarshal(text, &crd.Object); err != nil {
 			t.Fatal(err)
 		}
@@ -40,7 +40,7 @@ func TestAChangedDefinitionHasANewRevision(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		name, digest := fmt.Sprint(kube.Defines(crd).Kind, " ", revision(crd)), fmt.Sprintf("%.6x", sha256.Sum256(spec))
+		name, digest := fmt.Sprint(object.Defines(crd).Kind, " ", revision(crd)), fmt.Sprintf("%.6x", sha256.Sum256(spec))
 		if digests[name] != digest {
 			t.Errorf("%q: %q, is not on the list; after a change, raise %s in api/v1alpha1 and then list it", name, digest, revisionAnnotation)
 		}

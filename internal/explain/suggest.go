@@ -11,8 +11,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/diff/rule"
 	"github.com/plumbline-gitops/plumbline/internal/redact"
-	"github.com/plumbline-gitops/plumbline/internal/rule"
 )
 
 const (

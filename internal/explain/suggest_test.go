@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
-	"github.com/plumbline-gitops/plumbline/internal/rule"
+	"github.com/plumbline-gitops/plumbline/diff/rule"
 )
 
 func drift(paths ...string) api.ModifiedStatus {

@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/record"
 )
@@ -17,7 +18,7 @@ import (
 // Origin says where a live object comes from. It holds none of the object's content.
 type Origin struct {
 	// Chain leads from the object, through its owners, to the one that was deployed.
-	Chain []kube.Ref `json:"chain"`
+	Chain []object.Ref `json:"chain"`
 	// Namespace is that of the agent.
 	Namespace string `json:"agentNamespace"`
 	Repo      string `json:"repo"`
@@ -32,21 +33,21 @@ type Origin struct {
 }
 
 // Deployed returns the object that the bundle applied.
-func (o Origin) Deployed() kube.Ref { return o.Chain[len(o.Chain)-1] }
+func (o Origin) Deployed() object.Ref { return o.Chain[len(o.Chain)-1] }
 
 // Trace follows an object's owners up to one that a bundle deployed. A user who may not read that
 // bundle's record gets an Origin without File and Commit.
-func Trace(ctx context.Context, client *kube.Client, object *kube.Object) (Origin, error) {
+func Trace(ctx context.Context, client *kube.Client, obj *object.Object) (Origin, error) {
 	var o Origin
 	for {
-		ref := kube.RefOf(object)
+		ref := object.RefOf(obj)
 		if slices.Contains(o.Chain, ref) {
 			return o, fmt.Errorf("the ownerReferences of %s lead in a circle", o.Chain[0])
 		}
 		o.Chain = append(o.Chain, ref)
-		above := ownerOf(object)
+		above := ownerOf(obj)
 		// Controllers copy one mark or the other to what they create, as a Deployment does to its ReplicaSets.
-		if mark, marked := kube.OwnerOf(object); marked && (above == nil || mark.Marks(object)) {
+		if mark, marked := object.OwnerOf(obj); marked && (above == nil || mark.Marks(obj)) {
 			o.Namespace, o.Repo, o.Bundle = mark.Namespace, mark.Repo, mark.Bundle
 			if listed, err := o.readRecord(ctx, client, mark); err != nil || listed || above == nil {
 				return o, err
@@ -55,31 +56,31 @@ func Trace(ctx context.Context, client *kube.Client, object *kube.Object) (Origi
 		if above == nil {
 			return o, notDeployed(o.Chain)
 		}
-		next := kube.Ref{APIVersion: above.APIVersion, Kind: above.Kind, Name: above.Name}
+		next := object.Ref{APIVersion: above.APIVersion, Kind: above.Kind, Name: above.Name}
 		resource, err := client.Resource(ctx, next.GVK())
 		if resource.Namespaced {
 			next.Namespace = ref.Namespace
 		}
 		if err == nil {
-			object, err = client.Get(ctx, next)
+			obj, err = client.Get(ctx, next)
 		}
 		if err != nil {
 			return o, fmt.Errorf("%s, which owns %s: %w", next, ref, err)
-		} else if object == nil || object.GetUID() != above.UID {
+		} else if obj == nil || obj.GetUID() != above.UID {
 			return o, fmt.Errorf("%s is left over from %s, which no longer exists", ref, next)
 		}
 	}
 }
 
 // ownerOf prefers the controller.
-func ownerOf(object *kube.Object) *metav1.OwnerReference {
-	if owners := object.GetOwnerReferences(); metav1.GetControllerOf(object) == nil && len(owners) > 0 {
+func ownerOf(obj *object.Object) *metav1.OwnerReference {
+	if owners := obj.GetOwnerReferences(); metav1.GetControllerOf(obj) == nil && len(owners) > 0 {
 		return &owners[0]
 	}
-	return metav1.GetControllerOf(object)
+	return metav1.GetControllerOf(obj)
 }
 
-func notDeployed(chain []kube.Ref) error {
+func notDeployed(chain []object.Ref) error {
 	subject := chain[0].String()
 	if len(chain) > 1 {
 		subject += " belongs to " + chain[len(chain)-1].String() + ", which"
@@ -88,7 +89,7 @@ func notDeployed(chain []kube.Ref) error {
 }
 
 // readRecord reports whether the bundle's record lists the object, as far as can be known.
-func (o *Origin) readRecord(ctx context.Context, client *kube.Client, owner kube.Owner) (listed bool, err error) {
+func (o *Origin) readRecord(ctx context.Context, client *kube.Client, owner object.Owner) (listed bool, err error) {
 	loaded, err := record.Load(ctx, client, owner)
 	switch {
 	case apierrors.IsForbidden(err):

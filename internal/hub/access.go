@@ -17,8 +17,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
-	"github.com/plumbline-gitops/plumbline/internal/join"
-	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/internal/link/join"
 )
 
 var notInLabel = regexp.MustCompile(`[^a-z0-9]+`)
@@ -26,7 +26,7 @@ var notInLabel = regexp.MustCompile(`[^a-z0-9]+`)
 // namespaceOf returns the namespace that holds all that a cluster's agent may see.
 func namespaceOf(cluster key) string {
 	readable := strings.Trim(notInLabel.ReplaceAllString(cluster.Name[:min(len(cluster.Name), 30)], "-"), "-")
-	return "plumbline-cluster-" + readable + "-" + kube.Digest([]byte(cluster.String()))[:12]
+	return "plumbline-cluster-" + readable + "-" + object.Digest([]byte(cluster.String()))[:12]
 }
 
 // agentRules let an agent read its grants, report on them, show that it is alive and renew its
@@ -56,25 +56,25 @@ func grantOf(account, role metav1.ObjectMeta, rules []rbacv1.PolicyRule) []clien
 // so that it shows that the others exist.
 func accessOf(cluster key) []client.Object {
 	namespace := namespaceOf(cluster)
-	labels := map[string]string{api.WorkspaceLabel: cluster.Namespace, api.ClusterLabel: kube.LabelValue(cluster.Name)}
+	labels := map[string]string{api.WorkspaceLabel: cluster.Namespace, api.ClusterLabel: object.LabelValue(cluster.Name)}
 	agent := metav1.ObjectMeta{Namespace: namespace, Name: join.Agent}
 	objects := append([]client.Object{&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace, Labels: labels}}}, grantOf(agent, agent, agentRules)...)
 	return append(objects, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: join.Agent, Labels: maps.Clone(labels)}})
 }
 
 func (h *Hub) createAll(ctx context.Context, objects []client.Object) error {
-	for _, object := range objects {
-		if err := client.IgnoreAlreadyExists(h.client.Create(ctx, object)); err != nil {
-			return fmt.Errorf("creating %s: %w", client.ObjectKeyFromObject(object), err)
+	for _, obj := range objects {
+		if err := client.IgnoreAlreadyExists(h.client.Create(ctx, obj)); err != nil {
+			return fmt.Errorf("creating %s: %w", client.ObjectKeyFromObject(obj), err)
 		}
 	}
 	return nil
 }
 
 func (h *Hub) deleteAll(ctx context.Context, objects []client.Object) error {
-	for _, object := range slices.Backward(objects) {
-		if err := client.IgnoreNotFound(h.client.Delete(ctx, object)); err != nil {
-			return fmt.Errorf("deleting %s: %w", client.ObjectKeyFromObject(object), err)
+	for _, obj := range slices.Backward(objects) {
+		if err := client.IgnoreNotFound(h.client.Delete(ctx, obj)); err != nil {
+			return fmt.Errorf("deleting %s: %w", client.ObjectKeyFromObject(obj), err)
 		}
 	}
 	return nil

@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
-	"github.com/plumbline-gitops/plumbline/internal/rollout"
+	"github.com/plumbline-gitops/plumbline/internal/hub/rollout"
 )
 
 // describe says how the bundle stands on a cluster, except whether its grant is the wanted version.

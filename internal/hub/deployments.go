@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
-	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
@@ -26,21 +26,21 @@ const (
 
 // slim drops from a cached deployment what no decision and no sum needs, which is most of it.
 // The hub therefore never updates a deployment's status as a whole.
-func slim(object any) (any, error) {
-	if d, ok := object.(*api.BundleDeployment); ok {
+func slim(obj any) (any, error) {
+	if d, ok := obj.(*api.BundleDeployment); ok {
 		s := &d.Status
 		d.ManagedFields, s.Resources, s.History, s.AddedStatus, s.IgnoredStatus, s.Warnings = nil, nil, nil, nil, nil, nil
 		if !slices.ContainsFunc(s.RetainedStatus, isWaiting) {
 			s.RetainedStatus = nil
 		}
 	}
-	return object, nil
+	return obj, nil
 }
 
 func indexDeployments(ctx context.Context, mgr manager.Manager) error {
 	for index, keyOf := range map[string]func(context.Context, client.Object) []key{byBundle: bundleOfDeployment, byRepo: repoOfDeployment} {
-		err := mgr.GetFieldIndexer().IndexField(ctx, &api.BundleDeployment{}, index, func(object client.Object) []string {
-			return []string{keyOf(ctx, object)[0].String()}
+		err := mgr.GetFieldIndexer().IndexField(ctx, &api.BundleDeployment{}, index, func(obj client.Object) []string {
+			return []string{keyOf(ctx, obj)[0].String()}
 		})
 		if err != nil {
 			return err
@@ -49,16 +49,16 @@ func indexDeployments(ctx context.Context, mgr manager.Manager) error {
 	return nil
 }
 
-func bundleOfDeployment(_ context.Context, object client.Object) []key {
-	return []key{{Namespace: object.GetLabels()[api.WorkspaceLabel], Name: object.(*api.BundleDeployment).Spec.Bundle}}
+func bundleOfDeployment(_ context.Context, obj client.Object) []key {
+	return []key{{Namespace: obj.GetLabels()[api.WorkspaceLabel], Name: obj.(*api.BundleDeployment).Spec.Bundle}}
 }
 
-func repoOfDeployment(_ context.Context, object client.Object) []key {
-	return []key{{Namespace: object.GetLabels()[api.WorkspaceLabel], Name: object.(*api.BundleDeployment).Spec.Repo}}
+func repoOfDeployment(_ context.Context, obj client.Object) []key {
+	return []key{{Namespace: obj.GetLabels()[api.WorkspaceLabel], Name: obj.(*api.BundleDeployment).Spec.Repo}}
 }
 
-func clusterOfDeployment(_ context.Context, object client.Object) []key {
-	return []key{{Namespace: object.GetLabels()[api.WorkspaceLabel], Name: object.(*api.BundleDeployment).Spec.Cluster}}
+func clusterOfDeployment(_ context.Context, obj client.Object) []key {
+	return []key{{Namespace: obj.GetLabels()[api.WorkspaceLabel], Name: obj.(*api.BundleDeployment).Spec.Cluster}}
 }
 
 // deployments returns BundleDeployments that belong to the cache.
@@ -87,7 +87,7 @@ func inTheWay(d *api.BundleDeployment) error {
 
 // labelsOfBundle returns the labels by which a bundle's deployments are found, whatever their shard.
 func labelsOfBundle(bundle key) labels.Set {
-	return labels.Set{api.WorkspaceLabel: bundle.Namespace, api.BundleLabel: kube.LabelValue(bundle.Name)}
+	return labels.Set{api.WorkspaceLabel: bundle.Namespace, api.BundleLabel: object.LabelValue(bundle.Name)}
 }
 
 // load returns the bundle's deployments by namespace.
@@ -162,8 +162,8 @@ func (c change) send(ctx context.Context, h *Hub, b *api.Bundle) (*api.BundleDep
 	}
 	d.Spec = api.BundleDeploymentSpec{Repo: b.Spec.Repo, Bundle: b.Name, Cluster: c.cluster.Name, Grant: c.grant}
 	d.Labels = labels.Merge(d.Labels, labels.Set{
-		api.WorkspaceLabel: b.Namespace, api.RepoLabel: kube.LabelValue(b.Spec.Repo),
-		api.BundleLabel: kube.LabelValue(b.Name), api.ClusterLabel: kube.LabelValue(c.cluster.Name),
+		api.WorkspaceLabel: b.Namespace, api.RepoLabel: object.LabelValue(b.Spec.Repo),
+		api.BundleLabel: object.LabelValue(b.Name), api.ClusterLabel: object.LabelValue(c.cluster.Name),
 	})
 	if h.Shard != "" {
 		d.Labels[api.ShardLabel] = h.Shard

@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
-	"github.com/plumbline-gitops/plumbline/internal/bundle"
-	"github.com/plumbline-gitops/plumbline/internal/grant"
+	"github.com/plumbline-gitops/plumbline/bundle"
+	"github.com/plumbline-gitops/plumbline/internal/link/grant"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 

@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
-	"github.com/plumbline-gitops/plumbline/internal/bundle"
-	"github.com/plumbline-gitops/plumbline/internal/grant"
+	"github.com/plumbline-gitops/plumbline/bundle"
+	"github.com/plumbline-gitops/plumbline/internal/link/grant"
 )
 
 // fleet is the clusters and groups of one namespace. Its objects belong to the cache.

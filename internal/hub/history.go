@@ -10,9 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
-	"github.com/plumbline-gitops/plumbline/internal/bundle"
-	"github.com/plumbline-gitops/plumbline/internal/gitsource"
-	"github.com/plumbline-gitops/plumbline/internal/rollout"
+	"github.com/plumbline-gitops/plumbline/bundle"
+	"github.com/plumbline-gitops/plumbline/gitsource"
+	"github.com/plumbline-gitops/plumbline/internal/hub/rollout"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
-	"github.com/plumbline-gitops/plumbline/internal/bundle"
-	"github.com/plumbline-gitops/plumbline/internal/rollout"
+	"github.com/plumbline-gitops/plumbline/bundle"
+	"github.com/plumbline-gitops/plumbline/internal/hub/rollout"
 )
 
 func TestAHubThatHasJustStartedWaitsForReportsBeforeItRollsBack(t *testing.T) {

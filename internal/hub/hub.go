@@ -30,7 +30,7 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/crds"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/limits"
-	"github.com/plumbline-gitops/plumbline/internal/metrics"
+	"github.com/plumbline-gitops/plumbline/internal/status/metrics"
 )
 
 // Config says how a hub works.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
-	"github.com/plumbline-gitops/plumbline/internal/grant"
+	"github.com/plumbline-gitops/plumbline/internal/link/grant"
 )
 
 // view is a repository at one commit, under one generation of its spec. It is never changed in place.

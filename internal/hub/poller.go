@@ -25,9 +25,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
-	"github.com/plumbline-gitops/plumbline/internal/gitsource"
-	"github.com/plumbline-gitops/plumbline/internal/grant"
-	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/gitsource"
+	"github.com/plumbline-gitops/plumbline/internal/link/grant"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
@@ -56,8 +56,8 @@ func (h *Hub) addPoller(mgr manager.Manager) error {
 		Complete(reconciler(p.reconcile))
 }
 
-func repoOfBundle(_ context.Context, object client.Object) []key {
-	return []key{{Namespace: object.GetNamespace(), Name: object.(*api.Bundle).Spec.Repo}}
+func repoOfBundle(_ context.Context, obj client.Object) []key {
+	return []key{{Namespace: obj.GetNamespace(), Name: obj.(*api.Bundle).Spec.Repo}}
 }
 
 // servedRepo returns a GitRepo, or nil if it is not this hub's to serve.
@@ -105,7 +105,7 @@ func (p *poller) reconcile(ctx context.Context, k key) (time.Duration, error) {
 	}
 	r := p.remotes.get(k)
 	if r == nil { // What is cached is served without credentials, so repositories share nothing.
-		dir := filepath.Join(p.CacheDir, "hub", kube.Digest([]byte(path.Join(p.Shard, k.String()))))
+		dir := filepath.Join(p.CacheDir, "hub", object.Digest([]byte(path.Join(p.Shard, k.String()))))
 		r = &remote{Source: gitsource.New(dir, p.Limits.Git), dir: dir}
 		p.remotes.set(k, r)
 	}
@@ -218,7 +218,7 @@ func (p *poller) ensureBundles(ctx context.Context, repo *api.GitRepo, head *vie
 			err = errors.New("its name must be lower-case letters, digits, '-' and '.'")
 		case !found:
 			err = client.IgnoreAlreadyExists(p.client.Create(ctx, &api.Bundle{
-				ObjectMeta: metav1.ObjectMeta{Namespace: repo.Namespace, Name: name, Labels: map[string]string{api.RepoLabel: kube.LabelValue(repo.Name)}},
+				ObjectMeta: metav1.ObjectMeta{Namespace: repo.Namespace, Name: name, Labels: map[string]string{api.RepoLabel: object.LabelValue(repo.Name)}},
 				Spec:       api.BundleSpec{Repo: repo.Name},
 			}))
 		}
@@ -275,7 +275,7 @@ func (p *poller) uninstall(ctx context.Context, repo *api.GitRepo) error {
 		return nil
 	}
 	collateral := false
-	for _, ref := range []kube.Ref{kube.NamespaceRef(repo.Namespace), kube.CRDRef("gitrepos." + api.GroupVersion.Group)} {
+	for _, ref := range []object.Ref{object.NamespaceRef(repo.Namespace), object.CRDRef("gitrepos." + api.GroupVersion.Group)} {
 		container := &metav1.PartialObjectMetadata{}
 		container.SetGroupVersionKind(schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind))
 		if err := p.server.Get(ctx, key{Name: ref.Name}, container); err != nil {

@@ -11,8 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
-	"github.com/plumbline-gitops/plumbline/internal/join"
-	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/internal/link/join"
 )
 
 // collecting is how long an agent that has spent its token in time may take to collect its credentials.
@@ -24,7 +24,7 @@ func (h *Hub) addRegistrations(mgr manager.Manager) error {
 
 // invitationOf returns the account of a join token, and its one right: to patch its own registration.
 func invitationOf(r *api.ClusterRegistration) []client.Object {
-	name := "plumbline-join-" + kube.Digest([]byte(r.UID))
+	name := "plumbline-join-" + object.Digest([]byte(r.UID))
 	owned := []metav1.OwnerReference{{APIVersion: api.GroupVersion.String(), Kind: "ClusterRegistration", Name: r.Name, UID: r.UID}}
 	return grantOf(
 		metav1.ObjectMeta{Namespace: namespaceOf(key{Namespace: r.Namespace, Name: r.Spec.Cluster}), Name: name},

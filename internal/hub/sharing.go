@@ -17,8 +17,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
-	"github.com/plumbline-gitops/plumbline/internal/grant"
-	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/internal/link/grant"
 )
 
 // strayRecheck is how often a deployment outside the cache is looked at, because its end brings no event.
@@ -39,7 +39,7 @@ func needsCredentials(d *api.BundleDeployment) bool {
 
 func (h *Hub) addSharing(mgr manager.Manager) error {
 	s := &sharing{Hub: h}
-	needs := func(object client.Object) bool { return needsCredentials(object.(*api.BundleDeployment)) }
+	needs := func(obj client.Object) bool { return needsCredentials(obj.(*api.BundleDeployment)) }
 	needChanges := predicate.NewPredicateFuncs(needs)
 	needChanges.UpdateFunc = func(e event.UpdateEvent) bool { return needs(e.ObjectOld) != needs(e.ObjectNew) }
 	return newController(mgr, "sharing", 2).
@@ -85,7 +85,7 @@ func (s *sharing) reconcile(ctx context.Context, k key) (time.Duration, error) {
 	if len(needy) == 0 || l == nil || l.secrets == nil {
 		return again, nil // Those of an earlier spec were not meant to be shared. The poller rings once it has read these.
 	}
-	digest := kube.Digest(fmt.Append(nil, repo.Generation, l.secrets.Pack()))
+	digest := object.Digest(fmt.Append(nil, repo.Generation, l.secrets.Pack()))
 	behind := slices.DeleteFunc(needy.UnsortedList(), func(namespace string) bool { return s.given.get(key{Namespace: namespace, Name: k.Name}) == digest })
 	return again, s.inParallel(len(behind), func(i int) error {
 		secret, copied := sharedSecret(behind[i], k.Name), key{Namespace: behind[i], Name: k.Name}
@@ -116,7 +116,7 @@ func (s *sharing) withdraw(ctx context.Context, repo key, namespaces []string, s
 		}
 		if shares {
 			var list api.BundleDeploymentList
-			err := s.server.List(ctx, &list, client.InNamespace(namespaces[i]), client.MatchingLabels{api.RepoLabel: kube.LabelValue(repo.Name)})
+			err := s.server.List(ctx, &list, client.InNamespace(namespaces[i]), client.MatchingLabels{api.RepoLabel: object.LabelValue(repo.Name)})
 			if err != nil || slices.ContainsFunc(list.Items, func(d api.BundleDeployment) bool { return needsCredentials(&d) }) {
 				kept[i] = namespaces[i]
 				return err

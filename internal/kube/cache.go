@@ -9,6 +9,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/plumbline-gitops/plumbline/diff/object"
 )
 
 // CacheOptions says what a Cache mirrors, and how.
@@ -59,7 +61,7 @@ func (c *Cache) View(changed func()) *View {
 	return &View{Client: c.client, cache: c, changed: changed, follows: map[interest]bool{}}
 }
 
-func (c *Cache) bulk(ref Ref) scope {
+func (c *Cache) bulk(ref object.Ref) scope {
 	s := scope{kind: ref.GVK(), labels: c.options.Selector.String()}
 	if c.options.PerNamespace {
 		s.namespace = ref.Namespace
@@ -67,28 +69,30 @@ func (c *Cache) bulk(ref Ref) scope {
 	return s
 }
 
-func byName(ref Ref) scope { return scope{kind: ref.GVK(), namespace: ref.Namespace, name: ref.Name} }
+func byName(ref object.Ref) scope {
+	return scope{kind: ref.GVK(), namespace: ref.Namespace, name: ref.Name}
+}
 
 // Live returns the newest known version of an object, or nil if it does not exist. A watch that is
 // filtered by label reports a lost label as a deletion, so absence is confirmed by name.
-func (v *View) Live(ctx context.Context, ref Ref) (*Object, error) {
-	if object, err := v.read(ctx, v.cache.bulk(ref), ref); object != nil || err != nil {
-		return object, err
+func (v *View) Live(ctx context.Context, ref object.Ref) (*object.Object, error) {
+	if obj, err := v.read(ctx, v.cache.bulk(ref), ref); obj != nil || err != nil {
+		return obj, err
 	}
 	return v.Named(ctx, ref)
 }
 
 // Named is Live for an object that is not expected to carry the cache's label.
-func (v *View) Named(ctx context.Context, ref Ref) (*Object, error) {
+func (v *View) Named(ctx context.Context, ref object.Ref) (*object.Object, error) {
 	return v.read(ctx, byName(ref), ref)
 }
 
 // Among is Live for an object that All returns for the same selector.
-func (v *View) Among(ctx context.Context, ref Ref, selector string) (*Object, error) {
+func (v *View) Among(ctx context.Context, ref object.Ref, selector string) (*object.Object, error) {
 	return v.read(ctx, scope{kind: ref.GVK(), namespace: ref.Namespace, labels: selector}, ref)
 }
 
-func (v *View) read(ctx context.Context, s scope, ref Ref) (*Object, error) {
+func (v *View) read(ctx context.Context, s scope, ref object.Ref) (*object.Object, error) {
 	key := types.NamespacedName{Namespace: ref.Namespace, Name: ref.Name}
 	f, err := v.follow(ctx, s, key)
 	if err != nil {
@@ -100,7 +104,7 @@ func (v *View) read(ctx context.Context, s scope, ref Ref) (*Object, error) {
 }
 
 // All returns, sorted by name, the objects of ref's kind in ref's namespace that match a label selector.
-func (v *View) All(ctx context.Context, ref Ref, selector string) ([]*Object, error) {
+func (v *View) All(ctx context.Context, ref object.Ref, selector string) ([]*object.Object, error) {
 	f, err := v.follow(ctx, scope{kind: ref.GVK(), namespace: ref.Namespace, labels: selector}, everything)
 	if err != nil {
 		return nil, err
@@ -110,7 +114,7 @@ func (v *View) All(ctx context.Context, ref Ref, selector string) ([]*Object, er
 	keys := slices.SortedFunc(maps.Keys(f.objects), func(a, b types.NamespacedName) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
-	objects := make([]*Object, len(keys))
+	objects := make([]*object.Object, len(keys))
 	for i, key := range keys {
 		objects[i] = f.objects[key]
 	}
@@ -118,13 +122,13 @@ func (v *View) All(ctx context.Context, ref Ref, selector string) ([]*Object, er
 }
 
 // Departed returns the last version of a followed object that has been deleted, or nil.
-func (v *View) Departed(ref Ref) *Object {
+func (v *View) Departed(ref object.Ref) *object.Object {
 	v.cache.mu.Lock()
 	defer v.cache.mu.Unlock()
 	for _, s := range []scope{byName(ref), v.cache.bulk(ref)} {
 		if f := v.cache.feeds[s]; f != nil {
-			if object := f.departed[types.NamespacedName{Namespace: ref.Namespace, Name: ref.Name}]; object != nil {
-				return object
+			if obj := f.departed[types.NamespacedName{Namespace: ref.Namespace, Name: ref.Name}]; obj != nil {
+				return obj
 			}
 		}
 	}
@@ -167,8 +171,8 @@ func (c *Cache) start(s scope) *feed {
 	}
 	f := &feed{
 		scope: s, selector: selector, cache: c, stop: stop, listed: make(chan struct{}),
-		objects:   map[types.NamespacedName]*Object{},
-		departed:  map[types.NamespacedName]*Object{},
+		objects:   map[types.NamespacedName]*object.Object{},
+		departed:  map[types.NamespacedName]*object.Object{},
 		followers: map[types.NamespacedName]map[*View]struct{}{},
 	}
 	c.feeds[s] = f
@@ -177,26 +181,26 @@ func (c *Cache) start(s scope) *feed {
 }
 
 // Write is Client.Write, and the cache learns the result at once, ahead of its watches.
-func (v *View) Write(ctx context.Context, w Write) (*Object, error) {
-	object, err := v.Client.Write(ctx, w)
+func (v *View) Write(ctx context.Context, w object.Write) (*object.Object, error) {
+	obj, err := v.Client.Write(ctx, w)
 	if err == nil {
-		v.learn(object)
+		v.learn(obj)
 	}
-	return object, err
+	return obj, err
 }
 
 // Get is Client.Get, and the cache learns the result at once, ahead of its watches.
-func (v *View) Get(ctx context.Context, ref Ref) (*Object, error) {
-	object, err := v.Client.Get(ctx, ref)
-	if object != nil {
-		v.learn(object)
+func (v *View) Get(ctx context.Context, ref object.Ref) (*object.Object, error) {
+	obj, err := v.Client.Get(ctx, ref)
+	if obj != nil {
+		v.learn(obj)
 	}
-	return object, err
+	return obj, err
 }
 
-func (v *View) learn(object *Object) {
-	c, ref := v.cache, RefOf(object)
-	kind, objectLabels := ref.GVK(), labels.Set(object.GetLabels())
+func (v *View) learn(obj *object.Object) {
+	c, ref := v.cache, object.RefOf(obj)
+	kind, objectLabels := ref.GVK(), labels.Set(obj.GetLabels())
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for s, f := range c.feeds {
@@ -204,13 +208,13 @@ func (v *View) learn(object *Object) {
 		case s.kind != kind || s.namespace != "" && s.namespace != ref.Namespace || s.name != "" && s.name != ref.Name:
 		case IsNotServed(f.err):
 			c.replace(f) // The kind is back: do not wait out the feed's backoff.
-		case !f.isBehind(object): // The feed may have seen it deleted since.
-			f.reread(object)
+		case !f.isBehind(obj): // The feed may have seen it deleted since.
+			f.reread(obj)
 		case f.selector.Matches(objectLabels):
-			f.store(object, object.GetResourceVersion())
-			f.reread(object)
+			f.store(obj, obj.GetResourceVersion())
+			f.reread(obj)
 		default:
-			f.remove(object, object.GetResourceVersion())
+			f.remove(obj, obj.GetResourceVersion())
 		}
 	}
 }

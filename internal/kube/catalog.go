@@ -14,7 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/plumbline-gitops/plumbline/internal/shape"
+	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/diff/shape"
 )
 
 // Resource says where a kind is served.
@@ -172,7 +173,7 @@ func (c *catalog) Shape(ctx context.Context, kind schema.GroupVersionKind) (*sha
 type shapeTable = map[schema.GroupVersionKind]knownShape
 
 func (c *catalog) definedShape(ctx context.Context, kind schema.GroupVersionKind, gvr schema.GroupVersionResource) (shapeTable, error) {
-	body, err := c.getRaw(ctx, "/apis/"+CRD.Group+"/v1/customresourcedefinitions/"+gvr.GroupResource().String())
+	body, err := c.getRaw(ctx, "/apis/"+object.CRD.Group+"/v1/customresourcedefinitions/"+gvr.GroupResource().String())
 	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 		return nil, nil
 	} else if err != nil {

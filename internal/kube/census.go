@@ -12,6 +12,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/plumbline-gitops/plumbline/diff/object"
 )
 
 const (
@@ -58,7 +60,7 @@ func (c *Client) Unused(ctx context.Context, kind schema.GroupVersionKind, prefi
 }
 
 // Seen reports whether a recent census found the name, and whether there is such a census.
-func (c *Client) Seen(ctx context.Context, ref Ref) (seen, known bool) {
+func (c *Client) Seen(ctx context.Context, ref object.Ref) (seen, known bool) {
 	names := c.counted(ctx, ref.GVK())
 	_, seen = slices.BinarySearch(names, ref.Name)
 	return seen, names != nil

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
+	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/redact"
 )
 
@@ -65,7 +66,7 @@ func (c *Client) As(namespace, serviceAccount string) (*Client, error) {
 // Config returns the client's configuration.
 func (c *Client) Config() *rest.Config { return c.config }
 
-func (c *Client) resourceOf(ctx context.Context, ref Ref) (dynamic.ResourceInterface, error) {
+func (c *Client) resourceOf(ctx context.Context, ref object.Ref) (dynamic.ResourceInterface, error) {
 	resource, err := c.Resource(ctx, ref.GVK())
 	if err != nil {
 		return nil, err
@@ -74,14 +75,14 @@ func (c *Client) resourceOf(ctx context.Context, ref Ref) (dynamic.ResourceInter
 }
 
 // Get reads an object from the server. An absent object is nil without an error; an unreadable one is an error.
-func (c *Client) Get(ctx context.Context, ref Ref) (*Object, error) {
+func (c *Client) Get(ctx context.Context, ref object.Ref) (*object.Object, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
 	resource, err := c.resourceOf(ctx, ref)
 	if err != nil {
 		return nil, err
 	}
-	object, err := resource.Get(ctx, ref.Name, metav1.GetOptions{})
+	obj, err := resource.Get(ctx, ref.Name, metav1.GetOptions{})
 	if apierrors.IsUnexpectedServerError(err) && apierrors.IsNotFound(err) {
 		// A 404 without a Status is about the path, so it says nothing about the object.
 		c.Forget(ref.GVK().Group)
@@ -90,14 +91,14 @@ func (c *Client) Get(ctx context.Context, ref Ref) (*Object, error) {
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}
-	return object, err
+	return obj, err
 }
 
 // Find is Get in whichever version of the kind is served. It returns nil if none is.
-func (c *Client) Find(ctx context.Context, ref Ref) (*Object, error) {
-	object, err := c.Get(ctx, ref)
+func (c *Client) Find(ctx context.Context, ref object.Ref) (*object.Object, error) {
+	obj, err := c.Get(ctx, ref)
 	if !IsNotServed(err) {
-		return object, err
+		return obj, err
 	}
 	served, found, err := c.ServedVersion(ctx, ref.GVK().GroupKind())
 	if err != nil || !found {
@@ -107,48 +108,33 @@ func (c *Client) Find(ctx context.Context, ref Ref) (*Object, error) {
 	return c.Get(ctx, ref)
 }
 
-// Verb is a way to write an object.
-type Verb string
-
-// The ways to write.
-const (
-	Apply        Verb = "apply"
-	Create       Verb = "create"
-	Update       Verb = "update"
-	UpdateStatus Verb = "update status"
-)
-
-// Write is one request that changes an object.
-type Write struct {
-	Verb   Verb
-	Object *Object
+// Write sends a write and returns what the server stored. Unknown fields are errors.
+func (c *Client) Write(ctx context.Context, w object.Write) (*object.Object, error) {
+	return c.send(ctx, w, nil)
 }
 
-// Write sends a write and returns what the server stored. Unknown fields are errors.
-func (c *Client) Write(ctx context.Context, w Write) (*Object, error) { return c.send(ctx, w, nil) }
-
 // DryRun returns what the server would store, and stores nothing.
-func (c *Client) DryRun(ctx context.Context, w Write) (*Object, error) {
+func (c *Client) DryRun(ctx context.Context, w object.Write) (*object.Object, error) {
 	return c.send(ctx, w, []string{metav1.DryRunAll})
 }
 
-func (c *Client) send(ctx context.Context, w Write, dryRun []string) (*Object, error) {
+func (c *Client) send(ctx context.Context, w object.Write, dryRun []string) (*object.Object, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
-	resource, err := c.resourceOf(ctx, RefOf(w.Object))
+	resource, err := c.resourceOf(ctx, object.RefOf(w.Object))
 	if err != nil {
 		return nil, err
 	}
 	const strict = metav1.FieldValidationStrict
 	update := metav1.UpdateOptions{DryRun: dryRun, FieldManager: Manager, FieldValidation: strict}
 	switch w.Verb {
-	case Create:
+	case object.Create:
 		return resource.Create(ctx, w.Object, metav1.CreateOptions{DryRun: dryRun, FieldManager: Manager, FieldValidation: strict})
-	case Update:
+	case object.Update:
 		return resource.Update(ctx, w.Object, update)
-	case UpdateStatus:
+	case object.UpdateStatus:
 		return resource.UpdateStatus(ctx, w.Object, update)
-	case Apply:
+	case object.Apply:
 		body, err := json.Marshal(w.Object.Object)
 		if err != nil {
 			return nil, err
@@ -164,18 +150,20 @@ func (c *Client) send(ctx context.Context, w Write, dryRun []string) (*Object, e
 }
 
 // Delete deletes exactly the object that was read: a namesake, or a later version of it, gives a Conflict.
-func (c *Client) Delete(ctx context.Context, object *Object) error {
-	err := c.delete(ctx, RefOf(object), &metav1.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())})
-	if err != nil && RefOf(object).Is(Secret) {
-		return redact.OfSecret(object.Object).Error(err) // A webhook's refusal may quote it.
+func (c *Client) Delete(ctx context.Context, obj *object.Object) error {
+	err := c.delete(ctx, object.RefOf(obj), &metav1.Preconditions{UID: new(obj.GetUID()), ResourceVersion: new(obj.GetResourceVersion())})
+	if err != nil && object.RefOf(obj).Is(object.Secret) {
+		return redact.OfSecret(obj.Object).Error(err) // A webhook's refusal may quote it.
 	}
 	return err
 }
 
 // DeleteNamed deletes whatever has the name. It is for Plumbline's own bookkeeping, never for deployed objects.
-func (c *Client) DeleteNamed(ctx context.Context, ref Ref) error { return c.delete(ctx, ref, nil) }
+func (c *Client) DeleteNamed(ctx context.Context, ref object.Ref) error {
+	return c.delete(ctx, ref, nil)
+}
 
-func (c *Client) delete(ctx context.Context, ref Ref, preconditions *metav1.Preconditions) error {
+func (c *Client) delete(ctx context.Context, ref object.Ref, preconditions *metav1.Preconditions) error {
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
 	resource, err := c.resourceOf(ctx, ref)
@@ -195,28 +183,18 @@ func (c *Client) delete(ctx context.Context, ref Ref, preconditions *metav1.Prec
 // EnsureNamespace creates a namespace unless it exists. An account that may not read namespaces
 // cannot create one either, and its first write there will tell.
 func (c *Client) EnsureNamespace(ctx context.Context, name string) error {
-	ref := NamespaceRef(name)
+	ref := object.NamespaceRef(name)
 	existing, err := c.Get(ctx, ref)
 	if existing != nil || apierrors.IsForbidden(err) {
 		return nil
 	}
 	if err == nil {
-		_, err = c.Write(ctx, Write{Create, ref.Empty()})
+		_, err = c.Write(ctx, object.Write{object.Create, ref.Empty()})
 	}
 	if err != nil && !apierrors.IsAlreadyExists(err) {
 		return fmt.Errorf("%s: %w", ref, err)
 	}
 	return nil
-}
-
-// Empty returns an object that has only its name.
-func (r Ref) Empty() *Object {
-	object := &Object{}
-	object.SetAPIVersion(r.APIVersion)
-	object.SetKind(r.Kind)
-	object.SetNamespace(r.Namespace)
-	object.SetName(r.Name)
-	return object
 }
 
 // Causes returns the field errors in a refusal by the server.

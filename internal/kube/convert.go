@@ -4,19 +4,21 @@ import (
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/plumbline-gitops/plumbline/diff/object"
 )
 
 // Decode converts an object to its Go type.
-func Decode[T any](object *Object) (*T, error) {
+func Decode[T any](obj *object.Object) (*T, error) {
 	typed := new(T)
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, typed); err != nil {
-		return nil, fmt.Errorf("%s: %w", RefOf(object), err)
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, typed); err != nil {
+		return nil, fmt.Errorf("%s: %w", object.RefOf(obj), err)
 	}
 	return typed, nil
 }
 
 // Encode converts a pointer to a Go type, whose apiVersion and kind are set, to an object.
-func Encode(typed any) (*Object, error) {
+func Encode(typed any) (*object.Object, error) {
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
-	return &Object{Object: content}, err
+	return &object.Object{Object: content}, err
 }

@@ -19,6 +19,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
+
+	"github.com/plumbline-gitops/plumbline/diff/object"
 )
 
 const (
@@ -60,12 +62,12 @@ type feed struct {
 	err       error
 	watching  bool
 	version   string
-	objects   map[types.NamespacedName]*Object
-	departed  map[types.NamespacedName]*Object
+	objects   map[types.NamespacedName]*object.Object
+	departed  map[types.NamespacedName]*object.Object
 	followers map[types.NamespacedName]map[*View]struct{}
 }
 
-func keyOf(o *Object) types.NamespacedName {
+func keyOf(o *object.Object) types.NamespacedName {
 	return types.NamespacedName{Namespace: o.GetNamespace(), Name: o.GetName()}
 }
 
@@ -152,7 +154,7 @@ func (f *feed) list(ctx context.Context) (dynamic.ResourceInterface, error) {
 	resource := client.dynamic.Resource(where.GVR).Namespace(f.namespace)
 	ctx, cancel := context.WithTimeout(ctx, client.Timeout)
 	defer cancel()
-	items, version, err := client.listAll(ctx, Ref{APIVersion: f.kind.GroupVersion().String(), Kind: f.kind.Kind, Namespace: f.namespace}, f.options())
+	items, version, err := client.listAll(ctx, object.Ref{APIVersion: f.kind.GroupVersion().String(), Kind: f.kind.Kind, Namespace: f.namespace}, f.options())
 	if err != nil {
 		return nil, f.explain(err)
 	}
@@ -164,9 +166,9 @@ func (f *feed) list(ctx context.Context) (dynamic.ResourceInterface, error) {
 		f.store(&item, version)
 		f.reread(&item)
 	}
-	for key, object := range f.objects {
+	for key, obj := range f.objects {
 		if !present[key] {
-			f.remove(object, version)
+			f.remove(obj, version)
 		}
 	}
 	f.version = version
@@ -212,17 +214,17 @@ func (f *feed) follow(ctx context.Context, resource dynamic.ResourceInterface, c
 		if !silence.Reset(silentTimeouts * timeout) {
 			return errSilent
 		}
-		object, ok := event.Object.(*Object)
+		obj, ok := event.Object.(*object.Object)
 		if event.Type == watch.Error || !ok {
 			return f.explain(apierrors.FromObject(event.Object))
 		}
 		f.cache.mu.Lock()
-		f.version = object.GetResourceVersion()
+		f.version = obj.GetResourceVersion()
 		switch event.Type {
 		case watch.Added, watch.Modified:
-			f.store(object, f.version)
+			f.store(obj, f.version)
 		case watch.Deleted:
-			f.remove(object, f.version)
+			f.remove(obj, f.version)
 		}
 		f.cache.mu.Unlock()
 	}
@@ -233,8 +235,8 @@ func (f *feed) follow(ctx context.Context, resource dynamic.ResourceInterface, c
 }
 
 // isBehind reports whether the list or the watch has yet to get as far as this version of an object.
-func (f *feed) isBehind(object *Object) bool {
-	return f.version == "" || newer(object.GetResourceVersion(), f.version)
+func (f *feed) isBehind(obj *object.Object) bool {
+	return f.version == "" || newer(obj.GetResourceVersion(), f.version)
 }
 
 // ahead reports whether the feed holds a copy, learned from a write, that is later than asOf.
@@ -243,35 +245,35 @@ func (f *feed) ahead(key types.NamespacedName, asOf string) bool {
 	return known != nil && f.isBehind(known) && newer(known.GetResourceVersion(), asOf)
 }
 
-func (f *feed) store(object *Object, asOf string) {
-	key := keyOf(object)
+func (f *feed) store(obj *object.Object, asOf string) {
+	key := keyOf(obj)
 	known := f.objects[key]
-	if f.ahead(key, asOf) || known != nil && asOf != "" && known.GetResourceVersion() == object.GetResourceVersion() {
+	if f.ahead(key, asOf) || known != nil && asOf != "" && known.GetResourceVersion() == obj.GetResourceVersion() {
 		return
 	}
-	f.objects[key] = object
+	f.objects[key] = obj
 	delete(f.departed, key)
 	f.notify(key)
 }
 
 // reread takes a direct read over the copy of the same version. A custom resource is pruned and
 // defaulted as it is read, and a watch goes on using the definition that it started with.
-func (f *feed) reread(object *Object) {
-	key := keyOf(object)
-	if known := f.objects[key]; known != nil && known != object && known.GetResourceVersion() == object.GetResourceVersion() && !reflect.DeepEqual(known.Object, object.Object) {
-		f.objects[key] = object
+func (f *feed) reread(obj *object.Object) {
+	key := keyOf(obj)
+	if known := f.objects[key]; known != nil && known != obj && known.GetResourceVersion() == obj.GetResourceVersion() && !reflect.DeepEqual(known.Object, obj.Object) {
+		f.objects[key] = obj
 		f.notify(key)
 	}
 }
 
-func (f *feed) remove(object *Object, asOf string) {
-	key := keyOf(object)
+func (f *feed) remove(obj *object.Object, asOf string) {
+	key := keyOf(obj)
 	if f.objects[key] == nil || f.ahead(key, asOf) {
 		return
 	}
 	delete(f.objects, key)
 	if len(f.followers[key]) > 0 {
-		f.departed[key] = object
+		f.departed[key] = obj
 	}
 	f.notify(key)
 }

@@ -9,19 +9,21 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/plumbline-gitops/plumbline/diff/object"
 )
 
 const pageSize = 500
 
 // List returns the objects of ref's kind that match a label selector, in ref's namespace if it has one.
-func (c *Client) List(ctx context.Context, ref Ref, labels string) ([]Object, error) {
+func (c *Client) List(ctx context.Context, ref object.Ref, labels string) ([]object.Object, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
 	objects, _, err := c.listAll(ctx, ref, metav1.ListOptions{LabelSelector: labels})
 	return objects, err
 }
 
-func (c *Client) listAll(ctx context.Context, ref Ref, options metav1.ListOptions) (objects []Object, version string, err error) {
+func (c *Client) listAll(ctx context.Context, ref object.Ref, options metav1.ListOptions) (objects []object.Object, version string, err error) {
 	resource, err := c.Resource(ctx, ref.GVK())
 	if err != nil {
 		return nil, "", err
@@ -49,7 +51,7 @@ type listed struct{ fields map[string]any }
 func (l *listed) UnmarshalJSON(data []byte) error { return kjson.Unmarshal(data, &l.fields) }
 
 // decodePage decodes each object once. The dynamic client holds two decoded copies of a page.
-func decodePage(body io.Reader, of Ref) ([]Object, metav1.ListMeta, error) {
+func decodePage(body io.Reader, of object.Ref) ([]object.Object, metav1.ListMeta, error) {
 	var page struct {
 		Kind     string
 		Metadata metav1.ListMeta
@@ -61,7 +63,7 @@ func decodePage(body io.Reader, of Ref) ([]Object, metav1.ListMeta, error) {
 	if page.Kind == "" || page.Kind == "Status" { // Taken for an empty list, it would make every object look missing.
 		return nil, page.Metadata, errors.New("the answer is no list")
 	}
-	objects := make([]Object, len(page.Items))
+	objects := make([]object.Object, len(page.Items))
 	for i, item := range page.Items {
 		objects[i].Object = item.fields
 		objects[i].SetAPIVersion(of.APIVersion)

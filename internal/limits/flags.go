@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/plumbline-gitops/plumbline/gitsource"
 	"github.com/plumbline-gitops/plumbline/internal/bytesize"
-	"github.com/plumbline-gitops/plumbline/internal/gitsource"
 )
 
 // AddFlags adds the flags of a daemon that fetches repositories and serves the page.

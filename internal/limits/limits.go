@@ -2,9 +2,9 @@
 package limits
 
 import (
-	"github.com/plumbline-gitops/plumbline/internal/bundle"
-	"github.com/plumbline-gitops/plumbline/internal/chartsource"
-	"github.com/plumbline-gitops/plumbline/internal/gitsource"
+	"github.com/plumbline-gitops/plumbline/bundle"
+	"github.com/plumbline-gitops/plumbline/bundle/chartsource"
+	"github.com/plumbline-gitops/plumbline/gitsource"
 )
 
 // Set holds every limit of a process. A zero field takes its default.

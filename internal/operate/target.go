@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
-	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/diff/object"
 )
 
 // Kind tells a repository from a bundle.
@@ -155,7 +155,7 @@ func (s subject) deployments(ctx context.Context, c client.Reader) ([]api.Bundle
 }
 
 func (s subject) list(ctx context.Context, c client.Reader, into client.ObjectList) error {
-	err := c.List(ctx, into, client.InNamespace(s.Namespace), client.MatchingLabels{api.RepoLabel: kube.LabelValue(s.repo.Name)})
+	err := c.List(ctx, into, client.InNamespace(s.Namespace), client.MatchingLabels{api.RepoLabel: object.LabelValue(s.repo.Name)})
 	if err != nil && !absent(err) {
 		return fmt.Errorf("reading the bundles of %s: %w", s.Target, err)
 	}

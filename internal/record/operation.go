@@ -5,15 +5,15 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/plumbline-gitops/plumbline/internal/kube"
-	"github.com/plumbline-gitops/plumbline/internal/release"
+	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/internal/record/release"
 )
 
 // Desired is one cleaned object of a render.
 type Desired struct {
-	Ref      kube.Ref `json:"ref"`
-	Manifest Manifest `json:"manifest"`
-	Source   string   `json:"source,omitempty"`
+	Ref      object.Ref `json:"ref"`
+	Manifest Manifest   `json:"manifest"`
+	Source   string     `json:"source,omitempty"`
 	// ChartCRD marks a definition from a chart's crds folder. It is applied before the hooks, may be
 	// shared with other charts, and is never deleted as a matter of course.
 	ChartCRD bool `json:"chartCRD,omitempty"`
@@ -45,10 +45,10 @@ type Operation struct {
 	Revision []byte        `json:"revision,omitempty"`
 
 	// Previous is the last render that was applied in full, and Existing what else was there before this one.
-	Previous []Desired `json:"previous,omitempty"`
-	Existing []kube.ID `json:"existing,omitempty"`
+	Previous []Desired   `json:"previous,omitempty"`
+	Existing []object.ID `json:"existing,omitempty"`
 	// Inherited lists the objects that a takeover found in place. They are not the bundle's to delete until it is complete.
-	Inherited []kube.ID `json:"inherited,omitempty"`
+	Inherited []object.ID `json:"inherited,omitempty"`
 	// Runs holds the hooks that have been started, by event and position.
 	Runs map[string]HookRun `json:"runs,omitempty"`
 	// Applied is when all of Desired had been written.
@@ -78,7 +78,7 @@ type Rejected struct {
 	// Terms identifies the options by which it failed.
 	Terms string `json:"terms,omitempty"`
 	// Wants lists the objects that it wanted and did not create. No bundle may prune them meanwhile.
-	Wants []kube.ID `json:"wants,omitempty"`
+	Wants []object.ID `json:"wants,omitempty"`
 }
 
 // Target returns the objects that the operation is heading for.

@@ -12,10 +12,10 @@ import (
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
-	"github.com/plumbline-gitops/plumbline/internal/bundle"
-	"github.com/plumbline-gitops/plumbline/internal/diff"
-	"github.com/plumbline-gitops/plumbline/internal/kube"
-	"github.com/plumbline-gitops/plumbline/internal/release"
+	"github.com/plumbline-gitops/plumbline/bundle"
+	"github.com/plumbline-gitops/plumbline/diff"
+	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/internal/record/release"
 )
 
 // Record is everything the agent must remember about one bundle.
@@ -55,7 +55,7 @@ type Record struct {
 	// Notice tells of a record that was lost. It is shown until the bundle next changes.
 	Notice string `json:"notice,omitempty"`
 	// Lost lists the objects that the status named when the record was lost, until the next render is applied.
-	Lost []kube.Ref `json:"lost,omitempty"`
+	Lost []object.Ref `json:"lost,omitempty"`
 	// Secrets is nil until the bundle's first render.
 	Secrets *Secrets `json:"secrets,omitempty"`
 	// Sensitive holds the values from valuesFrom Secrets, which are hidden however short they are.
@@ -91,7 +91,7 @@ func (d Decoration) Equal(other Decoration) bool {
 
 // Entry is one object that the bundle has applied, or has begun to. Its slices are never changed in place.
 type Entry struct {
-	kube.Ref
+	object.Ref
 	UID    types.UID `json:"uid,omitempty"`
 	Source string    `json:"source,omitempty"`
 	// Applied is the cleaned object that was last applied. It is empty before the first write succeeds.
@@ -103,8 +103,8 @@ type Entry struct {
 	Finished string `json:"finished,omitempty"`
 	// Uses lists the ConfigMaps and Secrets of a workload's pod template, and of its earlier templates
 	// until it has rolled out.
-	Uses     []kube.ID `json:"uses,omitempty"`
-	ChartCRD bool      `json:"chartCRD,omitempty"`
+	Uses     []object.ID `json:"uses,omitempty"`
+	ChartCRD bool        `json:"chartCRD,omitempty"`
 	// Retired is set once the object has left the render. It then waits to be pruned, or is kept.
 	Retired bool `json:"retired,omitempty"`
 	// DeletePolicies is set on a retired entry for a hook that an abandoned operation did not get to clean up.
@@ -127,15 +127,15 @@ type Arrival struct {
 type Manifest = json.RawMessage
 
 // Encode returns the manifest of an object.
-func Encode(object *kube.Object) (Manifest, error) { return json.Marshal(object.Object) }
+func Encode(obj *object.Object) (Manifest, error) { return json.Marshal(obj.Object) }
 
 // Decode returns the object in a manifest.
-func Decode(manifest Manifest) (*kube.Object, error) {
-	object := &kube.Object{}
-	if err := kjson.Unmarshal(manifest, &object.Object); err != nil {
+func Decode(manifest Manifest) (*object.Object, error) {
+	obj := &object.Object{}
+	if err := kjson.Unmarshal(manifest, &obj.Object); err != nil {
 		return nil, fmt.Errorf("reading a recorded object: %w", err)
 	}
-	return object, nil
+	return obj, nil
 }
 
 // Versions returns every manifest that may be what is live.
@@ -147,7 +147,7 @@ func (e Entry) Versions() []Manifest {
 }
 
 // Inventory holds a bundle's entries. It is stored as a sorted list.
-type Inventory map[kube.ID]Entry
+type Inventory map[object.ID]Entry
 
 // HasRetired reports whether any object has left the render.
 func (inv Inventory) HasRetired() bool {
@@ -162,14 +162,14 @@ func (inv Inventory) HasRetired() bool {
 // Sorted returns the entries in the order of their IDs.
 func (inv Inventory) Sorted() []Entry {
 	entries := make([]Entry, 0, len(inv))
-	for _, id := range slices.SortedFunc(maps.Keys(inv), kube.ID.Compare) {
+	for _, id := range slices.SortedFunc(maps.Keys(inv), object.ID.Compare) {
 		entries = append(entries, inv[id])
 	}
 	return entries
 }
 
 // Claims reports whether the bundle holds the object and has not retired it.
-func (inv Inventory) Claims(id kube.ID) bool {
+func (inv Inventory) Claims(id object.ID) bool {
 	entry, ok := inv[id]
 	return ok && !entry.Retired
 }

@@ -13,7 +13,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/diff/object"
 )
 
 func must(t testing.TB, err error) {
@@ -44,14 +44,14 @@ func gunzip(t testing.TB, packed []byte) []byte {
 
 func TestFormat1Opens(t *testing.T) {
 	head, text := stored(t)
-	loaded := assemble(nil, kube.Owner{Namespace: head.Namespace, Repo: "shop", Bundle: "shop"}, map[string]*corev1.Secret{head.Name: head})
+	loaded := assemble(nil, object.Owner{Namespace: head.Namespace, Repo: "shop", Bundle: "shop"}, map[string]*corev1.Secret{head.Name: head})
 	must(t, loaded.Err)
 	if !loaded.File.Stored() || head.Labels[repoLabel] != "shop" || head.Annotations[bundleAnnotation] != "shop" {
 		t.Fatal("the record is no longer found by its name, label and annotation")
 	}
 	r := loaded.Record
-	web := r.Inventory[kube.ID{Group: "apps", Kind: "Deployment", Namespace: head.Namespace, Name: "web"}]
-	if web.UID == "" || web.Retired || len(web.Uses) != 1 || !r.Inventory[kube.NamespaceRef("kept").ID()].Retired || !r.Options.KeepResources {
+	web := r.Inventory[object.ID{Group: "apps", Kind: "Deployment", Namespace: head.Namespace, Name: "web"}]
+	if web.UID == "" || web.Retired || len(web.Uses) != 1 || !r.Inventory[object.NamespaceRef("kept").ID()].Retired || !r.Options.KeepResources {
 		t.Errorf("the record reads as %+v", r)
 	}
 
@@ -78,7 +78,7 @@ func open(secrets ...corev1.Secret) Loaded {
 	for _, secret := range secrets {
 		byName[secret.Name] = &secret
 	}
-	return assemble(nil, kube.Owner{Namespace: "plumbline-system", Repo: "shop", Bundle: "shop"}, byName)
+	return assemble(nil, object.Owner{Namespace: "plumbline-system", Repo: "shop", Bundle: "shop"}, byName)
 }
 
 func TestSplitFormat1OpensWithEveryField(t *testing.T) {

@@ -5,8 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/plumbline-gitops/plumbline/internal/bundle"
-	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/bundle"
+	"github.com/plumbline-gitops/plumbline/bundle/manifest"
+	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/redact"
 )
 
@@ -92,7 +93,7 @@ func (o *Operation) objects() []Desired {
 
 func secretValues(objects []Desired) (values redact.Values) {
 	for _, d := range objects {
-		if !d.Ref.Is(kube.Secret) {
+		if !d.Ref.Is(object.Secret) {
 			continue
 		}
 		if secret, err := Decode(d.Manifest); err == nil { // One that cannot be read is not shown either.
@@ -114,8 +115,8 @@ func (r *Record) Learn(rendered *bundle.Rendered, inherited []Desired) (changed 
 	// The Secrets may have changed since those objects were made, so any text that differs may be from one.
 	if len(untraced) > 0 && (rendered.LookedUp().Asked || slices.ContainsFunc(rendered.Hooks, isSecretHook)) {
 		var fresh redact.Values
-		for _, object := range rendered.All() {
-			fresh = append(fresh, textsIn(object.Object)...)
+		for _, obj := range rendered.All() {
+			fresh = append(fresh, textsIn(obj.Object)...)
 		}
 		former = append(former, without(textsOf(untraced), fresh)...)
 	}
@@ -137,18 +138,18 @@ func (r *Record) Learn(rendered *bundle.Rendered, inherited []Desired) (changed 
 	return changed
 }
 
-func isSecretHook(hook bundle.Hook) bool { return kube.RefOf(hook.Unstructured).Is(kube.Secret) }
+func isSecretHook(hook manifest.Hook) bool { return object.RefOf(hook.Unstructured).Is(object.Secret) }
 
 // Texts returns the texts of the recorded objects that could be secret values.
 func (r *Record) Texts() redact.Values { return textsOf(r.objects()) }
 
 func textsOf(objects []Desired) (texts redact.Values) {
 	for _, d := range objects {
-		if d.Ref.Is(kube.Secret) || d.Ref.Is(kube.CRD) {
+		if d.Ref.Is(object.Secret) || d.Ref.Is(object.CRD) {
 			continue
 		}
-		if object, err := Decode(d.Manifest); err == nil { // One that cannot be read is not shown either.
-			texts = append(texts, textsIn(object.Object)...)
+		if obj, err := Decode(d.Manifest); err == nil { // One that cannot be read is not shown either.
+			texts = append(texts, textsIn(obj.Object)...)
 		}
 	}
 	return distinct(texts)
@@ -184,14 +185,14 @@ func textsIn(tree any) (texts redact.Values) {
 // outsideSecrets returns the JSON of the objects that are no Secrets.
 func outsideSecrets(rendered *bundle.Rendered, recorded []Desired) string {
 	var text strings.Builder
-	for _, object := range rendered.All() {
-		if !kube.RefOf(object.Unstructured).Is(kube.Secret) {
-			manifest, _ := Encode(object.Unstructured) // One that cannot be encoded is not applied either.
+	for _, obj := range rendered.All() {
+		if !object.RefOf(obj.Unstructured).Is(object.Secret) {
+			manifest, _ := Encode(obj.Unstructured) // One that cannot be encoded is not applied either.
 			text.Write(manifest)
 		}
 	}
 	for _, d := range recorded {
-		if !d.Ref.Is(kube.Secret) {
+		if !d.Ref.Is(object.Secret) {
 			text.Write(d.Manifest)
 		}
 	}

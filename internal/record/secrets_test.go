@@ -6,30 +6,30 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/plumbline-gitops/plumbline/internal/bundle"
-	"github.com/plumbline-gitops/plumbline/internal/bundle/helm"
-	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/bundle"
+	"github.com/plumbline-gitops/plumbline/bundle/manifest"
+	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/record"
+	"github.com/plumbline-gitops/plumbline/internal/record/release"
 	"github.com/plumbline-gitops/plumbline/internal/redact"
-	"github.com/plumbline-gitops/plumbline/internal/release"
 )
 
-func holding(kind, field, value string) bundle.Object {
-	return bundle.Object{Unstructured: &kube.Object{Object: map[string]any{
+func holding(kind, field, value string) manifest.Object {
+	return manifest.Object{Unstructured: &object.Object{Object: map[string]any{
 		"apiVersion": "v1", "kind": kind, "metadata": map[string]any{"name": "a"}, field: map[string]any{"key": value},
 	}}}
 }
 
-func found(values ...string) *bundle.Release {
-	return &bundle.Release{LookedUp: helm.LookedUp{Asked: true, Values: values}}
+func found(values ...string) *manifest.Release {
+	return &manifest.Release{LookedUp: manifest.LookedUp{Asked: true, Values: values}}
 }
 
-func recordOfChart(t *testing.T, object bundle.Object) *record.Record {
-	manifest, err := record.Encode(object.Unstructured)
+func recordOfChart(t *testing.T, obj manifest.Object) *record.Record {
+	manifest, err := record.Encode(obj.Unstructured)
 	if err != nil {
 		t.Fatal(err)
 	}
-	ref := kube.RefOf(object.Unstructured)
+	ref := object.RefOf(obj.Unstructured)
 	return &record.Record{Release: &release.Name{}, Inventory: record.Inventory{ref.ID(): {Ref: ref, Applied: manifest}}}
 }
 
@@ -53,8 +53,8 @@ func TestARecordRemembersWhatRendersReadAndMade(t *testing.T) {
 	r := recordOfChart(t, holding("Secret", "stringData", "applied-1x9"))
 	used, unused := strings.Repeat("Used7", redact.LongValue), strings.Repeat("Spare7", redact.LongValue)
 	first := &bundle.Rendered{
-		Objects: []bundle.Object{holding("ConfigMap", "data", "key="+used)},
-		Hooks:   []bundle.Hook{{Object: holding("Secret", "stringData", "hook-1x9")}},
+		Objects: []manifest.Object{holding("ConfigMap", "data", "key="+used)},
+		Hooks:   []manifest.Hook{{Object: holding("Secret", "stringData", "hook-1x9")}},
 		Release: found("read-1x9", "\xff\xfe-binary", used, unused),
 	}
 	if !r.Learn(first, nil) || r.Learn(first, nil) {
@@ -73,17 +73,17 @@ func TestAnUntracedRecordDistrustsWhatARenderDoesNotExplain(t *testing.T) {
 	const old = "Before Rotation"
 	for _, c := range []struct {
 		rendered string
-		release  *bundle.Release
+		release  *manifest.Release
 		hidden   bool
 	}{
 		{"After Rotation", found("After"), true}, {"After Deletion", found(), true},
-		{old, found("unrelated"), false}, {"Changed", &bundle.Release{}, false},
+		{old, found("unrelated"), false}, {"Changed", &manifest.Release{}, false},
 	} {
 		r := recordOfChart(t, holding("ConfigMap", "data", old))
 		if r.Traced() || len(r.Texts()) != 1 {
 			t.Fatalf("traced: %t, with the texts %q", r.Traced(), r.Texts())
 		}
-		r.Learn(&bundle.Rendered{Objects: []bundle.Object{holding("ConfigMap", "data", c.rendered)}, Release: c.release}, nil)
+		r.Learn(&bundle.Rendered{Objects: []manifest.Object{holding("ConfigMap", "data", c.rendered)}, Release: c.release}, nil)
 		wantHidden(t, r, map[string]bool{old: c.hidden})
 	}
 }

@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 )
 
@@ -29,7 +30,7 @@ const (
 // Parts are named after their content and written first, so replacing the head is atomic.
 type File struct {
 	client *kube.Client
-	owner  kube.Owner
+	owner  object.Owner
 	// version is the head's resourceVersion, or empty if there is none.
 	version string
 	// parts lists every part that may exist, and used those that the head names. saved identifies the content.
@@ -51,22 +52,22 @@ type Loaded struct {
 }
 
 // New returns an empty record, which is stored nowhere yet.
-func New(client *kube.Client, owner kube.Owner) Loaded {
+func New(client *kube.Client, owner object.Owner) Loaded {
 	return Loaded{File: &File{client: client, owner: owner}, Record: &Record{Repo: owner.Repo, Bundle: owner.Bundle, Inventory: Inventory{}}}
 }
 
-func headName(owner kube.Owner) string {
-	return "plumbline.record." + kube.Digest([]byte(owner.Repo+"/"+owner.Bundle))
+func headName(owner object.Owner) string {
+	return "plumbline.record." + object.Digest([]byte(owner.Repo+"/"+owner.Bundle))
 }
 
-func selector(repo string) string { return repoLabel + "=" + kube.LabelValue(repo) }
+func selector(repo string) string { return repoLabel + "=" + object.LabelValue(repo) }
 
 // LoadAll reads the records of a repository, by bundle name, with one request.
 func LoadAll(ctx context.Context, client *kube.Client, namespace, repo string) (map[string]Loaded, error) {
 	secrets, err := list(ctx, client, namespace, repo)
 	all := map[string]Loaded{}
 	for name, secret := range secrets {
-		owner := kube.Owner{Namespace: namespace, Repo: repo, Bundle: secret.Annotations[bundleAnnotation]}
+		owner := object.Owner{Namespace: namespace, Repo: repo, Bundle: secret.Annotations[bundleAnnotation]}
 		if _, done := all[owner.Bundle]; !done && strings.HasPrefix(name, headName(owner)) {
 			all[owner.Bundle] = assemble(client, owner, secrets)
 		}
@@ -75,7 +76,7 @@ func LoadAll(ctx context.Context, client *kube.Client, namespace, repo string) (
 }
 
 func list(ctx context.Context, client *kube.Client, namespace, repo string) (map[string]*corev1.Secret, error) {
-	objects, err := client.List(ctx, kube.SecretRef(namespace, ""), selector(repo))
+	objects, err := client.List(ctx, object.SecretRef(namespace, ""), selector(repo))
 	if err != nil {
 		return nil, fmt.Errorf("reading the records of %s: %w", repo, err)
 	}
@@ -89,7 +90,7 @@ func list(ctx context.Context, client *kube.Client, namespace, repo string) (map
 }
 
 // assemble returns a bundle's record. Parts without a head are noted, so that they get deleted.
-func assemble(client *kube.Client, owner kube.Owner, secrets map[string]*corev1.Secret) Loaded {
+func assemble(client *kube.Client, owner object.Owner, secrets map[string]*corev1.Secret) Loaded {
 	loaded, name := New(client, owner), headName(owner)
 	if head := secrets[name]; head != nil {
 		loaded.open(head, secrets)
@@ -103,13 +104,13 @@ func assemble(client *kube.Client, owner kube.Owner, secrets map[string]*corev1.
 }
 
 // Load reads one record. If none is stored, it returns an empty one.
-func Load(ctx context.Context, client *kube.Client, owner kube.Owner) (Loaded, error) {
+func Load(ctx context.Context, client *kube.Client, owner object.Owner) (Loaded, error) {
 	secrets, err := list(ctx, client, owner.Namespace, owner.Repo)
 	if err != nil {
 		return Loaded{}, err
 	}
 	if name := headName(owner); secrets[name] == nil { // A head that has lost its label is still in the way of a new one.
-		head, err := client.Get(ctx, kube.SecretRef(owner.Namespace, name))
+		head, err := client.Get(ctx, object.SecretRef(owner.Namespace, name))
 		if head != nil {
 			secrets[name], err = kube.Decode[corev1.Secret](head)
 		}
@@ -157,7 +158,7 @@ func (l *Loaded) open(head *corev1.Secret, secrets map[string]*corev1.Secret) {
 
 func fingerprint(record *Record) (digest string, text []byte, err error) {
 	text, err = json.Marshal(record)
-	return kube.Digest(text), text, err
+	return object.Digest(text), text, err
 }
 
 // Stored reports whether a head exists.
@@ -174,7 +175,7 @@ func (f *File) Untidy() bool { return f.Sound() && (f.rewrite || len(f.parts) > 
 func (f *File) Follow(ctx context.Context, view *kube.View) (disturbed bool) {
 	f.view = view
 	for _, name := range append([]string{headName(f.owner)}, f.used...) {
-		live, err := view.Among(ctx, kube.SecretRef(f.owner.Namespace, name), selector(f.owner.Repo))
+		live, err := view.Among(ctx, object.SecretRef(f.owner.Namespace, name), selector(f.owner.Repo))
 		switch {
 		case err != nil: // The view tells when its watch is back.
 		case live == nil:
@@ -221,7 +222,7 @@ func (f *File) store(ctx context.Context, text []byte) error {
 	chunks, seen := slices.Collect(slices.Chunk(packed, partSize)), map[string]string{}
 	var parts []string
 	for _, chunk := range chunks[1:] {
-		name := headName(f.owner) + "." + kube.Digest(chunk)
+		name := headName(f.owner) + "." + object.Digest(chunk)
 		parts = append(parts, name)
 		if !slices.Contains(f.parts, name) {
 			f.parts = append(f.parts, name)
@@ -249,7 +250,7 @@ func (f *File) writePart(ctx context.Context, name string, chunk []byte) (versio
 	if version, err = f.write(ctx, name, "", data); !apierrors.IsAlreadyExists(err) {
 		return version, err
 	}
-	existing, err := f.client.Get(ctx, kube.SecretRef(f.owner.Namespace, name))
+	existing, err := f.client.Get(ctx, object.SecretRef(f.owner.Namespace, name))
 	if err != nil {
 		return "", err
 	} else if existing != nil {
@@ -259,11 +260,11 @@ func (f *File) writePart(ctx context.Context, name string, chunk []byte) (versio
 }
 
 func (f *File) write(ctx context.Context, name, version string, data map[string][]byte) (string, error) {
-	object, err := kube.Encode(&corev1.Secret{
+	obj, err := kube.Encode(&corev1.Secret{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: f.owner.Namespace, Name: name, ResourceVersion: version,
-			Labels:      map[string]string{repoLabel: kube.LabelValue(f.owner.Repo)},
+			Labels:      map[string]string{repoLabel: object.LabelValue(f.owner.Repo)},
 			Annotations: map[string]string{bundleAnnotation: f.owner.Bundle},
 		},
 		Type: secretType, Data: data,
@@ -271,24 +272,24 @@ func (f *File) write(ctx context.Context, name, version string, data map[string]
 	if err != nil {
 		return "", err
 	}
-	verb := kube.Update
+	verb := object.Update
 	if version == "" {
-		verb = kube.Create
+		verb = object.Create
 	}
 	send := f.client.Write
 	if f.view != nil {
 		send = f.view.Write // Otherwise a watch that lags would make this write look like somebody else's.
 	}
-	if object, err = send(ctx, kube.Write{Verb: verb, Object: object}); err != nil {
+	if obj, err = send(ctx, object.Write{Verb: verb, Object: obj}); err != nil {
 		return "", err
 	}
-	return object.GetResourceVersion(), nil
+	return obj.GetResourceVersion(), nil
 }
 
 func (f *File) dropParts(ctx context.Context, keep []string) error {
 	for _, name := range f.parts {
 		if !slices.Contains(keep, name) {
-			if err := f.client.DeleteNamed(ctx, kube.SecretRef(f.owner.Namespace, name)); err != nil {
+			if err := f.client.DeleteNamed(ctx, object.SecretRef(f.owner.Namespace, name)); err != nil {
 				return err
 			}
 		}
@@ -302,7 +303,7 @@ func (f *File) Delete(ctx context.Context) error {
 	if !f.Stored() {
 		return f.dropParts(ctx, nil)
 	}
-	if err := f.client.DeleteNamed(ctx, kube.SecretRef(f.owner.Namespace, headName(f.owner))); err != nil {
+	if err := f.client.DeleteNamed(ctx, object.SecretRef(f.owner.Namespace, headName(f.owner))); err != nil {
 		return fmt.Errorf("deleting the record: %w", err)
 	}
 	f.version, f.saved, f.used, f.seen = "", "", nil, nil

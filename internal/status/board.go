@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 )
 
@@ -21,22 +22,22 @@ type Board struct{ Namespace, Repo, Cluster string }
 // DeploymentKind is the kind of the objects on a Board.
 const DeploymentKind = "BundleDeployment"
 
-func (b Board) selector() string { return kube.RepoLabel + "=" + kube.LabelValue(b.Repo) }
+func (b Board) selector() string { return object.RepoLabel + "=" + object.LabelValue(b.Repo) }
 
 // names returns the names that a bundle's object may have. The second serves when the bundle's own
 // name is no object name, or when another repository has a bundle of that name.
 func (b Board) names(bundle string) []string {
-	unique := kube.Digest([]byte(b.Repo + "/" + bundle))[:10]
+	unique := object.Digest([]byte(b.Repo + "/" + bundle))[:10]
 	if len(validation.IsDNS1123Subdomain(bundle+"-"+unique)) > 0 {
 		return []string{"bundle-" + unique}
 	}
 	return []string{bundle, bundle + "-" + unique}
 }
 
-func (b Board) find(ctx context.Context, view *kube.View, bundle string) (*kube.Object, error) {
+func (b Board) find(ctx context.Context, view *kube.View, bundle string) (*object.Object, error) {
 	for _, name := range b.names(bundle) {
 		live, err := view.Own(ctx, Ref(DeploymentKind, b.Namespace, name), b.selector())
-		if err != nil || live != nil && kube.Text(live.Object, "spec", "bundle") == bundle {
+		if err != nil || live != nil && object.Text(live.Object, "spec", "bundle") == bundle {
 			return live, err
 		}
 	}
@@ -50,8 +51,8 @@ func (b Board) Published(ctx context.Context, view *kube.View) (map[string]api.B
 		return nil, err
 	}
 	published := map[string]api.BundleDeploymentStatus{}
-	for _, object := range objects {
-		d, err := kube.Decode[api.BundleDeployment](object)
+	for _, obj := range objects {
+		d, err := kube.Decode[api.BundleDeployment](obj)
 		if err != nil {
 			return nil, err
 		}
@@ -71,14 +72,14 @@ func (b Board) Publish(ctx context.Context, view *kube.View, bundle string, bund
 	maps.DeleteFunc(wanted.Labels, func(key, value string) bool {
 		return len(validation.IsQualifiedName(key))+len(validation.IsValidLabelValue(value)) > 0
 	})
-	wanted.Labels[kube.RepoLabel] = kube.LabelValue(b.Repo)
+	wanted.Labels[object.RepoLabel] = object.LabelValue(b.Repo)
 
 	live, err := b.find(ctx, view, bundle)
 	if err == nil && live == nil {
 		live, err = b.create(ctx, view, wanted)
 	}
 	if err == nil {
-		live, err = Change(ctx, view, kube.Update, live, func(d *api.BundleDeployment) { d.Labels, d.Spec = wanted.Labels, wanted.Spec })
+		live, err = Change(ctx, view, object.Update, live, func(d *api.BundleDeployment) { d.Labels, d.Spec = wanted.Labels, wanted.Spec })
 	}
 	if err == nil {
 		err = WriteDeployment(ctx, view, live, s)
@@ -89,24 +90,24 @@ func (b Board) Publish(ctx context.Context, view *kube.View, bundle string, bund
 	return nil
 }
 
-func (b Board) create(ctx context.Context, view *kube.View, wanted api.BundleDeployment) (created *kube.Object, err error) {
+func (b Board) create(ctx context.Context, view *kube.View, wanted api.BundleDeployment) (created *object.Object, err error) {
 	for _, wanted.Name = range b.names(wanted.Spec.Bundle) {
-		object, encodeErr := kube.Encode(&wanted)
+		obj, encodeErr := kube.Encode(&wanted)
 		if encodeErr != nil {
 			return nil, encodeErr
 		}
-		if created, err = view.Write(ctx, kube.Write{Verb: kube.Create, Object: object}); !apierrors.IsAlreadyExists(err) {
+		if created, err = view.Write(ctx, object.Write{Verb: object.Create, Object: obj}); !apierrors.IsAlreadyExists(err) {
 			return created, err
 		}
-		if other, err := view.Get(ctx, kube.RefOf(object)); err != nil || other != nil && equalSpec(other, wanted.Spec) {
+		if other, err := view.Get(ctx, object.RefOf(obj)); err != nil || other != nil && equalSpec(other, wanted.Spec) {
 			return other, err
 		}
 	}
 	return nil, err
 }
 
-func equalSpec(object *kube.Object, spec api.BundleDeploymentSpec) bool {
-	return kube.Text(object.Object, "spec", "repo") == spec.Repo && kube.Text(object.Object, "spec", "bundle") == spec.Bundle
+func equalSpec(obj *object.Object, spec api.BundleDeploymentSpec) bool {
+	return object.Text(obj.Object, "spec", "repo") == spec.Repo && object.Text(obj.Object, "spec", "bundle") == spec.Bundle
 }
 
 // Withdraw deletes a bundle's status.
@@ -115,7 +116,7 @@ func (b Board) Withdraw(ctx context.Context, view *kube.View, bundle string) err
 	if err != nil || live == nil {
 		return err
 	}
-	return view.DeleteNamed(ctx, kube.RefOf(live))
+	return view.DeleteNamed(ctx, object.RefOf(live))
 }
 
 // Clear deletes the status of all the repository's bundles.
@@ -125,20 +126,20 @@ func (b Board) Clear(ctx context.Context, client *kube.Client) error {
 		return nil
 	}
 	for i := range objects {
-		err = errors.Join(err, client.DeleteNamed(ctx, kube.RefOf(&objects[i])))
+		err = errors.Join(err, client.DeleteNamed(ctx, object.RefOf(&objects[i])))
 	}
 	return err
 }
 
 // Others returns the bundles of all other repositories in the namespace.
 func (b Board) Others(ctx context.Context, view *kube.View) ([]*api.BundleDeployment, error) {
-	objects, err := view.All(ctx, Ref(DeploymentKind, b.Namespace, ""), kube.RepoLabel+"!="+kube.LabelValue(b.Repo))
+	objects, err := view.All(ctx, Ref(DeploymentKind, b.Namespace, ""), object.RepoLabel+"!="+object.LabelValue(b.Repo))
 	if err != nil {
 		return nil, err
 	}
 	others := make([]*api.BundleDeployment, len(objects))
-	for i, object := range objects {
-		if others[i], err = kube.Decode[api.BundleDeployment](object); err != nil {
+	for i, obj := range objects {
+		if others[i], err = kube.Decode[api.BundleDeployment](obj); err != nil {
 			return nil, err
 		}
 	}

@@ -10,11 +10,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
-	"github.com/plumbline-gitops/plumbline/internal/apply"
-	"github.com/plumbline-gitops/plumbline/internal/diff"
-	"github.com/plumbline-gitops/plumbline/internal/health"
-	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/diff"
+	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/redact"
+	"github.com/plumbline-gitops/plumbline/internal/status/health"
 )
 
 // Bundle is everything that decides a bundle's status.
@@ -29,8 +28,8 @@ type Bundle struct {
 	Held string
 	// Trouble is a failure after the apply: a correction, a deletion or saving the record.
 	Trouble    error
-	Findings   apply.Findings
-	Departures []apply.Departure
+	Findings   Findings
+	Departures []Departure
 	// Notes are warnings that go into the message too.
 	Notes, Warnings []string
 	// Sensitive sees every text of the status, before that is cut to its length.
@@ -40,11 +39,11 @@ type Bundle struct {
 // Status returns the status, without the times and generations that only its writer knows.
 func (b Bundle) Status() api.BundleDeploymentStatus {
 	s := api.BundleDeploymentStatus{Commit: b.Commit, History: b.History, RetainedStatus: b.retained()}
-	for _, id := range slices.SortedFunc(maps.Keys(b.Findings), kube.ID.Compare) {
+	for _, id := range slices.SortedFunc(maps.Keys(b.Findings), object.ID.Compare) {
 		b.add(&s, b.Findings[id])
 	}
 	for _, d := range b.Departures {
-		if d.Fate == apply.Delete {
+		if d.Fate == Delete {
 			s.ModifiedStatus = append(s.ModifiedStatus, api.ModifiedStatus{ObjectReference: b.reference(d.Ref), Delete: true})
 			s.ResourceCounts.Orphaned++
 		}
@@ -61,7 +60,7 @@ func (b Bundle) Status() api.BundleDeploymentStatus {
 	return s
 }
 
-func (b Bundle) add(s *api.BundleDeploymentStatus, f apply.Finding) {
+func (b Bundle) add(s *api.BundleDeploymentStatus, f Finding) {
 	counts, ref := &s.ResourceCounts, b.reference(f.Ref)
 	s.Resources, s.IgnoredStatus = append(s.Resources, resourceOf(ref, f)), append(s.IgnoredStatus, b.ignoredOf(ref, f)...)
 	counts.DesiredReady++
@@ -94,7 +93,7 @@ func (b Bundle) add(s *api.BundleDeploymentStatus, f apply.Finding) {
 	}
 }
 
-func (b Bundle) reference(ref kube.Ref) api.ObjectReference {
+func (b Bundle) reference(ref object.Ref) api.ObjectReference {
 	ref.Namespace, ref.Name = b.Sensitive.Name(ref.Namespace), b.Sensitive.Name(ref.Name)
 	return api.ObjectReference(ref)
 }
@@ -128,8 +127,8 @@ func (b Bundle) summarize(h health.Health) api.HealthSummary {
 // retained returns the departures that are not drift.
 func (b Bundle) retained() (retained []api.RetainedStatus) {
 	for _, d := range b.Departures {
-		if d.Fate != apply.Delete {
-			retained = append(retained, api.RetainedStatus{ObjectReference: b.reference(d.Ref), Waiting: d.Fate == apply.Waiting, Reason: b.Sensitive.Name(d.Reason)})
+		if d.Fate != Delete {
+			retained = append(retained, api.RetainedStatus{ObjectReference: b.reference(d.Ref), Waiting: d.Fate == Waiting, Reason: b.Sensitive.Name(d.Reason)})
 		}
 	}
 	sortRetained(retained)
@@ -149,7 +148,7 @@ func sortRetained(retained []api.RetainedStatus) {
 	})
 }
 
-func idOf(ref api.ObjectReference) kube.ID { return kube.Ref(ref).ID() }
+func idOf(ref api.ObjectReference) object.ID { return object.Ref(ref).ID() }
 
 // conclude sets the state, the message and the conditions.
 func (b Bundle) conclude(s *api.BundleDeploymentStatus) {

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 )
 
@@ -23,13 +24,13 @@ func Emit(ctx context.Context, client *kube.Client, about corev1.ObjectReference
 	host, _ := os.Hostname() // The prefix alone will do.
 	event := &eventsv1.Event{
 		TypeMeta:   metav1.TypeMeta{APIVersion: eventsv1.SchemeGroupVersion.String(), Kind: "Event"},
-		ObjectMeta: metav1.ObjectMeta{Namespace: about.Namespace, GenerateName: kube.LabelValue(about.Name) + "-"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: about.Namespace, GenerateName: object.LabelValue(about.Name) + "-"},
 		EventTime:  metav1.NowMicro(), ReportingController: "plumbline.dev/plumbline", ReportingInstance: cut("plumbline-"+host, 100),
 		Regarding: about, Action: e.Reason, Reason: e.Reason, Note: cut(e.Note, 1000), Type: choose(e.Warning, corev1.EventTypeWarning, corev1.EventTypeNormal),
 	}
-	object, err := kube.Encode(event)
+	obj, err := kube.Encode(event)
 	if err == nil {
-		_, err = client.Write(ctx, kube.Write{Verb: kube.Create, Object: object})
+		_, err = client.Write(ctx, object.Write{Verb: object.Create, Object: obj})
 	}
 	return err
 }

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
-	"github.com/plumbline-gitops/plumbline/internal/apply"
 )
 
 const maxResources = 100
@@ -17,7 +16,7 @@ const (
 )
 
 // resourceOf leaves out the line, so that a comment added to a file costs no write.
-func resourceOf(ref api.ObjectReference, f apply.Finding) api.ResourceStatus {
+func resourceOf(ref api.ObjectReference, f Finding) api.ResourceStatus {
 	r := api.ResourceStatus{ObjectReference: ref, File: f.Source, Health: isHealthy, Drift: isInSync}
 	if i := strings.LastIndexByte(r.File, ':'); i >= 0 && strings.Trim(r.File[i+1:], "0123456789") == "" {
 		r.File = r.File[:i]
@@ -55,7 +54,7 @@ func boundResources(resources *[]api.ResourceStatus) {
 	bound(resources, maxResources)
 }
 
-func (b Bundle) ignoredOf(ref api.ObjectReference, f apply.Finding) (ignored []api.IgnoredStatus) {
+func (b Bundle) ignoredOf(ref api.ObjectReference, f Finding) (ignored []api.IgnoredStatus) {
 	for _, h := range f.Hidden {
 		status := api.IgnoredStatus{ObjectReference: ref, Rule: h.Rule, Missing: h.Missing}
 		for _, field := range h.Fields[:min(len(h.Fields), maxFields)] {

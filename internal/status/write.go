@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 )
 
@@ -29,13 +30,13 @@ func Stamp(conditions, old []metav1.Condition, generation int64) []metav1.Condit
 }
 
 // Ref returns the reference of one of Plumbline's own objects.
-func Ref(kind, namespace, name string) kube.Ref {
-	return kube.Ref{APIVersion: api.GroupVersion.String(), Kind: kind, Namespace: namespace, Name: name}
+func Ref(kind, namespace, name string) object.Ref {
+	return object.Ref{APIVersion: api.GroupVersion.String(), Kind: kind, Namespace: namespace, Name: name}
 }
 
 // Change lets edit change a typed copy of live, and writes it only if it then differs. When live
 // turns out to be stale, it starts again from the newest version. It returns nil if the object is gone.
-func Change[T any](ctx context.Context, view *kube.View, verb kube.Verb, live *kube.Object, edit func(*T)) (*kube.Object, error) {
+func Change[T any](ctx context.Context, view *kube.View, verb object.Verb, live *object.Object, edit func(*T)) (*object.Object, error) {
 	for attempt := 1; live != nil; attempt++ {
 		before, err := kube.Decode[T](live)
 		if err != nil {
@@ -48,22 +49,22 @@ func Change[T any](ctx context.Context, view *kube.View, verb kube.Verb, live *k
 		if edit(after); equality.Semantic.DeepEqual(before, after) {
 			return live, nil
 		}
-		object, err := kube.Encode(after)
+		obj, err := kube.Encode(after)
 		if err != nil {
 			return nil, err
 		}
-		if verb == kube.Update {
+		if verb == object.Update {
 			unedited, err := kube.Encode(before)
 			if err != nil {
 				return nil, err
 			}
-			object.Object = withEdits(live.Object, unedited.Object, object.Object)
+			obj.Object = withEdits(live.Object, unedited.Object, obj.Object)
 		}
-		written, err := view.Write(ctx, kube.Write{Verb: verb, Object: object})
+		written, err := view.Write(ctx, object.Write{Verb: verb, Object: obj})
 		if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) || attempt == 5 {
 			return written, err
 		}
-		if live, err = view.Get(ctx, kube.RefOf(live)); err != nil {
+		if live, err = view.Get(ctx, object.RefOf(live)); err != nil {
 			return nil, err
 		}
 	}
@@ -94,8 +95,8 @@ func withEdits(live, before, after map[string]any) map[string]any {
 }
 
 // WriteRepo gives a GitRepo its status, unless it has it.
-func WriteRepo(ctx context.Context, view *kube.View, live *kube.Object, s api.GitRepoStatus) error {
-	_, err := Change(ctx, view, kube.UpdateStatus, live, func(repo *api.GitRepo) {
+func WriteRepo(ctx context.Context, view *kube.View, live *object.Object, s api.GitRepoStatus) error {
+	_, err := Change(ctx, view, object.UpdateStatus, live, func(repo *api.GitRepo) {
 		old := repo.Status.Conditions
 		repo.Status = s
 		repo.Status.Conditions = Stamp(s.Conditions, old, s.ObservedGeneration)
@@ -104,8 +105,8 @@ func WriteRepo(ctx context.Context, view *kube.View, live *kube.Object, s api.Gi
 }
 
 // WriteDeployment gives a BundleDeployment its status, unless it has it.
-func WriteDeployment(ctx context.Context, view *kube.View, live *kube.Object, s api.BundleDeploymentStatus) error {
-	_, err := Change(ctx, view, kube.UpdateStatus, live, func(d *api.BundleDeployment) {
+func WriteDeployment(ctx context.Context, view *kube.View, live *object.Object, s api.BundleDeploymentStatus) error {
+	_, err := Change(ctx, view, object.UpdateStatus, live, func(d *api.BundleDeployment) {
 		before := d.Status
 		if d.Status = s; s.ObservedGeneration == 0 {
 			d.Status.ObservedGeneration = d.Generation

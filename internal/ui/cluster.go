@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/plumbline-gitops/plumbline/internal/join"
+	"github.com/plumbline-gitops/plumbline/internal/link/join"
 )
 
 func clustersPage(_ context.Context, v *visit, f *fleet) (page, error) {

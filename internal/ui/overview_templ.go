@@ -14,7 +14,7 @@ import (
 	"slices"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
-	"github.com/plumbline-gitops/plumbline/internal/gitsource"
+	"github.com/plumbline-gitops/plumbline/gitsource"
 )
 
 func overviewBody(o overview) templ.Component {

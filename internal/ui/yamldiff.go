@@ -9,8 +9,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/diff/rule"
 	"github.com/plumbline-gitops/plumbline/internal/redact"
-	"github.com/plumbline-gitops/plumbline/internal/rule"
 )
 
 // side says who has a line of a diff.

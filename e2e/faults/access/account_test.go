@@ -9,11 +9,11 @@ import (
 	"strings"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/e2e/faults/proxy"
 	"github.com/plumbline-gitops/plumbline/e2e/faults/stage"
-	"github.com/plumbline-gitops/plumbline/internal/controlplane"
-	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/status"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane"
 )
 
 // weakAccount may do anything to the ConfigMaps and Secrets in $NS, and nothing else.
@@ -103,7 +103,7 @@ func newGuard(s *stage.Stage) *guard {
 }
 
 func (g *guard) privateVersions() string {
-	versions := []string{g.Get(kube.NamespaceRef(private)).GetResourceVersion()}
+	versions := []string{g.Get(object.NamespaceRef(private)).GetResourceVersion()}
 	return fmt.Sprint(versions, g.Kubectl("get configmaps,secrets -n $NS-private -o custom-columns=:metadata.name,:metadata.resourceVersion"))
 }
 

@@ -21,9 +21,9 @@ import (
 	"github.com/plumbline-gitops/plumbline/e2e/faults/proxy"
 	"github.com/plumbline-gitops/plumbline/e2e/faults/stage"
 	"github.com/plumbline-gitops/plumbline/e2e/harness"
-	"github.com/plumbline-gitops/plumbline/internal/controlplane"
-	"github.com/plumbline-gitops/plumbline/internal/gittest"
-	"github.com/plumbline-gitops/plumbline/internal/join"
+	"github.com/plumbline-gitops/plumbline/internal/link/join"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/gittest"
 )
 
 // startQuoter plays a git server, a chart repository and a registry that refuse everything, and quote the

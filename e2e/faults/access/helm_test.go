@@ -5,9 +5,9 @@ import (
 	"path/filepath"
 
 	"github.com/plumbline-gitops/plumbline/e2e/faults/stage"
-	"github.com/plumbline-gitops/plumbline/internal/controlplane"
-	"github.com/plumbline-gitops/plumbline/internal/controlplane/programs"
-	"github.com/plumbline-gitops/plumbline/internal/gittest"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane/programs"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/gittest"
 )
 
 // installRelease installs a chart of one template with the real helm program.

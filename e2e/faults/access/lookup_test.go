@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/e2e/faults/stage"
-	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/record"
 )
 
@@ -116,7 +116,7 @@ func copiesStayHidden(s *stage.Stage, webhook *tattler) {
 
 func forgetSecrets(s *stage.Stage, bundle string) {
 	s.Helper()
-	loaded, err := record.Load(s.Context(), s.Person, kube.Owner{Namespace: s.Home, Repo: "shop", Bundle: bundle})
+	loaded, err := record.Load(s.Context(), s.Person, object.Owner{Namespace: s.Home, Repo: "shop", Bundle: bundle})
 	s.Must(err)
 	s.Must(stage.Same(loaded.Record.Secrets != nil, true))
 	loaded.Record.Secrets = nil

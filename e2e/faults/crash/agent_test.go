@@ -12,7 +12,7 @@ import (
 
 	"github.com/plumbline-gitops/plumbline/e2e/faults/proxy"
 	"github.com/plumbline-gitops/plumbline/e2e/harness"
-	"github.com/plumbline-gitops/plumbline/internal/controlplane"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane"
 )
 
 // agent is the real program behind a proxy, with a namespace of its own. It may serve many sites,

@@ -10,8 +10,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/e2e/harness"
-	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
@@ -198,8 +198,8 @@ func (a *agent) playSideBySide(runs []*run) {
 
 	for _, r := range runs {
 		r.end = r.site.state()
-		for _, object := range r.end.objects { // Every later agent would list them.
-			a.must(a.person.DeleteNamed(a.Context(), kube.RefOf(&object)))
+		for _, obj := range r.end.objects { // Every later agent would list them.
+			a.must(a.person.DeleteNamed(a.Context(), object.RefOf(&obj)))
 		}
 		r.site, r.start.objects, r.outage.objects, r.end.objects = nil, nil, nil, nil
 	}
@@ -213,9 +213,9 @@ func (r *run) target() target {
 }
 
 func (s *site) createGitRepo() {
-	object := status.Ref("GitRepo", s.namespace, s.name).Empty()
-	object.Object["spec"] = map[string]any{"repo": s.git.URL(), "allowEmpty": true}
-	_, err := s.person.Write(s.Context(), kube.Write{Verb: kube.Create, Object: object})
+	obj := status.Ref("GitRepo", s.namespace, s.name).Empty()
+	obj.Object["spec"] = map[string]any{"repo": s.git.URL(), "allowEmpty": true}
+	_, err := s.person.Write(s.Context(), object.Write{Verb: object.Create, Object: obj})
 	s.must(err)
 }
 

@@ -12,10 +12,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/plumbline-gitops/plumbline/internal/controlplane"
-	"github.com/plumbline-gitops/plumbline/internal/controlplane/programs"
+	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
-	"github.com/plumbline-gitops/plumbline/internal/release"
+	"github.com/plumbline-gitops/plumbline/internal/record/release"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane/programs"
 )
 
 const firstRevision = "sh.helm.release.v1.web.v1"
@@ -35,7 +36,7 @@ func (s *site) revisionByHelm() *corev1.Secret {
 		if out, err := cmd.CombinedOutput(); err != nil {
 			s.Fatalf("helm install: %v: %s", err, out)
 		}
-		s.installed.revision, err = kube.Decode[corev1.Secret](s.get(kube.SecretRef("original", firstRevision)))
+		s.installed.revision, err = kube.Decode[corev1.Secret](s.get(object.SecretRef("original", firstRevision)))
 		s.must(err)
 	})
 	if s.installed.revision == nil {
@@ -71,7 +72,7 @@ func (s *site) install(manager string, edit func(*helm.Release)) {
 	edit(stored)
 	encoded, err := release.Encode(stored)
 	s.must(err)
-	revision := kube.SecretRef(s.app(), firstRevision).Empty()
+	revision := object.SecretRef(s.app(), firstRevision).Empty()
 	revision.SetLabels(original.Labels)
 	revision.Object["type"], revision.Object["data"] = string(original.Type), map[string]any{"release": base64.StdEncoding.EncodeToString(encoded)}
 	s.must(s.person.EnsureNamespace(s.Context(), s.app()))
@@ -90,7 +91,7 @@ func (s *site) install(manager string, edit func(*helm.Release)) {
 	}
 }
 
-func (s *site) applyAs(manager string, object *kube.Object) {
-	_, err := s.resource(object).Apply(s.Context(), object.GetName(), object, metav1.ApplyOptions{FieldManager: manager})
+func (s *site) applyAs(manager string, obj *object.Object) {
+	_, err := s.resource(obj).Apply(s.Context(), obj.GetName(), obj, metav1.ApplyOptions{FieldManager: manager})
 	s.must(err)
 }

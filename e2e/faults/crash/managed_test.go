@@ -13,12 +13,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/e2e/faults/proxy"
 	"github.com/plumbline-gitops/plumbline/e2e/faults/stage"
 	"github.com/plumbline-gitops/plumbline/e2e/harness"
-	"github.com/plumbline-gitops/plumbline/internal/controlplane"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/status"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane"
 )
 
 // layout gives each ConfigMap its folder and its value.
@@ -185,11 +186,11 @@ func (m *managed) folders() []string {
 }
 
 func (m *managed) checkHub() error {
-	object := m.Get(status.Ref("GitRepo", m.Workspace, "shop"))
-	if object == nil || m.inGit == nil {
-		return stage.Same(object == nil, m.inGit == nil)
+	obj := m.Get(status.Ref("GitRepo", m.Workspace, "shop"))
+	if obj == nil || m.inGit == nil {
+		return stage.Same(obj == nil, m.inGit == nil)
 	}
-	r, err := kube.Decode[api.GitRepo](object)
+	r, err := kube.Decode[api.GitRepo](obj)
 	if err != nil {
 		return err
 	}
@@ -201,10 +202,10 @@ func (m *managed) checkCluster() error {
 	objects, err := m.Person.List(m.Context(), stage.ConfigMapRef(m.NS, ""), "")
 	m.Must(err)
 	live := layout{}
-	for _, object := range objects {
-		name, uid := object.GetName(), object.GetUID()
-		owner, _ := kube.OwnerOf(&object)
-		live[name] = [2]string{strings.TrimPrefix(owner.Bundle, "shop-"), kube.Text(object.Object, "data", "value")}
+	for _, obj := range objects {
+		name, uid := obj.GetName(), obj.GetUID()
+		owner, _ := object.OwnerOf(&obj)
+		live[name] = [2]string{strings.TrimPrefix(owner.Bundle, "shop-"), object.Text(obj.Object, "data", "value")}
 		if m.uids[name] != "" && m.uids[name] != uid {
 			m.Fatalf("%s was recreated", name)
 		} else if firstLayout[name][0] != "" && nextLayout[name][0] != "" {
@@ -214,7 +215,7 @@ func (m *managed) checkCluster() error {
 	if !maps.Equal(live, m.inGit) {
 		return fmt.Errorf("the cluster has %v, and git %v", live, m.inGit)
 	}
-	records, err := m.Person.List(m.Context(), kube.SecretRef(m.Home, ""), "plumbline.dev/record-of")
+	records, err := m.Person.List(m.Context(), object.SecretRef(m.Home, ""), "plumbline.dev/record-of")
 	m.Must(err)
 	if len(records) != len(m.folders()) {
 		return fmt.Errorf("there are %d records for the folders %v", len(records), m.folders())

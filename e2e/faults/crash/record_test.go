@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/e2e/harness"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/status"
@@ -77,7 +78,7 @@ func (m mishap) strike(s *site) {
 		secret = s.records()[1]
 	}
 	if m.key == "" {
-		s.must(s.person.DeleteNamed(s.Context(), kube.RefOf(secret)))
+		s.must(s.person.DeleteNamed(s.Context(), object.RefOf(secret)))
 	} else {
 		s.overwrite(secret, m.key, "garbage")
 	}
@@ -184,7 +185,7 @@ func lostWithRelease(s *site) {
 	s.deploy(chart("a", 1, ""))
 	start := s.state()
 	mishap{}.strike(s)
-	s.must(s.person.DeleteNamed(s.Context(), kube.SecretRef(s.app(), firstRevision)))
+	s.must(s.person.DeleteNamed(s.Context(), object.SecretRef(s.app(), firstRevision)))
 	s.fail("helm.takeOwnership")
 	s.must(s.checkStatus(api.ErrApplied, "the record was deleted", "Secret "+s.app()+"/web", "helm.takeOwnership"))
 	if result := s.plumbline.Run(s, "diff", s.git.Dir, "--name", s.name); !strings.Contains(result.Stdout+result.Stderr, "helm.takeOwnership") {
@@ -245,9 +246,9 @@ func (s *site) deploy(tree files) {
 	s.once()
 }
 
-func (s *site) update(object *kube.Object) {
+func (s *site) update(obj *object.Object) {
 	s.Helper()
-	_, err := s.resource(object).Update(s.Context(), object, metav1.UpdateOptions{FieldManager: "kubectl-edit"})
+	_, err := s.resource(obj).Update(s.Context(), obj, metav1.UpdateOptions{FieldManager: "kubectl-edit"})
 	s.must(err)
 }
 
@@ -262,10 +263,10 @@ func (s *site) fail(says string) {
 	}
 }
 
-func (s *site) head() *kube.Object { return s.get(kube.SecretRef(s.namespace, s.headName("a"))) }
+func (s *site) head() *object.Object { return s.get(object.SecretRef(s.namespace, s.headName("a"))) }
 
 // records returns the Secrets of bundle a's record. The head comes before the parts.
-func (s *site) records() (secrets []*kube.Object) {
+func (s *site) records() (secrets []*object.Object) {
 	for _, secret := range s.list("v1", "Secret", s.namespace, "") {
 		if strings.HasPrefix(secret.GetName(), s.headName("a")) {
 			secrets = append(secrets, &secret)
@@ -274,20 +275,20 @@ func (s *site) records() (secrets []*kube.Object) {
 	return secrets
 }
 
-func (s *site) overwrite(secret *kube.Object, key, value string) {
+func (s *site) overwrite(secret *object.Object, key, value string) {
 	s.Helper()
 	secret.Object["data"].(map[string]any)[key] = base64.StdEncoding.EncodeToString([]byte(value))
 	s.update(secret)
 }
 
-func (s *site) configMap(name string) kube.Ref {
-	return kube.Ref{APIVersion: "v1", Kind: "ConfigMap", Namespace: s.app(), Name: name}
+func (s *site) configMap(name string) object.Ref {
+	return object.Ref{APIVersion: "v1", Kind: "ConfigMap", Namespace: s.app(), Name: name}
 }
 
 func (s *site) checkConfigMaps(want ...string) error {
 	var got []string
-	for _, object := range s.list("v1", "ConfigMap", s.app(), "") {
-		got = append(got, object.GetName())
+	for _, obj := range s.list("v1", "ConfigMap", s.app(), "") {
+		got = append(got, obj.GetName())
 	}
 	if !slices.Equal(got, want) {
 		return fmt.Errorf("the ConfigMaps are %v, want %v", got, want)
@@ -314,11 +315,11 @@ func (s *site) wantUndisturbed(start state) {
 }
 
 func (s *site) status() api.BundleDeploymentStatus {
-	object, err := s.person.Get(s.Context(), status.Ref(status.DeploymentKind, s.namespace, s.name+"-a"))
-	if s.must(err); object == nil {
+	obj, err := s.person.Get(s.Context(), status.Ref(status.DeploymentKind, s.namespace, s.name+"-a"))
+	if s.must(err); obj == nil {
 		return api.BundleDeploymentStatus{}
 	}
-	d, err := kube.Decode[api.BundleDeployment](object)
+	d, err := kube.Decode[api.BundleDeployment](obj)
 	s.must(err)
 	return d.Status
 }
@@ -342,7 +343,7 @@ func (s *site) awaitRepo() {
 	s.Helper()
 	harness.Eventually(s, func() error {
 		repo := s.get(status.Ref("GitRepo", s.namespace, s.name))
-		if got := kube.Text(repo.Object, "status", "commit"); got != s.commits[len(s.commits)-1] {
+		if got := object.Text(repo.Object, "status", "commit"); got != s.commits[len(s.commits)-1] {
 			return fmt.Errorf("the repository is still at %s", got)
 		}
 		return nil

@@ -10,10 +10,11 @@ import (
 
 	"k8s.io/client-go/dynamic"
 
+	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/e2e/harness"
-	"github.com/plumbline-gitops/plumbline/internal/controlplane"
-	"github.com/plumbline-gitops/plumbline/internal/gittest"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/gittest"
 )
 
 // TestFaults shares one control plane, which has no controllers: the tests finish Jobs themselves.
@@ -109,22 +110,22 @@ func (s *site) commit(tree files) {
 	s.tree, s.commits = tree, append(s.commits, s.git.Commit("Change the manifests", nil))
 }
 
-func (s *site) get(ref kube.Ref) *kube.Object {
+func (s *site) get(ref object.Ref) *object.Object {
 	s.Helper()
-	object, err := s.person.Get(s.Context(), ref)
+	obj, err := s.person.Get(s.Context(), ref)
 	s.must(err)
-	return object
+	return obj
 }
 
-func (s *site) list(apiVersion, kind, namespace, selector string) []kube.Object {
+func (s *site) list(apiVersion, kind, namespace, selector string) []object.Object {
 	s.Helper()
-	objects, err := s.person.List(s.Context(), kube.Ref{APIVersion: apiVersion, Kind: kind, Namespace: namespace}, selector)
+	objects, err := s.person.List(s.Context(), object.Ref{APIVersion: apiVersion, Kind: kind, Namespace: namespace}, selector)
 	s.must(err)
 	return objects
 }
 
-func (s *site) resource(object *kube.Object) dynamic.ResourceInterface {
-	resource, err := s.person.Resource(s.Context(), object.GroupVersionKind())
+func (s *site) resource(obj *object.Object) dynamic.ResourceInterface {
+	resource, err := s.person.Resource(s.Context(), obj.GroupVersionKind())
 	s.must(err)
-	return s.dynamic.Resource(resource.GVR).Namespace(object.GetNamespace())
+	return s.dynamic.Resource(resource.GVR).Namespace(obj.GetNamespace())
 }

@@ -10,8 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
-	"github.com/plumbline-gitops/plumbline/internal/release"
+	"github.com/plumbline-gitops/plumbline/internal/record/release"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
@@ -19,7 +20,7 @@ import (
 type state struct {
 	// present is what must follow from the last commit, and past what also depends on those before.
 	present, past facts
-	objects       []kube.Object
+	objects       []object.Object
 	uids          map[string]types.UID
 	// passwords holds those that are live, and released those of the deployed Helm revision.
 	passwords, released []string
@@ -78,7 +79,7 @@ func (s *site) deployed() state {
 
 func (s *site) addObjects(st *state) {
 	// Without controllers a namespace never finishes deleting, so what is in it then counts as gone.
-	namespace := s.get(kube.NamespaceRef(s.app()))
+	namespace := s.get(object.NamespaceRef(s.app()))
 	if namespace == nil || namespace.GetDeletionTimestamp() != nil {
 		return
 	}
@@ -87,25 +88,25 @@ func (s *site) addObjects(st *state) {
 		if !s.kinds[kind[1]] {
 			continue
 		}
-		for _, object := range s.list(kind[0], kind[1], s.app(), "") {
-			st.objects = append(st.objects, object)
-			switch key := kind[1] + " " + object.GetName(); {
-			case object.GetLabels()["owner"] == "helm":
-				s.addRevision(st, &object)
-			case !isHook(&object):
-				st.present[key], st.uids[key] = s.anonymous(contentOf(&object)), object.GetUID()
-				st.passwords = append(st.passwords, passwordsIn(&object)...)
-			case object.GetAnnotations()["helm.sh/hook-delete-policy"] == "hook-succeeded":
+		for _, obj := range s.list(kind[0], kind[1], s.app(), "") {
+			st.objects = append(st.objects, obj)
+			switch key := kind[1] + " " + obj.GetName(); {
+			case obj.GetLabels()["owner"] == "helm":
+				s.addRevision(st, &obj)
+			case !isHook(&obj):
+				st.present[key], st.uids[key] = s.anonymous(contentOf(&obj)), obj.GetUID()
+				st.passwords = append(st.passwords, passwordsIn(&obj)...)
+			case obj.GetAnnotations()["helm.sh/hook-delete-policy"] == "hook-succeeded":
 				st.present[key] = "a hook that was to be deleted"
-			case kube.At(object.Object, "spec", "ttlSecondsAfterFinished") == nil:
+			case object.At(obj.Object, "spec", "ttlSecondsAfterFinished") == nil:
 				st.present[key] = "a hook that never expires"
 			}
 		}
 	}
 }
 
-func (s *site) addRevision(st *state, object *kube.Object) {
-	secret, err := kube.Decode[corev1.Secret](object)
+func (s *site) addRevision(st *state, obj *object.Object) {
+	secret, err := kube.Decode[corev1.Secret](obj)
 	s.must(err)
 	stored, err := release.Decode(secret.Data["release"])
 	s.must(err)
@@ -126,8 +127,8 @@ func (s *site) addBookkeeping(st *state) {
 		st.objects = append(st.objects, secret)
 		st.present[s.anonymous("the record of "+secret.GetAnnotations()["plumbline.dev/bundle"])] += "(a Secret)"
 	}
-	for _, object := range s.list(api.GroupVersion.String(), "BundleDeployment", s.namespace, kube.RepoLabel+"="+s.name) {
-		d, err := kube.Decode[api.BundleDeployment](&object)
+	for _, obj := range s.list(api.GroupVersion.String(), "BundleDeployment", s.namespace, object.RepoLabel+"="+s.name) {
+		d, err := kube.Decode[api.BundleDeployment](&obj)
 		s.must(err)
 		key := s.anonymous("the status of " + d.Name)
 		st.present[key] = s.anonymous(fmt.Sprint(d.Status.State, " ", d.Status.Message, d.Status.Warnings, d.Status.RetainedStatus, d.Status.ResourceCounts, d.Status.Resources))

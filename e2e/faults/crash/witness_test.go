@@ -12,8 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/e2e/faults/proxy"
-	"github.com/plumbline-gitops/plumbline/internal/kube"
 )
 
 // write identifies a write by its target and by how many went to that target before. That does not
@@ -137,23 +137,23 @@ func (w *witness) describe(r proxy.Request) string {
 }
 
 func (s *site) headName(folder string) string {
-	return "plumbline.record." + kube.Digest([]byte(s.name+"/"+s.name+"-"+folder))
+	return "plumbline.record." + object.Digest([]byte(s.name+"/"+s.name+"-"+folder))
 }
 
 func (w *witness) noteStored(call *proxy.Call, created bool) {
-	object := &kube.Object{}
-	if err := json.Unmarshal(call.Body, &object.Object); err != nil {
+	obj := &object.Object{}
+	if err := json.Unmarshal(call.Body, &obj.Object); err != nil {
 		w.site.Errorf("%s: %v", call, err)
 		return
 	}
-	found := passwordsIn(object)
+	found := passwordsIn(obj)
 	for _, p := range found {
 		w.passwords[p] = true
 	}
-	if created && isHook(object) {
-		w.hooks[hookRun{object.GetName(), strings.Join(found, " ")}]++
+	if created && isHook(obj) {
+		w.hooks[hookRun{obj.GetName(), strings.Join(found, " ")}]++
 		if call.Resource == "jobs" {
-			if err := w.site.completeJob(kube.RefOf(object)); err != nil {
+			if err := w.site.completeJob(object.RefOf(obj)); err != nil {
 				w.site.Errorf("%s: %v", call, err)
 			}
 		}
@@ -175,26 +175,26 @@ func (w *witness) seen() (hooks map[hookRun]int, passwords map[string]bool) {
 	return maps.Clone(w.hooks), maps.Clone(w.passwords)
 }
 
-func isHook(object *kube.Object) bool { return object.GetAnnotations()["helm.sh/hook"] != "" }
+func isHook(obj *object.Object) bool { return obj.GetAnnotations()["helm.sh/hook"] != "" }
 
-func passwordsIn(object *kube.Object) []string { return password.FindAllString(contentOf(object), -1) }
+func passwordsIn(obj *object.Object) []string { return password.FindAllString(contentOf(obj), -1) }
 
 // contentOf returns what a manifest can set, with a Secret's values in plain text.
-func contentOf(object *kube.Object) string {
-	data, _ := object.Object["data"].(map[string]any)
+func contentOf(obj *object.Object) string {
+	data, _ := obj.Object["data"].(map[string]any)
 	data = maps.Clone(data)
 	for key, value := range data {
-		if plain, err := base64.StdEncoding.DecodeString(fmt.Sprint(value)); err == nil && object.GetKind() == "Secret" {
+		if plain, err := base64.StdEncoding.DecodeString(fmt.Sprint(value)); err == nil && obj.GetKind() == "Secret" {
 			data[key] = string(plain)
 		} else if text := fmt.Sprint(value); len(text) > 1000 {
-			data[key] = kube.Digest([]byte(text))
+			data[key] = object.Digest([]byte(text))
 		}
 	}
-	return fmt.Sprint(object.GetLabels(), object.GetAnnotations(), data, object.Object["spec"])
+	return fmt.Sprint(obj.GetLabels(), obj.GetAnnotations(), data, obj.Object["spec"])
 }
 
 // completeJob stands in for the Job controller and a node.
-func (s *site) completeJob(ref kube.Ref) error {
+func (s *site) completeJob(ref object.Ref) error {
 	job, err := s.person.Get(s.Context(), ref)
 	if err != nil {
 		return err
@@ -203,15 +203,15 @@ func (s *site) completeJob(ref kube.Ref) error {
 	job.Object["status"] = map[string]any{"startTime": now, "completionTime": now, "succeeded": int64(1), "conditions": []any{
 		map[string]any{"type": "SuccessCriteriaMet", "status": "True"}, map[string]any{"type": "Complete", "status": "True"},
 	}}
-	_, err = s.person.Write(s.Context(), kube.Write{Verb: kube.UpdateStatus, Object: job})
+	_, err = s.person.Write(s.Context(), object.Write{Verb: object.UpdateStatus, Object: job})
 	return err
 }
 
 // expireJobs stands in for the controller that honours ttlSecondsAfterFinished, after a long time.
-func (s *site) expireJobs(objects []kube.Object) {
-	for _, object := range objects {
-		if kube.At(object.Object, "spec", "ttlSecondsAfterFinished") != nil {
-			s.must(s.person.DeleteNamed(s.Context(), kube.RefOf(&object)))
+func (s *site) expireJobs(objects []object.Object) {
+	for _, obj := range objects {
+		if object.At(obj.Object, "spec", "ttlSecondsAfterFinished") != nil {
+			s.must(s.person.DeleteNamed(s.Context(), object.RefOf(&obj)))
 		}
 	}
 }

@@ -14,8 +14,8 @@ import (
 
 	"github.com/plumbline-gitops/plumbline/bench/figures"
 	"github.com/plumbline-gitops/plumbline/e2e/harness"
-	"github.com/plumbline-gitops/plumbline/internal/charttest"
-	"github.com/plumbline-gitops/plumbline/internal/controlplane/child"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/charttest"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane/child"
 )
 
 // startAgent runs the binary without the race detector, which would multiply its memory.

@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/plumbline-gitops/plumbline/e2e/harness"
-	"github.com/plumbline-gitops/plumbline/internal/controlplane"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane"
 )
 
 const (

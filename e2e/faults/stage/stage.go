@@ -11,11 +11,12 @@ import (
 	"testing"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/e2e/harness"
-	"github.com/plumbline-gitops/plumbline/internal/controlplane"
-	"github.com/plumbline-gitops/plumbline/internal/gittest"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/status"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/gittest"
 )
 
 // Files maps paths to their content.
@@ -126,17 +127,17 @@ func (s *Stage) GitRepo(fields ...string) string {
 }
 
 // Get returns nil for an object that does not exist.
-func (s *Stage) Get(ref kube.Ref) *kube.Object {
+func (s *Stage) Get(ref object.Ref) *object.Object {
 	s.Helper()
 	ref.Namespace, ref.Name = s.Expand(ref.Namespace), s.Expand(ref.Name)
-	object, err := s.Person.Find(s.Context(), ref)
+	obj, err := s.Person.Find(s.Context(), ref)
 	s.Must(err)
-	return object
+	return obj
 }
 
 // ConfigMapRef names a ConfigMap.
-func ConfigMapRef(namespace, name string) kube.Ref {
-	return kube.Ref{APIVersion: "v1", Kind: "ConfigMap", Namespace: namespace, Name: name}
+func ConfigMapRef(namespace, name string) object.Ref {
+	return object.Ref{APIVersion: "v1", Kind: "ConfigMap", Namespace: namespace, Name: name}
 }
 
 // ConfigMap returns the manifest of a ConfigMap with one value.
@@ -147,10 +148,10 @@ func ConfigMap(namespace, name, value string) string {
 // Edit changes a ConfigMap's value by hand.
 func (s *Stage) Edit(namespace, name, value string) {
 	s.Helper()
-	object := s.Get(ConfigMapRef(namespace, name))
-	object.Object["data"] = map[string]any{"value": value}
-	object.SetResourceVersion("")
-	_, err := s.Person.Write(s.Context(), kube.Write{Verb: kube.Update, Object: object})
+	obj := s.Get(ConfigMapRef(namespace, name))
+	obj.Object["data"] = map[string]any{"value": value}
+	obj.SetResourceVersion("")
+	_, err := s.Person.Write(s.Context(), object.Write{Verb: object.Update, Object: obj})
 	s.Must(err)
 }
 
@@ -160,8 +161,8 @@ const Absent = "(absent)"
 // Value returns a ConfigMap's value, or Absent.
 func (s *Stage) Value(namespace, name string) string {
 	s.Helper()
-	if object := s.Get(ConfigMapRef(namespace, name)); object != nil {
-		return kube.Text(object.Object, "data", "value")
+	if obj := s.Get(ConfigMapRef(namespace, name)); obj != nil {
+		return object.Text(obj.Object, "data", "value")
 	}
 	return Absent
 }
@@ -173,19 +174,19 @@ func (s *Stage) AwaitValue(namespace, name, want string) {
 }
 
 // Await waits until an object passes the check.
-func Await[T any](s *Stage, ref kube.Ref, check func(*T) error) {
+func Await[T any](s *Stage, ref object.Ref, check func(*T) error) {
 	s.Helper()
 	harness.Eventually(s, func() error {
-		object := s.Get(ref)
-		if object == nil {
+		obj := s.Get(ref)
+		if obj == nil {
 			return fmt.Errorf("there is no %s", ref)
 		}
-		typed, err := kube.Decode[T](object)
+		typed, err := kube.Decode[T](obj)
 		if err == nil {
 			err = check(typed)
 		}
 		if err != nil {
-			return fmt.Errorf("%s: %w: %v", ref, err, object.Object["status"])
+			return fmt.Errorf("%s: %w: %v", ref, err, obj.Object["status"])
 		}
 		return nil
 	})
@@ -216,11 +217,11 @@ func (s *Stage) AwaitError(repo string, says ...string) {
 }
 
 // AwaitGone waits until an object does not exist.
-func (s *Stage) AwaitGone(ref kube.Ref) {
+func (s *Stage) AwaitGone(ref object.Ref) {
 	s.Helper()
 	harness.Eventually(s, func() error {
-		if object := s.Get(ref); object != nil {
-			return fmt.Errorf("%s is still there: %v", ref, object.Object["status"])
+		if obj := s.Get(ref); obj != nil {
+			return fmt.Errorf("%s is still there: %v", ref, obj.Object["status"])
 		}
 		return nil
 	})

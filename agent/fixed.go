@@ -1,0 +1,95 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/bundle/chartsource"
+	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/gitsource"
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/status"
+)
+
+// FixedRepo is a repository that is given by the configuration, and not by a GitRepo.
+type FixedRepo struct {
+	Name string
+	Spec api.GitRepoSpec
+	// Credentials, if set, is called before each poll, so that rotated files take effect.
+	Credentials func() (gitsource.Credentials, chartsource.Access, error)
+}
+
+type fixedOrigin struct {
+	*FixedRepo
+	namespace string
+}
+
+func (a *agent) serveFixed(ctx context.Context) error {
+	from := fixedOrigin{a.Repo, a.Namespace}
+	if a.Once {
+		return a.serve(ctx, a.Repo.Name, from)
+	}
+	a.keepServing(ctx, a.Repo.Name, from, true)
+	return nil
+}
+
+// keepServing starts a repository again whenever it cannot be opened, and also when its GitRepo goes if forever is set.
+func (a *agent) keepServing(ctx context.Context, name string, from origin, forever bool) {
+	for failures := 1; ; failures++ {
+		err := a.serve(ctx, name, from)
+		if ctx.Err() != nil || err == nil && !forever {
+			return
+		}
+		if err != nil {
+			a.Log.Error("cannot serve the repository", "repo", name, "error", err)
+		}
+		if kube.Sleep(ctx, pause(failures, maxBackoff)) != nil {
+			return
+		}
+	}
+}
+
+func (f fixedOrigin) object(ctx context.Context, view *kube.View) (*object.Object, error) {
+	ref, shown := status.Ref(gitRepoKind, f.namespace, f.Name), f.Spec
+	shown.Repo = gitsource.SafeURL(shown.Repo)
+	live, err := view.OwnNamed(ctx, ref)
+	if err == nil && live == nil {
+		live, err = f.create(ctx, view, shown)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if live == nil || live.GetAnnotations()[api.FromFlagsAnnotation] == "" {
+		return nil, fmt.Errorf("%s exists, and is not from an agent's flags; choose another --name, or run the agent without --repo", ref)
+	}
+	return status.Change(ctx, view, object.Update, live, func(repo *api.GitRepo) { repo.Spec = shown })
+}
+
+func (f fixedOrigin) create(ctx context.Context, view *kube.View, spec api.GitRepoSpec) (*object.Object, error) {
+	obj, err := kube.Encode(&api.GitRepo{
+		TypeMeta:   metav1.TypeMeta{APIVersion: api.GroupVersion.String(), Kind: gitRepoKind},
+		ObjectMeta: metav1.ObjectMeta{Namespace: f.namespace, Name: f.Name, Annotations: map[string]string{api.FromFlagsAnnotation: "true"}},
+		Spec:       spec,
+	})
+	if err != nil {
+		return nil, err
+	}
+	created, err := view.Write(ctx, object.Write{Verb: object.Create, Object: obj})
+	if apierrors.IsAlreadyExists(err) {
+		return view.Get(ctx, object.RefOf(obj))
+	}
+	return created, err
+}
+
+func (f fixedOrigin) source(_ context.Context, _ *kube.View, shown *api.GitRepo) *source {
+	repo := &api.GitRepo{ObjectMeta: metav1.ObjectMeta{Name: f.Name, Generation: shown.Generation}, Spec: f.Spec}
+	if f.Credentials == nil {
+		return newSource(repo, gitsource.Credentials{}, chartsource.Access{}, nil)
+	}
+	credentials, charts, err := f.Credentials()
+	return newSource(repo, credentials, charts, err)
+}

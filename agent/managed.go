@@ -1,0 +1,103 @@
+package agent
+
+import (
+	"context"
+	"sync"
+
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/link/upstream"
+	"github.com/plumbline-gitops/plumbline/internal/record"
+)
+
+// managed is an agent under a hub. It serves every repository that it has a grant or a record for,
+// so that a hub which is away or has forgotten one changes nothing.
+type managed struct {
+	*agent
+	// linked is closed once link is set.
+	linked chan struct{}
+	link   *upstream.Link
+
+	workers   sync.WaitGroup
+	followMu  sync.Mutex
+	followers map[string]*follower
+}
+
+func (a *agent) serveHub(ctx context.Context) error {
+	m := &managed{agent: a, linked: make(chan struct{}), followers: map[string]*follower{}}
+	a.Metrics.WatchHub(func() bool {
+		select {
+		case <-m.linked:
+			return m.link.InTouch()
+		default:
+			return false
+		}
+	})
+	ctx, stop := context.WithCancel(ctx)
+	defer m.workers.Wait()
+	defer stop()
+	m.persist(ctx, "cannot read the records", func() error {
+		repos, err := record.Repos(ctx, a.client, a.Namespace)
+		for _, repo := range repos {
+			m.follow(ctx, repo)
+		}
+		return err
+	})
+	m.persist(ctx, "cannot connect to the hub", func() (err error) {
+		m.link, err = upstream.Connect(ctx, upstream.Config(*a.Hub), upstream.SecretStore{Client: a.client, Namespace: a.Namespace}, a.Log)
+		return err
+	})
+	if ctx.Err() != nil {
+		return nil
+	}
+	close(m.linked)
+	m.workers.Go(func() { m.discover(ctx) })
+	return m.link.Keep(ctx, a.Log, func() {
+		m.followMu.Lock()
+		defer m.followMu.Unlock()
+		for _, f := range m.followers {
+			f.unreported.send()
+		}
+	})
+}
+
+// persist calls attempt until it succeeds or ctx ends.
+func (m *managed) persist(ctx context.Context, complaint string, attempt func() error) {
+	for failures := 1; ; failures++ {
+		err := attempt()
+		if err == nil || ctx.Err() != nil {
+			return
+		}
+		m.Log.Error(complaint, "error", err)
+		if kube.Sleep(ctx, pause(failures, maxBackoff)) != nil {
+			return
+		}
+	}
+}
+
+// discover starts a follower for each repository that the hub grants anything of.
+func (m *managed) discover(ctx context.Context) {
+	changed := newSignal()
+	view := m.link.View(changed.send)
+	defer view.Close()
+	for {
+		deployments, _ := m.link.Deployments(ctx, view, "") // The heartbeat tells of a hub that is away.
+		for _, d := range deployments {
+			m.follow(ctx, d.Spec.Repo)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-changed:
+		}
+	}
+}
+
+func (m *managed) follow(ctx context.Context, repo string) {
+	m.followMu.Lock()
+	defer m.followMu.Unlock()
+	if m.followers[repo] == nil {
+		f := &follower{managed: m, regranted: newSignal(), unreported: newSignal()}
+		m.followers[repo] = f
+		m.workers.Go(func() { m.persist(ctx, "cannot serve repository "+repo, func() error { return f.run(ctx, repo) }) })
+	}
+}

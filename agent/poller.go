@@ -1,0 +1,260 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/bundle"
+	"github.com/plumbline-gitops/plumbline/bundle/chartsource"
+	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/gitsource"
+	"github.com/plumbline-gitops/plumbline/internal/depend"
+	"github.com/plumbline-gitops/plumbline/internal/link/grant"
+	"github.com/plumbline-gitops/plumbline/internal/status"
+)
+
+// source is a GitRepo as the poller needs it.
+type source struct {
+	repo   *api.GitRepo
+	remote gitsource.Remote
+	charts chartsource.Access
+	// err says why the remote cannot be used, such as a missing Secret.
+	err error
+}
+
+// look is the outcome of one poll.
+type look struct {
+	generation int64
+	commit     string
+	info       api.CommitInfo
+	err        error
+	warnings   []string
+	// unreachable is set when err is about getting the commit, and not about what is in it.
+	unreachable bool
+}
+
+// gitPatience is how long the records wait for the first poll.
+const gitPatience = 5 * time.Second
+
+// poller turns a repository's commits into wants.
+type poller struct {
+	*repository
+	downloads
+	// last is the newest look. assigned is the source from which the units have their wants, at the commit scanned.
+	last     look
+	assigned *source
+	scanned  look
+	// found is the newest scan, and wanted what each of its bundles was last assigned.
+	found  bundle.Scan
+	wanted map[*bundle.Bundle]*want
+}
+
+func (a *agent) newPoller(r *repository, last api.GitRepoStatus) *poller {
+	return &poller{repository: r, downloads: a.downloadsOf(r.name), last: look{commit: last.Commit, info: last.CommitInfo}}
+}
+
+// downloads fetches one repository's commits and charts, and caches them in dir.
+type downloads struct {
+	dir    string
+	git    *gitsource.Source
+	charts *chartsource.Source
+}
+
+func (a *agent) downloadsOf(repo string) downloads {
+	// What is cached is served without credentials, so repositories share nothing.
+	dir := filepath.Join(a.CacheDir, object.Digest([]byte(a.Namespace+"/"+repo)))
+	return downloads{dir, gitsource.New(filepath.Join(dir, "git"), a.Limits.Git), chartsource.New(filepath.Join(dir, "charts"), a.Limits.Charts)}
+}
+
+// poll looks at the remote once. An unchanged remote costs one ref listing, and wakes no unit.
+func (p *poller) poll(ctx context.Context, s *source) look {
+	ctx, cancel := context.WithTimeout(ctx, p.agent.GitTimeout)
+	defer cancel()
+	if p.assigned == nil { // Without git, the records are still enforced.
+		defer p.enforceRecords()
+		defer time.AfterFunc(gitPatience, p.enforceRecords).Stop()
+	}
+	p.bind(s.repo.Spec.ServiceAccount)
+	// A pause starts before anything else happens, and ends once the units have their new wants.
+	p.setPaused(p.paused.Load() || s.repo.Spec.Paused)
+	defer p.setPaused(s.repo.Spec.Paused)
+	next := look{generation: s.repo.Generation, commit: p.last.commit, info: p.last.info, err: s.err}
+	var commit string
+	if next.err == nil {
+		commit, next.err = p.git.Resolve(ctx, s.remote)
+	}
+	if p.git.Spoiled() {
+		p.scanned.commit = ""
+	}
+	switch {
+	case next.err != nil:
+		next.unreachable = true
+	case p.assigned != nil && commit == p.scanned.commit && p.assigned.same(s):
+		next.commit, next.info, next.warnings = commit, p.scanned.info, p.scanned.warnings
+	default:
+		next.commit, next.info = commit, api.CommitInfo{}
+		tree, err := p.git.Checkout(ctx, s.remote, commit)
+		if err != nil {
+			next.err, next.unreachable = err, true
+			break
+		}
+		next.info = status.Describe(tree.Commit())
+		if next.warnings, next.err = p.scan(ctx, tree, s, next); next.err == nil {
+			p.assigned, p.scanned = s, next
+			p.log.Info("new commit", "commit", status.Abbreviate(commit))
+		}
+	}
+	if errors.Is(next.err, context.DeadlineExceeded) {
+		next.err = fmt.Errorf("%w; git took longer than %s", next.err, p.agent.GitTimeout)
+	}
+	if next.err != nil && (p.last.err == nil || p.last.err.Error() != next.err.Error()) && p.ctx.Err() == nil {
+		p.log.Error("cannot use the repository", "error", next.err)
+	}
+	p.agent.Metrics.Fetched(p.name, next.err)
+	p.last = next
+	return next
+}
+
+func (s *source) same(other *source) bool {
+	return equality.Semantic.DeepEqual(s.repo.Spec, other.repo.Spec) && maps.Equal(s.repo.Labels, other.repo.Labels) &&
+		reflect.DeepEqual(s.charts, other.charts)
+}
+
+func (p *poller) scan(ctx context.Context, tree fs.FS, s *source, at look) (warnings []string, err error) {
+	spec := s.repo.Spec
+	scan, err := p.found.Update(ctx, tree, grant.Repo(s.repo.Name, s.repo.Labels, spec, p.agent.Limits.Bundle))
+	if err != nil {
+		return nil, err
+	}
+	if p.found = scan; p.assigned == nil || !p.assigned.same(s) {
+		p.wanted = nil
+	}
+	if len(scan.Bundles) == 0 && !spec.AllowEmpty {
+		paths := spec.Paths
+		if len(paths) == 0 {
+			paths = []string{"."}
+		}
+		return scan.Warnings, fmt.Errorf("no resource found at the following paths to deploy: %v; nothing is deleted unless allowEmpty is set", paths)
+	}
+	gone := &want{commit: at.commit, info: at.info, removed: true, deliberate: spec.AllowEmpty, paused: spec.Paused, keepResources: spec.KeepResources}
+	warnings = append(idleFields(spec), scan.Warnings...)
+	bundles := scan.Bundles
+	if gone.doubt = untargeted(spec, p.agent.Cluster); gone.doubt != nil {
+		warnings = append(warnings, gone.doubt.Error())
+		bundles = slices.DeleteFunc(slices.Clone(bundles), func(b *bundle.Bundle) bool {
+			return !bundle.MatchAny(b.OverrideTargets, p.agent.Cluster).Yes()
+		})
+	}
+	wants := p.wantsOf(bundles, s, gone)
+	if gone.doubt == nil {
+		p.keepDoubtful(wants, scan, gone)
+	}
+	p.assign(wants, gone)
+	return warnings, nil
+}
+
+var errUntargeted = errors.New("the GitRepo's targets do not match this cluster")
+
+// untargeted says why a GitRepo is not for the cluster, or returns nil. That removes nothing, because
+// the agent knows its cluster only from flags, and one of them may have been left out.
+func untargeted(spec api.GitRepoSpec, cluster bundle.Cluster) error {
+	if len(spec.Targets) == 0 {
+		return nil
+	}
+	switch match := bundle.MatchAny(grant.Targets(spec, nil), cluster); {
+	case match.Yes():
+		return nil
+	case match.No():
+		return fmt.Errorf("%w, so nothing is deployed or removed; change them, or describe the cluster with the --cluster flags", errUntargeted)
+	default:
+		return fmt.Errorf("%w, so nothing is deployed or removed: %w", errUntargeted, match.Doubt())
+	}
+}
+
+// keepDoubtful adds a want for each deployed bundle that the scan lacks, and that may not have left git.
+func (p *poller) keepDoubtful(wants map[string]*want, scan bundle.Scan, gone *want) {
+	for name, dir := range p.recordedDirs() {
+		if wants[name] != nil {
+			continue
+		}
+		if doubt := scan.Holds(name, dir).Doubt(); doubt != nil {
+			kept := *gone
+			kept.doubt = fmt.Errorf("the bundle was not found, and is kept: %w", doubt)
+			wants[name] = &kept
+		}
+	}
+}
+
+// wantsOf returns each bundle's want. One that the commit leaves alone, and that is applied, keeps
+// the want it has, and so is neither read nor woken.
+func (p *poller) wantsOf(bundles []*bundle.Bundle, s *source, gone *want) map[string]*want {
+	charts, applied := p.charts.With(s.charts), p.appliedWants()
+	wants, wanted := make(map[string]*want, len(bundles)), make(map[*bundle.Bundle]*want, len(bundles))
+	dependent := map[string]bundle.Options{}
+	for _, b := range bundles {
+		w := p.wanted[b]
+		if w == nil || applied[b.Name] != w {
+			w = wantOf(b, p.agent.Cluster, charts, gone)
+		}
+		wants[b.Name], wanted[b] = w, w
+		if d := w.deployment; d != nil && len(d.Options.DependsOn) > 0 {
+			dependent[b.Name] = d.Options
+		}
+	}
+	for _, b := range bundles {
+		if b.Err == nil {
+			continue
+		}
+		if name := cmp.Or(p.recordedName(b.Dir), b.Name); wants[name] == nil {
+			wants[name] = wants[b.Name]
+			delete(wants, b.Name)
+		}
+	}
+	for name, cycle := range depend.Cycles(dependent) {
+		caught := *wants[name] // A kept want is in use, and is never changed.
+		caught.cycle, wants[name] = cycle, &caught
+	}
+	p.wanted = wanted
+	return wants
+}
+
+// idleFields warns of each field that an agent without a hub does not act on.
+func idleFields(spec api.GitRepoSpec) (warnings []string) {
+	for name, set := range map[string]bool{
+		"shareCredentials": spec.ShareCredentials, "webhookSecret": spec.WebhookSecret != "",
+		"ociRegistrySecret": spec.OCIRegistrySecret != "", "imageScanInterval": spec.ImageScanInterval != "", "imageScanCommit": len(spec.ImageScanCommit) > 0,
+	} {
+		if set {
+			warnings = append(warnings, "spec."+name+" has no effect on a GitRepo that an agent serves")
+		}
+	}
+	slices.Sort(warnings)
+	return warnings
+}
+
+// wantOf returns what a bundle asks of a cluster. One that is not meant for the cluster is removed from it.
+func wantOf(b *bundle.Bundle, cluster bundle.Cluster, charts bundle.ChartFetcher, gone *want) *want {
+	deployment, err := b.For(cluster)
+	if err == nil && deployment.Excluded {
+		excluded := *gone
+		excluded.deliberate = true
+		return &excluded
+	}
+	return &want{commit: gone.commit, info: gone.info, dir: b.Dir, deployment: deployment, err: err, warnings: b.Warnings, charts: charts, paused: gone.paused}
+}
+
+// nextPoll returns the wait after a poll, or false if only a change of the GitRepo brings the next.
+func (p *poller) nextPoll(spec api.GitRepoSpec, failures int) (time.Duration, bool) {
+	return grant.Schedule(spec, p.agent.PollInterval).Next(failures), !spec.DisablePolling || failures > 0
+}

@@ -1,0 +1,183 @@
+package chartsource
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/net/http/httpproxy"
+
+	"github.com/plumbline-gitops/plumbline/gitsource"
+)
+
+const userAgent = "plumbline"
+
+// transports keeps connections open between downloads with the same TLS settings.
+type transports struct {
+	mu      sync.Mutex
+	byTrust map[trust]*http.Transport
+}
+
+type trust struct {
+	caBundle string
+	insecure bool
+}
+
+func (t *transports) get(c Credentials) (*http.Transport, error) {
+	const kept = 16
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	key := trust{string(c.CABundle), c.InsecureSkipVerify}
+	if transport := t.byTrust[key]; transport != nil {
+		return transport, nil
+	}
+	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: c.InsecureSkipVerify}
+	if len(c.CABundle) > 0 {
+		var err error
+		if config.RootCAs, err = x509.SystemCertPool(); err != nil {
+			config.RootCAs = x509.NewCertPool()
+		}
+		if !config.RootCAs.AppendCertsFromPEM(c.CABundle) {
+			return nil, errors.New("the CA bundle holds no certificate; give it in PEM form")
+		}
+	}
+	if t.byTrust == nil || len(t.byTrust) >= kept {
+		t.byTrust = map[trust]*http.Transport{}
+	}
+	proxy := httpproxy.FromEnvironment().ProxyFunc()
+	t.byTrust[key] = &http.Transport{
+		Proxy:               func(r *http.Request) (*url.URL, error) { return proxy(r.URL) },
+		DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
+		TLSClientConfig:     config,
+		TLSHandshakeTimeout: 30 * time.Second,
+		IdleConnTimeout:     30 * time.Second,
+	}
+	return t.byTrust[key], nil
+}
+
+// parseHTTPURL never quotes a password or a query in its error.
+func parseHTTPURL(raw, hint string) (*url.URL, error) {
+	u, err := url.Parse(raw)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
+		return nil, invalid(raw, hint)
+	}
+	return u, nil
+}
+
+func invalid(raw, hint string) error {
+	raw, _, _ = strings.Cut(gitsource.SafeURL(raw), "?")
+	return fmt.Errorf("%w %q: %s", ErrInvalid, raw, hint)
+}
+
+// display leaves out the user and the query, which may hold credentials.
+func display(u *url.URL) string { return u.Scheme + "://" + u.Host + u.EscapedPath() }
+
+func sameOrigin(a, b *url.URL) bool { return a.Scheme == b.Scheme && strings.EqualFold(a.Host, b.Host) }
+
+// checkRedirect removes what net/http would carry along: it lets credentials follow to a
+// subdomain or another port, and puts the last URL's query in Referer.
+func checkRedirect(request *http.Request, via []*http.Request) error {
+	if len(via) >= 10 {
+		return errors.New("too many redirects; check the URL")
+	}
+	if via[len(via)-1].URL.Scheme == "https" && request.URL.Scheme != "https" {
+		return errors.New("the server redirects from https to an unencrypted URL; fix the redirect, or use the final URL")
+	}
+	request.Header.Del("Referer")
+	if !sameOrigin(via[0].URL, request.URL) {
+		request.Header.Del("Authorization")
+	}
+	return nil
+}
+
+// authorize decides afresh for each request. A password in the first URL stays with its server.
+func (d *download) authorize(request *http.Request, first *url.URL) {
+	request.Header.Del("Authorization")
+	switch {
+	case d.credentials.hasPassword() && d.allowed.allows(addressOf(request.URL)):
+		request.SetBasicAuth(d.credentials.Username, d.credentials.Password)
+	case first.User != nil && sameOrigin(first, request.URL):
+		password, _ := first.User.Password()
+		request.SetBasicAuth(first.User.Username(), password)
+	}
+}
+
+// get returns an answer of 200, or of 304 if the header asks for that.
+func (d *download) get(ctx context.Context, u *url.URL, header http.Header) (*http.Response, error) {
+	transport, err := d.transports.get(d.credentials)
+	if err != nil {
+		return nil, err
+	}
+	request := (&http.Request{Method: http.MethodGet, URL: u, Header: header}).WithContext(ctx)
+	request.Header.Set("User-Agent", userAgent)
+	d.authorize(request, u)
+	client := http.Client{Transport: transport, CheckRedirect: func(next *http.Request, via []*http.Request) error {
+		err := checkRedirect(next, via)
+		d.authorize(next, u)
+		return err
+	}}
+	answer, err := client.Do(request)
+	if err != nil {
+		return nil, requestError(err)
+	}
+	code := answer.StatusCode
+	if code == http.StatusOK || code == http.StatusNotModified && header.Get("If-None-Match") != "" {
+		return answer, nil
+	}
+	_ = answer.Body.Close()
+	return nil, d.statusError(code, display(answer.Request.URL), answer.Request.Header.Get("Authorization") != "")
+}
+
+// getFile returns a file's exact bytes.
+func (d *download) getFile(ctx context.Context, u *url.URL) ([]byte, error) {
+	// Some servers label a .tgz as gzip-encoded, and net/http would then unpack it.
+	answer, err := d.get(ctx, u, http.Header{"Accept-Encoding": {"identity"}})
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = answer.Body.Close() }()
+	return readBody(answer, d.limits.DownloadBytes, "--max-download-size")
+}
+
+func readBody(answer *http.Response, limit int64, flag string) ([]byte, error) {
+	place := display(answer.Request.URL)
+	if answer.ContentLength > limit {
+		return nil, tooLarge(place, limit, flag)
+	}
+	data, err := io.ReadAll(&boundedReader{from: answer.Body, left: limit, err: tooLarge(place, limit, flag)})
+	if err != nil && !errors.Is(err, ErrLimit) {
+		return nil, fmt.Errorf("%w: %s broke off: %w", ErrDamaged, place, err)
+	}
+	return data, err
+}
+
+// boundedReader fails with err once more than left bytes have been read.
+type boundedReader struct {
+	from io.Reader
+	left int64
+	err  error
+}
+
+func (b *boundedReader) Read(p []byte) (int, error) {
+	n, err := b.from.Read(p)
+	if b.left -= int64(n); b.left < 0 {
+		return 0, b.err
+	}
+	return n, err
+}
+
+func requestError(err error) error {
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return fmt.Errorf("%w; check the host name, or give the server's CA as cacerts in the Helm Secret", err)
+	}
+	return err
+}

@@ -1,0 +1,164 @@
+package bundle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/plumbline-gitops/plumbline/bundle/internal/helm"
+	"github.com/plumbline-gitops/plumbline/bundle/internal/kustomize"
+	"github.com/plumbline-gitops/plumbline/bundle/internal/objectfile"
+	"github.com/plumbline-gitops/plumbline/bundle/manifest"
+	"github.com/plumbline-gitops/plumbline/internal/yamlfile"
+)
+
+var errExcluded = errors.New("the bundle is not deployed on this cluster")
+
+// Render produces the deployment's objects. Each call returns new ones, and no error or warning
+// holds a value that it read from a Secret. It is safe to call for many bundles at once.
+func (d *Deployment) Render(ctx context.Context, env Env) (*Rendered, error) {
+	return bounded(ctx, d, func(ctx context.Context) (*Rendered, error) {
+		r := &rendering{Deployment: d, env: env, budget: d.bundle.newBudget()}
+		rendered, err := r.run(ctx)
+		return rendered, r.hider().Error(err)
+	})
+}
+
+// shorten cuts the middle out of a long error. Kustomize and Helm can quote pages of their input
+// between the place and the cause. Secrets must be redacted first, while they are whole.
+func shorten(err error) error {
+	const keep = 600
+	if text := err.Error(); len(text) > 3*keep {
+		return errors.New(strings.Join(strings.Fields(strings.ToValidUTF8(text[:keep]+" … "+text[len(text)-keep:], "")), " "))
+	}
+	return err
+}
+
+// bounded gives up on work at the time limit, and turns a library's panic into an error.
+// Templates and kustomize stop at once. A file that is being read or parsed is finished afterwards.
+func bounded[T any](ctx context.Context, d *Deployment, work func(context.Context) (T, error)) (T, error) {
+	var none T
+	if d.Excluded {
+		return none, errExcluded
+	}
+	muteLibraries()
+	ctx, cancel := d.bundle.repo.Limits.timed(ctx, d.bundle.Dir)
+	defer cancel()
+	var result T
+	done := make(chan error, 1)
+	go func() {
+		defer func() {
+			if cause := recover(); cause != nil {
+				done <- fmt.Errorf("%s: rendering failed: %v", d.bundle.Dir, cause)
+			}
+		}()
+		var err error
+		result, err = work(ctx)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		if err == nil {
+			return result, nil
+		}
+		if ctx.Err() == nil {
+			return none, shorten(err)
+		}
+	case <-ctx.Done():
+	}
+	return none, context.Cause(ctx)
+}
+
+// rendering is one call of Render.
+type rendering struct {
+	*Deployment
+	env      Env
+	values   chartValues
+	lookedUp manifest.LookedUp
+	budget   *yamlfile.Budget
+	// output is nil until Helm has run.
+	output *helm.Output
+}
+
+func (r *rendering) run(ctx context.Context) (*Rendered, error) {
+	set, err := r.objects(ctx)
+	if err != nil {
+		return nil, err
+	}
+	set.DropCopies()
+	hooks := helm.TakeHooks(&set)
+	if r.kustomization != "" {
+		built, err := r.kustomizeSource().Build(ctx, set.Objects)
+		if err != nil {
+			return nil, err
+		}
+		set.Objects = nil
+		set.Append(built)
+		hooks = append(hooks, helm.TakeHooks(&set)...)
+	}
+	helm.SortHooks(hooks)
+	rendered := &Rendered{Objects: set.Objects, Hooks: hooks, Sensitive: r.values.sensitive, Unread: messages(r.values.warnings)}
+	if r.output != nil {
+		if rendered.Release, err = r.output.Release(set.Objects, hooks); err != nil {
+			return nil, err
+		}
+		rendered.Release.LookedUp = r.lookedUp
+		rendered.Objects = r.output.WithCRDs(set.Objects)
+	}
+	hider := r.hider()
+	for _, warning := range messages(slices.Concat(r.warnings, r.values.inFiles, r.values.warnings, set.Warnings)) {
+		rendered.Warnings = append(rendered.Warnings, hider.Text(warning))
+	}
+	return rendered, r.bundle.checkCount(len(rendered.Objects) + len(hooks))
+}
+
+// objects returns what the bundle holds before kustomize runs.
+func (r *rendering) objects(ctx context.Context) (objectfile.Set, error) {
+	switch {
+	case r.hasChart():
+		chart, err := r.loadChart(ctx)
+		if err != nil {
+			return objectfile.Set{}, err
+		}
+		return r.renderChart(ctx, chart)
+	case r.kustomization != "":
+		return objectfile.Set{}, nil
+	}
+	files, warnings, err := r.rawSources(ctx)
+	if err != nil {
+		return objectfile.Set{}, err
+	}
+	var literal []*rawFile
+	var templates []helm.Template
+	for _, file := range files {
+		if !isTemplate(file.name) {
+			literal = append(literal, file)
+			continue
+		}
+		text, err := r.bundle.readTemplate(r.budget, file)
+		if err != nil {
+			return objectfile.Set{}, err
+		}
+		templates = append(templates, helm.Template{Name: file.name, File: file.source, Text: text})
+	}
+	set, err := r.bundle.readRaw(ctx, r.budget, literal)
+	set.Warnings = append(set.Warnings, warnings...)
+	if err != nil || len(templates) == 0 {
+		return set, err
+	}
+	templated, err := r.renderChart(ctx, helm.FromTemplates(r.bundle.Name, templates))
+	set.Append(templated)
+	return set, err
+}
+
+func (d *Deployment) kustomizeSource() kustomize.Source {
+	return d.bundle.kustomizeSource(path.Dir(d.kustomization), d.hasChart())
+}
+
+func (b *Bundle) kustomizeSource(dir string, afterHelm bool) kustomize.Source {
+	l := b.repo.Limits
+	return kustomize.Source{FS: b.files, Dir: dir, AfterHelm: afterHelm, MaxObjects: l.Objects, Limits: l.sandbox(), YAML: yamlfile.Limits(l.YAML)}
+}

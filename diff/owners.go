@@ -1,0 +1,135 @@
+package diff
+
+import (
+	"bytes"
+	"fmt"
+	"path"
+	"slices"
+	"time"
+
+	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
+
+	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+)
+
+// People lists, as glob patterns, the field managers that stand for a person. Nil means DefaultPeople.
+type People []string
+
+// DefaultPeople matches every kubectl command.
+var DefaultPeople = People{"kubectl*"}
+
+type role int
+
+const (
+	controller role = iota
+	person
+	earlierTool
+	ourApply
+)
+
+var earlierTools = []string{"helm", "fleetagent", "before-first-apply", kube.Manager}
+
+func (p People) roleOf(manager, operation, subresource string) role {
+	switch {
+	case manager == kube.Manager && operation == "Apply":
+		return ourApply
+	case slices.Contains(earlierTools, manager):
+		return earlierTool
+	case manager == "kubectl-rollout" || subresource == "scale":
+		return controller // Restarting and scaling are operations, not edits.
+	}
+	if p == nil {
+		p = DefaultPeople
+	}
+	for _, pattern := range p {
+		if matched, _ := path.Match(pattern, manager); matched { // A malformed pattern matches nothing.
+			return person
+		}
+	}
+	return controller
+}
+
+// owner is one entry of metadata.managedFields.
+type owner struct {
+	manager string
+	role    role
+	// scaler is set for a controller's write to the scale subresource.
+	scaler bool
+	time   time.Time
+	set    *fieldpath.Set
+}
+
+type owners []owner
+
+func ownersOf(obj *object.Object, people People) (owners, error) {
+	var result owners
+	for _, managed := range obj.GetManagedFields() {
+		if managed.FieldsV1 == nil || managed.Subresource == "status" {
+			continue
+		}
+		o := owner{manager: managed.Manager, set: fieldpath.NewSet(), role: people.roleOf(managed.Manager, string(managed.Operation), managed.Subresource)}
+		o.scaler = managed.Subresource == "scale" && people.roleOf(managed.Manager, string(managed.Operation), "") == controller
+		text, err := managed.FieldsV1.MarshalJSON()
+		if err == nil {
+			err = o.set.FromJSON(bytes.NewReader(text))
+		}
+		if err != nil {
+			return nil, fmt.Errorf("reading the managedFields of %q: %w", managed.Manager, err)
+		}
+		if managed.Time != nil {
+			o.time = managed.Time.Time
+		}
+		result = append(result, o)
+	}
+	return result, nil
+}
+
+func (os owners) where(keep func(owner) bool) *fieldpath.Set {
+	set := fieldpath.NewSet()
+	for _, o := range os {
+		if keep(o) {
+			set = set.Union(o.set)
+		}
+	}
+	return set
+}
+
+func (os owners) of(r role) *fieldpath.Set {
+	return os.where(func(o owner) bool { return o.role == r })
+}
+
+// asOwned spells a path as managedFields does, where all entries that repeat a key are one.
+func asOwned(path fieldpath.Path) fieldpath.Path {
+	path = slices.Clone(path)
+	for i, step := range path {
+		if step.Key != nil && len(*step.Key) > 0 && (*step.Key)[0].Name == occurrence {
+			path[i].Key = new((*step.Key)[1:])
+		}
+	}
+	return path
+}
+
+// touches reports whether set holds path or anything below it.
+func touches(set *fieldpath.Set, path fieldpath.Path) bool {
+	if set.Has(path) {
+		return true
+	}
+	for _, step := range path {
+		var ok bool
+		if set, ok = set.Children.Get(step); !ok {
+			return false
+		}
+	}
+	return !set.Empty()
+}
+
+// writer returns whoever else last wrote at or below path. Nobody owns a field that was deleted.
+func (os owners) writer(path fieldpath.Path) (last owner) {
+	for _, o := range os {
+		if o.manager != kube.Manager && touches(o.set, asOwned(path)) && (last.manager == "" || o.time.After(last.time)) {
+			last = o
+		}
+	}
+	return last
+}

@@ -1,0 +1,83 @@
+package diff
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+)
+
+// RecreateAnnotation with the value "true" in git lets an object be deleted and created again when an
+// immutable field changes.
+const RecreateAnnotation = "plumbline.dev/recreate"
+
+// ImmutableError means that an object is valid, but that the live one cannot be changed into it.
+type ImmutableError struct {
+	Fields []string
+	Err    error
+	hint   string
+}
+
+func (e *ImmutableError) Error() string {
+	text := strings.Join(e.Fields, ", ") + " is immutable"
+	if said := e.Err.Error(); len(said) <= 400 { // A longer one quotes a whole template.
+		text += " (" + said + ")"
+	}
+	return text
+}
+
+func (e *ImmutableError) Unwrap() error { return e.Err }
+
+// staysHeadless objects when "clusterIP: None" leaves git. The server accepts that write and puts
+// the value back, so it would look as if the Service had been given an address.
+func (s *subject) staysHeadless(predicted *object.Object) error {
+	service := schema.GroupKind{Kind: "Service"}
+	address := func(obj slot) string { return object.Text(obj.fields(), "spec", "clusterIP") }
+	headless := func(obj slot) bool { return address(obj) == "None" }
+	if !s.ref.Is(service) || address(s.sent) != "" || !headless(some(predicted.Object)) || !slices.ContainsFunc(s.earlier, headless) {
+		return nil
+	}
+	return apierrors.NewInvalid(service, s.ref.Name, field.ErrorList{field.Forbidden(field.NewPath("spec", "clusterIP"), "a headless Service cannot get an address")})
+}
+
+// recreate handles an update that the server finds invalid. Each kind words immutability in its own
+// way, so the words are not read. A create is validated before the server notices that the name is
+// taken: if that is its only objection, the object is valid and only the change is not.
+func (c *Comparer) recreate(ctx context.Context, step Step, objection error) (Step, error) {
+	causes := kube.Causes(objection)
+	// A cause without a type comes from an admission policy, and one under status from no field of git's.
+	if len(causes) == 0 || slices.ContainsFunc(causes, func(cause metav1.StatusCause) bool {
+		return cause.Type == "" || strings.HasPrefix(cause.Field, "status.")
+	}) {
+		return step, objection
+	}
+	s := step.subject
+	if _, err := c.Server.DryRun(ctx, c.write(s, object.Create, s.sent, false)); !apierrors.IsAlreadyExists(err) {
+		return step, objection
+	}
+	precious := s.ref.HoldsData()
+	if object.Text(step.Desired.Object, "metadata", "annotations", RecreateAnnotation) == "true" || c.Force && !precious {
+		fresh := *s
+		fresh.live = slot{}
+		step.Action, step.Write = Recreate, c.plainWrite(&fresh, false)
+		return step, nil
+	}
+	immutable := &ImmutableError{Err: objection}
+	for _, cause := range causes {
+		immutable.Fields = append(immutable.Fields, cause.Field)
+	}
+	immutable.Fields = slices.Compact(immutable.Fields)
+	immutable.hint = fmt.Sprintf("undo the change, rename the %s, or annotate it with %s: \"true\"", s.ref.Kind, RecreateAnnotation)
+	if precious {
+		immutable.hint += ", which deletes what it holds"
+	}
+	return step, immutable
+}

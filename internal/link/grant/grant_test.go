@@ -1,0 +1,56 @@
+package grant
+
+import (
+	"fmt"
+	"testing"
+	"testing/fstest"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/bundle"
+)
+
+// A hub asks one scan about every cluster, and an agent asks its own about one. They must agree.
+func TestOfferDoesNotDependOnEarlierClusters(t *testing.T) {
+	const prod = "clusterSelector: {matchLabels: {env: prod}}"
+	for name, c := range map[string]struct {
+		options  string
+		distinct int
+	}{
+		"plain":          {"{}", 1},
+		"customized":     {"targetCustomizations: [{" + prod + ", helm: {values: {size: large}}}]", 2},
+		"overridden":     {"overrideTargets: [{" + prod + "}]", 2},
+		"left out":       {"targetCustomizations: [{clusterName: edge-1, doNotDeploy: true}]", 2},
+		"template":       {"helm: {values: {where: '${ .ClusterName }'}}", 4},
+		"templateValues": {"helm: {templateValues: {where: '${ .ClusterName }'}}", 4},
+		"values file":    {"helm: {valuesFiles: [named.yaml]}", 4},
+		"label":          {"helm: {values: {where: global.fleet.clusterLabels.env}}", 2},
+		"for some":       {"targetCustomizations: [{" + prod + ", helm: {values: {where: '${ .ClusterName }'}}}]", 3},
+	} {
+		tree := fstest.MapFS{}
+		for file, text := range map[string]string{
+			"fleet.yaml": c.options, "Chart.yaml": "{apiVersion: v2, name: web, version: 1.0.0}", "named.yaml": "where: ${ .ClusterName }",
+		} {
+			tree["web/"+file] = &fstest.MapFile{Data: []byte(text + "\n")}
+		}
+		scan := func() *Scan {
+			s, err := NewScan(t.Context(), tree, "shop", nil, api.GitRepoSpec{Targets: []api.Target{{ClusterSelector: &metav1.LabelSelector{}}}}, bundle.Limits{})
+			if err != nil || s.Bundles["shop-web"] == nil || s.Bundles["shop-web"].Err != nil {
+				t.Fatalf("%s: %v, %+v", name, err, s)
+			}
+			return s
+		}
+		hub, offers := scan(), map[Offer]bool{}
+		for i, env := range []string{"test", "test", "prod", "prod"} {
+			cluster := api.ClusterDescription{Name: fmt.Sprint("edge-", i), Labels: map[string]string{"env": env}}
+			offer := hub.Offer(t.Context(), "shop-web", cluster)
+			if offers[offer] = true; offer != scan().Offer(t.Context(), "shop-web", cluster) {
+				t.Errorf("%s: the hub and the agent of %s disagree", name, cluster.Name)
+			}
+		}
+		if len(offers) != c.distinct {
+			t.Errorf("%s: %d distinct offers, want %d", name, len(offers), c.distinct)
+		}
+	}
+}

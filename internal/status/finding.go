@@ -1,0 +1,75 @@
+package status
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/plumbline-gitops/plumbline/diff"
+	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/internal/status/health"
+)
+
+// Finding is the state of one applied object.
+type Finding struct {
+	Ref object.Ref
+	// Source is the file and line that define the object.
+	Source string
+	// Live is nil when the object does not exist, or could not be read.
+	Live *object.Object
+	diff.Verdict
+	Health health.Health
+	// Rolling is set on a workload that uses ConfigMaps or Secrets and has not rolled out.
+	Rolling bool
+	// Unserved is set when the object is missing because its kind is.
+	Unserved bool
+	// Err means that the verdict is unknown.
+	Err error
+	// Reusable is set when the finding depends on nothing but the entry, the options and Live.
+	Reusable bool
+	// Judged is when Live was compared.
+	Judged time.Time
+}
+
+// Findings holds a bundle's findings.
+type Findings map[object.ID]Finding
+
+// Err joins the errors of all findings, in a stable order.
+func (fs Findings) Err() error {
+	var failed []*Finding
+	for _, f := range fs {
+		if f.Err != nil {
+			failed = append(failed, &f)
+		}
+	}
+	slices.SortFunc(failed, func(a, b *Finding) int { return a.Ref.ID().Compare(b.Ref.ID()) })
+	failures := make([]error, len(failed))
+	for i, f := range failed {
+		failures[i] = f.Err
+	}
+	return errors.Join(failures...)
+}
+
+// Fate is what becomes of an object that left git.
+type Fate string
+
+// The fates.
+const (
+	// Delete means that nothing stands in the way.
+	Delete Fate = "Delete"
+	// Waiting objects are decided again when the repository or the cluster changes.
+	Waiting Fate = "Waiting"
+	// Kept objects stay in the inventory, and are reported until they are deleted or allowed to go.
+	Kept Fate = "Kept"
+	// Released objects leave the inventory untouched.
+	Released Fate = "Released"
+)
+
+// Departure is the decision about one object that left git.
+type Departure struct {
+	Ref    object.Ref
+	Fate   Fate
+	Reason string
+	// Live is nil when the object does not exist, or could not be read.
+	Live *object.Object
+}

@@ -1,0 +1,75 @@
+package health
+
+import (
+	"testing"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/plumbline-gitops/plumbline/diff/object"
+)
+
+const (
+	widget     = "apiVersion: example.com/v1, kind: Widget, "
+	job        = "apiVersion: batch/v1, kind: Job, "
+	deployment = "apiVersion: apps/v1, kind: Deployment, spec: {replicas: 1}, "
+	database   = "apiVersion: apps/v1, kind: StatefulSet, spec: {replicas: 1, updateStrategy: {type: OnDelete}}, "
+	running    = "replicas: 1, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1, "
+)
+
+func parse(t *testing.T, text string) *object.Object {
+	t.Helper()
+	obj := &object.Object{}
+	if err := yaml.Unmarshal([]byte("{"+text+"}"), obj); err != nil {
+		t.Fatal(err)
+	}
+	return obj
+}
+
+func TestOf(t *testing.T) {
+	const unavailable = deployment + `status: {` + running + `conditions: [{type: Available, status: "False", reason: Slow}]}`
+	for _, c := range []struct {
+		object               string
+		ignore               map[string]string
+		transitioning, fails bool
+	}{
+		{object: widget},
+		{object: widget + `status: {conditions: text}`},
+		{object: widget + `status: {conditions: [{type: Ready, status: Unknown}]}`, transitioning: true},
+		{object: widget + `status: {conditions: [{type: Failed, status: "True"}]}`, fails: true},
+		{object: job + `status: {conditions: [{type: Failed, status: "True"}]}`, fails: true},
+		{object: `apiVersion: v1, kind: Pod, status: {phase: Succeeded, conditions: [{type: Ready, status: "False"}]}`},
+		{object: unavailable, transitioning: true},
+		{object: unavailable, ignore: map[string]string{"type": "Available", "reason": "Slow"}},
+		{object: unavailable, ignore: map[string]string{"type": "Available", "reason": "Other"}, transitioning: true},
+	} {
+		obj := parse(t, c.object)
+		h := Of(obj, []map[string]string{c.ignore})
+		if h.Transitioning != c.transitioning || h.Error != c.fails || h.Ready() != (len(h.Messages) == 0) {
+			t.Errorf("%s, ignoring %v: got %+v", c.object, c.ignore, h)
+		}
+	}
+}
+
+func TestOnlyAJobHasAnOutcome(t *testing.T) {
+	const complete = `status: {conditions: [{type: Failed, status: "False"}, {type: Complete, status: "True"}]}`
+	for text, want := range map[string]string{job + complete: Complete, widget + complete: "", job: ""} {
+		if got := Outcome(parse(t, text)); got != want {
+			t.Errorf("%s: got %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestRolledOut(t *testing.T) {
+	for text, want := range map[string]bool{
+		deployment + `status: {` + running + `conditions: [{type: Available, status: "True"}]}`: true,
+		deployment + `status: {replicas: 2, updatedReplicas: 1}`:                                false,
+		database + `status: {replicas: 1, currentRevision: a, updateRevision: b}`:               false,
+		database + `status: {` + running + `currentRevision: a, updateRevision: b}`:             true,
+		`apiVersion: batch/v1, kind: CronJob, status: {active: [{name: run}]}`:                  false,
+		widget + `status: {updateRevision: b, replicas: {east: 2}, updatedReplicas: {east: 1}}`: false,
+	} {
+		if got := RolledOut(parse(t, text)); got != want {
+			t.Errorf("%s: got %v", text, got)
+		}
+	}
+}
