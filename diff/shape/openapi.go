@@ -1,7 +1,6 @@
 package shape
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -41,11 +40,15 @@ func (s *schemaOrBool) UnmarshalJSON(data []byte) error {
 
 // FromOpenAPI returns the shape of every kind in the OpenAPI v3 document of one group version.
 func FromOpenAPI(document []byte) (map[schema.GroupVersionKind]*Shape, error) {
-	schemas, err := schemasOf(document)
-	if err != nil {
+	var doc struct {
+		Components struct {
+			Schemas map[string]*openAPISchema `json:"schemas"`
+		} `json:"components"`
+	}
+	if err := json.Unmarshal(document, &doc); err != nil {
 		return nil, fmt.Errorf("reading OpenAPI: %w", err)
 	}
-	c := compiler{schemas: schemas, named: map[string]*Shape{}}
+	c := compiler{schemas: doc.Components.Schemas, named: map[string]*Shape{}}
 	shapes := map[schema.GroupVersionKind]*Shape{}
 	for name, s := range c.schemas {
 		if s == nil {
@@ -56,22 +59,6 @@ func FromOpenAPI(document []byte) (map[schema.GroupVersionKind]*Shape, error) {
 		}
 	}
 	return shapes, nil
-}
-
-// schemasOf returns a document's components.schemas. Three quarters of a document are paths, so in
-// the compact form that servers send it goes straight to the key, which no JSON string can hold.
-func schemasOf(document []byte) (map[string]*openAPISchema, error) {
-	var doc struct {
-		Components struct {
-			Schemas map[string]*openAPISchema `json:"schemas"`
-		} `json:"components"`
-	}
-	if _, rest, found := bytes.Cut(document, []byte(`"components":{"schemas":`)); found {
-		err := json.NewDecoder(bytes.NewReader(rest)).Decode(&doc.Components.Schemas)
-		return doc.Components.Schemas, err
-	}
-	err := json.Unmarshal(document, &doc)
-	return doc.Components.Schemas, err
 }
 
 // FromCRD returns the shape that a CustomResourceDefinition, as JSON, gives one of its versions.
