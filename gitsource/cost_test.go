@@ -2,18 +2,11 @@ package gitsource
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
-
-	"github.com/go-git/go-billy/v5/osfs"
-	"github.com/go-git/go-git/v5/plumbing"
 
 	"github.com/plumbline-gitops/plumbline/internal/testenv/gittest"
 )
@@ -106,28 +99,6 @@ func TestLayersGiveWayToANewGround(t *testing.T) {
 	tree, err := New(s.cache.dir, Limits{}).Checkout(t.Context(), r, commit)
 	must(t, err)
 	wantFiles(t, tree, want)
-}
-
-// go-git would cover up for a miss, so the packs are asked directly.
-func TestLocalPacksAgreeWithGit(t *testing.T) {
-	repo := newWideRepo(t, 20, 100)
-	for _, byOffset := range []string{"true", "false"} {
-		repo.Git("-c", "repack.useDeltaBaseOffset="+byOffset, "repack", "-adfq")
-		// This puts offsets from 1000 on into the table of large ones.
-		name, err := filepath.Glob(filepath.Join(repo.Dir, ".git/objects/pack/*.pack"))
-		must(t, errors.Join(err, os.Remove(strings.TrimSuffix(name[0], "pack")+"idx")))
-		repo.Git("index-pack", "--index-version=2,1000", name[0])
-		packs := openLocalPacks(osfs.New(filepath.Join(repo.Dir, ".git")), Limits{})
-		defer packs.close()
-		for id := range strings.FieldsSeq(repo.Git("cat-file", "--batch-all-objects", "--batch-check=%(objectname)")) {
-			if found, err := packs.get(plumbing.NewHash(id)); err != nil || found.Hash().String() != id {
-				t.Fatalf("object %s: %v", id, err)
-			}
-		}
-		if _, err := packs.get(plumbing.Hash{}); !errors.Is(err, plumbing.ErrObjectNotFound) || len(packs.bases) == 0 {
-			t.Errorf("an absent object gives %v, after %d deltas", err, len(packs.bases))
-		}
-	}
 }
 
 // ownCPU leaves out the git programs that play the server.

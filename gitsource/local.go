@@ -200,9 +200,10 @@ func (s *Source) fetchLocal(ctx context.Context, at *location, commit plumbing.H
 		packs := openLocalPacks(repo.Filesystem(), s.limits)
 		defer packs.close()
 		get := func(id plumbing.Hash) (plumbing.EncodedObject, error) {
-			if found, err := packs.get(id); err == nil || errors.Is(err, ErrLimit) {
+			if found, err := packs.get(id); !errors.Is(err, plumbing.ErrObjectNotFound) {
 				return found, err
 			}
+			// The object is loose, or in a repository that this one borrows from.
 			return repo.EncodedObject(plumbing.AnyObject, id)
 		}
 		if found, err := get(commit); errors.Is(err, plumbing.ErrObjectNotFound) || err == nil && found.Type() != plumbing.CommitObject {
