@@ -15,8 +15,9 @@ import (
 // decodeFolder returns a tree object's entries, sorted by name. It refuses
 // names that would make a path mean two things.
 //
-// Every commit brings a new top folder, however small its change. go-git's
-// decoder would hash it again, and allocate four times for each entry.
+// It stands in for go-git's decoder to save memory. For the largest folder
+// that the limits allow, it allocates 200 MB, and go-git 630 MB
+// (BenchmarkDecodeFolder).
 func decodeFolder(content []byte) ([]object.TreeEntry, error) {
 	const shortestEntry = len("40000 a\x00") + len(plumbing.ZeroHash)
 	entries := make([]object.TreeEntry, 0, len(content)/shortestEntry)

@@ -40,6 +40,8 @@ func newIndex(text []byte, etag string) *index {
 	return &index{text: text, etag: etag, charts: sync.OnceValues(func() (map[string][]release, error) { return parseIndex(text) })}
 }
 
+// parseIndex reads every chart of an index. Helm writes one as JSON with repo index --json. For
+// 50 MB of that, the JSON parser allocates 28 MB and the YAML parser 920 MB (BenchmarkLargeIndex).
 func parseIndex(text []byte) (map[string][]release, error) {
 	var file struct {
 		APIVersion string               `json:"apiVersion" yaml:"apiVersion"`
@@ -74,7 +76,8 @@ func (x *index) releases(chart string) ([]release, error) {
 }
 
 // section cuts one chart's list out of an index that is laid out as Helm writes it, or returns
-// nil. Public indexes reach tens of megabytes, and parsing one whole takes many times its size.
+// nil. Public indexes reach tens of megabytes. In one of 50 MB, finding a chart this way allocates
+// 2 MB, and parsing the whole allocates 1 GB and takes over 50 times as long (BenchmarkLargeIndex).
 func section(text []byte, chart string) []byte {
 	_, entries, _ := bytes.Cut(text, []byte("\nentries:\n"))
 	entries = indented(entries, " ")
