@@ -136,6 +136,7 @@ func (a *agent) openRepository(ctx context.Context, name string, view *kube.View
 	for bundle, last := range published {
 		r.unit(bundle).inherit(last)
 	}
+	a.Metrics.AddBusy(name, 0)
 	context.AfterFunc(ctx, func() { r.update(func() {}) })
 	return r, nil
 }
@@ -267,7 +268,11 @@ func (r *repository) wakeLocked(u *unit, urgent bool) {
 	u.dirty, u.urgent = true, u.urgent || urgent
 	if !u.running {
 		u.running = true
-		r.turns.Go(func() { r.run(u) })
+		r.agent.Metrics.AddBusy(r.name, 1)
+		r.turns.Go(func() {
+			defer r.agent.Metrics.AddBusy(r.name, -1)
+			r.run(u)
+		})
 	}
 }
 

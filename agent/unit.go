@@ -286,7 +286,9 @@ func (u *unit) finishTurn(ctx context.Context, t *turn) {
 		due = append(due, f.due)
 	}
 	// A step that was due and did not run is held up by an earlier one, whose end brings a turn.
-	if due = slices.DeleteFunc(due, t.began.After); !t.deadline.IsZero() {
+	due = slices.DeleteFunc(due, t.began.After)
+	u.repo.agent.Metrics.SetRetrying(u.repo.name, u.name, len(due) > 0)
+	if !t.deadline.IsZero() {
 		due = append(due, t.deadline)
 	}
 	if u.timer != nil {
@@ -309,6 +311,7 @@ func (u *unit) views() (views []*kube.View) {
 
 func (u *unit) close() {
 	u.repo.agent.Metrics.MoveState(u.repo.name, u.name, u.journal.gauged, "")
+	u.repo.agent.Metrics.SetRetrying(u.repo.name, u.name, false)
 	if u.timer != nil {
 		u.timer.Stop()
 	}

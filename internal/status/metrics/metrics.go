@@ -20,9 +20,9 @@ import (
 type Set struct {
 	*prometheus.Registry
 
-	requests, fetchErrors, corrections *prometheus.CounterVec
-	lastFetch, states                  *prometheus.GaugeVec
-	applies                            *prometheus.HistogramVec
+	requests, fetches, fetchErrors, corrections *prometheus.CounterVec
+	lastFetch, states, busy, retrying           *prometheus.GaugeVec
+	applies                                     *prometheus.HistogramVec
 }
 
 // New returns an empty set.
@@ -39,8 +39,11 @@ func New() *Set {
 	gauge("plumbline_build_info", "Always 1.", "version").WithLabelValues(version.String()).Set(1)
 	s.requests = counter("plumbline_api_requests_total", "Requests to this process's own API server.", "verb", "code")
 	s.lastFetch = gauge("plumbline_repo_last_fetch_timestamp_seconds", "When the repository was last read without error.", "repo")
+	s.fetches = counter("plumbline_repo_fetches_total", "Polls that have ended, with or without an error.", "repo")
 	s.fetchErrors = counter("plumbline_repo_fetch_errors_total", "Polls that failed.", "repo")
 	s.states = gauge("plumbline_bundle_state", "1 for the state that a bundle is in.", "repo", "bundle", "state")
+	s.busy = gauge("plumbline_repo_busy_bundles", "Bundles that are being reconciled, or are queued for it.", "repo")
+	s.retrying = gauge("plumbline_bundle_retrying", "1 while a bundle has a retry scheduled.", "repo", "bundle")
 	s.corrections = counter("plumbline_drift_corrections_total", "Objects whose drift was undone.", "repo")
 	s.applies = auto.NewHistogramVec(prometheus.HistogramOpts{
 		Name: "plumbline_apply_duration_seconds", Help: "Time of one attempt to apply a bundle, without waiting for hooks.",
@@ -58,6 +61,21 @@ func (s *Set) Fetched(repo string, err error) {
 		failures.Inc()
 	} else {
 		s.lastFetch.WithLabelValues(repo).SetToCurrentTime()
+	}
+	s.fetches.WithLabelValues(repo).Inc()
+}
+
+// AddBusy changes the number of a repository's bundles that have work to do.
+func (s *Set) AddBusy(repo string, bundles int) {
+	s.busy.WithLabelValues(repo).Add(float64(bundles))
+}
+
+// SetRetrying notes whether a bundle has a retry scheduled. One that has none has no series.
+func (s *Set) SetRetrying(repo, bundle string, retrying bool) {
+	if retrying {
+		s.retrying.WithLabelValues(repo, bundle).Set(1)
+	} else {
+		s.retrying.DeleteLabelValues(repo, bundle)
 	}
 }
 
@@ -87,7 +105,10 @@ func (s *Set) MoveState(repo, bundle, from, to string) {
 
 // Forget drops the series of a repository that is no longer served.
 func (s *Set) Forget(repo string) {
-	for _, vector := range []*prometheus.MetricVec{s.lastFetch.MetricVec, s.fetchErrors.MetricVec, s.states.MetricVec, s.corrections.MetricVec, s.applies.MetricVec} {
+	for _, vector := range []*prometheus.MetricVec{
+		s.lastFetch.MetricVec, s.fetches.MetricVec, s.fetchErrors.MetricVec, s.states.MetricVec,
+		s.busy.MetricVec, s.retrying.MetricVec, s.corrections.MetricVec, s.applies.MetricVec,
+	} {
 		vector.DeletePartialMatch(prometheus.Labels{"repo": repo})
 	}
 }
