@@ -69,7 +69,7 @@ func (s subject) pauses(ctx context.Context, c client.Reader) (r Result, fresh b
 		deployments, err := s.deployments(ctx, c)
 		for _, d := range deployments {
 			if fresh && isHeld(d) {
-				r.note("bundle/%s is still paused by its fleet.yaml; remove paused: true there", d.Spec.Bundle)
+				r.note("bundle/%s is still %s", d.Spec.Bundle, whyHeld(s.repo.Spec, d.Status))
 			}
 		}
 		return r, fresh, err
@@ -87,7 +87,15 @@ func (s subject) pauses(ctx context.Context, c client.Reader) (r Result, fresh b
 	return r, fresh, nil
 }
 
-// isHeld reports whether a standalone agent holds a change back, which it does only for a pause.
+// whyHeld explains a hold that is not the GitRepo's pause. Where targets may be the cause, only the status can tell.
+func whyHeld(repo api.GitRepoSpec, s api.BundleDeploymentStatus) string {
+	if len(repo.Targets) > 0 {
+		return "held: " + s.Message
+	}
+	return "paused by its fleet.yaml; remove paused: true there"
+}
+
+// isHeld reports whether a standalone agent holds a change back, for a pause or for targets that do not match.
 func isHeld(d api.BundleDeployment) bool {
 	deployed := meta.FindStatusCondition(d.Status.Conditions, api.ConditionDeployed)
 	return d.Status.State == api.OutOfSync || deployed != nil && deployed.Reason == string(api.OutOfSync)
