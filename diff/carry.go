@@ -98,8 +98,9 @@ func (c carrier) carryMap(p *pair, hidden mask, whole bool) slot {
 
 func (c carrier) carryList(p *pair, hidden mask, whole bool) slot {
 	ordered := sortedBy(c.base, p.expand())
-	// A hidden entry keeps the place that it was moved to, unless git has a new order.
-	keepMoves := !inOrder(c.source, ordered)
+	// A hidden entry keeps the place that it was moved to, unless git has a new order. In a keyed list
+	// the order is git's whatever the rules hide, as for variables that refer to earlier ones.
+	keepMoves := !hasKeys(p.shape) && !inOrder(c.source, ordered)
 	for i := range p.earlier {
 		keepMoves = keepMoves && (!c.sending || inOrder(func(child *pair) entry { return child.earlier[i] }, ordered))
 	}

@@ -20,6 +20,7 @@ func TestRulesDecideWhatIsDrift(t *testing.T) {
 		{"a negative index counts from git's end", `jsonPointers: [/spec/args/-1]`, `{args: [a, b]}`, `{args: [a, c]}`, nil},
 		{"a hidden entry may come to look like another", `jsonPointers: [/spec/args/0, /spec/args/1]`, `{args: [a, v, b]}`, `{args: [b, v, c]}`, nil},
 		{"a hidden entry may move", `jsonPointers: ["/spec/peers/[name=a]"]`, `{peers: [{name: a}, {name: b}]}`, `{peers: [{name: b}, {name: a}]}`, nil},
+		{"but not among git's in a keyed list", `jsonPointers: ["/spec/env/[name=a]"]`, `{env: [{name: a}, {name: b}]}`, `{env: [{name: b}, {name: a}]}`, []string{"/spec/env"}},
 		{"a controller's copy does not stand for git's entry", `jsonPointers: ["/spec/peers/[host=x]"]`, `{peers: [{to: a}]}`, `{peers: [{host: x, to: a}]}`, []string{"/spec/peers"}},
 		{"drift is named by git's index", `jsonPointers: ["/spec/peers/[host=x]"]`, `{peers: [{to: a, at: 1}]}`, `{peers: [{host: x}, {to: a, at: 2}]}`, []string{"/spec/peers/0/at"}},
 		{"a list that git leaves out may hold named entries", `jsonPointers: ["/spec/peers/0/hosts/*"]`, `{peers: [{to: a}]}`, `{peers: [{to: a, hosts: [x]}]}`, nil},
