@@ -117,10 +117,6 @@ func TestChartFaults(t *testing.T) {
 			files{"fleet.yaml": fmt.Sprintf(fromSecret, "good"), "values.schema.json": `{"required": ["size"], "properties": {"word": {"pattern": "^x"}, "pin": {"maximum": 9}}}`},
 			[]string{"web/values.schema.json", "size", "/word", "!hunter", "!48,151,623", "!48151623", "!4.8151623"},
 		},
-		"tpl loop": {
-			files{"values.yaml": `a: '{{ if true }}{{ . | tpl (print ")" .Values.a) }}{{ end }}'`, "templates/b.yaml": "\n{{ tpl .Values.a . }}"},
-			[]string{"web/templates/b.yaml:2", "tpl is nested too deeply"},
-		},
 		"long error":       {files{"templates/b.yaml": `{{ fail (print (repeat 9000 "é") "the cause") }}`}, []string{"web/templates/b.yaml:1", "é … é", "the cause"}},
 		"huge list":        {files{"templates/b.yaml": "{{ until 9999999999 }}"}, []string{"more than"}},
 		"no downloads":     {files{"fleet.yaml": "helm:\n  chart: oci://charts.example/app"}, []string{"web/fleet.yaml:1", "downloads are turned off"}},
@@ -142,11 +138,17 @@ func TestChartFaults(t *testing.T) {
 	}
 }
 
-func TestTplStillWorksInEveryForm(t *testing.T) {
-	expression := "list (tpl .Values.a .) (. | tpl \"{{ \\\"a)\\\" }} b\") (tpl (tpl `{{ \"{{ 1 }}\" }}` $) .) (tpl\n(dict \"k\" \"tpl x\").k .)"
-	s := scene{files: chartShowing(expression).with(files{"values.yaml": "a: '{{- tpl .Values.b . -}} '\nb: '{{ .Release.Name }}'"})}
-	equal(t, s.shown(t), `["shop","a) b","1","tpl x"]`)
-	equal(t, string(s.render(t).Release.Chart.Templates[0].Data), s.files["templates/a.yaml"])
+func TestAValueThatPassesItselfToTplEndsAtALimit(t *testing.T) {
+	s := scene{
+		files: chartShowing("tpl .Values.a .").with(files{"values.yaml": "a: '{{ tpl .Values.a . }}'"}),
+		repo:  bundle.Repo{Limits: bundle.Limits{TemplateBytes: 64 << 20}},
+	}
+	s.fails(t, "passes itself to tpl", "--max-template-memory")
+}
+
+func TestAFaultInsideTplIsQuotedAsItIsWritten(t *testing.T) {
+	s := scene{files: chartShowing("tpl .Values.a .").with(files{"values.yaml": "a: '{{ .Values.b.c }}'"})}
+	s.fails(t, "templates/a.yaml:4", "<tpl .Values.a .>", "<.Values.b.c>")
 }
 
 func TestSchemaReferencesAreNotFollowed(t *testing.T) {

@@ -131,7 +131,6 @@ var runTemplates = sandbox.Define("helm templates", func(j job, ask sandbox.Ask)
 		}
 	}
 	renderer := engine.Engine{EnableDNS: j.DNS, CustomTemplateFuncs: maps.Clone(BoundedFuncs)}
-	renderer.CustomTemplateFuncs[guardFunc] = guard
 	if j.Lookup {
 		renderer.CustomTemplateFuncs["lookup"] = func(apiVersion, kind, namespace, name string) (found map[string]any, err error) {
 			data, err := ask([]string{apiVersion, kind, namespace, name})
@@ -141,7 +140,6 @@ var runTemplates = sandbox.Define("helm templates", func(j job, ask sandbox.Ask)
 			return found, err
 		}
 	}
-	guardTemplates(c)
 	texts, err := renderer.RenderWithContext(context.Background(), c, values) // The parent ends this process at its limit.
 	return result{Texts: texts}, err
 })

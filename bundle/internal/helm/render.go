@@ -191,12 +191,7 @@ func relocate(err error, places map[string]string) error {
 	for i := range lines {
 		lines[i] = strings.TrimSpace(lines[i])
 	}
-	text := strings.Join(lines, " ")
-	if strings.HasSuffix(text, errTplLoop.Error()) { // Helm repeats every level.
-		where, _, _ := strings.Cut(strings.TrimPrefix(text, "template: "), " executing ")
-		return fmt.Errorf("%s: %w", strings.TrimSuffix(where, ":"), errTplLoop)
-	}
-	return errors.New(text)
+	return errors.New(strings.Join(lines, " "))
 }
 
 func (c *Chart) readCRDs(out *Output) error {

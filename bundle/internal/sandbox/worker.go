@@ -147,7 +147,7 @@ func (w *worker) causeOfEnd(limits Limits) error {
 }
 
 func pastMemory(limits Limits) error {
-	return fmt.Errorf("stopped at the memory limit of %s; look for a value that grows without end, or raise --max-template-memory", bytesize.String(limits.MemoryBytes))
+	return fmt.Errorf("stopped at the memory limit of %s; look for a value that grows without end or passes itself to tpl, or raise --max-template-memory", bytesize.String(limits.MemoryBytes))
 }
 
 // head keeps the start of what is written to it.

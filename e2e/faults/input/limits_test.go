@@ -129,7 +129,7 @@ func sizes(t *testing.T, cluster *harness.Cluster) {
 		"memory-kustomize": {memory, kustomize("resources: [a.yaml]\npatches: [{path: p.yaml, target: {name: bad}}]", "p.yaml", doubling)},
 		"copies-overlay":   {"copy", files{"fleet.yaml": "yaml: {overlays: [o]}", "a.yaml": object, "overlays/o/a_patch.yaml": doubling}},
 		"cycle-value":      {"contains itself", chart(`{{ $d := dict }}{{ $_ := set $d "d" $d }}{{ print $d }}`)},
-		"cycle-tpl":        {"tpl is nested too deeply", chart(`{{ tpl .Values.a . }}`, "values.yaml", `a: "{{ tpl .Values.a . }}"`)},
+		"cycle-tpl":        {"passes itself to tpl", chart(`{{ tpl .Values.a . }}`, "values.yaml", `a: "{{ tpl .Values.a . }}"`)},
 	}
 	if harness.Thorough() {
 		attempts["cycle-include"] = attempt{"nested reference", chart(`{{ define "a" }}{{ include "a" . }}{{ end }}{{ include "a" . }}`)}
