@@ -8,6 +8,7 @@ import (
 
 	"github.com/plumbline-gitops/plumbline/bundle/internal/helm"
 	"github.com/plumbline-gitops/plumbline/bundle/internal/objectfile"
+	"github.com/plumbline-gitops/plumbline/bundle/internal/sandbox"
 	"github.com/plumbline-gitops/plumbline/internal/yamlfile"
 )
 
@@ -49,6 +50,9 @@ func (r *rendering) renderChart(ctx context.Context, chart *helm.Chart) (objectf
 	var err error
 	if r.values, err = r.chartValues(ctx, r.env, r.budget, expandAfresh); err != nil {
 		return objectfile.Set{}, err
+	}
+	if len(r.values.sensitive) > 0 && !sandbox.HasWorkers() {
+		return objectfile.Set{}, fmt.Errorf("%s: helm.valuesFrom reads a Secret, whose values Helm may write to this program's log; call bundle.UseWorkers first thing in main", r.bundle.Dir)
 	}
 	options := helm.Options{
 		Name:       r.Options.ReleaseName,

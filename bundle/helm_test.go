@@ -12,6 +12,9 @@ import (
 	"strings"
 	"testing"
 
+	"helm.sh/helm/v4/pkg/engine"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+
 	"github.com/plumbline-gitops/plumbline/bundle"
 	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane"
 )
@@ -149,6 +152,22 @@ func TestAValueThatPassesItselfToTplEndsAtALimit(t *testing.T) {
 func TestAFaultInsideTplIsQuotedAsItIsWritten(t *testing.T) {
 	s := scene{files: chartShowing("tpl .Values.a .").with(files{"values.yaml": "a: '{{ .Values.b.c }}'"})}
 	s.fails(t, "templates/a.yaml:4", "<tpl .Values.a .>", "<.Values.b.c>")
+}
+
+func TestSubchartsComeBackFromTheWorkerWhole(t *testing.T) {
+	s := scene{files: files{
+		"Chart.yaml": chartYAML + "dependencies: []", "Chart.lock": "digest: abc",
+		"charts/dir/Chart.yaml":                  "{apiVersion: v2, name: mid, version: 1.0.0, dependencies: [{name: leaf, alias: a, condition: a.run}, {name: leaf, alias: b, condition: b.run}]}",
+		"charts/dir/values.yaml":                 "{a: {run: false}, b: {run: true}}",
+		"charts/dir/charts/end/Chart.yaml":       "{apiVersion: v2, name: leaf, version: 1.0.0}",
+		"charts/dir/charts/end/templates/t.yaml": configMap("{{ .Chart.Name }}"),
+		"charts/dir/charts/end/crds/c.yaml":      configMap("c"),
+	}}
+	rendered := s.render(t)
+	equal(t, names(rendered.Objects), "c b")
+	equal(t, rendered.Objects[0].File, "charts/dir/charts/end/crds/c.yaml")
+	equal(t, rendered.Objects[1].File, "charts/dir/charts/end/templates/t.yaml")
+	equal(t, rendered.Release.Chart.Lock.Digest, "abc")
 }
 
 func TestSchemaReferencesAreNotFollowed(t *testing.T) {
@@ -289,6 +308,24 @@ func TestLookupAsksTheCluster(t *testing.T) {
 	equal(t, err, nil)
 	s.env.RESTConfig = plane.Config(controlplane.Agent)
 	equal(t, s.shown(t), `["north",{}]`)
+	for _, q := range [][4]string{
+		{"v1", "ConfigMap", "default", "site"}, {"v1", "ConfigMap", "default", ""}, {"v1", "ConfigMap", "", "site"}, {"v1", "ConfigMap", "gone", ""},
+		{"v1", "Namespace", "ignored", "default"}, {"apps/v1", "Deployment", "", ""}, {"apps/v1", "Scale", "default", "a"}, {"v1", "Nothing", "default", "a"},
+	} {
+		want, err := engine.NewLookupFunction(s.env.RESTConfig)(q[0], q[1], q[2], q[3])
+		equal(t, err, nil)
+		if q[3] == "" {
+			delete(want, "metadata") // A list's version moves with every write to the cluster.
+		}
+		call := fmt.Sprintf("lookup %q %q %q %q", q[0], q[1], q[2], q[3])
+		var got map[string]any
+		equal(t, kjson.Unmarshal([]byte(scene{files: chartShowing(call), env: s.env}.shown(t)), &got), nil)
+		if q[3] == "" {
+			delete(got, "metadata")
+		}
+		equal(t, got, want)
+	}
+	scene{files: chartShowing(`lookup "x.example/v1" "Widget" "" ""`), env: s.env}.fails(t, "cannot read the API x.example/v1")
 	s.env.RESTConfig.Impersonate.UserName = "nobody"
 	s.fails(t, "templates/a.yaml:4", "forbidden")
 }

@@ -44,7 +44,6 @@ func bounded[T any](ctx context.Context, d *Deployment, work func(context.Contex
 	if d.Excluded {
 		return none, errExcluded
 	}
-	muteLibraries()
 	ctx, cancel := d.bundle.repo.Limits.timed(ctx, d.bundle.Dir)
 	defer cancel()
 	var result T

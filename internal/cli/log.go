@@ -17,7 +17,8 @@ func (l *logging) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&l.format, "log-format", "text", "text or json")
 }
 
-// logger returns the log, and sends client-go's there too. Both formats escape control characters.
+// logger returns the log, and sends client-go's and the standard logger's there too.
+// Both formats escape control characters.
 func (l *logging) logger(out io.Writer) (*slog.Logger, error) {
 	var level slog.Level
 	if err := level.UnmarshalText([]byte(l.level)); err != nil {
@@ -33,5 +34,6 @@ func (l *logging) logger(out io.Writer) (*slog.Logger, error) {
 		return nil, fmt.Errorf("--log-format: %q is not text or json", l.format)
 	}
 	klog.SetSlogLogger(slog.New(handler(max(level, slog.LevelWarn))))
+	slog.SetDefault(slog.New(handler(max(level, slog.LevelInfo)))) // A library's debug lines may quote anything.
 	return slog.New(handler(level)), nil
 }

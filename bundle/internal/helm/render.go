@@ -106,17 +106,25 @@ func (c *Chart) processDependencies(ctx context.Context, o Options) error {
 	if countCharts(c.root) > maxCharts {
 		return fmt.Errorf("with its aliases, the chart has more than %d subcharts", maxCharts)
 	}
-	// Helm copies aliased subcharts, imported values and global. A trial in a worker bounds what that may cost here.
-	if len(c.root.Dependencies()) > 0 {
-		j, err := newJob(c.root, o.Values)
-		if err == nil {
-			_, err = tryDependencies.Run(ctx, o.Limits, j, nil)
-		}
-		if err != nil {
-			return fmt.Errorf("dependencies: %w", err)
-		}
+	if len(c.root.Dependencies()) == 0 {
+		return nil
 	}
-	return chartutil.ProcessDependencies(c.root, o.Values)
+	j, err := c.newJob(o.Values)
+	if err != nil {
+		return fmt.Errorf("dependencies: %w", err)
+	}
+	done, err := runDependencies.Run(ctx, o.Limits, j, nil)
+	if err != nil {
+		return fmt.Errorf("dependencies: %w", err)
+	}
+	processed, err := done.unpack(c.places)
+	if err != nil {
+		return err
+	}
+	// The root keeps its other fields, such as the lock, for the release record.
+	c.root.Metadata, c.root.Values = processed.Metadata, processed.Values
+	c.root.SetDependencies(processed.Dependencies()...)
+	return nil
 }
 
 const maxCharts = 5000
@@ -135,7 +143,7 @@ func countCharts(c *chart.Chart) int {
 }
 
 func (c *Chart) job(o Options, crds []manifest.Object) (job, error) {
-	j, err := newJob(c.root, o.Values)
+	j, err := c.newJob(o.Values)
 	if err != nil {
 		return j, &yamlfile.Error{File: c.place, Err: err}
 	}

@@ -69,7 +69,7 @@ func (t Task[In, Out]) Run(ctx context.Context, limits Limits, in In, answer fun
 		return out, err
 	}
 	run := runHere
-	if served.Load() {
+	if HasWorkers() {
 		run = workers.run
 	}
 	output, err := run(ctx, message{Task: t.name, Limits: limits, Data: input}, answer)
@@ -78,6 +78,9 @@ func (t Task[In, Out]) Run(ctx context.Context, limits Limits, in In, answer fun
 	}
 	return decode[Out](output)
 }
+
+// HasWorkers reports whether tasks run in workers, whose log is discarded.
+func HasWorkers() bool { return served.Load() }
 
 // here admits one task at a time to this process, as a worker does: kustomize keeps global state.
 var here sync.Mutex
