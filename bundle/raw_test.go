@@ -27,6 +27,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"mes fichiers/é.yaml":  "---\n# nothing\n---\n" + clean + "---\n...\n",
 		"anchors.yaml":         "<<: [&a {apiVersion: v1}, *a, {kind: ConfigMap, apiVersion: v2, data: 1}]\n" + "metadata" + strings.SplitN(clean, "metadata", 2)[1],
 		"object.JSON":          "{\n\t\"apiVersion\":\"v1\",\"kind\":\"ConfigMap\"," + item + "}",
+		"json.yaml":            "\t{\n\t\"apiVersion\":\"v1\",\"kind\":\"ConfigMap\"," + item + "}",
+		"yaml.json":            clean,
 		"typed-list.json":      `{"apiVersion":"v1","kind":"ConfigMapList","items":[{` + item + `}]} {"apiVersion":"v1","kind":"List"}`,
 		"array-of-a-list.json": `[{"apiVersion":"v1","kind":"List","items":[{"apiVersion":"v1","kind":"ConfigMap",` + item + `}]}]`,
 	}) {
@@ -38,6 +40,19 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 				equal(t, rendered.Objects[0].File, name)
 				equal(t, rendered.Warnings, nil)
 			})
+		}
+	}
+}
+
+func TestJSONThatOnlyYAMLAcceptsIsNamed(t *testing.T) {
+	for _, last := range []string{`"a": NaN`, `"a": 1 // one`, `"a": 1,`} {
+		object := "{\"apiVersion\": \"x.example/v1\", \"kind\": \"Widget\", \"metadata\": {\"name\": \"a\"},\n" + last + "\n}"
+		for _, f := range []files{
+			{"a.json": object},
+			{"a.json": object, "kustomization.yaml": "resources: [a.json]"},
+			chartShowing("1").with(files{"a.json": object, "fleet.yaml": "helm: {valuesFiles: [a.json]}"}),
+		} {
+			says(t, strings.Join(scene{files: f}.render(t).Warnings, "\n"), "a.json:", "invalid JSON", "read as YAML")
 		}
 	}
 }

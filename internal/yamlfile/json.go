@@ -11,7 +11,7 @@ import (
 )
 
 // parseJSON reads a stream of JSON values. A YAML parser would refuse some valid JSON, such as
-// escaped surrogate pairs and values that follow each other.
+// "\/", escaped surrogate pairs and values that follow each other.
 func (b *Budget) parseJSON(file string, text []byte) ([]*yaml.Node, error) {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()

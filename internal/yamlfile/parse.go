@@ -60,7 +60,7 @@ func (b *Budget) Parse(file string, data []byte) ([]*Document, error) {
 	if err != nil {
 		return nil, err
 	}
-	roots, err := b.parseText(file, text)
+	roots, warnings, err := b.parseText(file, text)
 	if err == nil {
 		err = b.spendValues(file, roots)
 	}
@@ -70,7 +70,8 @@ func (b *Budget) Parse(file string, data []byte) ([]*Document, error) {
 	var documents []*Document
 	for _, root := range roots {
 		if !isNull(root) {
-			documents = append(documents, &Document{File: file, root: root, budget: b})
+			documents = append(documents, &Document{File: file, Warnings: warnings, root: root, budget: b})
+			warnings = nil
 		}
 	}
 	return documents, nil
@@ -90,25 +91,29 @@ func (b *Budget) ParseOne(file string, data []byte) (*Document, error) {
 	return documents[0], nil
 }
 
-func (b *Budget) parseText(file string, text []byte) ([]*yaml.Node, error) {
-	var jsonErr error
-	namedJSON := strings.EqualFold(path.Ext(file), ".json")
-	if start := bytes.TrimSpace(text); namedJSON || len(start) > 0 && (start[0] == '{' || start[0] == '[') {
-		var roots []*yaml.Node
-		if roots, jsonErr = b.parseJSON(file, text); jsonErr == nil {
-			return roots, nil
+// parseText reads JSON as JSON and all other text as YAML, whatever the file's name, as kubectl does.
+// A file that is named .json gets the JSON parser's complaint: as the error if it is no YAML either,
+// and as a warning if it is YAML in braces, which takes NaN or "1 // one" for a string.
+func (b *Budget) parseText(file string, text []byte) (roots []*yaml.Node, warnings []error, err error) {
+	roots, jsonErr := b.parseJSON(file, text)
+	if jsonErr == nil {
+		return roots, nil, nil
+	}
+	roots, err = parseYAML(text)
+	switch namedJSON := strings.EqualFold(path.Ext(file), ".json"); {
+	case namedJSON && err != nil:
+		return nil, nil, jsonErr
+	case namedJSON && len(roots) > 0 && roots[0].Style == yaml.FlowStyle:
+		if located, ok := errors.AsType[*Error](jsonErr); ok {
+			warnings = append(warnings, Errorf(file, located.Line, "%w; the file is read as YAML, which may change a value", located.Err))
 		}
-	}
-	roots, err := parseYAML(text)
-	switch {
+		return roots, warnings, nil
 	case err == nil:
-		return roots, nil
-	case namedJSON:
-		return nil, jsonErr
+		return roots, nil, nil
 	case strings.Contains(err.Error(), "exceeded max depth"): // The parser's own limit, which has no type.
-		return nil, b.tooDeep(file, 0)
+		return nil, nil, b.tooDeep(file, 0)
 	}
-	return nil, explain(file, text, err)
+	return nil, nil, explain(file, text, err)
 }
 
 func parseYAML(text []byte) ([]*yaml.Node, error) {
