@@ -133,6 +133,13 @@ func TestEveryKindOfFileAsPeopleSaveIt(t *testing.T) {
 	t.Logf("%d saved forms", count)
 }
 
+func TestAChartEmbedsTheBytesThatHelmWould(t *testing.T) {
+	for saved, want := range map[string]string{"\ufeffa\r\n\xff": "a\r\n\xff", "\xff\xfea\x00": "\xff\xfea\x00"} {
+		s := scene{files: chartShowing(`.Files.Get "blob" | printf "%x"`).with(files{"blob": saved})}
+		equal(t, s.shown(t), fmt.Sprintf(`"%x"`, want))
+	}
+}
+
 func TestEveryKindOfFileNamesItsFaults(t *testing.T) {
 	t.Parallel()
 	count := 0

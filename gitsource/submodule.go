@@ -13,6 +13,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/format/config"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 var errWithheld = fmt.Errorf("%w: a submodule on another host gets none; make it public, or move it to the repository's host", ErrCredentials)
@@ -101,7 +103,8 @@ func (c *checkout) declaredSubmodules(ctx context.Context, m *module) (config.Su
 		return nil, err
 	}
 	var modules config.Config
-	if err := config.NewDecoder(bytes.NewReader(bytes.TrimPrefix(content, []byte("\uFEFF")))).Decode(&modules); err != nil {
+	text := transform.NewReader(bytes.NewReader(content), unicode.BOMOverride(transform.Nop))
+	if err := config.NewDecoder(text).Decode(&modules); err != nil {
 		return nil, fmt.Errorf("%w; correct the file", err)
 	}
 	return modules.Section("submodule").Subsections, nil

@@ -5,6 +5,9 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+
 	"github.com/plumbline-gitops/plumbline/internal/testenv/gittest"
 )
 
@@ -33,6 +36,23 @@ func TestNestedAndRelativeSubmodules(t *testing.T) {
 		_, err := poll(t, newSource(t), h.remote(top))
 		wantError(t, err, ErrRepositoryNotFound, "submodule deps/middle: ")
 	})
+}
+
+func TestGitmodulesAsWindowsSavesIt(t *testing.T) {
+	lib := gittest.NewRepo(t)
+	commit := lib.Commit("Lib", files{"f": "lib"})
+	for name, saved := range map[string]encoding.Encoding{"UTF-8": unicode.UTF8BOM, "UTF-16": unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)} {
+		t.Run(name, func(t *testing.T) {
+			top := gittest.NewRepo(t)
+			top.Submodule("lib", lib.URL(), commit)
+			text, err := saved.NewEncoder().String("[submodule \"lib\"]\r\n\tpath = lib\r\n\turl = " + lib.URL() + "\r\n")
+			must(t, err)
+			top.Write(files{".gitmodules": text})
+			top.Git("update-index", "--add", ".gitmodules")
+			top.Git("update-ref", "HEAD", top.Git("commit-tree", "-m", "Top", top.Git("write-tree")))
+			wantFiles(t, mustPoll(t, newSource(t), Remote{URL: top.URL()}), files{"lib/f": "lib"})
+		})
+	}
 }
 
 func TestUndeclaredSubmoduleIsNoEmptyFolder(t *testing.T) {

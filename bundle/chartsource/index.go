@@ -36,7 +36,6 @@ type release struct {
 }
 
 func newIndex(text []byte, etag string) *index {
-	text = bytes.TrimPrefix(text, []byte("\ufeff"))
 	return &index{text: text, etag: etag, charts: sync.OnceValues(func() (map[string][]release, error) { return parseIndex(text) })}
 }
 

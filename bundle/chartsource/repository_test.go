@@ -175,6 +175,8 @@ func TestSectionAgreesWithTheWholeIndex(t *testing.T) {
 	}
 	for _, text := range []string{
 		"\ufeff" + strings.ReplaceAll(helmLayout, "\n", "\r\n"),
+		"\ufeff" + helmLayout,
+		"\ufeff" + `{"apiVersion":"v1","entries":{"web":[{"version":"2.0.0"}]}}`,
 		"apiVersion: v1\nentries:\n  api:\n  - &a {version: 2.0.0}\n  web:\n  - *a\n",
 	} {
 		if got, err := newIndex([]byte(text), "").releases("web"); err != nil || got[0].Version != "2.0.0" {

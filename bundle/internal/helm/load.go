@@ -181,6 +181,8 @@ func (l *Loader) read(file, rel string) ([]byte, error) {
 	if name := path.Base(rel); slices.Contains(parsedByHelm, name) || name == schemaFile || inTemplates != "" && isText {
 		return yamlfile.UnixText(file, data)
 	}
+	// Any other file may be binary, so it is not decoded. Helm's loaders drop these three bytes and
+	// no others, and .Files must give a chart the same bytes as they would.
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	if err := yamlfile.RefusePointer(file, data); err != nil {
 		if path.Ext(file) == ".tgz" {
