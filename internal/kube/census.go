@@ -32,6 +32,9 @@ const OnlyIfAbsent = "1"
 // census spares a large first install the read before each create. It lists the names of a kind
 // once, over all namespaces and from the server's cache, without the objects. Its answers may be
 // out of date, so whoever acts on one must write with OnlyIfAbsent.
+//
+// A first sync of 1,000 objects in 100 bundles sends about 1,600 requests with it, and 2,700
+// without (BenchmarkCensus in bench/cluster).
 type census struct {
 	mu     sync.Mutex
 	counts map[schema.GroupVersionKind]*count
