@@ -50,7 +50,7 @@ func (a Action) Writes() bool {
 	return !slices.Contains([]Action{Keep, Wait, LeaveDrift, LeaveAlone}, a)
 }
 
-// Change is the forecast for one object. It may hold secret values, until it has passed Hidden.
+// Change is the forecast for one object.
 type Change struct {
 	Ref    object.Ref
 	Action Action
