@@ -11,8 +11,10 @@ import (
 	"runtime"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/plumbline-gitops/plumbline/bundle"
 	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/crds"
 	"github.com/plumbline-gitops/plumbline/internal/daemon"
@@ -53,7 +55,7 @@ type agent struct {
 	Metrics *metrics.Set
 	client  *kube.Client
 	// rendering and deploying bound the bundles in each of those phases, over all repositories.
-	rendering, deploying semaphore
+	rendering, deploying *semaphore.Weighted
 
 	mu sync.Mutex
 	// caches holds one cache for each ServiceAccount that is impersonated, and the agent's own under "".
@@ -75,7 +77,7 @@ func newAgent(config Config) (*agent, error) {
 	client.Timeout, client.Confined = config.RequestTimeout, len(config.AllowedNamespaces) > 0
 	return &agent{
 		Config: config, Metrics: counters, client: client, caches: map[string]*kube.Cache{},
-		rendering: make(semaphore, runtime.GOMAXPROCS(0)+1), deploying: make(semaphore, max(1, config.Concurrency)),
+		rendering: semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0) + 1)), deploying: semaphore.NewWeighted(int64(max(1, config.Concurrency))),
 	}, nil
 }
 
@@ -134,17 +136,13 @@ func (a *agent) forgetCensus() {
 	}
 }
 
-type semaphore chan struct{}
-
-// with runs work while it holds a place.
-func (s semaphore) with(ctx context.Context, work func() error) error {
-	select {
-	case s <- struct{}{}:
-		defer func() { <-s }()
-		return work()
-	case <-ctx.Done():
-		return ctx.Err()
+// render renders a deployment as soon as a place is free.
+func (a *agent) render(ctx context.Context, d *bundle.Deployment, env bundle.Env) (*bundle.Rendered, error) {
+	if err := a.rendering.Acquire(ctx, 1); err != nil {
+		return nil, err
 	}
+	defer a.rendering.Release(1)
+	return d.Render(ctx, env)
 }
 
 // signal tells one listener that something has happened, however often.

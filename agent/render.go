@@ -166,10 +166,7 @@ func (u *unit) renderAfresh(ctx context.Context, w *want, r *render) (err error)
 	r.upgrade = r.upgrade || u.isUpgrade(w, r.history)
 	env := u.env(w)
 	env.Revision, env.Upgrade = r.history.Next(), r.upgrade
-	err = u.repo.agent.rendering.with(ctx, func() (err error) {
-		r.Rendered, err = w.deployment.Render(ctx, env)
-		return err
-	})
+	r.Rendered, err = u.repo.agent.render(ctx, w.deployment, env)
 	if err != nil {
 		return err
 	}

@@ -72,11 +72,9 @@ func (u *unit) traceSecrets(ctx context.Context, w *want) (suspects redact.Value
 	env := u.env(w)
 	env.Upgrade = true
 	var rendered *bundle.Rendered
-	err := u.retries.trace.try(func() error {
-		return u.repo.agent.rendering.with(ctx, func() (err error) {
-			rendered, err = w.deployment.Render(ctx, env)
-			return err
-		})
+	err := u.retries.trace.try(func() (err error) {
+		rendered, err = u.repo.agent.render(ctx, w.deployment, env)
+		return err
 	})
 	if err != nil {
 		return u.Record.Texts()

@@ -149,19 +149,21 @@ func (u *unit) deploy(ctx context.Context, t *turn, r *render) (err error) {
 	u.Record.Sensitive = slices.Compact(slices.Sorted(slices.Values(slices.Concat(u.Record.Sensitive, op.Sensitive))))
 	t.Findings = u.findings // A slow apply goes on showing them.
 	u.findings, u.unsaved = nil, true
-	return u.repo.agent.deploying.with(ctx, func() error {
-		defer u.showProgress(ctx, t, "applying commit "+status.Abbreviate(t.want.commit))()
-		u.applying = op
-		began := time.Now()
-		err := u.bundle.Advance(ctx, op)
-		u.applying, u.unsaved = nil, true
-		u.repo.agent.Metrics.Applied(u.repo.name, time.Since(began), err != nil && !errors.As(err, new(*apply.WaitError)))
-		if err == nil || u.Record.Rejected != nil && u.Record.Rejected.Inputs == op.Inputs {
-			u.settled()
-			u.rendered(t.want, u.wants(nil))
-		}
+	if err := u.repo.agent.deploying.Acquire(ctx, 1); err != nil {
 		return err
-	})
+	}
+	defer u.repo.agent.deploying.Release(1)
+	defer u.showProgress(ctx, t, "applying commit "+status.Abbreviate(t.want.commit))()
+	u.applying = op
+	began := time.Now()
+	err = u.bundle.Advance(ctx, op)
+	u.applying, u.unsaved = nil, true
+	u.repo.agent.Metrics.Applied(u.repo.name, time.Since(began), err != nil && !errors.As(err, new(*apply.WaitError)))
+	if err == nil || u.Record.Rejected != nil && u.Record.Rejected.Inputs == op.Inputs {
+		u.settled()
+		u.rendered(t.want, u.wants(nil))
+	}
+	return err
 }
 
 // refuseEmpty holds a render that would delete all that the bundle has.

@@ -45,10 +45,10 @@ func (s *Source) resolveRemote(ctx context.Context, at *location, r Remote) (plu
 // expandInHistory caches the commit that it finds, which spares the next
 // Resolve and Checkout the download. It returns the zero hash for no match.
 func (s *Source) expandInHistory(ctx context.Context, at *location, session *session, prefix string) (plumbing.Hash, error) {
-	if err := s.startFetch(ctx); err != nil {
+	if err := s.fetching.Acquire(ctx, 1); err != nil {
 		return plumbing.ZeroHash, err
 	}
-	defer s.endFetch()
+	defer s.fetching.Release(1)
 	search := session.searchID(at, prefix)
 	if s.lastMiss == search {
 		return plumbing.ZeroHash, nil

@@ -17,6 +17,7 @@ import (
 	"syscall"
 
 	"github.com/go-git/go-git/v5/plumbing"
+	"golang.org/x/sync/semaphore"
 )
 
 // Remote names a repository and a ref in it.
@@ -54,7 +55,7 @@ type Source struct {
 	cache  *snapshotCache
 	http   httpTransports
 	// fetching admits one download at a time, and guards lastMiss.
-	fetching chan struct{}
+	fetching *semaphore.Weighted
 	// lastMiss identifies the last search of a whole history that found
 	// nothing. It is not repeated until the remote's refs move.
 	lastMiss string
@@ -66,7 +67,7 @@ func New(cacheDir string, limits Limits) *Source {
 	return &Source{
 		limits:   limits.withDefaults(),
 		cache:    newSnapshotCache(cacheDir),
-		fetching: make(chan struct{}, 1),
+		fetching: semaphore.NewWeighted(1),
 	}
 }
 
@@ -126,10 +127,10 @@ func (s *Source) snapshot(ctx context.Context, at *location, commit plumbing.Has
 	if snap := s.cache.get(at, commit); snap != nil {
 		return snap, nil
 	}
-	if err := s.startFetch(ctx); err != nil {
+	if err := s.fetching.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	defer s.endFetch()
+	defer s.fetching.Release(1)
 	if snap := s.cache.get(at, commit); snap != nil {
 		return snap, nil
 	}
@@ -149,14 +150,3 @@ func (s *Source) snapshot(ctx context.Context, at *location, commit plumbing.Has
 	}
 	return fetch(ctx, at, commit, nil)
 }
-
-func (s *Source) startFetch(ctx context.Context) error {
-	select {
-	case s.fetching <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (s *Source) endFetch() { <-s.fetching }

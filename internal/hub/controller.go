@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -118,12 +119,14 @@ func setStatus[S any](ctx context.Context, h *Hub, object client.Object, field *
 }
 
 // inParallel calls write for each index, and returns the first failure. All callers together keep to the hub's concurrency.
-func (h *Hub) inParallel(count int, write func(i int) error) error {
+func (h *Hub) inParallel(ctx context.Context, count int, write func(i int) error) error {
 	var group errgroup.Group
 	for i := range count {
-		h.writers <- struct{}{}
+		if err := h.writers.Acquire(ctx, 1); err != nil {
+			return cmp.Or(group.Wait(), err)
+		}
 		group.Go(func() error {
-			defer func() { <-h.writers }()
+			defer h.writers.Release(1)
 			return write(i)
 		})
 	}

@@ -188,7 +188,7 @@ func (c change) send(ctx context.Context, h *Hub, b *api.Bundle) (*api.BundleDep
 // write sends the changes, and returns the first failure.
 func (l *ledger) write(ctx context.Context, h *Hub, b *api.Bundle, changes []change) error {
 	results := make([]*api.BundleDeployment, len(changes))
-	err := h.inParallel(len(changes), func(i int) error {
+	err := h.inParallel(ctx, len(changes), func(i int) error {
 		d, err := changes[i].send(ctx, h, b)
 		if err == nil {
 			results[i] = d

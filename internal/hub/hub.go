@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"golang.org/x/sync/semaphore"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -63,7 +64,7 @@ type Hub struct {
 	// given holds, by cluster namespace and GitRepo, a digest of the credentials that are shared there.
 	given table[string]
 	// writers has a place for each write that may be under way.
-	writers chan struct{}
+	writers *semaphore.Weighted
 }
 
 // Prepare creates the hub's namespace and definitions if they are absent.
@@ -119,7 +120,7 @@ func Run(ctx context.Context, c Config, started func(cached client.Client, serve
 	if err != nil {
 		return err
 	}
-	h := &Hub{Config: c, client: mgr.GetClient(), server: mgr.GetAPIReader(), looks: &looks{}, writers: make(chan struct{}, c.Concurrency)}
+	h := &Hub{Config: c, client: mgr.GetClient(), server: mgr.GetAPIReader(), looks: &looks{}, writers: semaphore.NewWeighted(int64(c.Concurrency))}
 	if err := indexDeployments(ctx, mgr); err != nil {
 		return err
 	}

@@ -76,7 +76,7 @@ func (h *Hub) adopt(ctx context.Context, b *api.Bundle, l *ledger) (bool, error)
 	}
 	relabel := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"labels":{%q:%s}}}`, api.ShardLabel, value))
 	adopted := make([]*api.BundleDeployment, len(list.Items))
-	err = h.inParallel(len(list.Items), func(i int) error {
+	err = h.inParallel(ctx, len(list.Items), func(i int) error {
 		d := &list.Items[i]
 		err := h.client.Patch(ctx, d, relabel)
 		if err == nil {

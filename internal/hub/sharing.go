@@ -87,7 +87,7 @@ func (s *sharing) reconcile(ctx context.Context, k key) (time.Duration, error) {
 	}
 	digest := object.Digest(fmt.Append(nil, repo.Generation, l.secrets.Pack()))
 	behind := slices.DeleteFunc(needy.UnsortedList(), func(namespace string) bool { return s.given.get(key{Namespace: namespace, Name: k.Name}) == digest })
-	return again, s.inParallel(len(behind), func(i int) error {
+	return again, s.inParallel(ctx, len(behind), func(i int) error {
 		secret, copied := sharedSecret(behind[i], k.Name), key{Namespace: behind[i], Name: k.Name}
 		secret.Data = l.secrets.Pack()
 		s.given.set(copied, digest) // First, so that a deletion in between is not forgotten.
@@ -110,7 +110,7 @@ func (s *sharing) withdraw(ctx context.Context, repo key, namespaces []string, s
 		return nil, err
 	}
 	kept := make([]string, len(namespaces))
-	err = s.inParallel(len(namespaces), func(i int) error {
+	err = s.inParallel(ctx, len(namespaces), func(i int) error {
 		if s.given.drop(key{Namespace: namespaces[i], Name: repo.Name}); moved {
 			return nil
 		}

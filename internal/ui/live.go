@@ -111,13 +111,11 @@ func (s *server) live(view view) http.Handler {
 }
 
 func (s *server) stream(w http.ResponseWriter, f *follower) {
-	select {
-	case s.streams <- struct{}{}:
-		defer func() { <-s.streams }()
-	default:
+	if !s.streams.TryAcquire(1) {
 		http.Error(w, errBusy.Error(), http.StatusServiceUnavailable)
 		return
 	}
+	defer s.streams.Release(1)
 	ctx, out := f.request.Context(), openStream(w)
 	var away time.Time
 	for last, ends := "", time.Now().Add(streamTime); time.Now().Before(ends); {

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"k8s.io/client-go/rest"
 
 	"github.com/plumbline-gitops/plumbline/internal/limits"
@@ -56,14 +57,14 @@ type server struct {
 
 	cookies cookies
 	feeds   *feeds
-	streams chan struct{}
+	streams *semaphore.Weighted
 	// local is set for `plumbline ui`, where every session uses the kubeconfig.
 	local bool
 }
 
 func newServer(ctx context.Context, config Config, jar cookies) *server {
 	config.Limits = config.Limits.WithDefaults()
-	return &server{Config: config, cookies: jar, feeds: newFeeds(ctx), streams: make(chan struct{}, maxStreams)}
+	return &server{Config: config, cookies: jar, feeds: newFeeds(ctx), streams: semaphore.NewWeighted(maxStreams)}
 }
 
 // handler adds the pages to mux, and guards all of it.

@@ -5,12 +5,14 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/plumbline-gitops/plumbline/diff"
 )
 
 // helpers bounds the extra goroutines of all bundles together. At a start every bundle waits for
 // the same lists, and thousands of waiting stacks would set the peak of memory.
-var helpers = make(chan struct{}, 128)
+var helpers = semaphore.NewWeighted(128)
 
 // each calls do for 0 to n-1, in parallel as far as helpers are free, and returns every failure in that order.
 func each(n int, do func(i int) error) error {
@@ -23,13 +25,11 @@ func each(n int, do func(i int) error) error {
 	}
 	var group sync.WaitGroup
 	for range min(n, diff.Parallel) - 1 {
-		select {
-		case helpers <- struct{}{}:
+		if helpers.TryAcquire(1) {
 			group.Go(func() {
-				defer func() { <-helpers }()
+				defer helpers.Release(1)
 				work()
 			})
-		default:
 		}
 	}
 	work()

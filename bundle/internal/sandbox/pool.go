@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
 const (
@@ -15,12 +17,12 @@ const (
 	idleTime = 10 * time.Second
 )
 
-var workers = &pool{front: make(chan struct{}, 1), busy: make(chan struct{}, maxWorkers)}
+var workers = &pool{front: semaphore.NewWeighted(1), busy: semaphore.NewWeighted(maxWorkers)}
 
 type pool struct {
 	// front is held by the newest task until it ends, asks a question or outlasts patience.
-	front chan struct{}
-	busy  chan struct{}
+	front *semaphore.Weighted
+	busy  *semaphore.Weighted
 
 	mu   sync.Mutex
 	idle []*worker
@@ -49,13 +51,11 @@ func (p *pool) run(ctx context.Context, task message, answer func(context.Contex
 	})
 }
 
-func enter(ctx context.Context, places chan struct{}) (leave func(), err error) {
-	select {
-	case places <- struct{}{}:
-		return sync.OnceFunc(func() { <-places }), nil
-	case <-ctx.Done():
+func enter(ctx context.Context, places *semaphore.Weighted) (leave func(), err error) {
+	if places.Acquire(ctx, 1) != nil {
 		return nil, context.Cause(ctx)
 	}
+	return sync.OnceFunc(func() { places.Release(1) }), nil
 }
 
 // take prefers the worker that was used last, so that the others run out of time.
