@@ -3,7 +3,7 @@ package agent
 import (
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
+	"github.com/plumbline-gitops/plumbline/internal/delay"
 )
 
 // backoff remembers a failure until it is time to try again.
@@ -13,12 +13,8 @@ type backoff struct {
 	due      time.Time
 }
 
-const maxBackoff = time.Minute
-
-// pause returns the wait after so many failures in a row: a second at first, and twice as long each time.
-func pause(failures int, limit time.Duration) time.Duration {
-	return wait.Jitter(min(time.Second<<min(failures-1, 16), limit), 0.1)
-}
+// retryWait is the wait after a failure.
+var retryWait = delay.Backoff{First: time.Second, Limit: time.Minute, Jitter: 0.1}
 
 // note records the outcome of an attempt, and returns it.
 func (b *backoff) note(err error) error {
@@ -27,7 +23,7 @@ func (b *backoff) note(err error) error {
 		return nil
 	}
 	b.failures++
-	b.err, b.due = err, time.Now().Add(pause(b.failures, maxBackoff))
+	b.err, b.due = err, time.Now().Add(retryWait.After(b.failures))
 	return err
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/internal/delay"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
@@ -18,9 +19,10 @@ const (
 	freeCorrections = 3
 	// truce is how long a correction has to last for the count to start again.
 	truce = time.Minute
-	// maxFightPause bounds the wait between two corrections of one object.
-	maxFightPause = 10 * time.Minute
 )
+
+// fightWait is the wait between two corrections of one object, once the free ones are used up.
+var fightWait = delay.Backoff{First: time.Second, Limit: 10 * time.Minute, Jitter: 0.1}
 
 // fight tracks an object that keeps drifting after it is corrected.
 type fight struct {
@@ -37,7 +39,7 @@ func (f *fight) holdBack(now time.Time) bool {
 			f.rounds = 0
 		}
 		if f.rounds >= freeCorrections {
-			f.due = now.Add(pause(f.rounds-freeCorrections+1, maxFightPause))
+			f.due = now.Add(fightWait.After(f.rounds - freeCorrections + 1))
 		}
 	}
 	return now.Before(f.due)

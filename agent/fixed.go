@@ -39,18 +39,13 @@ func (a *agent) serveFixed(ctx context.Context) error {
 
 // keepServing starts a repository again whenever it cannot be opened, and also when its GitRepo goes if forever is set.
 func (a *agent) keepServing(ctx context.Context, name string, from origin, forever bool) {
-	for failures := 1; ; failures++ {
+	_ = retryWait.Until(ctx, func(ctx context.Context) (bool, error) { // It fails only when ctx ends.
 		err := a.serve(ctx, name, from)
-		if ctx.Err() != nil || err == nil && !forever {
-			return
-		}
-		if err != nil {
+		if err != nil && ctx.Err() == nil {
 			a.Log.Error("cannot serve the repository", "repo", name, "error", err)
 		}
-		if kube.Sleep(ctx, pause(failures, maxBackoff)) != nil {
-			return
-		}
-	}
+		return err == nil && !forever, nil
+	})
 }
 
 func (f fixedOrigin) object(ctx context.Context, view *kube.View) (*object.Object, error) {

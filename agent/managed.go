@@ -4,7 +4,6 @@ import (
 	"context"
 	"sync"
 
-	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/link/upstream"
 	"github.com/plumbline-gitops/plumbline/internal/record"
 )
@@ -35,14 +34,15 @@ func (a *agent) serveHub(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer m.workers.Wait()
 	defer stop()
-	m.persist(ctx, "cannot read the records", func() error {
+	// Persist fails only when ctx ends, which is checked below.
+	_ = retryWait.Persist(ctx, a.Log, "cannot read the records", func(ctx context.Context) error {
 		repos, err := record.Repos(ctx, a.client, a.Namespace)
 		for _, repo := range repos {
 			m.follow(ctx, repo)
 		}
 		return err
 	})
-	m.persist(ctx, "cannot connect to the hub", func() (err error) {
+	_ = retryWait.Persist(ctx, a.Log, "cannot connect to the hub", func(ctx context.Context) (err error) {
 		m.link, err = upstream.Connect(ctx, upstream.Config(*a.Hub), upstream.SecretStore{Client: a.client, Namespace: a.Namespace}, a.Log)
 		return err
 	})
@@ -58,20 +58,6 @@ func (a *agent) serveHub(ctx context.Context) error {
 			f.unreported.send()
 		}
 	})
-}
-
-// persist calls attempt until it succeeds or ctx ends.
-func (m *managed) persist(ctx context.Context, complaint string, attempt func() error) {
-	for failures := 1; ; failures++ {
-		err := attempt()
-		if err == nil || ctx.Err() != nil {
-			return
-		}
-		m.Log.Error(complaint, "error", err)
-		if kube.Sleep(ctx, pause(failures, maxBackoff)) != nil {
-			return
-		}
-	}
 }
 
 // discover starts a follower for each repository that the hub grants anything of.
@@ -98,6 +84,7 @@ func (m *managed) follow(ctx context.Context, repo string) {
 	if m.followers[repo] == nil {
 		f := &follower{managed: m, regranted: newSignal(), unreported: newSignal()}
 		m.followers[repo] = f
-		m.workers.Go(func() { m.persist(ctx, "cannot serve repository "+repo, func() error { return f.run(ctx, repo) }) })
+		run := func(ctx context.Context) error { return f.run(ctx, repo) }
+		m.workers.Go(func() { _ = retryWait.Persist(ctx, m.Log, "cannot serve repository "+repo, run) }) // It fails only when ctx ends.
 	}
 }

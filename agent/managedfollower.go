@@ -9,6 +9,7 @@ import (
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/internal/delay"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/link/upstream"
 	"github.com/plumbline-gitops/plumbline/internal/status"
@@ -91,13 +92,14 @@ func (f *follower) run(ctx context.Context, name string) error {
 // retrying calls work at first, on each signal, and after a pause while it fails. A signal after a
 // failure waits a little: reporting an error whose text keeps changing is itself a signal.
 func retrying(ctx context.Context, first, second signal, work func() error) {
+	least := delay.Backoff{First: time.Second / 2, Limit: 2 * time.Second, Jitter: 0.1}
 	for failures := 0; ; {
 		var again <-chan time.Time
 		if failures++; work() == nil {
 			failures = 0
 		} else {
-			again = time.After(pause(failures, maxBackoff))
-			if kube.Sleep(ctx, pause(failures, 4*time.Second)/2) != nil {
+			again = time.After(retryWait.After(failures))
+			if kube.Sleep(ctx, least.After(failures)) != nil {
 				return
 			}
 		}

@@ -179,7 +179,7 @@ func (s *server) writeStatuses(ctx context.Context) {
 		later = nil
 		if err := s.writeStatus(ctx, view); err != nil && ctx.Err() == nil {
 			failures++
-			later = time.After(pause(failures, maxBackoff))
+			later = time.After(retryWait.After(failures))
 			s.log.Warn("cannot write the repository's status", "error", err)
 		} else {
 			failures = 0

@@ -3,15 +3,12 @@ package gitsource
 import (
 	"math/rand/v2"
 	"time"
+
+	"github.com/plumbline-gitops/plumbline/internal/delay"
 )
 
 // DefaultInterval is the interval of a zero Schedule.
 const DefaultInterval = 15 * time.Second
-
-const (
-	maxDoublings = 5
-	maxBackoff   = 5 * time.Minute
-)
 
 // Schedule paces the polls of one repository.
 type Schedule struct{ Interval time.Duration }
@@ -21,12 +18,11 @@ type Schedule struct{ Interval time.Duration }
 // minutes, but never below one interval. The result then varies by a tenth
 // either way, so that agents started together drift apart.
 func (s Schedule) Next(failures int) time.Duration {
-	wait := s.Interval
-	if wait <= 0 {
-		wait = DefaultInterval
+	interval := s.Interval
+	if interval <= 0 {
+		interval = DefaultInterval
 	}
-	if wait < maxBackoff {
-		wait = min(wait<<min(max(failures, 0), maxDoublings), maxBackoff)
-	}
+	limit := max(interval, min(32*interval, 5*time.Minute))
+	wait := delay.Backoff{First: interval, Limit: limit}.After(failures + 1)
 	return wait - wait/10 + rand.N(wait/5+1)
 }

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
+	"github.com/plumbline-gitops/plumbline/internal/delay"
 )
 
 // Daemon is a process that works until it is told to stop.
@@ -48,14 +48,7 @@ func (d Daemon) Run(ctx context.Context) error {
 		}
 		defer stop()
 	}
-	backoff := wait.Backoff{Duration: time.Second, Factor: 2, Jitter: 0.1, Steps: 1 << 30, Cap: 30 * time.Second}
-	err := backoff.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
-		err := d.Prepare(ctx)
-		if err != nil && ctx.Err() == nil {
-			d.Log.Error("cannot start yet", "error", err)
-		}
-		return err == nil, nil
-	})
+	err := delay.Backoff{First: time.Second, Limit: 30 * time.Second, Jitter: 0.1}.Persist(ctx, d.Log, "cannot start yet", d.Prepare)
 	if ready.Store(err == nil); err == nil && d.Lease != nil {
 		err = d.Lease.hold(ctx, d.Log, d.Work)
 	} else if err == nil {

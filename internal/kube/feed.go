@@ -16,11 +16,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 
 	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/internal/delay"
 )
 
 const (
@@ -77,10 +77,6 @@ func newer(a, b string) bool {
 	return err == nil && order > 0
 }
 
-func newBackoff() wait.Backoff {
-	return wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.3, Steps: 1 << 30, Cap: 15 * time.Second}
-}
-
 func (f *feed) run(ctx context.Context) {
 	resource, err := f.list(ctx)
 	f.setError(err)
@@ -92,7 +88,8 @@ func (f *feed) run(ctx context.Context) {
 	patience := min(longestGap, f.cache.client.Timeout)
 	gap := time.AfterFunc(patience, f.noteGap)
 	defer gap.Stop()
-	for backoff := newBackoff(); ; {
+	retry := delay.Backoff{First: 200 * time.Millisecond, Limit: 15 * time.Second, Jitter: 0.3}
+	for failures := 0; ; {
 		started := time.Now()
 		if err == nil {
 			err = f.follow(ctx, resource, func() { gap.Reset(patience) })
@@ -109,9 +106,10 @@ func (f *feed) run(ctx context.Context) {
 		}
 		lasted, pause := time.Since(started), time.Duration(0)
 		if lasted > steadyWatch {
-			backoff = newBackoff()
+			failures = 0
 		} else {
-			pause = backoff.Step()
+			failures++
+			pause = retry.After(failures)
 		}
 		if seconds, asked := apierrors.SuggestsClientDelay(err); asked {
 			pause = max(pause, time.Duration(seconds)*time.Second)

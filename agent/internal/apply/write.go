@@ -11,6 +11,7 @@ import (
 
 	"github.com/plumbline-gitops/plumbline/diff"
 	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/internal/delay"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/status/health"
 )
@@ -26,14 +27,13 @@ const (
 
 // poll calls try, ever less often, until it reports that it is done.
 func poll(ctx context.Context, try func(waited time.Duration) (done bool, err error)) error {
-	for start, pause := time.Now(), 25*time.Millisecond; ; pause = min(2*pause, time.Second) {
+	start := time.Now()
+	return delay.Backoff{First: 25 * time.Millisecond, Limit: time.Second}.Until(ctx, func(context.Context) (bool, error) {
 		if done, err := try(time.Since(start)); done {
-			return err
+			return true, err
 		}
-		if err := kube.Sleep(ctx, pause); err != nil {
-			return err
-		}
-	}
+		return false, nil
+	})
 }
 
 // mayPass reports whether an object that depends on a recent write may soon be accepted after all.

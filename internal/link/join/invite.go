@@ -9,12 +9,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	klabels "k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/delay"
 )
 
 // MaxLifetime bounds how long an invitation stays open.
@@ -54,8 +54,7 @@ func Invite(ctx context.Context, c client.Client, namespace, name string, labels
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	pauses := wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Steps: 10, Cap: 2 * time.Second}
-	err = pauses.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
+	err = delay.Backoff{First: 100 * time.Millisecond, Limit: 2 * time.Second}.Until(ctx, func(ctx context.Context) (bool, error) {
 		err := c.Get(ctx, client.ObjectKeyFromObject(registration), registration)
 		return registration.Status.JoinToken != nil, err
 	})

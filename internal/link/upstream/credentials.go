@@ -11,12 +11,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 	core "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/internal/delay"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/link/join"
 )
@@ -85,8 +85,7 @@ func trade(ctx context.Context, config Config, key join.Key) (c Credentials, err
 	// The pauses grow, so that many agents that join at once do not keep the hub from answering.
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	pauses := wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Steps: 10, Cap: 4 * time.Second}
-	err = pauses.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
+	err = delay.Backoff{First: 200 * time.Millisecond, Limit: 4 * time.Second}.Until(ctx, func(ctx context.Context) (bool, error) {
 		obj, err := registrations.Patch(ctx, token.Name, types.MergePatchType, claim, metav1.PatchOptions{})
 		if apierrors.IsInvalid(err) || apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
 			return false, errSpent

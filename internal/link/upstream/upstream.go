@@ -26,6 +26,7 @@ import (
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/internal/delay"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/link/join"
 	"github.com/plumbline-gitops/plumbline/internal/redact"
@@ -192,7 +193,7 @@ func (l *Link) Keep(ctx context.Context, log *slog.Logger, back func()) error {
 			if failures++; failures&(failures-1) == 0 {
 				log.Error("cannot reach the hub; what is deployed stays, and is still enforced", "error", err)
 			}
-			pause = min(pause, time.Second<<min(failures-1, 10))
+			pause = delay.Backoff{First: time.Second, Limit: l.config.Heartbeat}.After(failures)
 		}
 		if kube.Sleep(ctx, wait.Jitter(pause*9/10, 0.2)) != nil {
 			return nil

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/delay"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 )
 
@@ -68,8 +69,8 @@ func (f *Feed) follow(ctx context.Context, kind client.ObjectList, scope client.
 			pause := 2 * time.Second
 			if apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || apierrors.IsNotFound(err) {
 				// Most refusals last, but those of a server that is starting do not.
-				pause <<= min(refusals, 4)
 				refusals++
+				pause = delay.Backoff{First: pause, Limit: 32 * time.Second}.After(refusals)
 			} else {
 				refusals = 0
 			}
