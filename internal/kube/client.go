@@ -189,7 +189,7 @@ func (c *Client) EnsureNamespace(ctx context.Context, name string) error {
 		return nil
 	}
 	if err == nil {
-		_, err = c.Write(ctx, object.Write{object.Create, ref.Empty()})
+		_, err = c.Write(ctx, object.Write{Verb: object.Create, Object: ref.Empty()})
 	}
 	if err != nil && !apierrors.IsAlreadyExists(err) {
 		return fmt.Errorf("%s: %w", ref, err)
