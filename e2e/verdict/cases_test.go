@@ -11,12 +11,18 @@ import (
 )
 
 type testCase struct {
-	Name      string
-	Steps     []step
-	namespace string
+	Name  string
+	Steps []step
 }
 
-// step is one of commit, change, kubectl, expect and live, with its options.
+// caseSource is where a case is written. text is parts.yaml followed by the file.
+type caseSource struct {
+	file, text string
+	// index is the case's place in its file, and serial its place among all cases.
+	index, serial int
+}
+
+// step is one of commit, change, kubectl, rewatch, expect and live, with its options.
 type step struct {
 	Commit map[string]any
 
@@ -26,6 +32,8 @@ type step struct {
 
 	Kubectl string
 	Stdin   any
+
+	Rewatch string
 
 	Expect               string
 	Objects, Says, Hides []string
@@ -58,30 +66,32 @@ func (a *assignments) UnmarshalYAML(node *yaml.Node) error {
 	return nil
 }
 
-// loadCases names each case group/name and gives it a namespace, for which $NS stands.
-func loadCases(t *testing.T) []testCase {
+// findCases names each case group/name.
+func findCases(t *testing.T) map[string]caseSource {
 	parts, err := os.ReadFile("parts.yaml")
 	must(t, err)
 	files, err := filepath.Glob("cases/*.yaml")
 	must(t, err)
-	var cases []testCase
+	cases := map[string]caseSource{}
 	for _, file := range files {
 		content, err := os.ReadFile(file)
 		must(t, err)
 		text := string(parts) + string(content)
-		for i := range parseCases(t, file, text) {
-			// Cases share anchors, so each needs a reading of its own.
-			namespace := fmt.Sprintf("case%03d", len(cases))
-			c := parseCases(t, file, strings.ReplaceAll(text, "$NS", namespace))[i]
-			c.Name = strings.TrimSuffix(filepath.Base(file), ".yaml") + "/" + c.Name
-			c.namespace = namespace
-			cases = append(cases, c)
+		for i, c := range parseCases(t, file, text) {
+			name := strings.TrimSuffix(filepath.Base(file), ".yaml") + "/" + c.Name
+			if _, taken := cases[name]; taken {
+				t.Fatalf("two cases are named %s", name)
+			}
+			cases[name] = caseSource{file: file, text: text, index: i, serial: len(cases)}
 		}
 	}
-	if len(cases) == 0 {
-		t.Fatal("no cases found")
-	}
 	return cases
+}
+
+// steps fills in $NS and $NODEPORT. Cases share anchors and edit them, so each needs a reading of its own.
+func (c caseSource) steps(t *testing.T, namespace, nodePort string) []step {
+	text := strings.NewReplacer("$NS", namespace, "$NODEPORT", nodePort).Replace(c.text)
+	return parseCases(t, c.file, text)[c.index].Steps
 }
 
 func parseCases(t *testing.T, file, text string) []testCase {

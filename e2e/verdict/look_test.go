@@ -1,11 +1,11 @@
 package verdict
 
 import (
+	"errors"
 	"os"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/plumbline-gitops/plumbline/e2e/drive"
 	"github.com/plumbline-gitops/plumbline/e2e/harness"
@@ -18,9 +18,6 @@ const (
 )
 
 func anyVerdict(verdict) error { return nil }
-
-// settle is how long a daemon has to react before each look.
-const settle = time.Second
 
 // verdict sums up the status of all bundles of a repository.
 type verdict struct {
@@ -62,12 +59,22 @@ type looker interface {
 	// look lets the agent handle the newest commit and the cluster as it is now.
 	// A daemon has its time to reach a verdict that ready accepts.
 	look(t *testing.T, ready func(verdict) error) verdict
+	// catchUp lets the agent answer what has changed in the cluster since its last look.
+	catchUp(t *testing.T)
+	// idle lets the agent look again, when nothing has changed.
+	idle(t *testing.T) verdict
 	watches() bool
 }
 
 type once struct{ agent *harness.Agent }
 
+func newOnce(agent *harness.Agent) looker { return once{agent} }
+
 func (once) watches() bool { return false }
+
+func (o once) catchUp(t *testing.T) { o.look(t, anyVerdict) }
+
+func (o once) idle(t *testing.T) verdict { return o.look(t, anyVerdict) }
 
 func (o once) look(t *testing.T, _ func(verdict) error) verdict {
 	must(t, os.RemoveAll(o.agent.CacheDir))
@@ -91,28 +98,45 @@ type daemon struct {
 	process *harness.Daemon
 }
 
+// idlePolls is for how many polls a daemon that is in sync must send no request.
+const idlePolls = 4
+
+func newDaemon(agent *harness.Agent) looker {
+	agent.Flags = append(agent.Flags, "--poll-interval=100ms")
+	return &daemon{agent: agent}
+}
+
 func (*daemon) watches() bool { return true }
 
-func (d *daemon) look(t *testing.T, ready func(verdict) error) verdict {
+func (d *daemon) look(t *testing.T, ready func(verdict) error) (v verdict) {
 	if d.process == nil {
 		d.process = d.agent.Start(t)
 	}
-	deadline := time.Now().Add(harness.Patience)
-	for {
-		time.Sleep(settle)
-		if d.process.Exited() {
-			t.Fatal("the agent exited")
-		}
+	harness.Eventually(t, func() error {
+		d.process.AwaitIdle(t, d.agent.Name, 1)
 		status, err := d.agent.TryStatus(t.Context())
-		if time.Now().After(deadline) {
-			must(t, err)
-			return summarize(status)
-		}
 		if err != nil {
-			continue
+			return err
 		}
-		if v := summarize(status); ready(v) == nil {
-			return v
+		v = summarize(status)
+		return ready(v)
+	})
+	return v
+}
+
+// catchUp also waits out the retries, so that no timer is left which could bring a request after idle has returned.
+func (d *daemon) catchUp(t *testing.T) {
+	harness.Eventually(t, func() error {
+		if d.process.AwaitIdle(t, d.agent.Name, 1).Retrying > 0 {
+			return errors.New("in sync, but a retry is scheduled")
 		}
+		return nil
+	})
+}
+
+func (d *daemon) idle(t *testing.T) verdict {
+	if d.process.AwaitIdle(t, d.agent.Name, idlePolls).Retrying > 0 {
+		t.Fatal("a retry was scheduled while idle")
 	}
+	return summarize(d.agent.Status(t))
 }

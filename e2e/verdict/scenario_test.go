@@ -11,6 +11,9 @@ import (
 
 	"github.com/anmitsu/go-shlex"
 	"go.yaml.in/yaml/v3"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
 
 	"github.com/plumbline-gitops/plumbline/e2e/harness"
 	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane"
@@ -25,19 +28,21 @@ var clusterScoped = []string{
 type scenario struct {
 	t         *testing.T
 	cluster   *harness.Cluster
+	person    kubernetes.Interface
 	namespace string
 	repo      *harness.Repo
 	agent     looker
 	files     map[string]any // what was last committed at each path
 	uids      map[string]any // each object's UID at its last check
-	edited    bool           // kubectl has run since the last verdict
+	earlier   int            // how many requests the audit log held at the last commit
 }
 
-func newScenario(t *testing.T, cluster *harness.Cluster, namespace string, newLooker func(*harness.Agent) looker) *scenario {
-	cluster.MustKubectl(t, "create", "namespace", namespace)
+func newScenario(t *testing.T, cluster *harness.Cluster, person kubernetes.Interface, namespace string, newLooker func(*harness.Agent) looker) *scenario {
+	_, err := person.CoreV1().Namespaces().Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, metav1.CreateOptions{})
+	must(t, err)
 	repo := harness.NewRepo(t)
 	return &scenario{
-		t: t, cluster: cluster, namespace: namespace, repo: repo, agent: newLooker(cluster.Agent(t, namespace, repo)),
+		t: t, cluster: cluster, person: person, namespace: namespace, repo: repo, agent: newLooker(cluster.Agent(t, namespace, repo)),
 		files: map[string]any{}, uids: map[string]any{},
 	}
 }
@@ -61,10 +66,10 @@ func (s *scenario) playStep(number int, step step) {
 		s.change(step)
 	case step.Kubectl != "":
 		s.kubectl(step)
-		s.edited = true
+	case step.Rewatch != "":
+		s.awaitWatch(step.Rewatch)
 	case step.Expect != "":
 		s.expect(step)
-		s.edited = false
 	case step.Live != "":
 		harness.Eventually(s.t, func() error { return s.checkLive(step) })
 	default:
@@ -107,6 +112,7 @@ func (s *scenario) commit(contents map[string]any) {
 		s.files[path] = content
 		files[path] = s.text(content)
 	}
+	s.earlier = len(s.requests())
 	s.repo.Commit(s.t, files)
 }
 
@@ -135,6 +141,29 @@ func (s *scenario) kubectl(step step) {
 	must(s.t, err)
 }
 
+func (s *scenario) requests() []controlplane.Request {
+	requests, err := s.cluster.Requests()
+	must(s.t, err)
+	return requests
+}
+
+// awaitWatch waits until a daemon has opened a new watch of a resource since the last commit. The
+// API server ends a custom kind's watches a second after its definition changes, and only then
+// does the agent see the objects as the new definition has them.
+func (s *scenario) awaitWatch(resource string) {
+	if !s.agent.watches() {
+		return
+	}
+	harness.Eventually(s.t, func() error {
+		for _, request := range s.requests()[s.earlier:] {
+			if request.Verb == "watch" && request.Resource == resource && strings.Contains(request.URI, s.namespace) {
+				return nil
+			}
+		}
+		return errors.New("the agent has opened no new watch of " + resource)
+	})
+}
+
 func (s *scenario) expect(step step) {
 	got := s.agent.look(s.t, step.accepts)
 	must(s.t, step.accepts(got))
@@ -146,11 +175,23 @@ func (s *scenario) expect(step step) {
 	if step.Expect != inSync {
 		return
 	}
-	s.agent.look(s.t, anyVerdict) // absorbs what controllers did in answer to the last apply
-	if s.checkQuiet() != nil {    // One late burst is forgiven, and the quiet after it must last.
-		harness.Eventually(s.t, func() error { return errors.Join(s.checkQuiet(), s.checkQuiet()) })
-		must(s.t, errors.Join(s.checkQuiet(), s.checkQuiet(), s.checkQuiet()))
+	harness.Eventually(s.t, s.controllerIsDone)
+	s.agent.catchUp(s.t)
+	s.checkQuiet()
+}
+
+// controllerIsDone returns an error until the Deployment controller has answered the last change.
+func (s *scenario) controllerIsDone() error {
+	deployments, err := s.person.AppsV1().Deployments(s.namespace).List(s.t.Context(), metav1.ListOptions{})
+	if err != nil {
+		return err
 	}
+	for _, d := range deployments.Items {
+		if d.Status.ObservedGeneration < d.Generation {
+			return fmt.Errorf("the controller has not seen generation %d of Deployment %s", d.Generation, d.Name)
+		}
+	}
+	return nil
 }
 
 func (step step) accepts(got verdict) error {
@@ -169,23 +210,18 @@ func (step step) accepts(got verdict) error {
 }
 
 // checkQuiet checks that looking again finds nothing, writes nothing and sends
-// no dry run. An agent that watches also reads nothing. Nothing tells when that has heard
-// of a change which is no drift, so what may be a late answer to one is returned, not fatal.
-func (s *scenario) checkQuiet() (late error) {
+// no dry run. An agent that watches also reads nothing.
+func (s *scenario) checkQuiet() {
 	var got verdict
-	requests := s.cluster.RequestsDuring(s.t, func() { got = s.agent.look(s.t, anyVerdict) })
+	requests := s.cluster.RequestsDuring(s.t, func() { got = s.agent.idle(s.t) })
 	if got.state != inSync {
 		s.t.Fatalf("in sync at first, then %s %s", got.state, got.message)
 	}
 	for _, request := range requests {
 		if s.concerns(request) && (request.Mutating() || s.agent.watches() && request.Verb == "get") {
-			late = fmt.Errorf("request while idle: %s", request)
-			if writes := request.Mutating() && !request.DryRun; !s.agent.watches() || writes && !s.edited {
-				s.t.Fatal(late)
-			}
+			s.t.Fatalf("request while idle: %s", request)
 		}
 	}
-	return late
 }
 
 // concerns reports whether a request is for one of this case's objects.

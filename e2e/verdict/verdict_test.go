@@ -4,42 +4,52 @@
 package verdict
 
 import (
+	"fmt"
+	"sync"
 	"testing"
 
-	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/kubernetes"
 
 	"github.com/plumbline-gitops/plumbline/e2e/harness"
 	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane"
 )
 
-// casesAtOnce does not follow the number of cores, because cases mostly wait.
-const casesAtOnce = 8
-
-// TestOnce starts a new process with an empty cache for every look, which
-// proves that nothing lives only in memory or on disk.
-func TestOnce(t *testing.T) {
-	playAll(t, func(agent *harness.Agent) looker { return once{agent} })
+// mode is one way of running the agent.
+type mode struct {
+	name      string
+	newLooker func(*harness.Agent) looker
+	atOnce    int
+	// nodePort is from the range in which the API server assigns none by itself.
+	nodePort string
+	quick    []string
 }
 
-// TestDaemon keeps one agent running per case, which proves polling and watching.
-func TestDaemon(t *testing.T) {
-	playAll(t, func(agent *harness.Agent) looker { return &daemon{agent: agent} })
+var modes = []mode{
+	// A new process with an empty cache for every look proves that nothing lives only in memory or on disk.
+	{name: "once", newLooker: newOnce, atOnce: 3, nodePort: "30017", quick: quickOnce},
+	// One running agent for each case proves polling and watching.
+	{name: "daemon", newLooker: newDaemon, atOnce: 5, nodePort: "30018", quick: quickDaemon},
 }
 
-func playAll(t *testing.T, newLooker func(*harness.Agent) looker) {
-	cases := loadCases(t)
+// TestCases plays both modes side by side, on one control plane.
+func TestCases(t *testing.T) {
+	cases := findCases(t)
 	harness.Binary(t) // a broken build fails once, not in every case
 	cluster := harness.StartCluster(t, controlplane.Options{Controllers: controlplane.BasicControllers()})
+	person, err := kubernetes.NewForConfig(cluster.Config(controlplane.Person))
+	must(t, err)
 	startWebhook(t, cluster)
-	var players errgroup.Group
-	players.SetLimit(casesAtOnce)
-	for _, c := range cases {
-		players.Go(func() error {
-			t.Run(c.Name, func(t *testing.T) { newScenario(t, cluster, c.namespace, newLooker).play(c.Steps) })
-			return nil
+	var playing sync.WaitGroup
+	for _, m := range modes {
+		play := func(t *testing.T, _ string, c caseSource) {
+			namespace := fmt.Sprintf("%s%03d", m.name, c.serial)
+			newScenario(t, cluster, person, namespace, m.newLooker).play(c.steps(t, namespace, m.nodePort))
+		}
+		playing.Go(func() {
+			t.Run(m.name, func(t *testing.T) { harness.Together(t, m.atOnce, harness.Choose(t, cases, m.quick...), play) })
 		})
 	}
-	must(t, players.Wait())
+	playing.Wait()
 }
 
 func must(t *testing.T, err error) {

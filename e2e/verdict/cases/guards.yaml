@@ -38,7 +38,7 @@ cases:
 
   - name: node-port-needs-two-commits
     steps:
-      - commit: {service.yaml: {<<: *service, spec: {type: NodePort, ports: [{port: 80, nodePort: 30017}]}}}
+      - commit: {service.yaml: {<<: *service, spec: {type: NodePort, ports: [{port: 80, nodePort: $NODEPORT}]}}}
       - expect: in-sync
       - {change: service.yaml, set: {/metadata/name: shop}}
       - {expect: error, says: [two commits]}

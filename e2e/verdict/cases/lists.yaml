@@ -140,5 +140,6 @@ cases:
       - commit: {crd.yaml: *crd, widget.yaml: {<<: *widget, spec: {peers: [{name: a}]}}}
       - expect: in-sync
       - {change: crd.yaml, set: {/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/peers/items/properties/token/default: none}}
+      - rewatch: widgets
       - expect: in-sync
       - {live: widgets.$NS.example.com/w, has: {/spec/peers/0/token: none}}
