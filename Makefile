@@ -4,6 +4,12 @@
 CHROMIUM ?= $(or $(PLUMBLINE_TEST_CHROMIUM),$(shell for name in chromium chromium-browser google-chrome google-chrome-stable; do command -v $$name && break; done))
 PACKAGES ?= $(if $(CHROMIUM),./...,$(shell go list ./... | grep -v /e2e/ui$$))
 TESTFLAGS ?=
+# The quick tier has every package of the product, and these. The slowest start first.
+QUICK_E2E = ./e2e/hub ./e2e/verdict ./e2e/charts ./e2e/library ./e2e/faults/access
+QUICK_PACKAGES = $(QUICK_E2E) $(shell go list ./... | grep -v -e /e2e/ -e /hack/ -e /bench/)
+# These start control planes of their own or run Helm many times, in packages that the quick tier needs for their pure tests.
+SLOW_TESTS = TestCharts TestValuesReachTheObjects TestBadValuesAreExplained TestThePageNeedsTLS TestAccess \
+	TestAnotherModuleFetchesRendersAndJudges TestControlPlane TestFailedStartQuotesTheLog TestWorkloadsGetTheirStatusFromTheRealControllers
 DEMOFLAGS ?=
 STEPS ?= 10000
 SEED ?= 1
@@ -22,7 +28,7 @@ GORELEASER ?= $(if $(shell command -v goreleaser),goreleaser,go run github.com/g
 # The race detector needs cgo, and cgo needs a C compiler.
 RACE ?= $(shell test "$$(go env CGO_ENABLED)" = 1 && command -v $$(go env CC | cut -d' ' -f1) >/dev/null && echo -race)
 
-.PHONY: help build programs test lint demo screenshots generate chart-files image chart-packages release test-release test-upgrade test-faults test-model fuzz bench bench-cluster bench-fleet shipped
+.PHONY: help build programs test test-quick lint demo screenshots generate chart-files image chart-packages release test-release test-upgrade test-faults test-model fuzz bench bench-cluster bench-fleet shipped
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -38,6 +44,9 @@ test: programs ## Run all tests with the race detector, on real control planes
 	@$(if $(RACE),,echo "The race detector needs cgo and a C compiler; testing without it.")
 	go test $(RACE) -timeout 25m $(TESTFLAGS) $(PACKAGES)
 	@$(if $(CHROMIUM),,echo "NOT RUN: e2e/ui, which tests the web page. Install Chromium or Chrome to include it.")
+
+test-quick: programs ## Run the pure tests and chosen stories on real control planes
+	PLUMBLINE_TEST_SERVER_GOGC=300 go test -short -count=1 -vet=off -p 4 -timeout 10m -skip '^($(shell echo $(SLOW_TESTS) | tr ' ' '|'))$$' $(TESTFLAGS) $(QUICK_PACKAGES)
 
 lint: ## Run golangci-lint
 	$(GOLANGCI_LINT) run

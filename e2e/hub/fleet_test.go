@@ -37,7 +37,7 @@ const (
 func TestFleet(t *testing.T) {
 	f := startFleet(t)
 	t.Run("together", func(t *testing.T) {
-		for name, story := range map[string]func(*testing.T){
+		stories := map[string]func(*testing.T){
 			"each-cluster-gets-its-values":    f.ownValues,
 			"hand-edit-reaches-the-hub":       f.handEdit,
 			"bad-commit-stops-at-the-canary":  f.canary,
@@ -66,13 +66,18 @@ func TestFleet(t *testing.T) {
 			"agent-is-confined":               f.confinement,
 			"token-works-once-and-expires":    f.tokens,
 			"removed-cluster-loses-access":    f.renewalAndRemoval,
-		} {
+		}
+		stories = harness.Choose(t, stories, "each-cluster-gets-its-values", "hand-edit-reaches-the-hub", "bad-commit-stops-at-the-canary", "agent-is-confined")
+		for name, story := range stories {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
 				story(t)
 			})
 		}
 	})
+	if testing.Short() {
+		return
+	}
 	t.Run("idle-fleet-only-beats", f.idle)
 	t.Run("commit-costs-few-writes", f.fewWrites)
 	t.Run("second-hub-takes-a-shard", f.shards)
