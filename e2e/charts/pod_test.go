@@ -80,7 +80,7 @@ func (r *release) start(t testing.TB, object corev1.Pod) *pod {
 	}
 	local := strings.NewReplacer(rewrites...).Replace
 
-	cli := drive.CLI{Kubeconfig: filepath.Join(root, "kubeconfig")}
+	cli := drive.CLI{Binary: harness.Binary(t), Kubeconfig: filepath.Join(root, "kubeconfig")}
 	must(t, r.cluster.WriteKubeconfig(cli.Kubeconfig, r.kubectl(t, "create", "token", object.Spec.ServiceAccountName)))
 	for _, variable := range container.Env {
 		value := local(variable.Value)
