@@ -45,6 +45,7 @@ func eventsAndMetrics(s *site) {
 	s.awaitEvent("Applied:commit " + s.head[:10] + ": 2 created")
 	awaitMetrics(`plumbline_bundle_state{bundle="shop",repo="shop",state="Ready"} 1`, `plumbline_apply_duration_seconds_count{repo="shop",result="success"} 1`,
 		`plumbline_repo_last_fetch_timestamp_seconds{repo="shop"}`, `plumbline_api_requests_total{code="200",verb="watch"}`)
+	awaitMetrics(`plumbline_repo_busy_bundles{repo="shop"} 0`, `plumbline_repo_fetches_total{repo="shop"}`)
 	if _, body := s.fetch(daemon.URL(s) + "/metrics"); strings.Contains(body, "plumbline_bundle_state") {
 		s.Error("--metrics-listen left the metrics on --listen too")
 	}
@@ -71,6 +72,11 @@ func eventsAndMetrics(s *site) {
 	metrics = daemon.URL(s) + "/metrics"
 	s.awaitEvent("DriftCorrected:ConfigMap $NS/a, Secret $NS/login")
 	s.wantHidden("marker", s.events(), awaitMetrics(`plumbline_drift_corrections_total{repo="shop"} 2`))
+
+	s.must(same(daemon.AwaitIdle(s, "shop", 1).Retrying, 0))
+	s.commit(files{"a.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: Invalid}}"})
+	s.must(same(daemon.AwaitIdle(s, "shop", 1).Retrying, 1))
+	s.must(contains(s.events(), "Failed:")) // An idle agent has reported all that it did.
 
 	s.commit(files{"a.yaml": "kind: [\n"})
 	s.awaitEvent("Failed:a.yaml")

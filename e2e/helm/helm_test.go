@@ -3,6 +3,7 @@ package helm
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os/exec"
 	"strings"
@@ -21,10 +22,11 @@ const badImage = "example.test/bad:1"
 func TestHelm(t *testing.T) {
 	cluster, node := harness.StartClusterWithNode(t)
 	node.FailImage(badImage)
+	tell := func(t *testing.T, name string, steps func(*story)) { steps(newStory(t, cluster, name)) }
 	// These two run alone: one counts every request, and the other's Fleet agent stops every takeover.
-	t.Run("idle", func(t *testing.T) { idle(newStory(t, cluster, "idle")) })
-	t.Run("fleet-without-release", func(t *testing.T) { fleetWithoutRelease(newStory(t, cluster, "fleet-without-release")) })
-	for name, tell := range map[string]func(*story){
+	t.Run("idle", func(t *testing.T) { tell(t, "idle", idle) })
+	t.Run("fleet-without-release", func(t *testing.T) { tell(t, "fleet-without-release", fleetWithoutRelease) })
+	stories := map[string]func(*story){
 		"sources-by-flags":     sourcesByFlags,
 		"sources-by-secret":    sourcesBySecret,
 		"release-values":       releaseValues,
@@ -51,12 +53,8 @@ func TestHelm(t *testing.T) {
 		"takeover-of-kept":     takeoverOfKept,
 		"fleet-chart":          fleetChart,
 		"fleet-raw":            fleetRaw,
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			tell(newStory(t, cluster, name))
-		})
 	}
+	harness.Together(t, 4, stories, tell)
 }
 
 // story is one repository and one agent. name names both, and the namespace that they deploy to.
@@ -292,11 +290,14 @@ func idle(s *story) {
 			"failed/values.yaml":         "{hold: false, hookImage: '" + badImage + "'}",
 			"failed/templates/hook.yaml": hook("fails", "pre-install", 0, "")["app/templates/fails.yaml"],
 		})
-	s.agent.Start(s)
+	daemon := s.agent.Start(s)
 	s.await("Ready")
 	s.agent.Await(s, func(status drive.Status) bool { return status.Bundle("idle-failed").State == "ErrApplied" })
 	harness.Within(s, 20*time.Second, func() error {
-		if requests := s.cluster.RequestsDuring(s, func() { time.Sleep(3 * time.Second) }); len(requests) > 0 {
+		if daemon.AwaitIdle(s, s.name, 1).Retrying > 0 {
+			return errors.New("a retry is scheduled, though only a change in the cluster can help")
+		}
+		if requests := s.cluster.RequestsDuring(s, func() { daemon.AwaitIdle(s, s.name, 12) }); len(requests) > 0 {
 			return fmt.Errorf("an idle agent sent %v", requests)
 		}
 		return nil
