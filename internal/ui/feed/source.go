@@ -19,14 +19,17 @@ import (
 
 const (
 	// watchTime is short because the API server checks a user's rights only when a watch starts.
-	watchTime = time.Minute
-	// grace is how long a request may outlast what was asked of the server.
-	grace = 20 * time.Second
+	watchTime   = time.Minute
+	requestTime = 20 * time.Second
 )
 
-// source is one list, kept current by a watch. Unlike an informer, it forgets its objects when it is
-// refused, and says why it is not current. The feed's lock guards the fields.
+// source is the kube.Mirror of one list. It forgets its objects when it is refused, and says why it
+// is not current. The feed's lock guards the fields that change.
 type source struct {
+	feed  *Feed
+	kind  client.ObjectList
+	scope client.ListOption
+
 	objects map[client.ObjectKey]client.Object
 	listed  bool
 	err     error
@@ -59,39 +62,29 @@ func (s *source) replace(objects map[client.ObjectKey]client.Object) {
 
 func (f *Feed) follow(ctx context.Context, kind client.ObjectList, scope client.ListOption, after func()) *source {
 	ctx, stop := context.WithCancel(ctx)
-	s := &source{objects: map[client.ObjectKey]client.Object{}, stop: stop, after: after}
+	s := &source{feed: f, kind: kind, scope: scope, objects: map[client.ObjectKey]client.Object{}, stop: stop, after: after}
 	go func() {
-		for refusals := 0; ctx.Err() == nil; {
-			version, err := f.list(ctx, s, kind, scope)
-			for err == nil {
-				version, err = f.watch(ctx, s, kind, scope, version)
-			}
-			pause := 2 * time.Second
-			if apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || apierrors.IsNotFound(err) {
-				// Most refusals last, but those of a server that is starting do not.
-				refusals++
-				pause = delay.Backoff{First: pause, Limit: 32 * time.Second}.After(refusals)
-			} else {
-				refusals = 0
-			}
-			if !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
-				f.update(s, func() {
-					s.replace(nil)
-					s.listed, s.err = true, err
-				})
-			}
-			_ = kube.Sleep(ctx, pause) // The loop's condition sees the end.
-		}
+		version, err := s.List(ctx)
+		r := kube.Reflector{Mirror: s, Timeout: requestTime, WatchTime: watchTime, Pause: pause}
+		r.Run(ctx, version, err)
 	}()
 	return s
 }
 
-func (f *Feed) list(ctx context.Context, s *source, kind client.ObjectList, scope client.ListOption) (version string, err error) {
+func pause(failures int, err error) time.Duration {
+	retry := delay.Backoff{First: 2 * time.Second, Limit: 32 * time.Second}
+	if apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || apierrors.IsNotFound(err) {
+		return retry.After(failures) // Most refusals last, but those of a server that is starting do not.
+	}
+	return retry.First
+}
+
+func (s *source) List(ctx context.Context) (version string, err error) {
 	objects := map[client.ObjectKey]client.Object{}
 	for next, more := "", true; more; more = next != "" {
-		page := kind.DeepCopyObject().(client.ObjectList)
-		ctx, cancel := context.WithTimeout(ctx, grace)
-		err := f.client.List(ctx, page, scope, client.Limit(500), client.Continue(next))
+		page := s.kind.DeepCopyObject().(client.ObjectList)
+		ctx, cancel := context.WithTimeout(ctx, requestTime)
+		err := s.feed.client.List(ctx, page, s.scope, client.Limit(500), client.Continue(next))
 		cancel()
 		if err != nil {
 			return "", err
@@ -106,40 +99,42 @@ func (f *Feed) list(ctx context.Context, s *source, kind client.ObjectList, scop
 		}
 		next, version = page.GetContinue(), page.GetResourceVersion()
 	}
-	f.update(s, func() {
+	s.feed.update(s, func() {
 		s.replace(objects)
 		s.listed, s.err = true, nil
 	})
 	return version, nil
 }
 
-// watch returns the version to go on from.
-func (f *Feed) watch(ctx context.Context, s *source, kind client.ObjectList, scope client.ListOption, version string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, watchTime+grace)
-	defer cancel()
-	options := &metav1.ListOptions{ResourceVersion: version, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(watchTime.Seconds()))}
-	started := time.Now()
-	w, err := f.client.Watch(ctx, kind.DeepCopyObject().(client.ObjectList), scope, &client.ListOptions{Raw: options})
-	if err != nil {
-		return "", err
+func (s *source) Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	return s.feed.client.Watch(ctx, s.kind.DeepCopyObject().(client.ObjectList), s.scope, &client.ListOptions{Raw: &options})
+}
+
+func (s *source) Observe(change watch.EventType, changed metav1.Object) {
+	object := changed.(client.Object)
+	switch change {
+	case watch.Added, watch.Modified:
+		s.feed.update(s, func() { s.set(client.ObjectKeyFromObject(object), slim(object)) })
+	case watch.Deleted:
+		s.feed.update(s, func() { s.set(client.ObjectKeyFromObject(object), nil) })
 	}
-	defer w.Stop()
-	for event := range w.ResultChan() {
-		object, ok := event.Object.(client.Object)
-		if event.Type == watch.Error || !ok {
-			return "", apierrors.FromObject(event.Object)
+}
+
+func (*source) Explain(err error) error { return err }
+
+func (s *source) SetStale(err error) {
+	s.feed.mu.Lock()
+	unchanged := err == nil && s.err == nil
+	s.feed.mu.Unlock()
+	if unchanged {
+		return
+	}
+	s.feed.update(s, func() {
+		if err != nil && !errors.Is(err, kube.ErrGap) {
+			s.replace(nil)
 		}
-		switch version = object.GetResourceVersion(); event.Type {
-		case watch.Added, watch.Modified:
-			f.update(s, func() { s.set(client.ObjectKeyFromObject(object), slim(object)) })
-		case watch.Deleted:
-			f.update(s, func() { s.set(client.ObjectKeyFromObject(object), nil) })
-		}
-	}
-	if time.Since(started) < time.Second {
-		return "", errors.New("the API server ends each watch at once")
-	}
-	return version, ctx.Err()
+		s.listed, s.err = true, err
+	})
 }
 
 // Summarized reports whether a deployment of a Snapshot lacks its objects, history, additions and ignored fields.
