@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
@@ -18,21 +19,15 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
-const (
-	maxHistory = 10
-	// eventPause is how long a bundle sends no event after the server has refused one.
-	eventPause = time.Second
-)
+const maxHistory = 10
 
 // journal turns what happens to one bundle into Kubernetes events and metrics.
 type journal struct {
 	// last is the status that events have been told of. A restart takes it from the cluster, and so repeats none.
 	last api.BundleDeploymentStatus
 	// gauged is the state that the metrics show.
-	gauged string
-	// budget keeps a bundle that flaps from flooding the cluster with events.
-	budget  *rate.Limiter
-	refused time.Time
+	gauged   string
+	recorder *status.Recorder
 
 	mu sync.Mutex
 	// changes counts this turn's writes by action. Those of a correction are counted by their objects instead.
@@ -57,7 +52,7 @@ func (u *unit) changed(ref object.Ref, action diff.Action) {
 	j.changes[action]++
 }
 
-// tellEvents emits what the turn has changed. An event that cannot be stored is only logged.
+// tellEvents emits what the turn has changed.
 func (u *unit) tellEvents(ctx context.Context, s api.BundleDeploymentStatus, removed bool) {
 	j, metrics := &u.journal, u.repo.agent.Metrics
 	state := string(s.State)
@@ -66,17 +61,13 @@ func (u *unit) tellEvents(ctx context.Context, s api.BundleDeploymentStatus, rem
 	}
 	metrics.MoveState(u.repo.name, u.name, j.gauged, state)
 	metrics.Corrected(u.repo.name, len(j.corrected))
-	if j.gauged = state; j.budget == nil {
-		j.budget = rate.NewLimiter(rate.Every(time.Minute), 25)
+	j.gauged = state
+	if j.recorder == nil {
+		j.recorder = &status.Recorder{Log: u.log, Budget: rate.NewLimiter(rate.Every(time.Minute), 25), Pause: time.Second}
 	}
+	about := func() corev1.ObjectReference { return u.repo.board.Reference(ctx, u.own, u.name) }
 	for _, event := range j.events(s) {
-		if time.Since(j.refused) < eventPause || !j.budget.Allow() {
-			break
-		}
-		if err := u.repo.board.Emit(ctx, u.own, u.name, event); err != nil && ctx.Err() == nil {
-			j.refused = time.Now()
-			u.log.Warn("cannot store an event", "reason", event.Reason, "error", err)
-		}
+		j.recorder.Record(ctx, u.own.Client, about, event)
 	}
 	j.last, j.changes, j.corrected = api.BundleDeploymentStatus{State: s.State, Message: s.Message, ModifiedStatus: s.ModifiedStatus}, nil, nil
 }

@@ -43,6 +43,7 @@ func (h *Hub) addObserver(mgr manager.Manager) error {
 		}
 		defer h.Metrics.Unregister(observer{h})
 		notices := make(chan notice, 100)
+		recorder := status.Recorder{Log: h.Log}
 		for kind, object := range map[string]client.Object{"Bundle": &api.Bundle{}, "Cluster": &api.Cluster{}} {
 			if kind == "Cluster" && h.Shard != "" {
 				continue
@@ -64,9 +65,7 @@ func (h *Hub) addObserver(mgr manager.Manager) error {
 			case <-ctx.Done():
 				return nil
 			case n := <-notices:
-				if err := status.Emit(ctx, writer, n.about, n.Event); err != nil && ctx.Err() == nil {
-					h.Log.Warn("cannot store an event", "reason", n.Reason, "error", err)
-				}
+				recorder.Record(ctx, writer, func() corev1.ObjectReference { return n.about }, n.Event)
 			}
 		}
 	}))

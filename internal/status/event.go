@@ -2,8 +2,11 @@ package status
 
 import (
 	"context"
+	"log/slog"
 	"os"
+	"time"
 
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,8 +22,29 @@ type Event struct {
 	Warning      bool
 }
 
-// Emit stores an event about an object.
-func Emit(ctx context.Context, client *kube.Client, about corev1.ObjectReference, e Event) error {
+// Recorder stores events, and paces them. One that cannot be stored is only logged, since the
+// status still tells. It is for one goroutine.
+type Recorder struct {
+	Log *slog.Logger
+	// Budget, if set, keeps an object that flaps from flooding the cluster.
+	Budget *rate.Limiter
+	// Pause is how long events are dropped after the server has refused one.
+	Pause   time.Duration
+	refused time.Time
+}
+
+// Record stores an event, unless it has to be dropped. It calls about only for one that it stores.
+func (r *Recorder) Record(ctx context.Context, client *kube.Client, about func() corev1.ObjectReference, e Event) {
+	if time.Since(r.refused) < r.Pause || r.Budget != nil && !r.Budget.Allow() {
+		return
+	}
+	if err := emit(ctx, client, about(), e); err != nil && ctx.Err() == nil {
+		r.refused = time.Now()
+		r.Log.Warn("cannot store an event", "reason", e.Reason, "error", err)
+	}
+}
+
+func emit(ctx context.Context, client *kube.Client, about corev1.ObjectReference, e Event) error {
 	host, _ := os.Hostname() // The prefix alone will do.
 	event := &eventsv1.Event{
 		TypeMeta:   metav1.TypeMeta{APIVersion: eventsv1.SchemeGroupVersion.String(), Kind: "Event"},
@@ -35,14 +59,14 @@ func Emit(ctx context.Context, client *kube.Client, about corev1.ObjectReference
 	return err
 }
 
-// Emit stores an event about a bundle's BundleDeployment, which may be gone.
-func (b Board) Emit(ctx context.Context, view *kube.View, bundle string, e Event) error {
+// Reference returns what a bundle's events are about: its BundleDeployment, which may be gone.
+func (b Board) Reference(ctx context.Context, view *kube.View, bundle string) corev1.ObjectReference {
 	ref := Ref(DeploymentKind, b.Namespace, b.names(bundle)[0])
 	about := corev1.ObjectReference{APIVersion: ref.APIVersion, Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}
 	if live, _ := b.find(ctx, view, bundle); live != nil { // The name alone will do.
 		about.Name, about.UID = live.GetName(), live.GetUID()
 	}
-	return Emit(ctx, view.Client, about, e)
+	return about
 }
 
 // DriftMessage describes the drift in a status, or is empty.
