@@ -65,18 +65,25 @@ func (f *Feed) follow(ctx context.Context, kind client.ObjectList, scope client.
 	s := &source{feed: f, kind: kind, scope: scope, objects: map[client.ObjectKey]client.Object{}, stop: stop, after: after}
 	go func() {
 		version, err := s.List(ctx)
-		r := kube.Reflector{Mirror: s, Timeout: requestTime, WatchTime: watchTime, Pause: pause}
+		r := kube.Reflector{Mirror: s, Timeout: requestTime, WatchTime: watchTime, Pause: newPause()}
 		r.Run(ctx, version, err)
 	}()
 	return s
 }
 
-func pause(failures int, err error) time.Duration {
+// newPause returns the pauses of one source. Only refusals in a row make them grow: most refusals
+// last, but those of a server that is starting do not, however long it was down before.
+func newPause() func(failures int, err error) time.Duration {
 	retry := delay.Backoff{First: 2 * time.Second, Limit: 32 * time.Second}
-	if apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || apierrors.IsNotFound(err) {
-		return retry.After(failures) // Most refusals last, but those of a server that is starting do not.
+	refusals := 0
+	return func(failures int, err error) time.Duration {
+		if !apierrors.IsForbidden(err) && !apierrors.IsUnauthorized(err) && !apierrors.IsNotFound(err) {
+			refusals = 0
+			return retry.First
+		}
+		refusals = min(refusals+1, failures)
+		return retry.After(refusals)
 	}
-	return retry.First
 }
 
 func (s *source) List(ctx context.Context) (version string, err error) {
