@@ -95,12 +95,15 @@ func (b *Budget) ParseOne(file string, data []byte) (*Document, error) {
 // A file that is named .json gets the JSON parser's complaint: as the error if it is no YAML either,
 // and as a warning if it is YAML in braces, which takes NaN or "1 // one" for a string.
 func (b *Budget) parseText(file string, text []byte) (roots []*yaml.Node, warnings []error, err error) {
+	namedJSON := strings.EqualFold(path.Ext(file), ".json")
 	roots, jsonErr := b.parseJSON(file, text)
-	if jsonErr == nil {
+	// To JSON, a plain scalar such as 8000-8080 or 007 is several values that follow each other.
+	isScalar := len(roots) > 0 && roots[0].Kind == yaml.ScalarNode
+	if jsonErr == nil && (namedJSON || !isScalar) {
 		return roots, nil, nil
 	}
 	roots, err = parseYAML(text)
-	switch namedJSON := strings.EqualFold(path.Ext(file), ".json"); {
+	switch {
 	case namedJSON && err != nil:
 		return nil, nil, jsonErr
 	case namedJSON && len(roots) > 0 && roots[0].Style == yaml.FlowStyle:

@@ -74,3 +74,16 @@ func FuzzWhatIsReadSurvivesEncoding(f *testing.F) {
 		}
 	})
 }
+
+// A template in fleet.yaml's templateValues gives such text.
+func TestAPlainScalarIsNoStreamOfJSONValues(t *testing.T) {
+	for _, text := range []string{"2024-01-01", "8000-8080", "007", "80 443", "1.2-3", "1\n2", "truefalse", "null 1", `5"a"`, "1 [2]", "12", "true", `"a"`} {
+		want, err := readAsKubectl([]byte(text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := read([]byte(text)); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%q is %#v, %v; want %#v", text, got, err, want)
+		}
+	}
+}
