@@ -1,5 +1,7 @@
 // Command audit is a program of another module. It prints whether each object of a Fleet
-// repository differs from the cluster.
+// repository differs from the cluster that KUBECONFIG names.
+//
+//	audit REPOSITORY-URL CACHE-FOLDER workers|alone
 package main
 
 import (
@@ -25,6 +27,8 @@ func must[T any](v T, err error) T {
 }
 
 func main() {
+	// Your own program calls UseWorkers unconditionally. This one is also tested without it, and a
+	// worker has no arguments.
 	if len(os.Args) == 1 || os.Args[3] == "workers" {
 		bundle.UseWorkers()
 	}
