@@ -45,8 +45,9 @@ test: programs ## Run all tests with the race detector, on real control planes
 	go test $(RACE) -timeout 25m $(TESTFLAGS) $(PACKAGES)
 	@$(if $(CHROMIUM),,echo "NOT RUN: e2e/ui, which tests the web page. Install Chromium or Chrome to include it.")
 
+# The processor is the limit here, so the linker, the tests and the servers trade memory for time.
 test-quick: programs ## Run the pure tests and chosen stories on real control planes
-	PLUMBLINE_TEST_SERVER_GOGC=300 go test -short -count=1 -vet=off -p 4 -timeout 10m -skip '^($(shell echo $(SLOW_TESTS) | tr ' ' '|'))$$' $(TESTFLAGS) $(QUICK_PACKAGES)
+	GOGC=400 go test -short -count=1 -vet=off -p 4 -timeout 10m -skip '^($(shell echo $(SLOW_TESTS) | tr ' ' '|'))$$' $(TESTFLAGS) $(QUICK_PACKAGES)
 
 lint: ## Run golangci-lint
 	$(GOLANGCI_LINT) run
