@@ -39,6 +39,9 @@ type Worktree struct {
 // every workload has rolled out. It runs the agent's own units on the stored records, and stops
 // each before its first write. A pause of the whole repository is taken to be over.
 func Preview(ctx context.Context, config Config, tree Worktree) (forecast.Forecast, error) {
+	if tree.Files == nil || tree.Repo == nil || config.Hub != nil {
+		return forecast.Forecast{}, errors.New("a preview needs the Worktree's Files and Repo, and no Hub")
+	}
 	config.Once = true
 	config.Log = slog.New(slog.DiscardHandler)
 	config, err := config.completed()
