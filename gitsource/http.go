@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +13,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/plumbline-gitops/plumbline/internal/trust"
 )
 
 // httpTransports keeps connections open between polls.
@@ -32,15 +33,9 @@ func (h *httpTransports) get(at *location) (*http.Transport, error) {
 	if transport := h.byInsecure[at.insecure]; transport != nil {
 		return transport, nil
 	}
-	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: at.insecure}
-	if len(at.caBundle) > 0 {
-		var err error
-		if config.RootCAs, err = x509.SystemCertPool(); err != nil {
-			config.RootCAs = x509.NewCertPool()
-		}
-		if !config.RootCAs.AppendCertsFromPEM(at.caBundle) {
-			return nil, errors.New("the CA bundle holds no certificate; give it in PEM form")
-		}
+	config, err := trust.TLSConfig(at.caBundle, at.insecure)
+	if err != nil {
+		return nil, err
 	}
 	// HTTP/1.1 only: a request that timed out then takes its connection with
 	// it, and the next poll starts afresh.

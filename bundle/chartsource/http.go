@@ -3,7 +3,6 @@ package chartsource
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +16,7 @@ import (
 	"golang.org/x/net/http/httpproxy"
 
 	"github.com/plumbline-gitops/plumbline/gitsource"
+	"github.com/plumbline-gitops/plumbline/internal/trust"
 )
 
 const userAgent = "plumbline"
@@ -24,10 +24,10 @@ const userAgent = "plumbline"
 // transports keeps connections open between downloads with the same TLS settings.
 type transports struct {
 	mu      sync.Mutex
-	byTrust map[trust]*http.Transport
+	byTrust map[trustKey]*http.Transport
 }
 
-type trust struct {
+type trustKey struct {
 	caBundle string
 	insecure bool
 }
@@ -36,22 +36,16 @@ func (t *transports) get(c Credentials) (*http.Transport, error) {
 	const kept = 16
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	key := trust{string(c.CABundle), c.InsecureSkipVerify}
+	key := trustKey{string(c.CABundle), c.InsecureSkipVerify}
 	if transport := t.byTrust[key]; transport != nil {
 		return transport, nil
 	}
-	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: c.InsecureSkipVerify}
-	if len(c.CABundle) > 0 {
-		var err error
-		if config.RootCAs, err = x509.SystemCertPool(); err != nil {
-			config.RootCAs = x509.NewCertPool()
-		}
-		if !config.RootCAs.AppendCertsFromPEM(c.CABundle) {
-			return nil, errors.New("the CA bundle holds no certificate; give it in PEM form")
-		}
+	config, err := trust.TLSConfig(c.CABundle, c.InsecureSkipVerify)
+	if err != nil {
+		return nil, err
 	}
 	if t.byTrust == nil || len(t.byTrust) >= kept {
-		t.byTrust = map[trust]*http.Transport{}
+		t.byTrust = map[trustKey]*http.Transport{}
 	}
 	proxy := httpproxy.FromEnvironment().ProxyFunc()
 	t.byTrust[key] = &http.Transport{
