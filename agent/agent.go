@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/transport"
 
 	"github.com/plumbline-gitops/plumbline/bundle"
 	"github.com/plumbline-gitops/plumbline/diff/object"
@@ -26,7 +27,7 @@ import (
 // definitions if they are absent. With Once it makes one pass instead, and returns an error if any
 // repository or bundle has one. Drift is no error.
 func Run(ctx context.Context, config Config) error {
-	a, err := newAgent(config)
+	a, err := newAgent(config, nil)
 	if err != nil {
 		return err
 	}
@@ -62,13 +63,14 @@ type agent struct {
 	caches map[string]*kube.Cache
 }
 
-// newAgent sends no request.
-func newAgent(config Config) (*agent, error) {
+// newAgent sends no request. Those of the agent will all pass guard, which may be nil.
+func newAgent(config Config, guard transport.WrapperFunc) (*agent, error) {
 	config, err := config.completed()
 	if err != nil {
 		return nil, err
 	}
 	counters := metrics.New()
+	config.REST.Wrap(guard)
 	config.REST.Wrap(counters.CountRequests)
 	client, err := kube.NewClient(config.REST)
 	if err != nil {

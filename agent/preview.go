@@ -44,15 +44,10 @@ func Preview(ctx context.Context, config Config, tree Worktree) (forecast.Foreca
 	}
 	config.Once = true
 	config.Log = slog.New(slog.DiscardHandler)
-	config, err := config.completed()
-	if err != nil {
-		return forecast.Forecast{}, err
-	}
 	if tree.Progress == nil {
 		tree.Progress = func(string) {}
 	}
-	config.REST.Wrap(func(next http.RoundTripper) http.RoundTripper { return readOnly{next} })
-	a, err := newAgent(config)
+	a, err := newAgent(config, func(next http.RoundTripper) http.RoundTripper { return readOnly{next} })
 	if err != nil {
 		return forecast.Forecast{}, err
 	}
