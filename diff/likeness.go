@@ -45,15 +45,20 @@ func nameField(items ...slot) string {
 	return ""
 }
 
+// compareNames returns the field that names both entries, or "", and whether they have the same name in it.
+func compareNames(a, b entry) (field string, same bool) {
+	field = nameField(a.slot, b.slot)
+	return field, field != "" && a.field(field).equal(b.field(field))
+}
+
 // setApart reports whether a rule names the whole of either a row or an entry, and not the other.
 // A controller's entry may be a copy of git's but for the field that the rule picks it by.
 // But where the rule names git's entry, that field may drift like any other, as long as the name stays.
 func (a *aligner) setApart(row *pair, e entry) bool {
 	named := a.focus.names(e)
 	return !slices.ContainsFunc(row.versions(), func(version entry) bool {
-		field := nameField(version.slot, e.slot)
-		namesake := field != "" && version.field(field).equal(e.field(field))
-		return a.focus.names(version) == named || !named && namesake
+		_, sameName := compareNames(version, e)
+		return a.focus.names(version) == named || !named && sameName
 	})
 }
 
@@ -71,8 +76,7 @@ func (a *aligner) liken(row *pair, e entry) (best likeness) {
 }
 
 func (a *aligner) likenVersion(row *pair, version, e entry) likeness {
-	field := nameField(version.slot, e.slot)
-	sameName := field != "" && version.field(field).equal(e.field(field))
+	field, sameName := compareNames(version, e)
 	renamed := field != "" && !sameName
 	if hasKeys(a.shape) {
 		renamed = version.key != e.key
