@@ -49,8 +49,9 @@ test: programs ## Run all tests with the race detector, on real control planes
 test-quick: programs ## Run the pure tests and chosen stories on real control planes
 	GOGC=400 go test -short -count=1 -vet=off -p 4 -timeout 10m -skip '^($(shell echo $(SLOW_TESTS) | tr ' ' '|'))$$' $(TESTFLAGS) $(QUICK_PACKAGES)
 
+# The linter's cache holds absolute paths. Shared with a checkout that is gone, it reports generated code too.
 lint: ## Run golangci-lint
-	$(GOLANGCI_LINT) run
+	GOLANGCI_LINT_CACHE=$(CURDIR)/bin/lint-cache $(GOLANGCI_LINT) run
 
 demo: build ## Show Plumbline on a local control plane, and leave it running
 	@go build -o bin/demo ./hack/demo
