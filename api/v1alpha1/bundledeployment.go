@@ -38,8 +38,46 @@ const (
 	ConditionInSync = "InSync"
 	// ConditionHealthy is true when every object is ready.
 	ConditionHealthy = "Healthy"
+	// ConditionWaiting is present while a deployment waits for something. Its reason is a WaitReason.
+	ConditionWaiting = "Waiting"
 	// ConditionFetched is true when a repository's last fetch and scan succeeded.
 	ConditionFetched = "Fetched"
+)
+
+// WaitReason says what a deployment waits for. Programs decide from it, and never from the message.
+type WaitReason string
+
+// The reasons to wait.
+const (
+	// WaitApply means that the agent is rendering or applying, or that its turn to do so is about to come.
+	WaitApply WaitReason = "Applying"
+	// WaitDependency means that a bundle in dependsOn is not applied or not ready.
+	WaitDependency WaitReason = "Dependency"
+	// WaitObject means that a hook is running, or that an object has yet to become ready.
+	WaitObject WaitReason = "Object"
+	// WaitBundle means that another bundle holds one of the objects, or may want it.
+	WaitBundle WaitReason = "Bundle"
+	// WaitPause means that a pause holds a change back.
+	WaitPause WaitReason = "Paused"
+	// WaitSource means that the repository cannot be read, or does not target the cluster.
+	WaitSource WaitReason = "Source"
+	// WaitHub means that the hub has yet to allow a removal, or to replace an outdated grant.
+	WaitHub WaitReason = "Hub"
+	// WaitUpgrade means that the hub or the agent is too old for the other.
+	WaitUpgrade WaitReason = "Upgrade"
+)
+
+// PruneScope says which of the objects that left a bundle its agent may delete.
+type PruneScope string
+
+// The scopes.
+const (
+	// PruneNothing is the zero value.
+	PruneNothing PruneScope = ""
+	// PruneUndoneOnly is for a rollback. It covers only what the undone commits created on the cluster.
+	PruneUndoneOnly PruneScope = "UndoneOnly"
+	// PruneAll is given once no other bundle on the cluster can be about to want the objects.
+	PruneAll PruneScope = "All"
 )
 
 // BundleDeployment is one bundle on one cluster.
@@ -47,7 +85,7 @@ const (
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:categories=plumbline
-// +kubebuilder:metadata:annotations="plumbline.dev/revision=3"
+// +kubebuilder:metadata:annotations="plumbline.dev/revision=4"
 // +kubebuilder:printcolumn:name="Repo",type=string,JSONPath=`.spec.repo`
 // +kubebuilder:printcolumn:name="Cluster",type=string,JSONPath=`.spec.cluster`
 // +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.status.state`
@@ -102,6 +140,12 @@ type Grant struct {
 	Remove bool `json:"remove,omitempty"`
 	// Paused stops corrections and pruning.
 	Paused bool `json:"paused,omitempty"`
+	// MayPrune says which objects that left the bundle may be deleted. The hub raises it when the agent reports a waiting deletion.
+	MayPrune PruneScope `json:"mayPrune,omitempty"`
+	// HubLevel is the protocol level of the hub that wrote the grant. Absent means 1.
+	HubLevel int32 `json:"hubLevel,omitempty"`
+	// AgentLevel is the lowest protocol level at which an agent enforces all of the grant. Absent means 1.
+	AgentLevel int32 `json:"agentLevel,omitempty"`
 	// Sync is the Bundle's forceSyncGeneration.
 	Sync int64 `json:"sync,omitempty"`
 	// Source is the GitRepo's spec, without what only the hub needs.
@@ -170,7 +214,7 @@ type BundleDeploymentStatus struct {
 	IncompleteState bool `json:"incompleteState,omitempty"`
 	// ResourceCounts counts all objects, whatever the lists show.
 	ResourceCounts ResourceCounts `json:"resourceCounts,omitzero"`
-	// Conditions are Ready, Deployed, InSync and Healthy.
+	// Conditions are Ready, Deployed, InSync and Healthy, and Waiting while that is true.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`

@@ -26,6 +26,8 @@ type Bundle struct {
 	Waiting string
 	// Held says what holds back a newer render.
 	Held string
+	// Reason is the kind of wait behind Failure, Waiting or Held, if there is one.
+	Reason api.WaitReason
 	// Trouble is a failure after the apply: a correction, a deletion or saving the record.
 	Trouble    error
 	Findings   Findings
@@ -197,6 +199,9 @@ func (b Bundle) conclude(s *api.BundleDeploymentStatus) {
 		}
 	}
 	s.Conditions = []metav1.Condition{condition(api.ConditionReady, s.State == api.Ready, string(s.State), s.Message), deployed, inSync, healthy}
+	if b.Reason != "" {
+		s.Conditions = append(s.Conditions, condition(api.ConditionWaiting, true, string(b.Reason), ""))
+	}
 }
 
 func (b Bundle) text(err error) string {

@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.23.0
-    plumbline.dev/revision: "3"
+    plumbline.dev/revision: "4"
   name: bundledeployments.plumbline.dev
 spec:
   group: plumbline.dev
@@ -82,6 +82,11 @@ spec:
                 description: Grant is what a hub tells the cluster's agent. An agent's
                   own BundleDeployments have none.
                 properties:
+                  agentLevel:
+                    description: AgentLevel is the lowest protocol level at which
+                      an agent enforces all of the grant. Absent means 1.
+                    format: int32
+                    type: integer
                   cluster:
                     description: Cluster describes the cluster to targets and to value
                       templates.
@@ -123,6 +128,11 @@ spec:
                     description: Commit is the commit to deploy.
                     pattern: ^([0-9a-f]{40})?$
                     type: string
+                  hubLevel:
+                    description: HubLevel is the protocol level of the hub that wrote
+                      the grant. Absent means 1.
+                    format: int32
+                    type: integer
                   issued:
                     description: Issued is when the grant was made. An agent never
                       follows a grant that is older than one it has seen.
@@ -133,6 +143,11 @@ spec:
                       type: string
                     description: Labels are the GitRepo's.
                     type: object
+                  mayPrune:
+                    description: MayPrune says which objects that left the bundle
+                      may be deleted. The hub raises it when the agent reports a waiting
+                      deletion.
+                    type: string
                   paused:
                     description: Paused stops corrections and pruning.
                     type: boolean
@@ -512,7 +527,8 @@ spec:
                   commits that leave it alone do not show here.
                 type: string
               conditions:
-                description: Conditions are Ready, Deployed, InSync and Healthy.
+                description: Conditions are Ready, Deployed, InSync and Healthy, and
+                  Waiting while that is true.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -1,0 +1,28 @@
+package grant
+
+import api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+
+// Level is the protocol level of this build, as a hub and as an agent. At level 2 an agent leaves it
+// to the hub to say when pruning is safe.
+const Level = 2
+
+// Mismatch says which side is too old for a grant to be followed.
+type Mismatch int
+
+// The mismatches.
+const (
+	Compatible Mismatch = iota
+	HubTooOld
+	AgentTooOld
+)
+
+// Check says whether an agent of this build may follow a grant.
+func Check(g *api.Grant) Mismatch {
+	switch {
+	case g.AgentLevel > Level:
+		return AgentTooOld
+	case max(g.HubLevel, 1) < Level:
+		return HubTooOld
+	}
+	return Compatible
+}
