@@ -27,7 +27,14 @@ import (
 // definitions if they are absent. With Once it makes one pass instead, and returns an error if any
 // repository or bundle has one. Drift is no error.
 func Run(ctx context.Context, config Config) error {
-	a, err := newAgent(config, nil)
+	var lease *daemon.Lease
+	if config.LeaderElect && !config.Once {
+		lease = &daemon.Lease{Config: config.REST, Namespace: config.Namespace, Name: "plumbline-agent"}
+		if config.Repo != nil {
+			lease.Name += "." + config.Repo.Name
+		}
+	}
+	a, err := newAgent(config, lease.Fence)
 	if err != nil {
 		return err
 	}
@@ -39,13 +46,7 @@ func Run(ctx context.Context, config Config) error {
 	}
 	d := daemon.Daemon{
 		Log: a.Log, Listen: a.Listen, Handler: a.Handler, Metrics: a.Metrics.Handler(), MetricsListen: a.MetricsListen,
-		Prepare: a.prepare, Work: a.work,
-	}
-	if a.LeaderElect {
-		d.Lease = &daemon.Lease{Config: config.REST, Namespace: a.Namespace, Name: "plumbline-agent"}
-		if a.Repo != nil {
-			d.Lease.Name += "." + a.Repo.Name
-		}
+		Prepare: a.prepare, Work: a.work, Lease: lease,
 	}
 	return d.Run(ctx)
 }

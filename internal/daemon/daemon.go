@@ -13,7 +13,8 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/delay"
 )
 
-// Daemon is a process that works until it is told to stop.
+// Daemon is a process that works until it is told to stop. A replica that stands by runs Prepare and
+// Handler too, so the requests that they make with their contexts pass a Lease's Fence.
 type Daemon struct {
 	Log *slog.Logger
 	// Listen is the address of /healthz and /readyz, or empty for none.
@@ -42,13 +43,13 @@ func (d Daemon) Run(ctx context.Context) error {
 		if l.address == "" {
 			continue
 		}
-		stop, err := d.serve(ctx, l)
+		stop, err := d.serve(unfenced(ctx), l)
 		if err != nil {
 			return err
 		}
 		defer stop()
 	}
-	err := delay.Backoff{First: time.Second, Limit: 30 * time.Second, Jitter: 0.1}.Persist(ctx, d.Log, "cannot start yet", d.Prepare)
+	err := delay.Backoff{First: time.Second, Limit: 30 * time.Second, Jitter: 0.1}.Persist(unfenced(ctx), d.Log, "cannot start yet", d.Prepare)
 	if ready.Store(err == nil); err == nil && d.Lease != nil {
 		err = d.Lease.hold(ctx, d.Log, d.Work)
 	} else if err == nil {

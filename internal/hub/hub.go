@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -29,6 +30,7 @@ import (
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/crds"
+	"github.com/plumbline-gitops/plumbline/internal/daemon"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/limits"
 	"github.com/plumbline-gitops/plumbline/internal/status/metrics"
@@ -79,11 +81,12 @@ func Prepare(ctx context.Context, c Config) error {
 	return crds.Ensure(ctx, client, "gitrepos", "bundledeployments", "bundles", "clusters", "clustergroups", "clusterregistrations")
 }
 
-// Run works until ctx ends. With leader election it fails when the lease is lost. started is called
-// with a client that reads from the cache, which a replica that stands by has too.
+// Run works until ctx ends. With leader election only the leader writes, and Run fails when the lease
+// is lost. started is called with a client that reads from the cache, which a replica that stands by has too.
 func Run(ctx context.Context, c Config, started func(cached client.Client, server client.Reader)) error {
 	c.REST = rest.CopyConfig(c.REST)
 	c.REST.Wrap(c.Metrics.CountRequests)
+	lease := &daemon.Lease{Config: rest.CopyConfig(c.REST), Namespace: c.Namespace, Name: strings.TrimSuffix("plumbline-hub-"+c.Shard, "-")}
 	scheme := runtime.NewScheme()
 	builder := runtime.NewSchemeBuilder(api.AddToScheme, corev1.AddToScheme, rbacv1.AddToScheme, coordinationv1.AddToScheme, authenticationv1.AddToScheme)
 	if err := builder.AddToScheme(scheme); err != nil {
@@ -97,8 +100,13 @@ func Run(ctx context.Context, c Config, started func(cached client.Client, serve
 	if err != nil {
 		return err
 	}
-	election := rest.CopyConfig(c.REST)
-	election.RateLimiter = nil // A hub that is busy must not lose its Lease.
+	var lock resourcelock.Interface
+	if c.LeaderElect {
+		if lock, err = lease.Lock(); err != nil {
+			return err
+		}
+		c.REST.Wrap(lease.Fence)
+	}
 	log := logr.FromSlogHandler(libraryHandler{c.Log.Handler(), ctx.Err})
 	ctrl.SetLogger(log)
 	mgr, err := manager.New(c.REST, manager.Options{
@@ -112,10 +120,8 @@ func Run(ctx context.Context, c Config, started func(cached client.Client, serve
 		},
 		// The hub may read the Secrets that GitRepos name, but never lists or watches them.
 		Client:         client.Options{FieldOwner: kube.Manager, Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}, &corev1.Namespace{}, &corev1.ServiceAccount{}}}},
-		LeaderElection: c.LeaderElect, LeaderElectionID: strings.TrimSuffix("plumbline-hub-"+c.Shard, "-"),
-		LeaderElectionConfig: election, LeaderElectionNamespace: c.Namespace, LeaderElectionReleaseOnCancel: true,
-		// With the defaults, an API server that is slow for ten seconds would end the hub.
-		LeaseDuration: new(30 * time.Second), RenewDeadline: new(20 * time.Second), RetryPeriod: new(4 * time.Second),
+		LeaderElection: c.LeaderElect, LeaderElectionID: lease.Name, LeaderElectionResourceLockInterface: lock, LeaderElectionReleaseOnCancel: true,
+		LeaseDuration: new(daemon.LeaseDuration), RenewDeadline: new(daemon.RenewDeadline), RetryPeriod: new(daemon.RetryPeriod),
 	})
 	if err != nil {
 		return err

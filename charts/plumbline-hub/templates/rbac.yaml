@@ -85,9 +85,6 @@
   resources: [leases]
   resourceNames: [plumbline-hub{{ with .Values.shard }}-{{ . }}{{ end }}]
   verbs: [get, update]
-- apiGroups: [""]
-  resources: [events]
-  verbs: [create, patch]
 {{- end }}
 
 {{- if .Values.rbac.create }}

@@ -75,7 +75,7 @@ func trade(ctx context.Context, config Config, key join.Key) (c Credentials, err
 	if err != nil {
 		return c, err
 	}
-	client, err := dynamic.NewForConfig(config.rest(func() string { return token.Bearer }))
+	client, err := dynamic.NewForConfig(config.rest(ctx, func() string { return token.Bearer }))
 	if err != nil {
 		return c, err
 	}

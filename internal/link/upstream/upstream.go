@@ -26,6 +26,7 @@ import (
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/internal/daemon"
 	"github.com/plumbline-gitops/plumbline/internal/delay"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/link/join"
@@ -47,9 +48,11 @@ type Config struct {
 	Renew time.Duration
 }
 
-func (c Config) rest(token func() string) *rest.Config {
+// rest returns the settings of a client for the hub. It writes only while the replica that got ctx leads.
+func (c Config) rest(ctx context.Context, token func() string) *rest.Config {
 	config := &rest.Config{Host: c.URL, QPS: -1, UserAgent: "plumbline", WarningHandler: rest.NoWarnings{}}
 	config.CAData = c.CA
+	config.Wrap(daemon.FenceOf(ctx))
 	config.Wrap(redact.Refusals)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return bearer{next, token} })
 	return config
@@ -95,7 +98,7 @@ func Connect(ctx context.Context, config Config, store Store, log *slog.Logger) 
 	}
 	l := &Link{Namespace: credentials.Namespace, config: config, store: store}
 	l.credentials.Store(&credentials)
-	l.rest = config.rest(func() string { return l.credentials.Load().Token })
+	l.rest = config.rest(ctx, func() string { return l.credentials.Load().Token })
 	// With a dialer of its own, client-go shares the connection with no other client of the process.
 	dialer := &net.Dialer{Timeout: 30 * time.Second, KeepAlive: 30 * time.Second}
 	if l.rest.Transport, err = rest.TransportFor(&rest.Config{TLSClientConfig: l.rest.TLSClientConfig, Dial: dialer.DialContext}); err != nil {
