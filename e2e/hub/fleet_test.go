@@ -81,6 +81,7 @@ func TestFleet(t *testing.T) {
 	t.Run("idle-fleet-only-beats", f.idle)
 	t.Run("commit-costs-few-writes", f.fewWrites)
 	t.Run("second-hub-takes-a-shard", f.shards)
+	t.Run("deposed-leaders-write-nothing", f.deposedLeaders)
 	t.Run("hub-with-lagging-watches", f.laggingHub)
 	t.Run("maintenance-window", f.window)
 	t.Run("resume-keeps-the-budget", f.resumeKeepsBudget)

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/e2e/harness"
 	"github.com/plumbline-gitops/plumbline/internal/testenv/gittest"
 )
 
@@ -169,23 +170,26 @@ func (f *fleet) webhook(t *testing.T) {
 	await(t, f.objects, workspace, "hooked", readyAt(first))
 
 	second := repo.Commit("Second", map[string]string{"a/map.yaml": configMap("a", "2")})
-	push := func(secret string) int {
-		body := fmt.Sprintf(`{"ref":"refs/heads/main","after":%q,"repository":{"clone_url":%q,"default_branch":"main"}}`, second, server.URL(repo))
-		signature := hmac.New(sha256.New, []byte(secret))
-		signature.Write([]byte(body))
-		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, f.hub.URL+"/webhook", strings.NewReader(body))
-		must(t, err)
-		request.Header.Set("Content-Type", "application/json")
-		request.Header.Set("X-GitHub-Event", "push")
-		request.Header.Set("X-Hub-Signature-256", fmt.Sprintf("sha256=%x", signature.Sum(nil)))
-		response, err := http.DefaultClient.Do(request)
-		must(t, err)
-		must(t, response.Body.Close())
-		return response.StatusCode
-	}
-	equal(t, "answer to a wrong secret", push("wrong"), http.StatusUnauthorized)
+	equal(t, "answer to a wrong secret", push(t, f.hub, server.URL(repo), second, "wrong"), http.StatusUnauthorized)
 	equal(t, "commit before the push", get[api.GitRepo](t, f.objects, workspace, "hooked").Status.Commit, first)
-	equal(t, "answer", push("shared"), http.StatusAccepted)
+	equal(t, "answer", push(t, f.hub, server.URL(repo), second, "shared"), http.StatusAccepted)
 	await(t, f.objects, workspace, "hooked", readyAt(second))
 	equal(t, "value", get[corev1.ConfigMap](t, f.prod.objects, "hooked", "a").Data["value"], "2")
+}
+
+// push sends a hub a signed push event, and returns the status of its answer.
+func push(t *testing.T, hub *harness.Hub, url, commit, secret string) int {
+	t.Helper()
+	body := fmt.Sprintf(`{"ref":"refs/heads/main","after":%q,"repository":{"clone_url":%q,"default_branch":"main"}}`, commit, url)
+	signature := hmac.New(sha256.New, []byte(secret))
+	signature.Write([]byte(body))
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, hub.URL+"/webhook", strings.NewReader(body))
+	must(t, err)
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("X-GitHub-Event", "push")
+	request.Header.Set("X-Hub-Signature-256", fmt.Sprintf("sha256=%x", signature.Sum(nil)))
+	response, err := http.DefaultClient.Do(request)
+	must(t, err)
+	must(t, response.Body.Close())
+	return response.StatusCode
 }

@@ -51,7 +51,7 @@ func (l *Lease) checkWrite() error {
 }
 
 // Lock returns the lock for an elector that has the times above. The Fence follows what happens to it.
-func (l *Lease) Lock() (resourcelock.Interface, error) {
+func (l *Lease) Lock(log *slog.Logger) (resourcelock.Interface, error) {
 	config := rest.CopyConfig(l.Config)
 	config.Timeout = RenewDeadline / 2 // One request that hangs must not cost the Lease.
 	config.RateLimiter = nil           // A renewal must not queue behind the work.
@@ -60,7 +60,7 @@ func (l *Lease) Lock() (resourcelock.Interface, error) {
 		return nil, err
 	}
 	host, _ := os.Hostname() // The UUID alone is enough.
-	return observedLock{lease: l, Interface: &resourcelock.LeaseLock{
+	return observedLock{lease: l, log: log, Interface: &resourcelock.LeaseLock{
 		LeaseMeta: metav1.ObjectMeta{Namespace: l.Namespace, Name: l.Name}, Client: client,
 		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + string(uuid.NewUUID())},
 	}}, nil
@@ -70,12 +70,18 @@ func (l *Lease) Lock() (resourcelock.Interface, error) {
 type observedLock struct {
 	resourcelock.Interface
 	lease *Lease
+	log   *slog.Logger
 }
 
 func (o observedLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
 	record, raw, err := o.Interface.Get(ctx)
 	if apierrors.IsNotFound(err) || err == nil && record.HolderIdentity != o.Identity() {
-		o.change(func(t *term) { t.lost = t.renewed != nil })
+		o.change(func(t *term) {
+			if t.renewed != nil && !t.lost {
+				t.lost = true
+				o.log.Warn("the lease was lost; this replica writes nothing more, and will exit", "lease", o.lease.Name)
+			}
+		})
 	}
 	return record, raw, err
 }
@@ -114,7 +120,7 @@ func (o observedLock) change(edit func(*term)) term {
 
 // hold runs work while it holds the lease, and gives the lease up only after work has returned.
 func (l *Lease) hold(ctx context.Context, log *slog.Logger, work func(context.Context) error) error {
-	lock, err := l.Lock()
+	lock, err := l.Lock(log)
 	if err != nil {
 		return err
 	}

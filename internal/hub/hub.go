@@ -102,7 +102,7 @@ func Run(ctx context.Context, c Config, started func(cached client.Client, serve
 	}
 	var lock resourcelock.Interface
 	if c.LeaderElect {
-		if lock, err = lease.Lock(); err != nil {
+		if lock, err = lease.Lock(c.Log); err != nil {
 			return err
 		}
 		c.REST.Wrap(lease.Fence)
