@@ -20,6 +20,7 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/crds"
 	"github.com/plumbline-gitops/plumbline/internal/daemon"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/link/poll"
 	"github.com/plumbline-gitops/plumbline/internal/status/metrics"
 )
 
@@ -56,6 +57,7 @@ type agent struct {
 	Config
 	Metrics *metrics.Set
 	client  *kube.Client
+	remotes *poll.Pool
 	// rendering and deploying bound the bundles in each of those phases, over all repositories.
 	rendering, deploying *semaphore.Weighted
 
@@ -79,7 +81,7 @@ func newAgent(config Config, guard transport.WrapperFunc) (*agent, error) {
 	}
 	client.Timeout, client.Confined = config.RequestTimeout, len(config.AllowedNamespaces) > 0
 	return &agent{
-		Config: config, Metrics: counters, client: client, caches: map[string]*kube.Cache{},
+		Config: config, Metrics: counters, client: client, remotes: newPool(config), caches: map[string]*kube.Cache{},
 		rendering: semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0) + 1)), deploying: semaphore.NewWeighted(int64(max(1, config.Concurrency))),
 	}, nil
 }

@@ -137,7 +137,7 @@ func (s *server) uninstall(ctx context.Context, view *kube.View, repo *api.GitRe
 // forget removes what would mislead or pile up once a GitRepo is gone: verdicts that nobody keeps
 // true any more, and the cache. Records stay, for a GitRepo of the same name.
 func (s *server) forget(ctx context.Context) {
-	if err := errors.Join(s.board.Clear(ctx, s.agent.client), os.RemoveAll(s.dir)); err != nil && ctx.Err() == nil {
+	if err := errors.Join(s.board.Clear(ctx, s.agent.client), os.RemoveAll(s.dir), s.git.Close()); err != nil && ctx.Err() == nil {
 		s.log.Warn("cannot clean up after the GitRepo", "error", err)
 	}
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/depend"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/link/grant"
+	"github.com/plumbline-gitops/plumbline/internal/link/poll"
 	"github.com/plumbline-gitops/plumbline/internal/link/upstream"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
@@ -32,7 +33,7 @@ type grantReader struct {
 	downloads
 
 	known map[string]*reading
-	// shared holds what the grants of one call have in common: trees, scans and failures.
+	// shared holds what the grants of one call have in common: scans and failures.
 	shared map[string]any
 }
 
@@ -42,7 +43,7 @@ type reading struct {
 	grant  *api.Grant
 	access chartsource.Access
 	// scan is at the commit that the want comes from. It is nil if there is none.
-	scan *grant.Scan
+	scan *poll.Snapshot
 }
 
 func (m *managed) newGrantReader(name string, local, hub *kube.View) *grantReader {
@@ -84,8 +85,11 @@ func (r *grantReader) read(ctx context.Context, deployments []upstream.Deploymen
 		}
 		assignments[name] = read.assignment
 	}
-	if r.git.Spoiled() {
-		r.known, failures = nil, append(failures, errors.New("the git cache is damaged"))
+	for _, read := range known {
+		if read.scan != nil && read.scan.Spoiled() {
+			r.known, failures = nil, append(failures, errors.New("the git cache is damaged"))
+			break
+		}
 	}
 	return assignments, errors.Join(failures...)
 }
@@ -110,7 +114,7 @@ func (r *grantReader) readOne(ctx context.Context, d upstream.Deployment, newest
 	}
 	err := s.err
 	if err == nil {
-		err = r.readGit(ctx, d.Spec.Bundle, s, newest, read)
+		err = r.readGit(ctx, d.Spec.Bundle, s, newest, before, read)
 	}
 	switch {
 	case err == nil:
@@ -140,6 +144,7 @@ func (r *grantReader) awaitShared(ctx context.Context) {
 // source returns how to reach a grant's repository: with the agent's own Secrets, or with those that the hub shares.
 func (r *grantReader) source(ctx context.Context, g *api.Grant) *source {
 	repo := &api.GitRepo{Spec: g.Source}
+	repo.Name, repo.Labels = r.name, g.Labels
 	var secrets grant.Secrets
 	var err error
 	if g.Source.ShareCredentials {
@@ -160,33 +165,48 @@ func (r *grantReader) source(ctx context.Context, g *api.Grant) *source {
 	return newSource(repo, git, charts, errors.Join(err, parseErr))
 }
 
-// readGit finds a tree that gives the granted version. Any will do, so it tries the newest granted
+// snapshotFor finds a commit that gives the granted version. Any will do, so it tries the newest granted
 // commit first, which most bundles share, and at last the remote's head, in case of a force-push.
-func (r *grantReader) readGit(ctx context.Context, name string, s *source, newest string, read *reading) error {
-	g := read.grant
-	gives := func(commit string) bool {
-		_, scan, err := r.scanAt(ctx, s, g, commit)
-		return err == nil && !g.Remove && scan.Offer(ctx, name, g.Cluster).Version(g.Source, g.Sync) == g.Version
+func (r *grantReader) snapshotFor(ctx context.Context, name string, s *source, g *api.Grant, newest string) (*poll.Snapshot, error) {
+	gives := func(scan *poll.Snapshot) bool {
+		return !g.Remove && scan.Offer(ctx, name, g.Cluster).Version(g.Source, g.Sync) == g.Version
 	}
-	commit := g.Commit
-	if newest != "" && newest != commit && gives(newest) {
-		commit = newest
+	at := func(commit string) (*poll.Snapshot, error) {
+		return share(r, []any{"scan", commit, g.Source, g.Labels}, func() (*poll.Snapshot, error) { return r.git.At(ctx, s.settings(), commit) })
 	}
-	tree, scan, err := r.scanAt(ctx, s, g, commit)
-	if err != nil {
-		head, headErr := share(r, []any{"head", g.Source}, func() (string, error) {
-			ctx, cancel := context.WithTimeout(ctx, r.GitTimeout)
-			defer cancel()
-			return r.git.Resolve(ctx, s.remote)
-		})
-		if headErr != nil || !g.Remove && !gives(head) {
-			return err
-		}
-		if tree, scan, err = r.scanAt(ctx, s, g, head); err != nil {
-			return err
+	if newest != "" && newest != g.Commit && !g.Remove {
+		if scan, err := at(newest); err == nil && gives(scan) {
+			return scan, nil
 		}
 	}
+	scan, err := at(g.Commit)
+	if err == nil {
+		return scan, nil
+	}
+	head, _ := share(r, []any{"head", g.Source, g.Labels}, func() (*poll.Snapshot, error) {
+		return r.git.Head(ctx, s.settings(), time.Now()).Snapshot, nil // The granted commit's error is the one to report.
+	})
+	if head == nil || !g.Remove && !gives(head) {
+		return nil, err
+	}
+	return head, nil
+}
 
+// sameContent reports whether two grants differ only in what git has no say in, such as a pause.
+func sameContent(a, b *api.Grant) bool {
+	return a.Commit == b.Commit && a.Version == b.Version && a.Remove == b.Remove &&
+		maps.Equal(a.Labels, b.Labels) && reflect.DeepEqual(a.Source, b.Source)
+}
+
+// readGit gives a reading its want. before is the bundle's last reading, or nil.
+func (r *grantReader) readGit(ctx context.Context, name string, s *source, newest string, before, read *reading) (err error) {
+	g := read.grant
+	var scan *poll.Snapshot
+	if before != nil && before.scan != nil && sameContent(before.grant, g) && (g.Remove || read.has(before.scan.Offer(ctx, name, g.Cluster))) {
+		scan = before.scan
+	} else if scan, err = r.snapshotFor(ctx, name, s, g, newest); err != nil {
+		return err
+	}
 	gone := &want{commit: g.Commit, removed: true, paused: g.Paused, keepResources: g.Source.KeepResources, issued: g.Issued.Time}
 	if g.Remove {
 		// Git's emptiness is in doubt only if the bundle left it while others are still for this cluster.
@@ -195,35 +215,14 @@ func (r *grantReader) readGit(ctx context.Context, name string, s *source, newes
 		read.want, read.scan = gone, scan
 		return nil
 	}
-	repo := grant.Repo(r.name, g.Labels, g.Source, r.Limits.Bundle)
-	repo.Paused, repo.ForceSyncGeneration = g.Paused, repo.ForceSyncGeneration+g.Sync
-	found, err := share(r, []any{"bundles", tree.Commit().Hash, repo}, func() (bundle.Scan, error) { return bundle.Discover(ctx, tree, repo) })
-	if err != nil {
-		return err
-	}
-	if i := slices.IndexFunc(found.Bundles, func(b *bundle.Bundle) bool { return b.Name == name }); i >= 0 {
-		if w := wantOf(found.Bundles[i], grant.Cluster(g.Cluster), r.charts.With(s.charts), gone); !w.removed {
+	if b := scan.Bundles[name]; b != nil {
+		if w := wantOf(scan, b, grant.Cluster(g.Cluster), g.Source.ForceSyncGeneration+g.Sync, r.charts.With(s.charts), gone); !w.removed {
 			w.issued = g.Issued.Time
 			read.want, read.scan = w, scan
 			return nil
 		}
 	}
 	return fmt.Errorf("commit %s has no bundle %s for this cluster; check that the hub and the agent have the same version", status.Abbreviate(g.Commit), name)
-}
-
-func (r *grantReader) scanAt(ctx context.Context, s *source, g *api.Grant, commit string) (*gitsource.Tree, *grant.Scan, error) {
-	tree, err := share(r, []any{"tree", commit, g.Source}, func() (*gitsource.Tree, error) {
-		ctx, cancel := context.WithTimeout(ctx, r.GitTimeout)
-		defer cancel()
-		return r.git.Checkout(ctx, s.remote, commit)
-	})
-	if err != nil {
-		return nil, nil, err
-	}
-	scan, err := share(r, []any{"scan", commit, g.Source, g.Labels}, func() (*grant.Scan, error) {
-		return grant.NewScan(ctx, tree, r.name, g.Labels, g.Source, r.Limits.Bundle)
-	})
-	return tree, scan, err
 }
 
 // share computes a value once in a call of read.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"path/filepath"
 	"reflect"
@@ -21,6 +20,7 @@ import (
 	"github.com/plumbline-gitops/plumbline/gitsource"
 	"github.com/plumbline-gitops/plumbline/internal/depend"
 	"github.com/plumbline-gitops/plumbline/internal/link/grant"
+	"github.com/plumbline-gitops/plumbline/internal/link/poll"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
@@ -33,6 +33,10 @@ type source struct {
 	err error
 }
 
+func (s *source) settings() poll.Settings {
+	return poll.Settings{Name: s.repo.Name, Labels: s.repo.Labels, Spec: s.repo.Spec, Credentials: s.remote.Credentials}
+}
+
 // look is the outcome of one poll.
 type look struct {
 	generation int64
@@ -40,8 +44,10 @@ type look struct {
 	info       api.CommitInfo
 	err        error
 	warnings   []string
-	// unreachable is set when err is about getting the commit, and not about what is in it.
-	unreachable bool
+	// snapshot is nil unless the commit was scanned.
+	snapshot *poll.Snapshot
+	// next is the wait until the next poll.
+	next time.Duration
 }
 
 // gitPatience is how long the records wait for the first poll.
@@ -55,32 +61,40 @@ type poller struct {
 	last     look
 	assigned *source
 	scanned  look
-	// found is the newest scan, and wanted what each of its bundles was last assigned.
-	found  bundle.Scan
-	wanted map[*bundle.Bundle]*want
+	// wanted holds what each bundle was last assigned.
+	wanted map[string]*want
 }
 
 func (a *agent) newPoller(r *repository, last api.GitRepoStatus) *poller {
 	return &poller{repository: r, downloads: a.downloadsOf(r.name), last: look{commit: last.Commit, info: last.CommitInfo}}
 }
 
-// downloads fetches one repository's commits and charts, and caches them in dir.
+func newPool(config Config) *poll.Pool {
+	pool := poll.Config{
+		Dir: config.CacheDir, Interval: config.PollInterval, Timeout: config.GitTimeout,
+		GitLimits: config.Limits.Git, BundleLimits: config.Limits.Bundle,
+	}
+	if config.Hub != nil {
+		pool.Spare = 7 // Its bundles may be granted different commits.
+	}
+	return poll.NewPool(pool)
+}
+
+// downloads fetches one repository's commits and charts, and caches the charts in dir.
 type downloads struct {
 	dir    string
-	git    *gitsource.Source
+	git    *poll.Repo
 	charts *chartsource.Source
 }
 
 func (a *agent) downloadsOf(repo string) downloads {
-	// What is cached is served without credentials, so repositories share nothing.
+	// What is cached is served without credentials, so repositories share no charts.
 	dir := filepath.Join(a.CacheDir, object.Digest([]byte(a.Namespace+"/"+repo)))
-	return downloads{dir, gitsource.New(filepath.Join(dir, "git"), a.Limits.Git), chartsource.New(filepath.Join(dir, "charts"), a.Limits.Charts)}
+	return downloads{dir, a.remotes.Repo(a.Namespace, repo), chartsource.New(filepath.Join(dir, "charts"), a.Limits.Charts)}
 }
 
 // poll looks at the remote once. An unchanged remote costs one ref listing, and wakes no unit.
 func (p *poller) poll(ctx context.Context, s *source) look {
-	ctx, cancel := context.WithTimeout(ctx, p.agent.GitTimeout)
-	defer cancel()
 	if p.assigned == nil { // Without git, the records are still enforced.
 		defer p.enforceRecords()
 		defer time.AfterFunc(gitPatience, p.enforceRecords).Stop()
@@ -90,33 +104,25 @@ func (p *poller) poll(ctx context.Context, s *source) look {
 	p.setPaused(p.paused.Load() || s.repo.Spec.Paused)
 	defer p.setPaused(s.repo.Spec.Paused)
 	next := look{generation: s.repo.Generation, commit: p.last.commit, info: p.last.info, err: s.err}
-	var commit string
-	if next.err == nil {
-		commit, next.err = p.git.Resolve(ctx, s.remote)
-	}
-	if p.git.Spoiled() {
-		p.scanned.commit = ""
+	if s.err != nil {
+		next.next = grant.Schedule(s.repo.Spec, p.agent.PollInterval).Next(0)
+	} else {
+		result := p.git.Head(ctx, s.settings(), time.Time{})
+		next.snapshot, next.err, next.next = result.Snapshot, result.Err, result.Next
+		if result.Commit != "" {
+			next.commit, next.info = result.Commit, result.Info
+		}
 	}
 	switch {
+	case next.snapshot == nil:
 	case next.err != nil:
-		next.unreachable = true
-	case p.assigned != nil && commit == p.scanned.commit && p.assigned.same(s):
-		next.commit, next.info, next.warnings = commit, p.scanned.info, p.scanned.warnings
+		next.warnings = next.snapshot.Warnings
+	case next.snapshot == p.scanned.snapshot && p.assigned.same(s):
+		next.warnings = p.scanned.warnings
 	default:
-		next.commit, next.info = commit, api.CommitInfo{}
-		tree, err := p.git.Checkout(ctx, s.remote, commit)
-		if err != nil {
-			next.err, next.unreachable = err, true
-			break
-		}
-		next.info = status.Describe(tree.Commit())
-		if next.warnings, next.err = p.scan(ctx, tree, s, next); next.err == nil {
-			p.assigned, p.scanned = s, next
-			p.log.Info("new commit", "commit", status.Abbreviate(commit))
-		}
-	}
-	if errors.Is(next.err, context.DeadlineExceeded) {
-		next.err = fmt.Errorf("%w; git took longer than %s", next.err, p.agent.GitTimeout)
+		next.warnings = p.assignFrom(next.snapshot, s)
+		p.assigned, p.scanned = s, next
+		p.log.Info("new commit", "commit", status.Abbreviate(next.commit))
 	}
 	if next.err != nil && (p.last.err == nil || p.last.err.Error() != next.err.Error()) && p.ctx.Err() == nil {
 		p.log.Error("cannot use the repository", "error", next.err)
@@ -131,37 +137,27 @@ func (s *source) same(other *source) bool {
 		reflect.DeepEqual(s.charts, other.charts)
 }
 
-func (p *poller) scan(ctx context.Context, tree fs.FS, s *source, at look) (warnings []string, err error) {
+// assignFrom gives the units the wants of a commit.
+func (p *poller) assignFrom(scan *poll.Snapshot, s *source) (warnings []string) {
 	spec := s.repo.Spec
-	scan, err := p.found.Update(ctx, tree, grant.Repo(s.repo.Name, s.repo.Labels, spec, p.agent.Limits.Bundle))
-	if err != nil {
-		return nil, err
-	}
-	if p.found = scan; p.assigned == nil || !p.assigned.same(s) {
+	if p.assigned == nil || !p.assigned.same(s) {
 		p.wanted = nil
 	}
-	if len(scan.Bundles) == 0 && !spec.AllowEmpty {
-		paths := spec.Paths
-		if len(paths) == 0 {
-			paths = []string{"."}
-		}
-		return scan.Warnings, fmt.Errorf("no resource found at the following paths to deploy: %v; nothing is deleted unless allowEmpty is set", paths)
-	}
-	gone := &want{commit: at.commit, info: at.info, removed: true, deliberate: spec.AllowEmpty, paused: spec.Paused, keepResources: spec.KeepResources}
+	gone := &want{commit: scan.Commit, info: scan.Info, removed: true, deliberate: spec.AllowEmpty, paused: spec.Paused, keepResources: spec.KeepResources}
 	warnings = append(idleFields(spec), scan.Warnings...)
-	bundles := scan.Bundles
+	bundles := slices.SortedFunc(maps.Values(scan.Bundles), func(a, b *bundle.Bundle) int { return cmp.Compare(a.Name, b.Name) })
 	if gone.doubt = untargeted(spec, p.agent.Cluster); gone.doubt != nil {
 		warnings = append(warnings, gone.doubt.Error())
-		bundles = slices.DeleteFunc(slices.Clone(bundles), func(b *bundle.Bundle) bool {
+		bundles = slices.DeleteFunc(bundles, func(b *bundle.Bundle) bool {
 			return !bundle.MatchAny(b.OverrideTargets, p.agent.Cluster).Yes()
 		})
 	}
-	wants := p.wantsOf(bundles, s, gone)
+	wants := p.wantsOf(scan, bundles, s, gone)
 	if gone.doubt == nil {
 		p.keepDoubtful(wants, scan, gone)
 	}
 	p.assign(wants, gone)
-	return warnings, nil
+	return warnings
 }
 
 var errUntargeted = errors.New("the GitRepo's targets do not match this cluster")
@@ -183,7 +179,7 @@ func untargeted(spec api.GitRepoSpec, cluster bundle.Cluster) error {
 }
 
 // keepDoubtful adds a want for each deployed bundle that the scan lacks, and that may not have left git.
-func (p *poller) keepDoubtful(wants map[string]*want, scan bundle.Scan, gone *want) {
+func (p *poller) keepDoubtful(wants map[string]*want, scan *poll.Snapshot, gone *want) {
 	for name, dir := range p.recordedDirs() {
 		if wants[name] != nil {
 			continue
@@ -198,16 +194,16 @@ func (p *poller) keepDoubtful(wants map[string]*want, scan bundle.Scan, gone *wa
 
 // wantsOf returns each bundle's want. One that the commit leaves alone, and that is applied, keeps
 // the want it has, and so is neither read nor woken.
-func (p *poller) wantsOf(bundles []*bundle.Bundle, s *source, gone *want) map[string]*want {
+func (p *poller) wantsOf(scan *poll.Snapshot, bundles []*bundle.Bundle, s *source, gone *want) map[string]*want {
 	charts, applied := p.charts.With(s.charts), p.appliedWants()
-	wants, wanted := make(map[string]*want, len(bundles)), make(map[*bundle.Bundle]*want, len(bundles))
+	wants, wanted := make(map[string]*want, len(bundles)), make(map[string]*want, len(bundles))
 	dependent := map[string]bundle.Options{}
 	for _, b := range bundles {
-		w := p.wanted[b]
-		if w == nil || applied[b.Name] != w {
-			w = wantOf(b, p.agent.Cluster, charts, gone)
+		w := p.wanted[b.Name]
+		if w == nil || applied[b.Name] != w || !w.deployment.MoveTo(b) {
+			w = wantOf(scan, b, p.agent.Cluster, s.repo.Spec.ForceSyncGeneration, charts, gone)
 		}
-		wants[b.Name], wanted[b] = w, w
+		wants[b.Name], wanted[b.Name] = w, w
 		if d := w.deployment; d != nil && len(d.Options.DependsOn) > 0 {
 			dependent[b.Name] = d.Options
 		}
@@ -244,17 +240,12 @@ func idleFields(spec api.GitRepoSpec) (warnings []string) {
 }
 
 // wantOf returns what a bundle asks of a cluster. One that is not meant for the cluster is removed from it.
-func wantOf(b *bundle.Bundle, cluster bundle.Cluster, charts bundle.ChartFetcher, gone *want) *want {
-	deployment, err := b.For(cluster)
+func wantOf(scan *poll.Snapshot, b *bundle.Bundle, cluster bundle.Cluster, forceSync int64, charts bundle.ChartFetcher, gone *want) *want {
+	deployment, err := scan.Deployment(b.Name, cluster, gone.paused, forceSync)
 	if err == nil && deployment.Excluded {
 		excluded := *gone
 		excluded.deliberate = true
 		return &excluded
 	}
 	return &want{commit: gone.commit, info: gone.info, dir: b.Dir, deployment: deployment, err: err, warnings: b.Warnings, charts: charts, paused: gone.paused}
-}
-
-// nextPoll returns the wait after a poll, or false if only a change of the GitRepo brings the next.
-func (p *poller) nextPoll(spec api.GitRepoSpec, failures int) (time.Duration, bool) {
-	return grant.Schedule(spec, p.agent.PollInterval).Next(failures), !spec.DisablePolling || failures > 0
 }

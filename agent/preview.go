@@ -21,6 +21,7 @@ import (
 	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/gitsource"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/link/poll"
 	"github.com/plumbline-gitops/plumbline/internal/record"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
@@ -129,8 +130,14 @@ func (a *agent) rehearse(ctx context.Context, tree Worktree) (_ *repository, war
 	} else if s = (objectOrigin{namespace: a.Namespace}).source(ctx, view, repo); s.err != nil {
 		warnings = append(warnings, "charts may be fetched without credentials: "+s.err.Error())
 	}
-	more, err := a.newPoller(r, api.GitRepoStatus{}).scan(ctx, tree.Files, s, look{})
-	return r, append(warnings, more...), err
+	scan, err := poll.Scan(ctx, tree.Files, s.settings(), a.Limits.Bundle)
+	if err != nil {
+		return r, warnings, err
+	}
+	if err := scan.CheckEmpty(repo.Spec); err != nil {
+		return r, append(warnings, scan.Warnings...), err
+	}
+	return r, append(warnings, a.newPoller(r, api.GitRepoStatus{}).assignFrom(scan, s)...), nil
 }
 
 // rehearsal takes a unit through the steps of its turn, each for all bundles before the next.

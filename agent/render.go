@@ -12,7 +12,6 @@ import (
 
 	"github.com/plumbline-gitops/plumbline/agent/internal/apply"
 	"github.com/plumbline-gitops/plumbline/bundle"
-	"github.com/plumbline-gitops/plumbline/bundle/manifest"
 	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/record"
@@ -200,25 +199,11 @@ func (u *unit) isUpgrade(w *want, history release.History) bool {
 
 // place gives objects and hooks their namespaces, and cleans them.
 func (u *unit) place(ctx context.Context, r *bundle.Rendered) ([]apply.Desired, []record.Hook, error) {
-	r.Hooks = slices.DeleteFunc(r.Hooks, func(h manifest.Hook) bool { return slices.Equal(h.Events, []string{"test"}) })
-	defined := map[schema.GroupKind]bool{}
-	for _, obj := range r.All() {
-		if obj.IsCRD() {
-			defined[object.Defines(obj.Unstructured)] = object.Text(obj.Object, "spec", "scope") == "Namespaced"
-		}
-	}
-	scope := func(kind schema.GroupVersionKind) (bool, error) {
-		if namespaced, ok := defined[kind.GroupKind()]; ok {
-			return namespaced, nil
-		}
+	err := r.Place(u.Record.Options, func(kind schema.GroupVersionKind) (bool, error) {
 		resource, err := u.bundle.Cluster.Resource(ctx, kind)
 		return resource.Namespaced, err
-	}
-	failures := []error{bundle.Place(r.Objects, u.Record.Options, scope)}
-	for _, hook := range r.Hooks { // One at a time, because hooks of different events may share a name.
-		failures = append(failures, bundle.Place([]manifest.Object{hook.Object}, u.Record.Options, scope))
-	}
-	if err := errors.Join(failures...); err != nil {
+	})
+	if err != nil {
 		return nil, nil, err
 	}
 	desired, err := apply.Prepare(r.Objects)

@@ -104,7 +104,7 @@ func (s *server) pass(ctx context.Context, view *kube.View, repo *api.GitRepo) e
 func (s *server) pollUntilGone(ctx context.Context, view *kube.View) error {
 	var polled *source
 	var due <-chan time.Time
-	for failures, isDue := 0, true; ; {
+	for isDue := true; ; {
 		repo, err := s.read(ctx, view)
 		switch {
 		case err != nil && polled == nil:
@@ -121,13 +121,10 @@ func (s *server) pollUntilGone(ctx context.Context, view *kube.View) error {
 		}
 		if isDue {
 			result := s.poll(ctx, polled)
-			if failures++; !result.unreachable { // A bad commit is no reason to be slow to see its fix.
-				failures = 0
-			}
 			s.show(result)
 			due = nil
-			if wait, polls := s.nextPoll(polled.repo.Spec, failures); polls {
-				due = time.After(wait)
+			if !polled.repo.Spec.DisablePolling || result.snapshot == nil {
+				due = time.After(result.next)
 			}
 		}
 		select {

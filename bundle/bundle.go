@@ -1,7 +1,7 @@
 // Package bundle turns a repository tree and a cluster description into rendered objects.
 //
 // Discover finds the bundles of a tree. Bundle.For chooses the options for one cluster.
-// Deployment.Render produces the objects, and Place gives them their namespaces.
+// Deployment.Render produces the objects, and Rendered.Place gives them their namespaces.
 // The package reads files only from the tree, and reaches the network only through Env.
 package bundle
 

@@ -43,7 +43,9 @@ func (b *Bundle) For(c Cluster) (*Deployment, error) {
 }
 
 func (b *Bundle) deployment(c Cluster, excluded bool, matches func(*customization) bool) (*Deployment, error) {
-	d := &Deployment{Excluded: excluded, bundle: b, cluster: c, layers: []*settings{&b.config.settings}}
+	own := *b
+	own.files = b.files.Copy() // MoveTo must leave the bundle where it is.
+	d := &Deployment{Excluded: excluded, bundle: &own, cluster: c, layers: []*settings{&b.config.settings}}
 	for _, custom := range b.config.customizations() {
 		if !matches(custom) {
 			continue
@@ -61,6 +63,12 @@ func (b *Bundle) deployment(c Cluster, excluded bool, matches func(*customizatio
 		}
 	}
 	return d, nil
+}
+
+// MoveTo makes the deployment read the tree of b from now on, if b is Unchanged from its own bundle.
+// A deployment that is kept from commit to commit then holds no old tree in memory. It may be in use.
+func (d *Deployment) MoveTo(b *Bundle) bool {
+	return b.origin == d.bundle.origin && d.bundle.files.MoveTo(b.files)
 }
 
 // last returns a setting from the last layer that sets it, and that layer.

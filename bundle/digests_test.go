@@ -15,6 +15,7 @@ import (
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/bundle"
 	"github.com/plumbline-gitops/plumbline/internal/link/grant"
+	"github.com/plumbline-gitops/plumbline/internal/link/poll"
 	"github.com/plumbline-gitops/plumbline/internal/record"
 )
 
@@ -223,7 +224,7 @@ func digestsOf(t *testing.T, repository files, gitRepoSpec string) digests {
 		files: repository, repo: grant.Repo("shop", nil, spec, bundle.Limits{}), cluster: grant.Cluster(cluster),
 		env: stored(files{"Secret default/a values.yaml": "fromSecret: 1"}),
 	}
-	onHub, err := grant.NewScan(t.Context(), repository.tree(), "shop", nil, spec, bundle.Limits{})
+	onHub, err := poll.Scan(t.Context(), repository.tree(), poll.Settings{Name: "shop", Spec: spec}, bundle.Limits{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -32,8 +32,8 @@ type Scan struct {
 	barren []string
 }
 
-// Bundle is a folder with its options. It is safe for concurrent use, and reads the tree of the
-// last Scan that held it whenever it is rendered.
+// Bundle is a folder with its options. It is safe for concurrent use, and reads the tree of its
+// Scan whenever it is rendered.
 type Bundle struct {
 	Name string
 	// Dir is relative to the repository, and "." for its root.
@@ -50,6 +50,8 @@ type Bundle struct {
 	// Paused is fleet.yaml's, which is the same for every cluster.
 	Paused bool
 
+	// origin is the same pointer in the copies that Update makes of the bundle.
+	origin *byte
 	files  *repofs.FS
 	repo   Repo
 	config *fleetYAML
@@ -59,6 +61,12 @@ type Bundle struct {
 	notContent map[string]bool
 	// nested holds folders that are known to have a fleet.yaml, and need not be listed to learn that.
 	nested map[string]bool
+}
+
+// Unchanged reports whether Update has carried the bundle over from earlier, in any number of steps, and
+// both trees have the same wherever either has looked so far. What earlier has answered then holds for b too.
+func (b *Bundle) Unchanged(earlier *Bundle) bool {
+	return earlier != nil && b.origin == earlier.origin && earlier.files.Copy().MoveTo(b.files)
 }
 
 // Discover finds the bundles in a tree. Finding none is not an error, and a tree that cannot be
@@ -71,19 +79,16 @@ func Discover(ctx context.Context, tree fs.FS, repo Repo) (Scan, error) {
 	return Scan{}.Update(ctx, tree, repo)
 }
 
-// Update returns what Discover would. A bundle keeps its pointer from s, and is not read again, if
+// Update returns what Discover would. A bundle is carried over from s, and is not read again, if
 // repo is equal and the new tree has the same in the bundle's folder and at every other path that
 // the bundle has looked at so far, in Inputs and Render too. That needs trees with a method
 // Digest(name string) (string, error), which gives the git object id of a file or folder.
 //
-// A bundle that is kept reads the new tree from then on, even in a Render that is under way and
-// even if Update fails. So s no longer stands for its own tree, and is good only for another
-// Update. Calls that share bundles must not overlap.
+// s stays valid for its own tree, which may be older or newer. The result does not keep it in memory.
 func (s Scan) Update(ctx context.Context, tree fs.FS, repo Repo) (Scan, error) {
 	repo.Limits = repo.Limits.WithDefaults()
-	next := repofs.Succeed(s.files, tree, repo.Limits.FileBytes)
 	scanner := &scanner{
-		files: next.FS, next: next, repo: repo, withOptions: make(map[string]bool, len(s.folders)),
+		files: repofs.Succeed(s.files, tree, repo.Limits.FileBytes), repo: repo, withOptions: make(map[string]bool, len(s.folders)),
 		found: make(map[Base]*Bundle, len(s.folders)), folders: make(map[string]*folder, len(s.folders)),
 		roots: map[string]bool{}, resolvedRoots: map[string]bool{},
 	}
@@ -125,7 +130,6 @@ func (r Repo) patterns() []string {
 
 type scanner struct {
 	files *repofs.FS
-	next  *repofs.Successor
 	repo  Repo
 	found map[Base]*Bundle
 	// order holds the keys of found, mostly in the order of the bundles' names, which sorts quickly.
@@ -149,17 +153,35 @@ type folder struct {
 	bundles map[string]*Bundle
 	// leaf means that the folder has a fleet.yaml, and below it neither another nor a link.
 	leaf bool
+	// carried means that it is a copy of the last scan's.
+	carried bool
 }
 
-// folder returns the one of the last scan if nothing in it has changed, and otherwise an empty one.
+// carriedTo returns a copy that reads another tree, or nil if anything in the folder differs there.
+func (f *folder) carriedTo(tree *repofs.FS) *folder {
+	files := f.files.Copy()
+	if !files.MoveTo(tree) {
+		return nil
+	}
+	carried := &folder{files: files, notContent: maps.Clone(f.notContent), bundles: make(map[string]*Bundle, len(f.bundles)), leaf: f.leaf, carried: true}
+	for options, b := range f.bundles {
+		same := *b
+		same.files, same.notContent = files, carried.notContent
+		carried.bundles[options] = &same
+	}
+	return carried
+}
+
+// folder carries over the one of the last scan if nothing in it has changed, and otherwise an empty one.
 func (s *scanner) folder(dir string) *folder {
 	f := s.folders[dir]
-	if f == nil {
-		if f = s.before[dir]; f == nil || !s.next.Adopt(f.files) {
-			f = s.newFolder(dir)
-		}
-		s.folders[dir] = f
+	if before := s.before[dir]; f == nil && before != nil {
+		f = before.carriedTo(s.files)
 	}
+	if f == nil {
+		f = s.newFolder(dir)
+	}
+	s.folders[dir] = f
 	return f
 }
 
@@ -289,7 +311,7 @@ func (s *scanner) declared(base Base) error {
 
 // newBundle reads the first of the options files. The default name comes from stem.
 func (s *scanner) newBundle(f *folder, dir, stem string, options []string) *Bundle {
-	b := &Bundle{Name: normalName(path.Join(s.repo.Name, stem)), Dir: dir, files: f.files, repo: s.repo, notContent: f.notContent}
+	b := &Bundle{Name: normalName(path.Join(s.repo.Name, stem)), Dir: dir, origin: new(byte), files: f.files, repo: s.repo, notContent: f.notContent}
 	b.Labels = merged(s.repo.Labels, nil)
 	var data []byte
 	if len(options) > 0 {
@@ -350,6 +372,7 @@ func (s *scanner) sorted() []*Bundle {
 		}
 		if places = append(places, cmp.Or(b.optionsFile, b.Dir)); len(places) > 1 {
 			clash := *bundles[len(bundles)-1]
+			clash.origin = new(byte)
 			clash.Err = fmt.Errorf("%s get the same bundle name, %s; set a different name in one fleet.yaml", strings.Join(places, " and "), b.Name)
 			bundles[len(bundles)-1] = &clash
 		}

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"github.com/plumbline-gitops/plumbline/bundle/internal/repofs"
 	"github.com/plumbline-gitops/plumbline/bundle/manifest"
 )
@@ -22,47 +20,12 @@ var (
 
 // ScopeAmong returns a scope function for Place when there is no cluster. It is OfflineScope, but
 // also knows the kinds that the renders define.
-func ScopeAmong(renders ...*Rendered) func(schema.GroupVersionKind) (namespaced bool, err error) {
+func ScopeAmong(renders ...*Rendered) Scope {
 	var objects []manifest.Object
 	for _, r := range renders {
-		objects = append(objects, r.Objects...)
-		for _, hook := range r.Hooks {
-			objects = append(objects, hook.Object)
-		}
+		objects = append(objects, r.All()...)
 	}
-	defined := definedScopes(objects)
-	return func(kind schema.GroupVersionKind) (bool, error) {
-		if namespaced, known := defined[kind.GroupKind()]; known {
-			return namespaced, nil
-		}
-		return OfflineScope(kind)
-	}
-}
-
-// Placed returns copies of what a cluster would get, with their namespaces: the objects, and then
-// the hooks other than tests.
-func (d *Deployment) Placed(r *Rendered, scope func(schema.GroupVersionKind) (namespaced bool, err error)) (objects, hooks []manifest.Object, err error) {
-	clone := func(o manifest.Object) manifest.Object {
-		o.Unstructured = o.DeepCopy()
-		return o
-	}
-	for _, object := range r.Objects {
-		objects = append(objects, clone(object))
-	}
-	if err := Place(objects, d.Options, scope); err != nil {
-		return nil, nil, err
-	}
-	for _, hook := range r.Hooks {
-		if len(hook.Events) == 1 && hook.Events[0] == "test" {
-			continue
-		}
-		// One at a time, because hooks for different events may share a name.
-		hooks = append(hooks, clone(hook.Object))
-		if err := Place(hooks[len(hooks)-1:], d.Options, scope); err != nil {
-			return nil, nil, err
-		}
-	}
-	return objects, hooks, nil
+	return definedFirst(objects, OfflineScope)
 }
 
 // OfflineWarnings returns the render's warnings, and one more if it is empty without allowEmpty.

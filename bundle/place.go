@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -11,27 +12,39 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/yamlfile"
 )
 
+// Scope says whether the objects of a kind have a namespace.
+type Scope = func(schema.GroupVersionKind) (namespaced bool, err error)
+
+// Place leaves r as a cluster gets it: it drops the test hooks, and gives the objects and the other hooks their
+// namespaces as the function Place does. CustomResourceDefinitions among either answer before scope does.
+func (r *Rendered) Place(o Options, scope Scope) error {
+	r.Hooks = slices.DeleteFunc(r.Hooks, func(h manifest.Hook) bool { return slices.Equal(h.Events, []string{"test"}) })
+	scope = definedFirst(r.All(), scope)
+	failures := []error{Place(r.Objects, o, scope)}
+	for _, hook := range r.Hooks { // One at a time, because hooks of different events may share a name.
+		failures = append(failures, Place([]manifest.Object{hook.Object}, o, scope))
+	}
+	return errors.Join(failures...)
+}
+
 // Place gives each object its namespace, in place. A namespaced object gets o.Namespace if it has
 // none, or if the namespace is forced. A cluster-scoped object loses its namespace, and is an
 // error if the namespace is forced. So is an object that is defined twice.
 //
 // CustomResourceDefinitions among the objects answer before scope does. An error from scope is
 // wrapped.
-func Place(objects []manifest.Object, o Options, scope func(schema.GroupVersionKind) (namespaced bool, err error)) error {
+func Place(objects []manifest.Object, o Options, scope Scope) error {
 	type identity struct {
 		kind            schema.GroupKind
 		namespace, name string
 	}
-	defined := definedScopes(objects)
+	scope = definedFirst(objects, scope)
 	seen := make(map[identity]manifest.Object, len(objects))
 	for _, object := range objects {
 		kind := object.GroupVersionKind()
-		namespaced, known := defined[kind.GroupKind()]
-		if !known {
-			var err error
-			if namespaced, err = scope(kind); err != nil {
-				return objectErrorf(object, "%w", err)
-			}
+		namespaced, err := scope(kind)
+		if err != nil {
+			return objectErrorf(object, "%w", err)
 		}
 		switch {
 		case !namespaced && o.ForceNamespace && !object.ChartCRD:
@@ -58,7 +71,8 @@ func objectErrorf(o manifest.Object, format string, args ...any) error {
 	return yamlfile.Errorf(o.File, o.Line, "%s %s: %w", o.GetKind(), name, fmt.Errorf(format, args...))
 }
 
-func definedScopes(objects []manifest.Object) map[schema.GroupKind]bool {
+// definedFirst asks otherwise only about the kinds that the objects do not define.
+func definedFirst(objects []manifest.Object, otherwise Scope) Scope {
 	scopes := map[schema.GroupKind]bool{}
 	for _, object := range objects {
 		if object.IsCRD() {
@@ -71,7 +85,12 @@ func definedScopes(objects []manifest.Object) map[schema.GroupKind]bool {
 			}
 		}
 	}
-	return scopes
+	return func(kind schema.GroupVersionKind) (bool, error) {
+		if namespaced, known := scopes[kind.GroupKind()]; known {
+			return namespaced, nil
+		}
+		return otherwise(kind)
+	}
 }
 
 // OfflineScope is the scope function for Place when there is no cluster. It knows the built-in

@@ -162,7 +162,7 @@ func leadsBack(files *repofs.FS, name, target string) bool {
 
 // look notes whether a folder has a fleet.yaml, and reports whether there may be more below it.
 func (s *search) look(dir string, visible bool) (enter bool, err error) {
-	if f := s.before[dir]; f != nil && f.leaf && visible && s.folder(dir) == f {
+	if f := s.before[dir]; f != nil && f.leaf && visible && s.folder(dir).carried {
 		s.markAbove(dir)
 		s.sites = append(s.sites, site{dir: dir, visible: true})
 		return false, nil

@@ -153,8 +153,13 @@ func TestUpdateGivesWhatDiscoverGives(t *testing.T) {
 				edit(name)
 			}
 			var scan bundle.Scan
-			// seen holds what a caller that skips kept bundles believes.
-			seen := map[*bundle.Bundle]string{}
+			// seen holds what a caller that skips unchanged bundles believes, and late what the bundles that it has not read yet should give.
+			type reading struct {
+				bundle  *bundle.Bundle
+				outcome string
+			}
+			seen := map[string]reading{}
+			var late []reading
 			kept := 0
 			const steps = 200
 			for step := range steps {
@@ -175,15 +180,23 @@ func TestUpdateGivesWhatDiscoverGives(t *testing.T) {
 				if len(got.Bundles) != len(want.Bundles) {
 					t.Fatalf("step %d: got %d bundles, want %d", step, len(got.Bundles), len(want.Bundles))
 				}
+				for _, earlier := range late {
+					equal(t, outcome(t, earlier.bundle), earlier.outcome)
+					seen[earlier.bundle.Name] = earlier
+				}
+				late = nil
 				for i, b := range got.Bundles {
-					before, known := seen[b]
+					before, fresh := seen[b.Name], outcome(t, want.Bundles[i])
+					known := b.Unchanged(before.bundle)
 					if !known && random.IntN(4) == 0 {
-						continue // It is first rendered from a later tree.
+						late = append(late, reading{b, fresh}) // It is first rendered after the next Update.
+						continue
 					}
-					fresh := outcome(t, want.Bundles[i])
-					if seen[b] = outcome(t, b); seen[b] != fresh || known && before != fresh {
-						t.Fatalf("step %d:\nbefore %s\nnow    %s\nwant   %s", step, before, seen[b], fresh)
+					now := outcome(t, b)
+					if now != fresh || known && before.outcome != fresh {
+						t.Fatalf("step %d:\nbefore %s\nnow    %s\nwant   %s", step, before.outcome, now, fresh)
 					}
+					seen[b.Name] = reading{b, now}
 					if known {
 						kept++
 					}
@@ -220,7 +233,7 @@ func TestUpdateReadsOnlyWhatChanged(t *testing.T) {
 		tree := s.files.with(files{"apps/1/cm.yaml": configMap("new"), "apps/README.md": "New."}).commit()
 		second := update(t, first, tree, s.repo)
 		for i, b := range second.Bundles {
-			equal(t, b == first.Bundles[i], i != 1)
+			equal(t, b.Unchanged(first.Bundles[i]), i != 1)
 		}
 		says(t, strings.Join(tree.read, " "), "apps/1", "!apps/0", "!apps/2")
 	}
@@ -233,7 +246,7 @@ func TestUpdateRenewsWhatAGitmodulesFileGoverns(t *testing.T) {
 		first := update(t, bundle.Scan{}, f.commit(), bundle.Repo{})
 		var got []bool
 		for i, b := range update(t, first, f.with(files{name: "# a"}).commit(), bundle.Repo{}).Bundles {
-			got = append(got, b == first.Bundles[i])
+			got = append(got, b.Unchanged(first.Bundles[i]))
 		}
 		equal(t, got, kept)
 	}
@@ -244,13 +257,18 @@ func TestUpdateLetsOldTreesGo(t *testing.T) {
 	tree := f.commit()
 	old := weak.Make(tree)
 	scan := update(t, bundle.Scan{}, tree, bundle.Repo{})
-	kept := scan.Bundles[0]
+	kept, err := scan.Bundles[0].For(bundle.Cluster{})
+	equal(t, err, nil)
 	scan = update(t, scan, f.with(files{"apps/1/cm.yaml": configMap("new")}).commit(), bundle.Repo{})
+	equal(t, kept.MoveTo(scan.Bundles[1]), false)
+	equal(t, kept.MoveTo(scan.Bundles[0]), true)
 	if runtime.GC(); old.Value() != nil {
 		t.Error("the first tree is still in memory")
 	}
-	equal(t, scan.Bundles[0] == kept, true)
-	says(t, outcome(t, kept), `"c0"`)
+	rendered, err := kept.Render(t.Context(), bundle.Env{})
+	equal(t, err, nil)
+	equal(t, rendered.Objects[0].GetName(), "c0")
+	says(t, outcome(t, scan.Bundles[1]), `"new"`)
 }
 
 func TestUpdateRetriesAFailedRead(t *testing.T) {
@@ -265,5 +283,5 @@ func TestUpdateRetriesAFailedRead(t *testing.T) {
 func TestUpdateKeepsNothingWithoutDigests(t *testing.T) {
 	tree := manyBundles(1).tree()
 	scan := update(t, bundle.Scan{}, tree, bundle.Repo{})
-	equal(t, update(t, scan, tree, bundle.Repo{}).Bundles[0] == scan.Bundles[0], false)
+	equal(t, update(t, scan, tree, bundle.Repo{}).Bundles[0].Unchanged(scan.Bundles[0]), false)
 }

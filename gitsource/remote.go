@@ -24,22 +24,32 @@ func (s *Source) resolveRemote(ctx context.Context, at *location, r Remote) (plu
 		return plumbing.ZeroHash, err
 	}
 	defer session.close()
+	commit, err := s.lookUp(at, r, session.commits)
+	if errors.Is(err, errInHistory) {
+		if commit, err = s.expandInHistory(ctx, at, session, strings.ToLower(r.Revision)); err == nil && commit.IsZero() {
+			err = refNotFound(r, slices.Collect(maps.Keys(session.commits)))
+		}
+	}
+	return commit, err
+}
+
+var errInHistory = errors.New("only the history can expand the abbreviated hash")
+
+// lookUp finds the commit that r names in a listing, or else, for an abbreviated hash, in the cache.
+func (s *Source) lookUp(at *location, r Remote, commits map[string]plumbing.Hash) (plumbing.Hash, error) {
 	for _, name := range r.refNames() {
-		if commit, ok := session.commits[name]; ok {
+		if commit, ok := commits[name]; ok {
 			return commit, nil
 		}
 	}
-	if abbreviation.MatchString(r.Revision) {
-		prefix := strings.ToLower(r.Revision)
-		commit, err := expand(prefix, slices.AppendSeq(s.cache.commits(at), maps.Values(session.commits)))
-		if err == nil && commit.IsZero() {
-			commit, err = s.expandInHistory(ctx, at, session, prefix)
-		}
-		if err != nil || !commit.IsZero() {
-			return commit, err
-		}
+	if !abbreviation.MatchString(r.Revision) {
+		return plumbing.ZeroHash, refNotFound(r, slices.Collect(maps.Keys(commits)))
 	}
-	return plumbing.ZeroHash, refNotFound(r, slices.Collect(maps.Keys(session.commits)))
+	commit, err := expand(strings.ToLower(r.Revision), slices.AppendSeq(s.cache.commits(at), maps.Values(commits)))
+	if err == nil && commit.IsZero() {
+		err = errInHistory
+	}
+	return commit, err
 }
 
 // expandInHistory caches the commit that it finds, which spares the next

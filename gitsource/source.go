@@ -33,6 +33,9 @@ type Remote struct {
 	InsecureSkipTLSVerify bool
 }
 
+// Pinned reports whether Revision is a full hash, which resolves without a listing.
+func (r Remote) Pinned() bool { return plumbing.IsHash(r.Revision) }
+
 // Credentials go only to the repository's own host. They appear in no error
 // and are not written to disk.
 type Credentials struct {
@@ -79,7 +82,7 @@ func (s *Source) Resolve(ctx context.Context, r Remote) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if plumbing.IsHash(r.Revision) {
+	if r.Pinned() {
 		return strings.ToLower(r.Revision), nil
 	}
 	if err := ctx.Err(); err != nil {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v2"
@@ -91,8 +90,11 @@ func (t worktree) render(ctx context.Context, stderr io.Writer) ([]manifest.Obje
 	var all []manifest.Object
 	scope := bundle.ScopeAmong(renders...)
 	for i, d := range deployments {
-		objects, hooks, err := d.Placed(renders[i], scope)
-		all, failures = append(all, slices.Concat(objects, hooks)...), append(failures, err)
+		if err := renders[i].Place(d.Options, scope); err != nil {
+			failures = append(failures, err)
+			continue
+		}
+		all = append(all, renders[i].All()...)
 	}
 	return all, errors.Join(failures...)
 }

@@ -9,7 +9,7 @@ import (
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/bundle"
-	"github.com/plumbline-gitops/plumbline/internal/link/grant"
+	"github.com/plumbline-gitops/plumbline/internal/link/poll"
 )
 
 // The cluster was in the group shops when it was granted the bundle, whose folder has been renamed since.
@@ -39,11 +39,11 @@ func TestRenamedBundleStaysWhereTheTargetsAreInDoubt(t *testing.T) {
 				selectors, workspace := compileGroups(p.fleet.groups)
 				p.fleet.members[0] = newMember(*p.fleet.members[0].Cluster, p.fleet.groups, selectors, workspace)
 			}
-			scan, err := grant.NewScan(t.Context(), fstest.MapFS{"new/fleet.yaml": {}}, "shop", nil, p.repo.Spec, bundle.Limits{})
+			scan, err := poll.Scan(t.Context(), fstest.MapFS{"new/fleet.yaml": {}}, poll.Settings{Name: "shop", Spec: p.repo.Spec}, bundle.Limits{})
 			if err != nil {
 				t.Fatal(err)
 			}
-			p.look = &look{head: &view{Scan: scan, commit: "third"}}
+			p.look = &look{head: &view{Snapshot: scan, commit: "third"}}
 
 			p.withdrawUnfound()
 			removed := len(p.changes) == 1 && p.changes[0].grant.Remove

@@ -7,11 +7,12 @@ import (
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/link/grant"
+	"github.com/plumbline-gitops/plumbline/internal/link/poll"
 )
 
 // view is a repository at one commit, under one generation of its spec. It is never changed in place.
 type view struct {
-	*grant.Scan
+	*poll.Snapshot
 	commit string
 	info   api.CommitInfo
 	seen   time.Time

@@ -28,6 +28,7 @@ import (
 	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/gitsource"
 	"github.com/plumbline-gitops/plumbline/internal/link/grant"
+	"github.com/plumbline-gitops/plumbline/internal/link/poll"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
@@ -196,11 +197,11 @@ func (p *poller) reader(r *remote, repo *api.GitRepo, from gitsource.Remote) fun
 		if err != nil {
 			return nil, err
 		}
-		scan, err := grant.NewScan(ctx, tree, repo.Name, bundleLabels(repo), repo.Spec, p.Limits.Bundle)
+		scan, err := poll.Scan(ctx, tree, poll.Settings{Name: repo.Name, Labels: bundleLabels(repo), Spec: repo.Spec}, p.Limits.Bundle)
 		if err != nil {
 			return nil, err
 		}
-		views = append(views[max(0, len(views)-remembered+1):], &view{Scan: scan, commit: commit, info: status.Describe(tree.Commit())})
+		views = append(views[max(0, len(views)-remembered+1):], &view{Snapshot: scan, commit: commit, info: status.Describe(tree.Commit())})
 		return views[len(views)-1], nil
 	}
 }

@@ -41,6 +41,10 @@ type FS struct {
 type version struct {
 	tree     fs.FS
 	maxBytes int64
+	// serial names the version without keeping it in memory.
+	serial uint64
+	// since holds the changes from other versions to this one, by their serials.
+	since sync.Map
 
 	mu sync.RWMutex
 	// listings are keyed by resolved folder.
@@ -48,6 +52,8 @@ type version struct {
 	// targets holds the text of each link that has been read.
 	targets sync.Map
 }
+
+var serials atomic.Uint64
 
 // digester is a tree that knows the git object ids of its files and folders.
 type digester interface {
@@ -57,7 +63,7 @@ type digester interface {
 // New wraps a tree. Files above maxBytes cannot be read.
 func New(tree fs.FS, maxBytes int64) *FS {
 	f := &FS{}
-	f.version.Store(&version{tree: tree, maxBytes: maxBytes, listings: map[string][]fs.DirEntry{}})
+	f.version.Store(&version{tree: tree, maxBytes: maxBytes, serial: serials.Add(1), listings: map[string][]fs.DirEntry{}})
 	return f
 }
 

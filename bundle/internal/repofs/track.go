@@ -23,7 +23,7 @@ const (
 	everything = kind | names | content
 )
 
-// reads is what a tracked FS has been asked.
+// reads is what a tracked FS and its copies have been asked.
 type reads struct {
 	// home is a folder that counts as read in full, or "". Nothing inside it is noted.
 	home string
@@ -33,8 +33,8 @@ type reads struct {
 	failed bool
 }
 
-// Track returns a view of the same tree that notes what is read through it, so that a Successor
-// can adopt it. All of the folder dir counts as read.
+// Track returns a view of the same tree that notes what is read through it, so that MoveTo
+// can tell whether another tree has the same. All of the folder dir counts as read.
 func (f *FS) Track(dir string) *FS {
 	view := &FS{reads: &reads{paths: map[string]aspect{}}}
 	view.version.Store(f.version.Load())
@@ -61,7 +61,7 @@ func (r *reads) covers(name string) bool {
 	return r.home == "." || r.home != "" && found && (rest == "" || rest[0] == '/')
 }
 
-// noteFailure keeps a view from being adopted, because the next attempt may succeed.
+// noteFailure keeps a view from moving, because the next attempt may succeed.
 func (f *FS) noteFailure() {
 	if r := f.reads; r != nil {
 		r.mu.Lock()
@@ -70,36 +70,37 @@ func (f *FS) noteFailure() {
 	}
 }
 
-// Successor is a tree that takes the place of earlier ones. It is not safe for concurrent use;
-// its FS is.
-type Successor struct {
-	FS    *FS
-	since map[*version]changes
-}
-
 // Succeed wraps a tree as New does. Folders that are the same in previous, which may be nil, are
-// not listed again. The FS of the result does not keep previous alive.
-func Succeed(previous *FS, tree fs.FS, maxBytes int64) *Successor {
-	s := &Successor{FS: New(tree, maxBytes), since: map[*version]changes{}}
+// not listed again. The result does not keep previous alive.
+func Succeed(previous *FS, tree fs.FS, maxBytes int64) *FS {
+	next := New(tree, maxBytes)
 	if previous == nil {
-		return s
+		return next
 	}
-	from, to := previous.version.Load(), s.FS.version.Load()
-	changed := s.changesSince(from)
+	from, to := previous.version.Load(), next.version.Load()
+	changed := to.changesSince(from)
 	from.mu.RLock()
 	listings := maps.Clone(from.listings)
 	from.mu.RUnlock()
 	maps.DeleteFunc(listings, func(dir string, _ []fs.DirEntry) bool { return changed.affect(dir, content) })
 	maps.Copy(listings, to.listings)
 	to.listings = listings
-	return s
+	return next
 }
 
-// Adopt makes a view from Track read the new tree from now on, if all that has been read through
+// Copy returns a view of the same tree that moves by itself. What is read through either counts for both.
+func (f *FS) Copy() *FS {
+	view := &FS{reads: f.reads}
+	view.version.Store(f.version.Load())
+	return view
+}
+
+// MoveTo makes a view from Track read the tree of other from now on, if all that has been read through
 // it is the same there. Otherwise it reports false and leaves the view alone. The view may be in use.
-func (s *Successor) Adopt(view *FS) bool {
-	changed := s.changesSince(view.version.Load())
-	r := view.reads
+func (f *FS) MoveTo(other *FS) bool {
+	to := other.version.Load()
+	changed := to.changesSince(f.version.Load())
+	r := f.reads
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.failed {
@@ -110,15 +111,19 @@ func (s *Successor) Adopt(view *FS) bool {
 			return false
 		}
 	}
-	view.version.Store(s.FS.version.Load())
+	f.version.Store(to)
 	return true
 }
 
-func (s *Successor) changesSince(from *version) changes {
-	if s.since[from] == nil {
-		s.since[from] = compare(from, s.FS.version.Load())
+func (v *version) changesSince(from *version) changes {
+	if v == from {
+		return nil
 	}
-	return s.since[from]
+	known, ok := v.since.Load(from.serial)
+	if !ok {
+		known, _ = v.since.LoadOrStore(from.serial, compare(from, v))
+	}
+	return known.(changes)
 }
 
 // changes holds what may differ between two versions. A change of kind stands for all below it.

@@ -74,7 +74,11 @@ func (c *checker) learnScopes() {
 }
 
 func (c *checker) place(v *variant) {
-	if v.rendered != nil {
-		v.objects, _, v.err = v.deployment.Placed(v.rendered, c.scope)
+	if v.rendered == nil {
+		return
+	}
+	// Variants that share a render have the same namespace, so placing it again changes nothing.
+	if v.err = v.rendered.Place(v.deployment.Options, c.scope); v.err == nil {
+		v.objects = v.rendered.Objects
 	}
 }

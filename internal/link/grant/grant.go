@@ -3,11 +3,8 @@
 package grant
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
-	"io/fs"
-	"sync"
 	"time"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
@@ -75,36 +72,6 @@ func Targets(spec api.GitRepoSpec, b *bundle.Bundle) []bundle.Target {
 	return targets
 }
 
-// Scan is a repository's bundles at one commit. It is safe for concurrent use.
-type Scan struct {
-	Bundles  map[string]*bundle.Bundle
-	Warnings []string
-
-	found bundle.Scan
-	spec  api.GitRepoSpec
-	// offers holds each Offer by bundle and recipient. variants holds those that do not depend on
-	// the recipient by bundle and variant, so that a commit costs little for each further cluster.
-	offers, variants sync.Map
-}
-
-// NewScan finds the bundles of a tree. Pausing and syncing play no part in it.
-func NewScan(ctx context.Context, tree fs.FS, name string, labels map[string]string, spec api.GitRepoSpec, limits bundle.Limits) (*Scan, error) {
-	repo := Repo(name, labels, spec, limits)
-	repo.Paused, repo.ForceSyncGeneration = false, 0
-	found, err := bundle.Discover(ctx, tree, repo)
-	if err != nil {
-		return nil, err
-	}
-	s := &Scan{Bundles: map[string]*bundle.Bundle{}, Warnings: found.Warnings, found: found, spec: spec}
-	for _, b := range found.Bundles {
-		s.Bundles[b.Name] = b
-	}
-	return s, nil
-}
-
-// Holds answers whether the repository still has the bundle that was deployed under a name, from a folder.
-func (s *Scan) Holds(name, dir string) bundle.Answer { return s.found.Holds(name, dir) }
-
 // Offer is what one bundle has for one cluster.
 type Offer struct {
 	// Content identifies the bundle's inputs and options there. It is empty if the bundle is not for
@@ -151,65 +118,4 @@ func NewWorkspace(groups []bundle.Group, unsure []bundle.UnsureGroup) *Workspace
 func (r Recipient) Among(w *Workspace) *Recipient {
 	r.Workspace, r.digest = &w.Workspace, r.digest+w.digest
 	return &r
-}
-
-// Offer returns what a bundle has for a cluster. It renders nothing. A bundle that is broken for
-// the cluster is offered all the same, so that its agent reports the error and the rollout stops there.
-func (s *Scan) Offer(ctx context.Context, name string, cluster api.ClusterDescription) Offer {
-	return s.OfferTo(ctx, name, NewRecipient(cluster))
-}
-
-// OfferTo is Offer for a caller that asks often.
-func (s *Scan) OfferTo(ctx context.Context, name string, to *Recipient) Offer {
-	b := s.Bundles[name]
-	if b == nil {
-		return Offer{}
-	}
-	if known, ok := s.offers.Load([2]string{name, to.digest}); ok {
-		return known.(Offer)
-	}
-	offer := s.offer(context.WithoutCancel(ctx), b, to.Cluster)
-	s.offers.Store([2]string{name, to.digest}, offer)
-	return offer
-}
-
-func (s *Scan) offer(ctx context.Context, b *bundle.Bundle, cluster bundle.Cluster) Offer {
-	switch targeted := bundle.Known(b.Err != nil).Or(bundle.MatchAny(Targets(s.spec, b), cluster)); {
-	case targeted.No():
-		return Offer{}
-	case !targeted.Yes():
-		return Offer{Doubt: "targets: " + targeted.Doubt().Error(), Paused: b.Paused}
-	}
-	if doubt := b.Doubt(cluster); doubt != nil {
-		return Offer{Doubt: doubt.Error(), Targeted: true, Paused: b.Paused}
-	}
-	variant := [2]string{b.Name, b.Variant(cluster)}
-	known, seen := s.variants.Load(variant)
-	if offer, ok := known.(Offer); ok {
-		return offer
-	}
-	d, err := b.For(cluster)
-	offer := offerOf(ctx, d, err)
-	switch {
-	case seen:
-	case err != nil || !d.Excluded && d.Personal():
-		s.variants.Store(variant, nil)
-	default:
-		s.variants.Store(variant, offer)
-	}
-	return offer
-}
-
-func offerOf(ctx context.Context, d *bundle.Deployment, err error) Offer {
-	if err == nil && d.Excluded {
-		return Offer{}
-	}
-	var inputs string
-	if err == nil {
-		inputs, err = d.Inputs(ctx, bundle.Env{})
-	}
-	if err != nil {
-		return Offer{Content: object.Digest([]byte(err.Error()))}
-	}
-	return Offer{Content: contentDigest(d.Options, inputs), Paused: d.Options.Paused}
 }

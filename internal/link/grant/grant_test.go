@@ -34,18 +34,18 @@ func TestOfferDoesNotDependOnEarlierClusters(t *testing.T) {
 		} {
 			tree["web/"+file] = &fstest.MapFile{Data: []byte(text + "\n")}
 		}
-		scan := func() *Scan {
-			s, err := NewScan(t.Context(), tree, "shop", nil, api.GitRepoSpec{Targets: []api.Target{{ClusterSelector: &metav1.LabelSelector{}}}}, bundle.Limits{})
-			if err != nil || s.Bundles["shop-web"] == nil || s.Bundles["shop-web"].Err != nil {
+		scan := func() *Offers {
+			s, err := bundle.Discover(t.Context(), tree, bundle.Repo{Name: "shop"})
+			if err != nil || len(s.Bundles) != 1 || s.Bundles[0].Err != nil {
 				t.Fatalf("%s: %v, %+v", name, err, s)
 			}
-			return s
+			return NewOffers(api.GitRepoSpec{Targets: []api.Target{{ClusterSelector: &metav1.LabelSelector{}}}}, s.Bundles[0], nil)
 		}
 		hub, offers := scan(), map[Offer]bool{}
 		for i, env := range []string{"test", "test", "prod", "prod"} {
 			cluster := api.ClusterDescription{Name: fmt.Sprint("edge-", i), Labels: map[string]string{"env": env}}
-			offer := hub.Offer(t.Context(), "shop-web", cluster)
-			if offers[offer] = true; offer != scan().Offer(t.Context(), "shop-web", cluster) {
+			offer := hub.To(t.Context(), NewRecipient(cluster))
+			if offers[offer] = true; offer != scan().To(t.Context(), NewRecipient(cluster)) {
 				t.Errorf("%s: the hub and the agent of %s disagree", name, cluster.Name)
 			}
 		}
