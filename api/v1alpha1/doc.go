@@ -42,6 +42,8 @@ const (
 	// HeldBackAnnotation marks a BundleDeployment on a hub that a rollout has yet to reach. It is not in the spec,
 	// where it would outdate the agent's verdict.
 	HeldBackAnnotation = "plumbline.dev/held-back"
+	// MissedAnnotation on a BundleDeployment holds when the hub saw the newest revision that the cluster never got.
+	MissedAnnotation = "plumbline.dev/missed"
 )
 
 // AddToScheme registers these types.

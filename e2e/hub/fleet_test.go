@@ -62,18 +62,14 @@ func TestFleet(t *testing.T) {
 			"kept-claims-hide-no-wait":        f.crowdedWait,
 			"commit-ends-the-wait-of-a-hook":  f.endedRollbackWithHook,
 			"commit-ends-the-rollback-wait":   f.endedRollback,
+			"hub-says-when-pruning-is-safe":   f.scopesOfPruning,
 			"credentials-are-shared-if-asked": f.sharing,
 			"agent-is-confined":               f.confinement,
 			"token-works-once-and-expires":    f.tokens,
 			"removed-cluster-loses-access":    f.renewalAndRemoval,
 		}
 		stories = harness.Choose(t, stories, "each-cluster-gets-its-values", "hand-edit-reaches-the-hub", "bad-commit-stops-at-the-canary", "agent-is-confined")
-		for name, story := range stories {
-			t.Run(name, func(t *testing.T) {
-				t.Parallel()
-				story(t)
-			})
-		}
+		harness.Together(t, 8, stories, func(t *testing.T, _ string, story func(*testing.T)) { story(t) })
 	})
 	if testing.Short() {
 		return

@@ -23,6 +23,7 @@ type bundles struct {
 	*Hub
 	memories table[*memory]
 	pace     pace[api.BundleStatus]
+	waits    waits
 	// started returns when this hub began to work.
 	started func() time.Time
 }
@@ -36,6 +37,8 @@ type memory struct {
 	replaced string
 	// healthChanges holds, by namespace, the last change to each deployment's availability.
 	healthChanges map[string]healthChange
+	// due holds, by cluster, the deletions that wait for other GitRepos.
+	due map[string]dueDeletion
 }
 
 func (h *Hub) addBundles(mgr manager.Manager) error {
@@ -62,6 +65,8 @@ func (h *Hub) addBundles(mgr manager.Manager) error {
 		For(&api.Bundle{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		WatchesRawSource(h.looks.bundles.source()).
 		Watches(&api.BundleDeployment{}, affects(bundleOfDeployment)).
+		Watches(&api.BundleDeployment{}, affects(r.waits.forDeployment)).
+		Watches(&api.Bundle{}, affects(r.waits.forBundle)).
 		Watches(&api.Cluster{}, all, builder.WithPredicates(predicate.Or(described, cameOrWent))).
 		Watches(&api.ClusterGroup{}, all, builder.WithPredicates(described)).
 		Watches(&api.GitRepo{}, own, builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}))).
@@ -77,6 +82,7 @@ func bundleNews(s api.BundleStatus) api.BundleStatus {
 
 func (r *bundles) forget(k key) {
 	r.memories.drop(k)
+	r.waits.set(k, nil)
 	r.looks.handled.drop(k)
 	r.pace.until.drop(k)
 }
@@ -104,7 +110,7 @@ func (r *bundles) reconcile(ctx context.Context, k key) (time.Duration, error) {
 		}
 		m.strays = false
 	}
-	p := &pass{bundle: b, repo: repo, look: r.looks.current(repo), memory: m, started: r.started(), now: time.Now().Truncate(time.Microsecond), status: *b.Status.DeepCopy()}
+	p := &pass{bundle: b, repo: repo, look: r.looks.current(repo), memory: m, around: cachedWorkspace{r.Hub, k.Namespace}, started: r.started(), now: time.Now().Truncate(time.Microsecond), status: *b.Status.DeepCopy()}
 	if p.fleet, err = r.fleetOf(ctx, k.Namespace); err != nil {
 		return 0, err
 	}
@@ -115,6 +121,8 @@ func (r *bundles) reconcile(ctx context.Context, k key) (time.Duration, error) {
 	}
 	maps.DeleteFunc(m.healthChanges, func(namespace string, _ healthChange) bool { return p.deployed[namespace] == nil })
 	undecided := p.decide(ctx)
+	m.due = p.due
+	obstructed := r.await(k, p)
 	if len(p.changes) > 0 {
 		if current, err := r.isCurrent(ctx, b, repo); !current {
 			return gather, client.IgnoreNotFound(err)
@@ -136,7 +144,7 @@ func (r *bundles) reconcile(ctx context.Context, k key) (time.Duration, error) {
 	if err != nil {
 		return 0, client.IgnoreNotFound(err)
 	}
-	again := sooner(rest, until(p.recheck))
+	again := sooner(sooner(rest, obstructed), until(p.recheck))
 	if b.ResourceVersion != cached {
 		m.replaced = cached
 	} else if m.replaced == cached { // The status was compared with an old one, and the arrival of the last brings no pass.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -149,6 +150,8 @@ type change struct {
 	existing *api.BundleDeployment
 	grant    *api.Grant
 	heldBack bool
+	// missed, unless it is zero, replaces the deployment's note of the last revision that it missed.
+	missed time.Time
 }
 
 // send writes one change. A grant fails if the agent has reported since, because the decision may then be another.
@@ -161,6 +164,9 @@ func (c change) send(ctx context.Context, h *Hub, b *api.Bundle) (*api.BundleDep
 		return d, h.client.Patch(ctx, d, client.MergeFrom(c.existing))
 	}
 	d.Spec = api.BundleDeploymentSpec{Repo: b.Spec.Repo, Bundle: b.Name, Cluster: c.cluster.Name, Grant: c.grant}
+	if !c.missed.IsZero() {
+		metav1.SetMetaDataAnnotation(&d.ObjectMeta, api.MissedAnnotation, c.missed.UTC().Format(time.RFC3339Nano))
+	}
 	d.Labels = labels.Merge(d.Labels, labels.Set{
 		api.WorkspaceLabel: b.Namespace, api.RepoLabel: object.LabelValue(b.Spec.Repo),
 		api.BundleLabel: object.LabelValue(b.Name), api.ClusterLabel: object.LabelValue(c.cluster.Name),
@@ -192,6 +198,9 @@ func (l *ledger) write(ctx context.Context, h *Hub, b *api.Bundle, changes []cha
 		d, err := changes[i].send(ctx, h, b)
 		if err == nil {
 			results[i] = d
+		}
+		if changes[i].existing != nil {
+			return client.IgnoreNotFound(err) // Its deletion brings another pass.
 		}
 		return err
 	})

@@ -24,6 +24,7 @@ type pass struct {
 	look   *look
 	fleet  fleet
 	memory *memory
+	around surroundings
 	// deployed holds the bundle's deployments by namespace.
 	deployed map[string]*api.BundleDeployment
 	// started is when the hub began to work.
@@ -31,17 +32,25 @@ type pass struct {
 
 	status  api.BundleStatus
 	changes []change
+	// from is the commit that clusters are given or withdrawn by. It is nil if that is unknown.
+	from *view
 	// wanted holds, by cluster, the version that each targeted cluster should have. It is nil if that is unknown.
 	wanted map[string]string
 	// pausedInGit holds the clusters for which fleet.yaml pauses the bundle.
 	pausedInGit map[string]bool
 	recheck     time.Time
+	// obstacles holds what the pass waits for outside its bundle, and polls the GitRepos that are to be polled for it.
+	obstacles []obstacle
+	polls     sets.Set[string]
+	// due is what memory.due becomes.
+	due map[string]dueDeletion
 	// gone is set when the bundle has left git and every cluster that can answer.
 	gone bool
 }
 
 // decide fills in the status and the changes. An error means that no rollout could be decided, and is to be retried.
 func (p *pass) decide(ctx context.Context) (err error) {
+	p.polls, p.due = sets.New[string](), map[string]dueDeletion{}
 	switch l := p.look; {
 	case l == nil: // The poller is about to ring.
 	case l.uninstall:
@@ -50,7 +59,7 @@ func (p *pass) decide(ctx context.Context) (err error) {
 	case l.head == nil:
 		p.hold(api.Held, "the repository to be readable: "+l.err.Error())
 	case l.head.Bundles[p.bundle.Name] == nil:
-		p.wanted = map[string]string{}
+		p.wanted, p.from = map[string]string{}, l.head
 		p.withdrawUnfound()
 	default:
 		if err = p.roll(ctx, l.head.Bundles[p.bundle.Name]); err != nil {
@@ -58,6 +67,7 @@ func (p *pass) decide(ctx context.Context) (err error) {
 		}
 	}
 	p.refresh()
+	p.permit(ctx)
 	p.markHeldBack()
 	p.sum()
 	return err
@@ -113,6 +123,7 @@ func (p *pass) roll(ctx context.Context, b *bundle.Bundle) error {
 	default:
 		r.Commit = from.commit
 	}
+	p.from = from
 	granted := sets.New(decision.Grant...)
 	for _, m := range p.fleet.members {
 		if granted.Has(m.Name) {
@@ -162,6 +173,7 @@ func (p *pass) issue(m member, from *view, remove bool) {
 		Seen: metav1.NewMicroTime(p.now), Issued: metav1.NewMicroTime(p.now), Remove: remove, Paused: p.paused(m),
 		Version: p.wanted[m.Name], Sync: p.bundle.Spec.ForceSyncGeneration,
 		Source: grant.Source(p.repo.Spec), Labels: bundleLabels(p.repo), Cluster: m.description,
+		HubLevel: grant.Level,
 	}
 	if from != nil {
 		g.Commit, g.Seen.Time = from.commit, from.seen
@@ -169,7 +181,7 @@ func (p *pass) issue(m member, from *view, remove bool) {
 	if existing != nil && !existing.Spec.Grant.Issued.Before(&g.Issued) { // Another replica's clock may be ahead.
 		g.Issued.Time = existing.Spec.Grant.Issued.Add(time.Millisecond)
 	}
-	p.changes = append(p.changes, change{cluster: m, existing: existing, grant: g})
+	p.changes = append(p.changes, change{cluster: m, existing: existing, grant: g, missed: lastMissed(existing, p.status.History)})
 }
 
 // withdraw tells the clusters that should no longer have the bundle to remove it, unless there is a doubt.
@@ -223,7 +235,7 @@ func (p *pass) withdraw(from *view, doubt error) {
 	}
 }
 
-// refresh passes on, outside any rollout, what changes no object: a pause, and how to reach the repository.
+// refresh passes on, outside any rollout, what changes no object: a pause, the hub's level, and how to reach the repository.
 func (p *pass) refresh() {
 	source, changed := grant.Source(p.repo.Spec), sets.New[*api.BundleDeployment]()
 	for _, c := range p.changes {
@@ -234,7 +246,8 @@ func (p *pass) refresh() {
 		if d == nil || d.Spec.Repo != p.repo.Name || changed.Has(d) {
 			continue
 		}
-		g := *d.Spec.Grant                                                            // Only whole fields are replaced.
+		g := *d.Spec.Grant // Only whole fields are replaced.
+		g.HubLevel = grant.Level
 		if paused := p.paused(m); paused || p.pausedInGit != nil || p.wanted != nil { // Otherwise fleet.yaml may be what pauses it.
 			g.Paused = paused
 		}
@@ -249,7 +262,7 @@ func (p *pass) refresh() {
 		if g.Remove {
 			g.Source.KeepResources, g.Source.AllowEmpty = source.KeepResources, source.AllowEmpty
 		}
-		if old := d.Spec.Grant; g.Paused != old.Paused || accessTo(&g.Source) != accessTo(&old.Source) {
+		if old := d.Spec.Grant; g.Paused != old.Paused || g.HubLevel != old.HubLevel || accessTo(&g.Source) != accessTo(&old.Source) {
 			p.changes = append(p.changes, change{cluster: m, existing: d, grant: g.DeepCopy()})
 		}
 	}
