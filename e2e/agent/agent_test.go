@@ -47,6 +47,7 @@ func TestShared(t *testing.T) {
 		{"a GitRepo from creation to deletion", gitRepoLifecycle},
 		{"a GitRepo with keepResources", gitRepoKeepsResources},
 		{"a GitRepo with rotated credentials", gitRepoCredentials},
+		{"GitRepos of one URL share a download", gitReposOfOneURL},
 		{"a GitRepo deployed from git", gitRepoFromGit},
 		{"a hand edit shows with its writer", handEdit},
 		{"events and metrics", eventsAndMetrics},

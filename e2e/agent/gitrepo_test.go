@@ -91,6 +91,18 @@ func gitRepoCredentials(s *site) {
 	s.wantHidden("pass-", daemon.Log())
 }
 
+func gitReposOfOneURL(s *site) {
+	server := s.serveGit(gittest.HTTPOptions{})
+	s.startForGitRepos()
+	for downloads, value := range []string{"1", "2"} {
+		s.commit(files{"a/a.yaml": configMap("a", value), "b/b.yaml": configMap("b", value)})
+		s.apply(gitRepo("shop", s.url, "paths: [a],") + gitRepo("other", s.url, "paths: [b],"))
+		s.awaitValue("a", value)
+		s.awaitValue("b", value)
+		s.must(same(server.Counts().Fetches, downloads+1))
+	}
+}
+
 // The agent adds its finalizer to the child, and must leave the rest as git spells it.
 func gitRepoFromGit(s *site) {
 	s.commit(files{"parent/child.yaml": gitRepo("child", s.url, "paths: [child], paused: false, pollingInterval: 1m,"), "child/a.yaml": configMap("a", "git")})

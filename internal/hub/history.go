@@ -8,6 +8,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/bundle"
@@ -77,7 +78,7 @@ func (p *pass) changedAtHead(ctx context.Context) (bool, error) {
 		m.same, m.sameAs = head.commit, commit
 		return false, nil
 	}
-	old, err := p.look.at(ctx, known)
+	old, err := p.look.earlier.at(known, client.ObjectKeyFromObject(p.bundle))
 	if errors.Is(err, gitsource.ErrRefNotFound) {
 		return true, nil // A force-push took it away.
 	} else if err != nil {
@@ -129,7 +130,7 @@ func (p *pass) mayRollBack(strategy *bundle.RolloutStrategy, decision *rollout.D
 }
 
 // source returns what the clusters are to be given: the head, or during a rollback an earlier commit and the reason.
-func (p *pass) source(ctx context.Context) (from *view, why string, err error) {
+func (p *pass) source(_ context.Context) (from *view, why string, err error) {
 	history, asked := p.status.History, p.bundle.Spec.Rollback
 	target := api.Revision{Seen: metav1.NewMicroTime(history[0].Seen.Add(-1000))}
 	switch good := slices.IndexFunc(history[1:], isGood); {
@@ -143,7 +144,7 @@ func (p *pass) source(ctx context.Context) (from *view, why string, err error) {
 	default:
 		return p.look.head, "", nil
 	}
-	found, err := p.look.at(ctx, target.Commit)
+	found, err := p.look.earlier.at(target.Commit, client.ObjectKeyFromObject(p.bundle))
 	if err != nil {
 		return nil, "", fmt.Errorf("reading commit %s to roll back to it: %w", status.Abbreviate(target.Commit), err)
 	}

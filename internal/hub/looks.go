@@ -1,7 +1,6 @@
 package hub
 
 import (
-	"context"
 	"maps"
 	"time"
 
@@ -18,6 +17,8 @@ type view struct {
 	seen   time.Time
 }
 
+func newView(s *poll.Snapshot) *view { return &view{Snapshot: s, commit: s.Commit, info: s.Info} }
+
 // look is the outcome of a GitRepo's last poll. It is never changed in place.
 type look struct {
 	// repo is the GitRepo as it was then.
@@ -27,8 +28,10 @@ type look struct {
 	err    error
 	// head is the newest commit that could be used under this spec, or nil.
 	head *view
-	// at returns another commit under the same spec.
-	at func(ctx context.Context, commit string) (*view, error)
+	// earlier reads other commits under the same spec. It is set if head is.
+	earlier *earlierCommits
+	// listed is when the poll began to ask the remote. Without an err, nothing pushed before then is newer than head.
+	listed time.Time
 	// secrets is nil if they cannot be read.
 	secrets *grant.Secrets
 	// uninstall is set once the GitRepo has been deleted on purpose.
@@ -41,6 +44,8 @@ type looks struct {
 	byRepo table[*look]
 	// handled holds, for each Bundle, the head that it was last reconciled with and the status that it got.
 	handled table[*handling]
+
+	loops pollLoops
 
 	bundles, repos, sharing bell
 }

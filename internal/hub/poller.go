@@ -1,16 +1,14 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
-	"os"
-	"path"
 	"path/filepath"
 	"reflect"
 	"slices"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,7 +24,6 @@ import (
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/diff/object"
-	"github.com/plumbline-gitops/plumbline/gitsource"
 	"github.com/plumbline-gitops/plumbline/internal/link/grant"
 	"github.com/plumbline-gitops/plumbline/internal/link/poll"
 	"github.com/plumbline-gitops/plumbline/internal/status"
@@ -35,26 +32,23 @@ import (
 // poller reads each GitRepo's remote, and makes a Bundle for each bundle in it.
 type poller struct {
 	*Hub
-	remotes table[*remote]
+	remotes *poll.Pool
 	// announced holds each GitRepo's last look that the other controllers were told of.
 	announced table[*look]
 }
 
-type remote struct {
-	*gitsource.Source
-	dir      string
-	failures int
-}
-
 func (h *Hub) addPoller(mgr manager.Manager) error {
-	p := &poller{Hub: h}
+	p := &poller{Hub: h, remotes: poll.NewPool(poll.Config{
+		Dir: filepath.Join(h.CacheDir, "hub", object.Digest([]byte(h.Shard))), Interval: h.PollInterval, Timeout: h.GitTimeout,
+		GitLimits: h.Limits.Git, BundleLimits: h.Limits.Bundle, Spare: 7,
+	})}
 	onlyDeletion := predicate.Funcs{
 		CreateFunc: func(event.CreateEvent) bool { return false }, UpdateFunc: func(event.UpdateEvent) bool { return false },
 	}
-	return newController(mgr, "poller", 8).
+	return newController(mgr, "poller", 1).
 		For(&api.GitRepo{}, builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}, predicate.LabelChangedPredicate{}))).
 		Watches(&api.Bundle{}, affects(repoOfBundle), builder.WithPredicates(onlyDeletion)).
-		Complete(reconciler(p.reconcile))
+		Complete(reconciler(p.trigger))
 }
 
 func repoOfBundle(_ context.Context, obj client.Object) []key {
@@ -80,22 +74,19 @@ func (h *Hub) hubRepo(ctx context.Context, k key) (*api.GitRepo, error) {
 	return repo, nil
 }
 
-func (p *poller) reconcile(ctx context.Context, k key) (time.Duration, error) {
-	repo, err := p.servedRepo(ctx, k)
-	if err != nil {
-		return 0, err
-	}
-	if repo == nil {
-		p.looks.byRepo.drop(k)
-		p.announced.drop(k)
-		p.Metrics.Forget(k.String())
-		p.looks.sharing.ring(k)
-		if r := p.remotes.get(k); r != nil {
-			p.remotes.drop(k)
-			return 0, os.RemoveAll(r.dir)
-		}
-		return 0, nil
-	}
+// forget frees what was kept for a GitRepo that is gone, or is no longer this hub's.
+func (p *poller) forget(k key) error {
+	p.looks.byRepo.drop(k)
+	p.announced.drop(k)
+	p.Metrics.Forget(k.String())
+	p.looks.sharing.ring(k)
+	return p.remotes.Repo(k.Namespace, k.Name).Close()
+}
+
+// reconcile polls a GitRepo with a listing that began no earlier than since. It returns the wait until
+// the next poll, or zero.
+func (p *poller) reconcile(ctx context.Context, repo *api.GitRepo, since time.Time) (time.Duration, error) {
+	k := client.ObjectKeyFromObject(repo)
 	if repo.DeletionTimestamp != nil {
 		return 0, p.uninstall(ctx, repo)
 	}
@@ -104,41 +95,28 @@ func (p *poller) reconcile(ctx context.Context, k key) (time.Duration, error) {
 			return 0, err
 		}
 	}
-	r := p.remotes.get(k)
-	if r == nil { // What is cached is served without credentials, so repositories share nothing.
-		dir := filepath.Join(p.CacheDir, "hub", object.Digest([]byte(path.Join(p.Shard, k.String()))))
-		r = &remote{Source: gitsource.New(dir, p.Limits.Git), dir: dir}
-		p.remotes.set(k, r)
-	}
-
-	next := p.poll(ctx, r, repo, p.looks.byRepo.get(k))
+	next, wait := p.poll(ctx, repo, since)
 	if next.head != nil {
 		next.err = errors.Join(next.err, p.ensureBundles(ctx, repo, next.head))
 	}
-	p.Metrics.Fetched(k.String(), next.err)
-	if r.failures++; next.err == nil {
-		r.failures = 0
-	}
 	if ctx.Err() != nil {
-		return 0, nil
+		return 0, ctx.Err()
 	}
-	if err := p.publish(ctx, k, next); err != nil {
-		return 0, err
-	}
+	p.Metrics.Fetched(k.String(), next.err)
 	if repo.Spec.DisablePolling && next.err == nil {
-		return 0, nil
+		wait = 0
 	}
-	return grant.Schedule(repo.Spec, p.PollInterval).Next(r.failures), nil
+	return wait, p.publish(ctx, k, next)
 }
 
-// poll looks at the remote once. An unchanged remote costs one ref listing.
-func (p *poller) poll(ctx context.Context, r *remote, repo *api.GitRepo, last *look) *look {
-	next := &look{repo: repo, commit: repo.Status.Commit}
-	if last.isOf(repo) {
-		next.commit, next.head, next.at = last.commit, last.head, last.at
+// poll looks at the remote once, and says how long to wait until the next time.
+func (p *poller) poll(ctx context.Context, repo *api.GitRepo, since time.Time) (*look, time.Duration) {
+	next, last := &look{repo: repo, commit: repo.Status.Commit, listed: time.Now()}, p.looks.current(repo)
+	if last != nil {
+		next.commit = last.commit
 	}
-	if r.Spoiled() {
-		next.head, next.at = nil, nil
+	if last != nil && last.head != nil && !last.head.Spoiled() {
+		next.head, next.earlier = last.head, last.earlier
 	}
 	secrets, err := grant.ReadSecrets(repo.Spec, repo.Namespace, repo.Spec.ShareCredentials, func(name string) (map[string][]byte, bool, error) {
 		var secret corev1.Secret
@@ -147,63 +125,22 @@ func (p *poller) poll(ctx context.Context, r *remote, repo *api.GitRepo, last *l
 	})
 	credentials, _, parseErr := secrets.Credentials()
 	if next.err = errors.Join(err, parseErr); next.err != nil {
-		return next
+		return next, grant.Schedule(repo.Spec, p.PollInterval).Next(0)
 	}
 	next.secrets = &secrets
-	from := grant.Remote(repo.Spec, credentials)
-	if next.at == nil || !reflect.DeepEqual(last.secrets, next.secrets) {
-		next.at = p.reader(r, repo, from)
-	}
 
-	fetch, cancel := context.WithTimeout(ctx, p.GitTimeout)
-	defer cancel()
-	commit, err := r.Resolve(fetch, from)
-	if next.err = err; err != nil {
-		return next
+	git := p.remotes.Repo(repo.Namespace, repo.Name)
+	settings := poll.Settings{Name: repo.Name, Labels: bundleLabels(repo), Spec: repo.Spec, Credentials: credentials}
+	result := git.Head(ctx, settings, since)
+	next.commit, next.listed, next.err = cmp.Or(result.Commit, next.commit), result.Listed, result.Err
+	if result.Err == nil && (next.head == nil || next.head.commit != result.Commit) {
+		next.head, next.earlier = newView(result.Snapshot), nil
+		next.head.seen = time.Now().Truncate(time.Microsecond)
 	}
-	if next.commit = commit; next.head != nil && next.head.commit == commit {
-		return next
+	if next.earlier == nil || !reflect.DeepEqual(last.secrets, next.secrets) {
+		next.earlier = newEarlierCommits(context.WithoutCancel(ctx), git, settings, p.looks.bundles.ring)
 	}
-	found, err := next.at(ctx, commit)
-	switch {
-	case err != nil:
-		next.err = err
-	case len(found.Bundles) == 0 && !repo.Spec.AllowEmpty:
-		next.err = fmt.Errorf("no resource found at the following paths to deploy: %v; nothing is deleted unless allowEmpty is set", repo.Spec.Paths)
-	default:
-		head := *found
-		head.seen = time.Now().Truncate(time.Microsecond)
-		next.head = &head
-	}
-	return next
-}
-
-// reader returns a function that scans commits, and remembers the last few.
-func (p *poller) reader(r *remote, repo *api.GitRepo, from gitsource.Remote) func(context.Context, string) (*view, error) {
-	const remembered = 8
-	var (
-		mu    sync.Mutex
-		views []*view
-	)
-	return func(ctx context.Context, commit string) (*view, error) {
-		mu.Lock()
-		defer mu.Unlock()
-		if i := slices.IndexFunc(views, func(v *view) bool { return v.commit == commit }); i >= 0 {
-			return views[i], nil
-		}
-		ctx, cancel := context.WithTimeout(ctx, p.GitTimeout)
-		defer cancel()
-		tree, err := r.Checkout(ctx, from, commit)
-		if err != nil {
-			return nil, err
-		}
-		scan, err := poll.Scan(ctx, tree, poll.Settings{Name: repo.Name, Labels: bundleLabels(repo), Spec: repo.Spec}, p.Limits.Bundle)
-		if err != nil {
-			return nil, err
-		}
-		views = append(views[max(0, len(views)-remembered+1):], &view{Snapshot: scan, commit: commit, info: status.Describe(tree.Commit())})
-		return views[len(views)-1], nil
-	}
+	return next, result.Next
 }
 
 func (p *poller) ensureBundles(ctx context.Context, repo *api.GitRepo, head *view) error {
@@ -234,6 +171,7 @@ func (p *poller) ensureBundles(ctx context.Context, repo *api.GitRepo, head *vie
 func (p *poller) publish(ctx context.Context, k key, next *look) error {
 	// The look comes first: a Bundle that reaches the cache after the list is not rung, and must find it by itself.
 	p.looks.byRepo.set(k, next)
+	p.looks.answerRequests(k, next.listed)
 	bundles, err := p.bundlesOf(ctx, k)
 	if err != nil {
 		return err
@@ -289,7 +227,7 @@ func (p *poller) uninstall(ctx context.Context, repo *api.GitRepo) error {
 		return err
 	}
 	if len(bundles) > 0 && !collateral {
-		return p.publish(ctx, k, &look{repo: repo, commit: repo.Status.Commit, uninstall: true})
+		return p.publish(ctx, k, &look{repo: repo, commit: repo.Status.Commit, listed: time.Now(), uninstall: true})
 	}
 	controllerutil.RemoveFinalizer(repo, api.HubFinalizer)
 	return client.IgnoreNotFound(p.client.Update(ctx, repo))

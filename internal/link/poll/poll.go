@@ -32,6 +32,9 @@ type Repo struct {
 	closed bool
 	// reading is held, shared, by each call that may write to the cache.
 	reading sync.RWMutex
+	// life ends when Close begins.
+	life context.Context
+	end  context.CancelFunc
 
 	// polled and listed are the settings and the listing of the last Head. failures counts the polls in a row that got no answer.
 	polled   Settings
@@ -55,7 +58,7 @@ type Result struct {
 	// Beside an Err it is nil, or has no bundles and is good only for its warnings.
 	Snapshot *Snapshot
 	Err      error
-	// Listed is when the ref listing began. Without an Err, Commit was the head at some moment since.
+	// Listed is when the ref listing began, and never before since. Without an Err, Commit was the head at some moment since.
 	Listed time.Time
 	// Next is the wait until the next poll. It grows only while the remote cannot be read, because
 	// a bad commit is no reason to be slow to see its fix.
@@ -67,8 +70,8 @@ type Result struct {
 // The listing began no earlier than since. With the zero time, one that another GitRepo made in the last
 // half interval will do, except for the first poll and the first after a change of the settings.
 func (r *Repo) Head(ctx context.Context, s Settings, since time.Time) Result {
-	r.reading.RLock()
-	defer r.reading.RUnlock()
+	ctx, done := r.begin(ctx)
+	defer done()
 	schedule, start := grant.Schedule(s.Spec, r.pool.config.Interval), time.Now()
 	if !reflect.DeepEqual(r.polled, s) {
 		since = start
@@ -109,10 +112,22 @@ func (r *Repo) poll(ctx context.Context, s Settings, since time.Time) Result {
 // At returns the snapshot of a commit, given as a full hash. One that is cached needs no network.
 // The error matches gitsource.ErrRefNotFound if the remote no longer has the commit.
 func (r *Repo) At(ctx context.Context, s Settings, commit string) (*Snapshot, error) {
-	r.reading.RLock()
-	defer r.reading.RUnlock()
+	ctx, done := r.begin(ctx)
+	defer done()
 	snapshot, _, err := r.read(ctx, s, commit, time.Now(), r.latest())
 	return snapshot, err
+}
+
+// begin starts a call that has a time limit, and that Close interrupts and waits for.
+func (r *Repo) begin(ctx context.Context) (_ context.Context, done func()) {
+	r.reading.RLock()
+	ctx, cancel := context.WithTimeout(ctx, r.pool.config.Timeout)
+	stop := context.AfterFunc(r.life, cancel)
+	return ctx, func() {
+		stop()
+		cancel()
+		r.reading.RUnlock()
+	}
 }
 
 // Recent returns what At would, if that is in memory, and otherwise nil. It never waits.
@@ -151,8 +166,6 @@ func (r *Repo) read(ctx context.Context, s Settings, commit string, since time.T
 		return nil, api.CommitInfo{}, r.gitError(err)
 	}
 	info := status.Describe(tree.Commit())
-	ctx, cancel := context.WithTimeout(ctx, r.pool.config.Timeout)
-	defer cancel()
 	snapshot, err := cmp.Or(base, &Snapshot{}).update(ctx, tree, s, r.pool.config.BundleLimits)
 	if err != nil {
 		return nil, info, r.explainTimeout(err)

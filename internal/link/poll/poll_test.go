@@ -378,3 +378,18 @@ func TestDamageSpoilsTheSnapshotsOfEveryUser(t *testing.T) {
 	_, err = d.Render(t.Context(), bundle.Env{})
 	equal(t, "error", err, nil)
 }
+
+func TestCloseEndsAReadThatHangs(t *testing.T) {
+	s := newSite(t, gittest.HTTPOptions{})
+	s.config.Timeout = time.Hour
+	s.restart()
+	hanging, ended := s.server.HangAfter(0), make(chan error)
+	go func() {
+		_, err := s.pool.Repo("team", "shop").At(t.Context(), s.settings("shop"), s.first)
+		ended <- err
+	}()
+	<-hanging
+	s.close("shop")
+	equal(t, "canceled", errors.Is(<-ended, context.Canceled), true)
+	s.folders(0)
+}

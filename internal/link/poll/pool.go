@@ -1,6 +1,7 @@
 package poll
 
 import (
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -18,7 +19,7 @@ type Config struct {
 	Dir string
 	// Interval is the time between the polls of a GitRepo that sets none.
 	Interval time.Duration
-	// Timeout bounds each listing, each download and each scan.
+	// Timeout bounds each call of Head and At.
 	Timeout time.Duration
 
 	GitLimits    gitsource.Limits
@@ -61,16 +62,18 @@ func (p *Pool) Repo(workspace, name string) *Repo {
 	defer p.mu.Unlock()
 	id := repoID{workspace, name}
 	if p.repos[id] == nil {
-		p.repos[id] = &Repo{pool: p, id: id}
+		life, end := context.WithCancel(context.Background())
+		p.repos[id] = &Repo{pool: p, id: id, life: life, end: end}
 	}
 	return p.repos[id]
 }
 
 var errClosed = errors.New("the GitRepo is gone")
 
-// Close is for a GitRepo that is gone. It waits for the reads that are under way, and removes the
+// Close is for a GitRepo that is gone. It ends the reads that are under way, and removes the
 // cache folder unless another GitRepo uses it. A process that merely stops closes nothing.
 func (r *Repo) Close() error {
+	r.end()
 	r.reading.Lock()
 	defer r.reading.Unlock()
 	p := r.pool
@@ -128,7 +131,7 @@ func (r *Repo) leave() *cache {
 
 // newRemote starts from the cache that its first user had before, if that user was allowed to read it.
 func (p *Pool) newRemote(key remoteKey, first repoID, former *cache, mayRead bool) *remote {
-	r := &remote{key: key, timeout: p.config.Timeout, owners: map[string]bool{}}
+	r := &remote{key: key, owners: map[string]bool{}}
 	switch {
 	case former == nil || !mayRead:
 		r.cache = newCache(p.config)

@@ -11,9 +11,8 @@ import (
 
 // remote is one URL under one set of credentials and TLS settings.
 type remote struct {
-	key     remoteKey
-	cache   *cache
-	timeout time.Duration
+	key   remoteKey
+	cache *cache
 	// users is guarded by Pool.mu.
 	users int
 
@@ -30,8 +29,6 @@ func (r *remote) mayRead(id repoID) bool { return r.accepted.Load() || r.owners[
 
 func (r *remote) list(ctx context.Context, from gitsource.Remote, since time.Time) (*gitsource.Listing, time.Time, error) {
 	return r.listings.share(ctx, "", since, func() (*gitsource.Listing, error) {
-		ctx, cancel := context.WithTimeout(ctx, r.timeout)
-		defer cancel()
 		listing, err := r.cache.git.List(ctx, from)
 		if err == nil {
 			r.accepted.Store(true)
@@ -49,8 +46,6 @@ func (r *remote) resolve(ctx context.Context, from gitsource.Remote, since time.
 		}
 		resolve = listing.Resolve
 	}
-	ctx, cancel := context.WithTimeout(ctx, r.timeout)
-	defer cancel()
 	commit, err = resolve(ctx, from)
 	return commit, listed, err
 }
@@ -63,8 +58,6 @@ func (r *remote) checkout(ctx context.Context, id repoID, from gitsource.Remote,
 	}
 	r.cache.mark(id) // The folder may have been deleted.
 	tree, _, err := r.checkouts.share(ctx, commit, since, func() (*gitsource.Tree, error) {
-		ctx, cancel := context.WithTimeout(ctx, r.timeout)
-		defer cancel()
 		return r.cache.git.Checkout(ctx, from, commit)
 	})
 	return tree, err
@@ -79,7 +72,7 @@ type requests[T any] struct {
 type request[T any] struct {
 	began time.Time
 	done  chan struct{}
-	// The rest is set before done is closed. abandoned means that the caller gave up, which says nothing about the server.
+	// The rest is set before done is closed. abandoned means that the caller gave up or ran out of time, while another may have more.
 	ended, abandoned bool
 	value            T
 	err              error
@@ -98,7 +91,7 @@ func (r *requests[T]) share(ctx context.Context, key string, since time.Time, se
 		select {
 		case <-ctx.Done():
 			var none T
-			return none, current.began, ctx.Err()
+			return none, since, ctx.Err()
 		case <-current.done:
 		}
 		if current.serves(since) {
