@@ -7,7 +7,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:categories=plumbline
-// +kubebuilder:metadata:annotations="plumbline.dev/revision=2"
+// +kubebuilder:metadata:annotations="plumbline.dev/revision=3"
 // +kubebuilder:printcolumn:name="Repo",type=string,JSONPath=`.spec.repo`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.display.readyClusters`
 // +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.status.display.state`
@@ -64,7 +64,8 @@ type RolloutPhase string
 const (
 	// Progressing means that clusters are being updated, or soon will be.
 	Progressing RolloutPhase = "Progressing"
-	// Held means that only a pause, a maintenance window, an offline cluster or a missing ClusterGroup is in the way.
+	// Held means that only a pause, a maintenance window, an offline cluster, a missing ClusterGroup,
+	// a dependency or an agent that is too old is in the way.
 	Held RolloutPhase = "Held"
 	// Stalled means that the progress deadline has passed, that a failure has used up the budget,
 	// or that the only clusters left are in no partition.
@@ -122,6 +123,8 @@ type RolloutStatus struct {
 	// Unavailable counts against MaxUnavailable.
 	Unavailable    int `json:"unavailable,omitempty"`
 	MaxUnavailable int `json:"maxUnavailable,omitempty"`
+	// Paused counts the clusters that a pause holds back.
+	Paused int `json:"paused,omitempty"`
 	// Partitions lists at most fifty, around the one that is being updated.
 	Partitions []PartitionStatus `json:"partitions,omitempty"`
 }

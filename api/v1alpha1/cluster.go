@@ -13,7 +13,7 @@ const ConditionOnline = "Online"
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:categories=plumbline
-// +kubebuilder:metadata:annotations="plumbline.dev/revision=2"
+// +kubebuilder:metadata:annotations="plumbline.dev/revision=3"
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.display.readyBundles`
 // +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.status.display.state`
 // +kubebuilder:printcolumn:name="Agent",type=string,JSONPath=`.status.agent.version`
@@ -94,6 +94,8 @@ type ShardSummary struct {
 // AgentStatus describes an agent.
 type AgentStatus struct {
 	Version string `json:"version,omitempty"`
+	// Level is the agent's protocol level. Absent means 1.
+	Level int32 `json:"level,omitempty"`
 	// LastSeen is set only while the agent is silent. While it is in touch, its Lease has the time.
 	LastSeen *metav1.Time `json:"lastSeen,omitempty"`
 }

@@ -63,6 +63,8 @@ func TestFleet(t *testing.T) {
 			"commit-ends-the-wait-of-a-hook":  f.endedRollbackWithHook,
 			"commit-ends-the-rollback-wait":   f.endedRollback,
 			"hub-says-when-pruning-is-safe":   f.scopesOfPruning,
+			"dependent-waits-for-its-commit":  f.dependent,
+			"refused-report-leaves-no-ready":  f.refusedReport,
 			"credentials-are-shared-if-asked": f.sharing,
 			"agent-is-confined":               f.confinement,
 			"token-works-once-and-expires":    f.tokens,

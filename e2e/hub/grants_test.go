@@ -1,12 +1,14 @@
 package hub
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -85,7 +87,7 @@ func (f *fleet) scopesOfPruning(t *testing.T) {
 	s := f.script(t, "scopes")
 	defer s.end(t)
 	repo := s.addRepo(t, "a", "a", folders("from", "to"))
-	twin := s.addRepo(t, "b", "b", folders("from"))
+	twin := s.addRepo(t, "b", "b", folders("from"), "pollingInterval: 1h")
 	ready, waiting := status.Bundle{}, status.Bundle{Departures: []status.Departure{{Fate: status.Waiting, Reason: "the hub"}}}
 	s.report(t, "a-from", repo.Head, ready)
 	s.report(t, "a-to", repo.Head, ready)
@@ -115,6 +117,7 @@ func (f *fleet) scopesOfPruning(t *testing.T) {
 	s.awaitGrant(t, "a-from", mayPrune(api.PruneUndoneOnly))
 
 	t.Log("A relabelled cluster keeps its objects until the other GitRepo has arrived.")
+	twin.Commit(t, map[string]string{"from/map.yaml": configMap("from", "2")}) // Only the deletion has it polled.
 	f.kubectl(t, "label", "cluster", "edge", "ring=b", "--overwrite", "-n", s.workspace)
 	s.awaitWait(t, "a-to", "bundle b-from")
 	equal(t, "scope", s.awaitGrant(t, "a-to", func(g *api.Grant) bool { return g.Remove }).Spec.Grant.MayPrune, api.PruneNothing)
@@ -126,4 +129,56 @@ func (f *fleet) scopesOfPruning(t *testing.T) {
 	d := s.awaitGrant(t, "b-from", func(g *api.Grant) bool { return g.Paused })
 	must(t, f.objects.Patch(t.Context(), d, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"grant":{"hubLevel":null}}}`))))
 	s.awaitGrant(t, "b-from", func(g *api.Grant) bool { return g.HubLevel == grant.Level && g.Issued.Equal(&d.Spec.Grant.Issued) })
+}
+
+func (f *fleet) dependent(t *testing.T) {
+	files := map[string]string{"db/fleet.yaml": "{}\n", "db/web.yaml": web("web:1"), "app/map.yaml": configMap("app", "1")}
+	files["app/fleet.yaml"] = "dependsOn: [{name: ordered-db}]\n"
+	a := f.deploy(t, "ordered", files, "targets: [{clusterName: dev}]")
+	first := a.Head
+
+	a.Commit(t, map[string]string{"db/web.yaml": web(brokenImage), "app/map.yaml": configMap("app", "2")})
+	await(t, f.objects, workspace, "ordered-app", func(b *api.Bundle) bool {
+		return b.Status.Rollout.Phase == api.Held && b.Status.Rollout.WaitingFor == "its dependency ordered-db, which is NotReady, on dev"
+	})
+	equal(t, "commit", a.deployment(t, f.dev, "app").Spec.Grant.Commit, first)
+
+	a.Commit(t, map[string]string{"db/web.yaml": web("web:2")})
+	a.awaitValue(t, f.dev, "app", "2")
+	f.kubectl(t, "delete", "gitrepo", a.name)
+}
+
+const refuseDrift = `apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: no-drift}
+spec:
+  matchConstraints:
+    resourceRules: [{apiGroups: [plumbline.dev], apiVersions: ["*"], operations: [UPDATE], resources: [bundledeployments/status], resourceNames: [refused-a]}]
+  validations: [{expression: "object.status.?state.orValue('') != 'Modified'", message: drift is not welcome}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: no-drift}
+spec: {policyName: no-drift, validationActions: [Deny]}
+`
+
+func (f *fleet) refusedReport(t *testing.T) {
+	equal(t, "the agent's level", get[api.Cluster](t, f.objects, workspace, "dev").Status.Agent.Level, grant.Level)
+	a := f.deploy(t, "refused", folders("a"), "targets: [{clusterName: dev}]")
+	f.hub.Cluster.Apply(t, refuseDrift)
+	harness.Eventually(t, func() error {
+		d := a.deployment(t, f.dev, "a")
+		d.Status.State = api.Modified
+		if err := f.objects.Status().Update(t.Context(), d, client.DryRunAll); !apierrors.IsInvalid(err) {
+			return errors.Join(errors.New("the policy is not in force"), err)
+		}
+		return nil
+	})
+
+	a.edit(t, f.dev, "a", "value", "by hand")
+	d := await(t, f.objects, f.namespaceOf(t, f.dev), "refused-a", func(d *api.BundleDeployment) bool { return d.Status.State == api.ErrApplied })
+	contains(t, d.Status.Message, "the hub refuses the agent's report", "drift is not welcome")
+	a.edit(t, f.dev, "a", "value", "1")
+	await(t, f.objects, d.Namespace, d.Name, func(d *api.BundleDeployment) bool { return d.Status.State == api.Ready })
+	f.kubectl(t, "delete", "gitrepo", a.name)
 }

@@ -154,15 +154,19 @@ func standaloneAgentIsOperatedByRepository(d desk) {
 		state          api.State
 		message, phase string
 		status         int
+		waits          api.WaitReason
 	}{
-		{api.Ready, "", "Complete", 0},
-		{api.Modified, "an edit", "Complete", 0},
-		{api.NotReady, "no pod", "Progressing", 1},
-		{api.ErrApplied, "dependent bundle(s) are not ready: [db]", "Progressing", 1},
-		{api.ErrApplied, "rejected", "Failed", 1},
-		{api.OutOfSync, "paused", "Held", 1},
+		{api.Ready, "", "Complete", 0, ""},
+		{api.Modified, "an edit", "Complete", 0, ""},
+		{api.NotReady, "no pod", "Progressing", 1, ""},
+		{api.ErrApplied, "db is not ready", "Progressing", 1, api.WaitDependency},
+		{api.ErrApplied, "rejected", "Failed", 1, ""},
+		{api.OutOfSync, "paused", "Held", 1, ""},
 	} {
 		web.Status = api.BundleDeploymentStatus{State: c.state, Message: c.message, Commit: sha(1)}
+		if c.waits != "" {
+			web.Status.Conditions = []metav1.Condition{{Type: api.ConditionWaiting, Status: metav1.ConditionTrue, Reason: string(c.waits), LastTransitionTime: metav1.Now()}}
+		}
 		d.must(d.client.Status().Update(d.Context(), web))
 		d.run(c.status, "rollout status shop", "bundle/shop-web: "+c.phase, c.message)
 	}
@@ -217,7 +221,7 @@ func resumeSaysWhatStillPauses(d desk) {
 	d.run(0, "pause bundle/shop")
 	d.run(0, "resume shop", "repo/shop is resumed", "note: bundle/shop is paused", "!bundle/web")
 	d.setRepo(func(*api.GitRepoStatus) {})
-	d.setBundle("web", func(s *api.BundleStatus) { s.Rollout.WaitingFor = "eu-1 to be resumed" })
+	d.setBundle("web", func(s *api.BundleStatus) { s.Rollout.Paused, s.Rollout.WaitingFor = 1, "eu-1 to be resumed" })
 	d.run(0, "resume web", "was not paused", "fleet.yaml")
 }
 

@@ -13,11 +13,11 @@ import (
 
 // digests holds each definition's spec at its newest revision.
 var digests = map[string]string{
-	"BundleDeployment 3":    "307cb39ce52c",
-	"Bundle 2":              "03c42728f016",
+	"BundleDeployment 4":    "3e20048d4afa",
+	"Bundle 3":              "eedae60c619b",
 	"ClusterGroup 2":        "9b73602aa1c2",
 	"ClusterRegistration 1": "57a54cf99940",
-	"Cluster 2":             "7b0ec0dfcda4",
+	"Cluster 3":             "54eb7b413d05",
 	"GitRepo 4":             "96ca3b7c37fc",
 }
 

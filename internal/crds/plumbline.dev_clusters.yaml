@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.23.0
-    plumbline.dev/revision: "2"
+    plumbline.dev/revision: "3"
   name: clusters.plumbline.dev
 spec:
   group: plumbline.dev
@@ -105,6 +105,11 @@ spec:
                       it is in touch, its Lease has the time.
                     format: date-time
                     type: string
+                  level:
+                    description: Level is the agent's protocol level. Absent means
+                      1.
+                    format: int32
+                    type: integer
                   version:
                     type: string
                 type: object

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/link/grant"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
@@ -56,10 +57,11 @@ func (h *Hub) addBundles(mgr manager.Manager) error {
 		return keys
 	})
 	described := predicate.Or(predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}, predicate.AnnotationChangedPredicate{})
-	cameOrWent := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-		_, was := member{Cluster: e.ObjectOld.(*api.Cluster)}.online()
-		_, is := member{Cluster: e.ObjectNew.(*api.Cluster)}.online()
-		return was != is
+	agentChanged := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+		before, now := member{Cluster: e.ObjectOld.(*api.Cluster)}, member{Cluster: e.ObjectNew.(*api.Cluster)}
+		_, was := before.online()
+		_, is := now.online()
+		return was != is || before.Status.Agent.Level != now.Status.Agent.Level
 	}}
 	return newController(mgr, "bundles", 4).
 		For(&api.Bundle{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
@@ -67,7 +69,7 @@ func (h *Hub) addBundles(mgr manager.Manager) error {
 		Watches(&api.BundleDeployment{}, affects(bundleOfDeployment)).
 		Watches(&api.BundleDeployment{}, affects(r.waits.forDeployment)).
 		Watches(&api.Bundle{}, affects(r.waits.forBundle)).
-		Watches(&api.Cluster{}, all, builder.WithPredicates(predicate.Or(described, cameOrWent))).
+		Watches(&api.Cluster{}, all, builder.WithPredicates(predicate.Or(described, agentChanged))).
 		Watches(&api.ClusterGroup{}, all, builder.WithPredicates(described)).
 		Watches(&api.GitRepo{}, own, builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}))).
 		Complete(reconciler(r.reconcile))
@@ -110,7 +112,10 @@ func (r *bundles) reconcile(ctx context.Context, k key) (time.Duration, error) {
 		}
 		m.strays = false
 	}
-	p := &pass{bundle: b, repo: repo, look: r.looks.current(repo), memory: m, around: cachedWorkspace{r.Hub, k.Namespace}, started: r.started(), now: time.Now().Truncate(time.Microsecond), status: *b.Status.DeepCopy()}
+	p := &pass{
+		bundle: b, repo: repo, look: r.looks.current(repo), memory: m, around: cachedWorkspace{r.Hub, k.Namespace}, needs: grant.Needs,
+		started: r.started(), now: time.Now().Truncate(time.Microsecond), status: *b.Status.DeepCopy(),
+	}
 	if p.fleet, err = r.fleetOf(ctx, k.Namespace); err != nil {
 		return 0, err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/hub/rollout"
+	"github.com/plumbline-gitops/plumbline/internal/link/grant"
 	"github.com/plumbline-gitops/plumbline/internal/link/join"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
@@ -107,7 +109,7 @@ func (r *clusters) reconcile(ctx context.Context, k key) (time.Duration, error) 
 		}
 		silentAt, online = r.presence(k, cluster, lease)
 	}
-	s := api.ClusterStatus{ObservedGeneration: cluster.Generation, Namespace: namespace, Agent: api.AgentStatus{Version: cutVersion(lease)}}
+	s := api.ClusterStatus{ObservedGeneration: cluster.Generation, Namespace: namespace, Agent: api.AgentStatus{Version: cutVersion(lease), Level: levelOf(lease)}}
 	if !online && lease.Spec.RenewTime != nil {
 		s.Agent.LastSeen = new(metav1.NewTime(lease.Spec.RenewTime.Time).Rfc3339Copy())
 	}
@@ -148,6 +150,9 @@ func (r *clusters) sum(ctx context.Context, cluster *api.Cluster, s api.ClusterS
 		if d.Spec.Grant == nil {
 			continue
 		}
+		if d.Spec.Grant.HubLevel != grant.Level && !removed(d) {
+			failures = append(failures, r.refreshOrphan(ctx, d))
+		}
 		switch wait := time.Until(d.Spec.Grant.Issued.Add(reportTime)); {
 		case removed(d):
 			failures = append(failures, r.discard(ctx, d, deployments))
@@ -166,6 +171,21 @@ func (r *clusters) sum(ctx context.Context, cluster *api.Cluster, s api.ClusterS
 	describe(&s, cluster, online)
 	rest, err := r.pace.set(ctx, r.Hub, cluster, &cluster.Status, s)
 	return sooner(again, rest), errors.Join(client.IgnoreNotFound(err), errors.Join(failures...))
+}
+
+// refreshOrphan gives this hub's level to a grant that no Bundle looks after. An older hub leaves such grants
+// when it deletes a Bundle whose removal waits for an offline cluster. It has allowed that removal in full.
+func (r *clusters) refreshOrphan(ctx context.Context, cached *api.BundleDeployment) error {
+	b := &api.Bundle{}
+	if found, err := r.get(ctx, bundleOfDeployment(ctx, cached)[0], b); err != nil || found && b.Spec.Repo == cached.Spec.Repo {
+		return err
+	}
+	d := cached.DeepCopy()
+	d.Spec.Grant.HubLevel = grant.Level
+	if d.Spec.Grant.Remove {
+		d.Spec.Grant.MayPrune = api.PruneAll
+	}
+	return client.IgnoreNotFound(r.client.Update(ctx, d))
 }
 
 // discard deletes a deployment that has been removed. Shared credentials that no other needs go
@@ -200,6 +220,16 @@ func (r *clusters) unshare(ctx context.Context, d *api.BundleDeployment, all []a
 func cutVersion(lease *coordinationv1.Lease) string {
 	version := lease.Annotations[join.VersionAnnotation]
 	return strings.ToValidUTF8(version[:min(len(version), 64)], "")
+}
+
+// levelOf returns the protocol level that the present agent states, or 0.
+func levelOf(lease *coordinationv1.Lease) int32 {
+	text, version, _ := strings.Cut(lease.Annotations[join.LevelAnnotation], " ")
+	level, err := strconv.ParseInt(text, 10, 32)
+	if err != nil || version != lease.Annotations[join.VersionAnnotation] {
+		return 0
+	}
+	return int32(level)
 }
 
 // presence says whether an agent is in touch, and until when it counts as such. A hub that has just

@@ -141,7 +141,7 @@ func (l *ledger) load(ctx context.Context, h *Hub, bundle key) (map[string]*api.
 }
 
 func differInMarkOnly(a, b *api.BundleDeployment) bool {
-	return a.Generation == b.Generation && status.IsHeldBack(a) != status.IsHeldBack(b)
+	return a.Generation == b.Generation && markOf(a) != markOf(b)
 }
 
 // change is a write to a deployment. existing is nil if the cluster has none of the bundle, and grant is nil if only the mark changes.
@@ -149,7 +149,7 @@ type change struct {
 	cluster  member
 	existing *api.BundleDeployment
 	grant    *api.Grant
-	heldBack bool
+	heldBack mark
 	// missed, unless it is zero, replaces the deployment's note of the last revision that it missed.
 	missed time.Time
 }

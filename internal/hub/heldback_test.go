@@ -26,7 +26,7 @@ func TestOnlyAClusterThatHasToWaitCostsAMark(t *testing.T) {
 		"it is offline, and says so": {wanted: newer, offline: true, state: api.Offline},
 	} {
 		p := passOver("edge")
-		m, d := p.fleet.members[0], withMark(p.deployed["edge"], c.marked)
+		m, d := p.fleet.members[0], withMark(p.deployed["edge"], map[bool]mark{true: awaitsRollout}[c.marked])
 		p.wanted, p.deployed["edge"] = c.wanted, d
 		if c.offline {
 			m.Status.Conditions = nil

@@ -94,7 +94,7 @@ func (b peer) isBehind() bool {
 }
 
 func (b peer) asObstacle() obstacle {
-	return obstacle{waitsFor: "bundle " + b.name, subject: bundleSubject(b.name)}
+	return obstacle{waitsFor: "bundle " + b.name, bundle: b.name}
 }
 
 // peerOn describes one bundle of a GitRepo's commit.
@@ -142,8 +142,9 @@ func (p *pass) otherReposOn(ctx context.Context, m member, due time.Time) (other
 			continue
 		case repo.foreign:
 		case l == nil:
-			other.stale = true
+			other.unread = true
 		default:
+			other.stale = !repo.Spec.DisablePolling && l.listed.Before(due)
 			if l.head != nil {
 				other.bundles = p.peersOn(ctx, m, repo.GitRepo, l.head)
 			}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,6 +26,8 @@ type pass struct {
 	fleet  fleet
 	memory *memory
 	around surroundings
+	// needs is grant.Needs.
+	needs func(*api.Grant) int32
 	// deployed holds the bundle's deployments by namespace.
 	deployed map[string]*api.BundleDeployment
 	// started is when the hub began to work.
@@ -38,10 +41,12 @@ type pass struct {
 	wanted map[string]string
 	// pausedInGit holds the clusters for which fleet.yaml pauses the bundle.
 	pausedInGit map[string]bool
-	recheck     time.Time
-	// obstacles holds what the pass waits for outside its bundle, and polls the GitRepos that are to be polled for it.
+	// tooOld holds the clusters whose agents could not enforce the wanted version.
+	tooOld  sets.Set[string]
+	recheck time.Time
+	// obstacles holds what the pass waits for outside its bundle, and polls the GitRepos that are to be polled after some time.
 	obstacles []obstacle
-	polls     sets.Set[string]
+	polls     map[string]time.Time
 	// due is what memory.due becomes.
 	due map[string]dueDeletion
 	// gone is set when the bundle has left git and every cluster that can answer.
@@ -50,7 +55,7 @@ type pass struct {
 
 // decide fills in the status and the changes. An error means that no rollout could be decided, and is to be retried.
 func (p *pass) decide(ctx context.Context) (err error) {
-	p.polls, p.due = sets.New[string](), map[string]dueDeletion{}
+	p.polls, p.due = map[string]time.Time{}, map[string]dueDeletion{}
 	switch l := p.look; {
 	case l == nil: // The poller is about to ring.
 	case l.uninstall:
@@ -138,6 +143,8 @@ func (p *pass) step(ctx context.Context, strategy *bundle.RolloutStrategy, from 
 	in := rollout.Input{Strategy: strategy, Paused: p.repo.Spec.Paused || p.bundle.Spec.Paused, RollingBack: back, Now: p.now}
 	size := len(p.fleet.members)
 	in.Clusters, p.wanted, p.pausedInGit = make([]rollout.Cluster, 0, size), make(map[string]string, size), map[string]bool{}
+	p.tooOld, p.obstacles = sets.New[string](), nil
+	dependencies := sync.OnceValue(func() []dependency { return p.dependencies(ctx) })
 	versions := map[grant.Offer]string{}
 	for _, m := range p.fleet.members {
 		offer := from.OfferTo(ctx, p.bundle.Name, p.recipient(m))
@@ -158,9 +165,31 @@ func (p *pass) step(ctx context.Context, strategy *bundle.RolloutStrategy, from 
 		if d := p.deployed[m.Status.Namespace]; d != nil {
 			c.Current = !d.Spec.Grant.Remove && d.Spec.Grant.Version == p.wanted[m.Name] && !p.waitsForNews(d, from)
 		}
+		switch {
+		case c.Current:
+		case p.grantFor(m, from).AgentLevel > max(m.Status.Agent.Level, 1):
+			p.tooOld.Insert(m.Name)
+			c.Withheld = "you to upgrade the agent"
+		case !back && !c.Offline: // The way back must be open when a dependency is what broke.
+			c.Withheld = p.awaitDependencies(ctx, m, dependencies())
+		}
 		in.Clusters = append(in.Clusters, c)
 	}
 	return rollout.Decide(in)
+}
+
+// grantFor returns the grant of the version that a cluster should have.
+func (p *pass) grantFor(m member, from *view) *api.Grant {
+	g := &api.Grant{
+		Seen: metav1.NewMicroTime(p.now), Issued: metav1.NewMicroTime(p.now), Paused: p.paused(m), HubLevel: grant.Level,
+		Version: p.wanted[m.Name], Sync: p.bundle.Spec.ForceSyncGeneration,
+		Source: grant.Source(p.repo.Spec), Labels: bundleLabels(p.repo), Cluster: m.description,
+	}
+	if from != nil {
+		g.Commit, g.Seen.Time = from.commit, from.seen
+	}
+	g.AgentLevel = p.needs(g)
+	return g
 }
 
 // issue gives a cluster a commit, or with remove the instruction to uninstall. from is nil once the GitRepo is deleted.
@@ -169,15 +198,8 @@ func (p *pass) issue(m member, from *view, remove bool) {
 	if existing != nil && existing.Spec.Repo != p.repo.Name && existing.Spec.Grant.Remove {
 		return // A deleted GitRepo had a bundle of this name. Its removal comes first, and its end brings another pass.
 	}
-	g := &api.Grant{
-		Seen: metav1.NewMicroTime(p.now), Issued: metav1.NewMicroTime(p.now), Remove: remove, Paused: p.paused(m),
-		Version: p.wanted[m.Name], Sync: p.bundle.Spec.ForceSyncGeneration,
-		Source: grant.Source(p.repo.Spec), Labels: bundleLabels(p.repo), Cluster: m.description,
-		HubLevel: grant.Level,
-	}
-	if from != nil {
-		g.Commit, g.Seen.Time = from.commit, from.seen
-	}
+	g := p.grantFor(m, from)
+	g.Remove = remove
 	if existing != nil && !existing.Spec.Grant.Issued.Before(&g.Issued) { // Another replica's clock may be ahead.
 		g.Issued.Time = existing.Spec.Grant.Issued.Add(time.Millisecond)
 	}
@@ -187,7 +209,7 @@ func (p *pass) issue(m member, from *view, remove bool) {
 // withdraw tells the clusters that should no longer have the bundle to remove it, unless there is a doubt.
 func (p *pass) withdraw(from *view, doubt error) {
 	var waits string
-	held, left := true, 0
+	held, left, paused := true, 0, 0
 	inGit := from != nil && p.look.head.Bundles[p.bundle.Name] != nil
 	for _, m := range p.fleet.members {
 		d := p.deployed[m.Status.Namespace]
@@ -210,6 +232,7 @@ func (p *pass) withdraw(from *view, doubt error) {
 			reason = "because " + doubt.Error()
 		case p.paused(m):
 			reason = "to be resumed"
+			paused++
 		case !open:
 			if reason = "for its maintenance window"; p.recheck.IsZero() || !next.IsZero() && next.Before(p.recheck) {
 				p.recheck = next
@@ -226,6 +249,7 @@ func (p *pass) withdraw(from *view, doubt error) {
 	if !inGit {
 		p.status.Rollout, p.status.Error = api.RolloutStatus{Commit: p.status.Commit, Phase: api.Complete}, ""
 	}
+	p.status.Rollout.Paused += paused
 	if left > 0 && p.status.Rollout.Phase == api.Complete {
 		phase := api.Progressing
 		if held {
@@ -308,6 +332,8 @@ func (p *pass) sum() {
 			continue
 		case !online:
 			next.BundleState, next.Message = api.Offline, "it has never had the bundle"
+		case p.tooOld.Has(m.Name):
+			next.Message = status.UpgradeMessage
 		}
 		sum.Add(next)
 	}

@@ -34,9 +34,9 @@ type deletion struct {
 type obstacle struct {
 	// waitsFor completes the sentence "It is waiting for".
 	waitsFor string
-	// subject is that whose change may end the wait, and until is when time alone does.
-	subject subject
-	until   time.Time
+	// bundle names the Bundle whose progress may end the wait, and until is when to look again in any case.
+	bundle string
+	until  time.Time
 }
 
 // scope returns what the agent may delete, as far as the bundle's own GitRepo is concerned.
@@ -64,8 +64,9 @@ type otherRepo struct {
 	name string
 	// foreign is set if another shard's hub serves it. Nothing else is known of it then.
 	foreign bool
-	// stale is set until a poll has ended that began after the deletion became due.
-	stale bool
+	// unread is set until its present spec has been tried, and stale from then until a poll has ended
+	// that began after the deletion became due.
+	unread, stale bool
 	// bundles come from its last good scan.
 	bundles []peer
 }
@@ -81,8 +82,10 @@ func awaitOtherRepos(repos []otherRepo, due, now time.Time) obstacle {
 		switch {
 		case repo.foreign && now.Before(shardDeadline):
 			return obstacle{waitsFor: "GitRepo " + repo.name + " of another shard", until: shardDeadline}
+		case repo.unread: // Its first poll is under way, and wakes only its own bundles.
+			return obstacle{waitsFor: "a poll of GitRepo " + repo.name, until: now.Add(2 * gather)}
 		case repo.stale:
-			return obstacle{waitsFor: "a poll of GitRepo " + repo.name, subject: repoSubject(repo.name), until: deadline}
+			return obstacle{waitsFor: "a poll of GitRepo " + repo.name, until: deadline}
 		}
 		if behind := repo.awaitBundles(); behind.waitsFor != "" {
 			behind.until = deadline
@@ -178,8 +181,8 @@ func (p *pass) awaitOtherRepos(ctx context.Context, m member, g *api.Grant) obst
 	}
 	p.due[m.Name] = due
 	for _, repo := range repos {
-		if repo.stale {
-			p.polls.Insert(repo.name)
+		if repo.stale && due.since.After(p.polls[repo.name]) {
+			p.polls[repo.name] = due.since
 		}
 	}
 	return awaitOtherRepos(repos, due.since, p.now)

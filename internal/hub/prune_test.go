@@ -67,11 +67,11 @@ func TestDeletionWaitsUntilItsSiblingsAreCurrent(t *testing.T) {
 	} {
 		current := peer{name: "current", offer: wanted, deployment: answered("new", 1)}
 		scope, waits := deletion{siblings: []peer{current, {name: "other", offer: c.offer, deployment: c.deployment}}}.scope()
-		wantScope, wantSubject := api.PruneAll, subject{}
+		wantScope, wantBundle := api.PruneAll, ""
 		if c.holds {
-			wantScope, wantSubject = api.PruneNothing, bundleSubject("other")
+			wantScope, wantBundle = api.PruneNothing, "other"
 		}
-		if scope != wantScope || waits.subject != wantSubject {
+		if scope != wantScope || waits.bundle != wantBundle {
 			t.Errorf("%s: the scope is %q, and it waits for %+v", name, scope, waits)
 		}
 	}
@@ -115,6 +115,7 @@ func TestOtherGitReposHoldADeletionForALimitedTime(t *testing.T) {
 	}{
 		"it has nothing for the cluster":  {repo: otherRepo{bundles: []peer{{name: "twin"}}}},
 		"it has not been polled since":    {repo: otherRepo{name: "b", stale: true}, waitsFor: "a poll of GitRepo b"},
+		"it has never been polled":        {repo: otherRepo{name: "b", unread: true}, waitsFor: "a poll of GitRepo b"},
 		"its server never answers":        {repo: otherRepo{name: "b", stale: true}, waited: otherRepoPatience},
 		"its bundle is about to come":     {repo: otherRepo{bundles: coming}, waited: otherRepoPatience - time.Second, waitsFor: "bundle twin"},
 		"its bundle has not reported":     {repo: otherRepo{bundles: []peer{{name: "twin", offer: wanted, deployment: answered("new", 1, unanswered)}}}, waitsFor: "bundle twin"},

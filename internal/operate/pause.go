@@ -2,7 +2,6 @@ package operate
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -10,7 +9,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
-	"github.com/plumbline-gitops/plumbline/internal/hub/rollout"
 )
 
 // Pause holds the target's rollout where it is, and stops its corrections.
@@ -80,7 +78,7 @@ func (s subject) pauses(ctx context.Context, c client.Reader) (r Result, fresh b
 	}
 	for _, b := range bundles {
 		fresh = fresh && b.Status.ObservedGeneration == b.Generation
-		if fresh && !b.Spec.Paused && strings.Contains(b.Status.Rollout.WaitingFor, rollout.WaitingForResume) {
+		if fresh && !b.Spec.Paused && b.Status.Rollout.Paused > 0 {
 			r.note("bundle/%s is still held by paused: true, in its fleet.yaml or on a Cluster; it waits for %s", b.Name, b.Status.Rollout.WaitingFor)
 		}
 	}

@@ -130,9 +130,6 @@ func bundleProgress(b api.Bundle) (api.RolloutPhase, string) {
 	return r.Phase, detail
 }
 
-// unmetDependency starts the message of the one ErrApplied that ends by itself. The words are Fleet's.
-const unmetDependency = "dependent bundle(s) are not ready"
-
 func deploymentProgress(d api.BundleDeployment) (api.RolloutPhase, string) {
 	s := d.Status
 	detail := string(cmp.Or(s.State, api.Pending))
@@ -143,7 +140,7 @@ func deploymentProgress(d api.BundleDeployment) (api.RolloutPhase, string) {
 		detail += ": " + s.Message
 	}
 	switch {
-	case s.State == api.ErrApplied && !strings.HasPrefix(s.Message, unmetDependency):
+	case s.State == api.ErrApplied && status.WaitReason(s) != api.WaitDependency: // That one ends by itself.
 		return api.Failed, detail
 	case isHeld(d):
 		return api.Held, detail

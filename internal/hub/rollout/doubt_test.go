@@ -56,3 +56,17 @@ func TestPartitionWithAMissingGroupIsNotEmpty(t *testing.T) {
 	f.ready("prod-1")
 	f.expect("", api.Complete)
 }
+
+func TestWithheldClusterUsesNoBudgetAndKeepsItsPlace(t *testing.T) {
+	f := newFleet(t, "maxUnavailable: 1", "edge-1", "edge-2")
+	f.cluster("edge-1").Withheld = "its dependency db"
+	f.expect("edge-2", api.Progressing)
+	f.ready("edge-2")
+	f.expect("", api.Held, "its dependency db, on edge-1")
+
+	f = newFleet(t, canaryThenProd, "canary-1", "prod-1")
+	f.cluster("canary-1").Withheld = "a newer agent"
+	f.expect("", api.Held, "a newer agent, on canary-1", `partition "canary"`)
+	f.RollingBack = true
+	f.expect("prod-1", api.Progressing)
+}

@@ -23,7 +23,8 @@ const (
 	offline     // It may have any version.
 	doubted     // It is unknown what it should get, or when.
 	paused      // It is paused, or the whole rollout is.
-	closed      // Its maintenance window is.
+	withheld    // A dependency or the age of its agent is in the way.
+	closed      // Its maintenance window is closed.
 	misplanned  // Its maintenance window is malformed.
 	queued      // Nothing about it is in the way, but an earlier partition may be.
 	overBudget  // Its turn has come, but too many are unavailable.
@@ -116,6 +117,8 @@ func (p *pass) standingOf(m *member, windows calendar) standing {
 		return updating
 	case p.paused:
 		return paused
+	case m.Withheld != "":
+		return withheld
 	case p.rollingBack && m.Deployed && !m.Available:
 		return queued
 	}
@@ -246,7 +249,7 @@ func (p *pass) holds(index int) bool {
 	}
 	// Nothing is proven. A partition too small to exceed its limit still goes first if the bundle is paced:
 	// clusters that are away or soaking use no budget, so the budget would not hold the next one back.
-	unbudgeted := count[offline] + count[doubted] + count[paused] + count[closed] + count[misplanned] + count[soaking]
+	unbudgeted := count[offline] + count[doubted] + count[paused] + count[withheld] + count[closed] + count[misplanned] + count[soaking]
 	return canHold || p.unavailable < len(p.members) && unbudgeted == size
 }
 

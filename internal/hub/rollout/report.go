@@ -10,9 +10,6 @@ import (
 	"github.com/plumbline-gitops/plumbline/api/v1alpha1"
 )
 
-// WaitingForResume is part of WaitingFor whenever a pause holds a cluster back.
-const WaitingForResume = " to be resumed"
-
 // These bound the size of a status.
 const (
 	maxPartitions = 50
@@ -40,6 +37,7 @@ func (p *pass) report() Decision {
 		c[m.standing] = append(c[m.standing], m)
 	}
 	status.Updated, status.Available, _ = tally(p.members)
+	status.Paused = len(c[paused])
 	expired := p.expired(&c)
 	status.Phase = p.phase(&c, expired != "")
 	status.WaitingFor = p.waitingFor(&c)
@@ -147,7 +145,7 @@ func (p *pass) waitingFor(c *census) string {
 		}
 	}
 	if p.paused && len(c[paused]) > 0 {
-		parts = append(parts, "the rollout"+WaitingForResume)
+		parts = append(parts, "the rollout to be resumed")
 	}
 	if open := c[doubted]; len(open) > 0 {
 		add(open, "an answer to what %s should get (%s)", clip(cmp.Or(open[0].Doubt, open[0].unplaced), maxMessage))
@@ -157,7 +155,12 @@ func (p *pass) waitingFor(c *census) string {
 	add(c[soaking], "%s to stay available for %s", p.soak)
 	add(c[overBudget], "room to update %s (%s)", p.shortage())
 	add(c[overMaxNew], "the next pass to add %s (maxNew is %d)", p.newClusters)
-	add(slices.DeleteFunc(c.of(paused), func(m *member) bool { return !m.Paused }), "%s"+WaitingForResume)
+	add(slices.DeleteFunc(c.of(paused), func(m *member) bool { return !m.Paused }), "%s to be resumed")
+	if waiting := c[withheld]; len(waiting) > 0 {
+		cause := waiting[0].Withheld
+		alike := slices.DeleteFunc(slices.Clone(waiting), func(m *member) bool { return m.Withheld != cause })
+		add(alike, "%[2]s, on %[1]s", clip(cause, maxMessage))
+	}
 	if len(c[closed]) > 0 {
 		first := slices.MinFunc(c[closed], func(a, b *member) int { return a.opens.Compare(b.opens) })
 		add(c[closed], "a maintenance window on %s (the next opens at %s)", first.opens.Format(time.RFC3339))

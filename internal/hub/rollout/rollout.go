@@ -27,6 +27,9 @@ type Cluster struct {
 	Message string
 	// Doubt, if set, says why it is unknown what the cluster should get. It then gets nothing, and is not Current.
 	Doubt string
+	// Withheld, if set, is what has to happen before the cluster can be given the wanted version.
+	// It completes the sentence "The rollout is waiting for".
+	Withheld string
 
 	GrantedAt, AvailableSince time.Time
 	// UnavailableSince may be zero. It tells a lasting outage from a passing one.

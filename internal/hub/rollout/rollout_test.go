@@ -261,6 +261,9 @@ func TestRollbackHeedsOnlyPausesAndTheWindowsOfHealthyClusters(t *testing.T) {
 	f.fail("canary-1")
 	f.RollingBack, f.Paused = true, true
 	f.expect("", api.Held, "the rollout to be resumed")
+	if f.last.Status.Paused == 0 {
+		t.Error("no cluster counts as paused")
+	}
 	f.Paused = false
 	f.expect("canary-1 prod-1 prod-2", api.Progressing, "a maintenance window on canary-2")
 }

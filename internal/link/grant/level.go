@@ -26,3 +26,7 @@ func Check(g *api.Grant) Mismatch {
 	}
 	return Compatible
 }
+
+// Needs returns the lowest level at which an agent enforces all of a grant. A field that an agent
+// must not ignore raises it here, when that field is set. There is no such field yet.
+func Needs(*api.Grant) int32 { return 1 }

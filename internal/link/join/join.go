@@ -23,6 +23,9 @@ const (
 	Agent = "agent"
 	// VersionAnnotation on that Lease holds the agent's version.
 	VersionAnnotation = "plumbline.dev/version"
+	// LevelAnnotation holds the agent's protocol level, then a space, and then its version again. An agent from
+	// before the levels leaves it alone, so the version shows whether the present agent wrote it.
+	LevelAnnotation = "plumbline.dev/level"
 	// CredentialLifetime is how long an agent's token is asked to last, and so how long it may be offline.
 	CredentialLifetime = 30 * 24 * time.Hour
 )

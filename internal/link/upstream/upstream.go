@@ -5,11 +5,11 @@ package upstream
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
-	"reflect"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,18 +17,21 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/wait"
 	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
+	strictjson "sigs.k8s.io/json"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/daemon"
 	"github.com/plumbline-gitops/plumbline/internal/delay"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/link/grant"
 	"github.com/plumbline-gitops/plumbline/internal/link/join"
 	"github.com/plumbline-gitops/plumbline/internal/redact"
 	"github.com/plumbline-gitops/plumbline/internal/status"
@@ -125,7 +128,9 @@ func (l *Link) View(changed func()) *kube.View { return l.cache.View(changed) }
 // Deployment is a BundleDeployment on the hub that holds a grant. It is shared, and must not be changed.
 type Deployment struct {
 	*api.BundleDeployment
-	object *object.Object
+	// Unknown holds the paths of the grant's fields that this build does not know. The agent must not follow such a grant silently.
+	Unknown []string
+	object  *object.Object
 	// reported is the last status that Report found this version to have, or gave it.
 	reported *atomic.Pointer[api.BundleDeploymentStatus]
 }
@@ -142,7 +147,7 @@ func (l *Link) Deployments(ctx context.Context, view *kube.View, repo string) (d
 	for _, obj := range objects {
 		d := l.decoded[obj.GetName()]
 		if d.object != obj {
-			d = Deployment{object: obj, reported: &atomic.Pointer[api.BundleDeploymentStatus]{}}
+			d = Deployment{object: obj, Unknown: unknownFields(obj), reported: &atomic.Pointer[api.BundleDeploymentStatus]{}}
 			if d.BundleDeployment, err = kube.Decode[api.BundleDeployment](obj); err != nil {
 				return nil, err
 			}
@@ -155,22 +160,17 @@ func (l *Link) Deployments(ctx context.Context, view *kube.View, repo string) (d
 	return deployments, nil
 }
 
-// Report gives a deployment a status about its present grant, unless it has that status. While the
-// heartbeat fails it does nothing: the hub then shows the cluster as offline, and must not be contradicted.
-func (l *Link) Report(ctx context.Context, view *kube.View, d Deployment, s api.BundleDeploymentStatus) error {
-	if !l.inTouch.Load() {
-		return nil
+// unknownFields returns the paths in a deployment's grant that decoding drops.
+func unknownFields(deployment *object.Object) (paths []string) {
+	g, _, _ := unstructured.NestedFieldNoCopy(deployment.Object, "spec", "grant")
+	text, _ := json.Marshal(g)                                                                     // It came from JSON.
+	unknown, _ := strictjson.UnmarshalStrict(text, &api.Grant{}, strictjson.DisallowUnknownFields) // Decoding the deployment reports any other fault.
+	for _, err := range unknown {
+		if field, ok := errors.AsType[strictjson.FieldError](err); ok {
+			paths = append(paths, field.FieldPath())
+		}
 	}
-	s = status.WithRollout(s, d.BundleDeployment)
-	s.ObservedGeneration, s.Issued = d.Generation, &d.Spec.Grant.Issued
-	if last := d.reported.Load(); last != nil && reflect.DeepEqual(last, &s) {
-		return nil
-	}
-	if err := status.WriteDeployment(ctx, view, d.object, s); err != nil {
-		return err
-	}
-	d.reported.Store(s.DeepCopy())
-	return nil
+	return paths
 }
 
 // Keep sends heartbeats and renews the credentials until ctx ends. It calls back whenever the hub
@@ -208,8 +208,10 @@ func (l *Link) beat(ctx context.Context, leases coordination.LeaseInterface) err
 	ctx, cancel := context.WithTimeout(ctx, max(l.config.Heartbeat, 10*time.Second))
 	defer cancel()
 	patch, err := json.Marshal(coordinationv1.Lease{
-		ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{join.VersionAnnotation: version.String()}},
-		Spec:       coordinationv1.LeaseSpec{RenewTime: new(metav1.NowMicro()), LeaseDurationSeconds: new(int32(max(1, 3*l.config.Heartbeat.Seconds())))},
+		ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{
+			join.VersionAnnotation: version.String(), join.LevelAnnotation: fmt.Sprintf("%d %s", grant.Level, version.String()),
+		}},
+		Spec: coordinationv1.LeaseSpec{RenewTime: new(metav1.NowMicro()), LeaseDurationSeconds: new(int32(max(1, 3*l.config.Heartbeat.Seconds())))},
 	})
 	if err == nil {
 		_, err = leases.Patch(ctx, join.Agent, types.MergePatchType, patch, metav1.PatchOptions{})

@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.23.0
-    plumbline.dev/revision: "2"
+    plumbline.dev/revision: "3"
   name: bundles.plumbline.dev
 spec:
   group: plumbline.dev
@@ -270,6 +270,9 @@ spec:
                       - name
                       type: object
                     type: array
+                  paused:
+                    description: Paused counts the clusters that a pause holds back.
+                    type: integer
                   phase:
                     description: RolloutPhase says where a rollout stands.
                     type: string
