@@ -25,6 +25,7 @@ func TestPolling(t *testing.T) {
 	center.MustKubectl(t, "create", "namespace", workspace)
 	t.Run("one-url-costs-one-download", f.oneDownload)
 	t.Run("content-error-does-not-back-off", f.contentError)
+	t.Run("old-commit-holds-no-worker", f.oldCommit)
 	t.Run("silent-remotes-hold-no-worker", f.silentRemotes)
 }
 
@@ -91,6 +92,49 @@ func (f *fleet) contentError(t *testing.T) {
 		})
 	}
 	f.kubectl(t, "delete", "gitrepos", "clash", "barren", "empty")
+}
+
+// More bundles than the hub has workers are rolled back to a commit that it has never fetched.
+func (f *fleet) oldCommit(t *testing.T) {
+	repo, server := gittest.NewRepo(t), gittest.NewHTTPServer(t, gittest.HTTPOptions{})
+	names := strings.Fields("a b c d e")
+	old := repo.Commit("Old", folders(names...))
+	head := repo.Commit("Head", map[string]string{"README.md": "New."})
+	f.hub.Cluster.Apply(t, gitRepo("slow", server.URL(repo), "disablePolling: true"), "-n", workspace)
+	f.awaitCommit(t, "slow", head)
+	before := await(t, f.objects, workspace, "slow-a", func(b *api.Bundle) bool { return b.Status.Commit == head }).Status.Rollout
+
+	asked, answer := make(chan struct{}, len(names)), make(chan struct{})
+	server.AnswerWith(func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case asked <- struct{}{}:
+		default:
+		}
+		select {
+		case <-answer:
+		case <-t.Context().Done():
+		}
+		w.WriteHeader(http.StatusBadGateway)
+	})
+	for _, name := range names {
+		f.kubectl(t, "patch", "bundle", "slow-"+name, "--type=merge", "-p", fmt.Sprintf(`{"spec":{"rollback":{"from":%q,"to":%q}}}`, head, old))
+	}
+	<-asked
+	other := gittest.NewRepo(t)
+	commit := other.Commit("First", folders("a"))
+	f.hub.Cluster.Apply(t, gitRepo("quick", other.URL()), "-n", workspace)
+	await(t, f.objects, workspace, "quick-a", func(b *api.Bundle) bool { return b.Status.Commit == commit })
+	meanwhile := get[api.Bundle](t, f.objects, workspace, "slow-a").Status.Rollout
+	equal(t, "rollout during the fetch", fmt.Sprint(meanwhile), fmt.Sprint(before))
+
+	close(answer)
+	await(t, f.objects, workspace, "slow-a", func(b *api.Bundle) bool {
+		return b.Status.Rollout.Phase == api.Held && strings.Contains(b.Status.Rollout.WaitingFor, "502")
+	})
+	server.AnswerWith(nil)
+	for _, name := range names {
+		await(t, f.objects, workspace, "slow-"+name, func(b *api.Bundle) bool { return b.Status.Rollout.Commit == old })
+	}
 }
 
 func (f *fleet) silentRemotes(t *testing.T) {

@@ -130,7 +130,7 @@ func (p *pass) mayRollBack(strategy *bundle.RolloutStrategy, decision *rollout.D
 }
 
 // source returns what the clusters are to be given: the head, or during a rollback an earlier commit and the reason.
-func (p *pass) source(_ context.Context) (from *view, why string, err error) {
+func (p *pass) source() (from *view, why string, err error) {
 	history, asked := p.status.History, p.bundle.Spec.Rollback
 	target := api.Revision{Seen: metav1.NewMicroTime(history[0].Seen.Add(-1000))}
 	switch good := slices.IndexFunc(history[1:], isGood); {

@@ -68,7 +68,7 @@ func (p *pass) decide(ctx context.Context) (err error) {
 		p.withdrawUnfound()
 	default:
 		if err = p.roll(ctx, l.head.Bundles[p.bundle.Name]); err != nil {
-			p.hold(api.Held, "git: "+err.Error())
+			err = p.readFailed(err)
 		}
 	}
 	p.refresh()
@@ -98,14 +98,14 @@ func (p *pass) roll(ctx context.Context, b *bundle.Bundle) error {
 	if err := p.noteRevision(ctx, b.RolloutStrategy); err != nil {
 		return err
 	}
-	from, why, err := p.source(ctx)
+	from, why, err := p.source()
 	if err != nil {
 		return err
 	}
 	decision, err := p.step(ctx, b.RolloutStrategy, from, from != head)
 	if newest := &p.status.History[0]; err == nil && from == head && decision.Expired != "" && !newest.Good && p.mayRollBack(b.RolloutStrategy, &decision) {
 		newest.Failure = status.Text(decision.Expired)
-		if from, why, err = p.source(ctx); err != nil {
+		if from, why, err = p.source(); err != nil {
 			return err
 		}
 		decision, err = p.step(ctx, b.RolloutStrategy, from, from != head)
