@@ -132,7 +132,7 @@ type Grant struct {
 	Commit string `json:"commit"`
 	// Seen is when the hub first saw that commit. It orders commits.
 	Seen metav1.MicroTime `json:"seen"`
-	// Version identifies all that decides what this cluster gets. A commit that leaves it alone brings no new grant, unless it ends a rollback that holds a deletion back.
+	// Version identifies all that decides what this cluster gets. A commit that leaves it alone brings no new grant.
 	Version string `json:"version,omitempty"`
 	// Issued is when the grant was made. An agent never follows a grant that is older than one it has seen.
 	Issued metav1.MicroTime `json:"issued"`

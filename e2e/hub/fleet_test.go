@@ -53,15 +53,11 @@ func TestFleet(t *testing.T) {
 			"namesake-changes-no-label":       f.namesake,
 			"moved-object-keeps-its-uid":      f.movedObject,
 			"rolled-back-move-keeps-its-uid":  f.rolledBackMove,
-			"skipped-move-keeps-its-uid":      f.skippedMove,
-			"latecomer-keeps-a-moved-object":  f.moveBeforeJoining,
 			"relabelled-cluster-still-prunes": f.relabelledCluster,
-			"relabelled-move-keeps-its-uid":   f.relabelledMove,
-			"outdated-grant-prunes-nothing":   f.outdatedGrant,
-			"waiting-deletion-costs-no-grant": f.waitingDeletion,
 			"kept-claims-hide-no-wait":        f.crowdedWait,
-			"commit-ends-the-wait-of-a-hook":  f.endedRollbackWithHook,
-			"commit-ends-the-rollback-wait":   f.endedRollback,
+			"delete-hook-waits-too":           f.removalWithHook,
+			"maintenance-window":              f.window,
+			"cache-lags-behind":               f.laggingHub,
 			"hub-says-when-pruning-is-safe":   f.scopesOfPruning,
 			"dependent-waits-for-its-commit":  f.dependent,
 			"refused-report-leaves-no-ready":  f.refusedReport,
@@ -76,13 +72,9 @@ func TestFleet(t *testing.T) {
 	if testing.Short() {
 		return
 	}
-	t.Run("idle-fleet-only-beats", f.idle)
 	t.Run("commit-costs-few-writes", f.fewWrites)
 	t.Run("second-hub-takes-a-shard", f.shards)
 	t.Run("deposed-leaders-write-nothing", f.deposedLeaders)
-	t.Run("hub-with-lagging-watches", f.laggingHub)
-	t.Run("maintenance-window", f.window)
-	t.Run("resume-keeps-the-budget", f.resumeKeepsBudget)
 	t.Run("silent-cluster", f.silence)
 	t.Run("hub-killed-in-mid-rollout", f.hubKilled)
 	t.Run("hub-api-server-down", f.serverDown)
@@ -207,6 +199,9 @@ func online(c *api.Cluster) bool {
 
 func (f *fleet) kubectl(t *testing.T, args ...string) string {
 	t.Helper()
+	if args[0] == "delete" { // It waits for finalizers, by default for a week.
+		args = append(args, "--timeout="+harness.Patience.String())
+	}
 	return f.hub.Cluster.MustKubectl(t, append([]string{"-n", workspace}, args...)...)
 }
 

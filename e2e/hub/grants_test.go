@@ -116,6 +116,10 @@ func (f *fleet) scopesOfPruning(t *testing.T) {
 	s.report(t, "a-from", first, waiting)
 	s.awaitGrant(t, "a-from", mayPrune(api.PruneUndoneOnly))
 
+	t.Log("The commit that ends the rollback frees the deletion, though it gives the cluster what it has.")
+	repo.Commit(t, map[string]string{"from/map.yaml": configMap("from", "1")})
+	s.awaitGrant(t, "a-from", func(g *api.Grant) bool { return g.MayPrune == api.PruneAll && g.Commit == first })
+
 	t.Log("A relabelled cluster keeps its objects until the other GitRepo has arrived.")
 	twin.Commit(t, map[string]string{"from/map.yaml": configMap("from", "2")}) // Only the deletion has it polled.
 	f.kubectl(t, "label", "cluster", "edge", "ring=b", "--overwrite", "-n", s.workspace)

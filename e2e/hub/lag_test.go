@@ -20,7 +20,7 @@ func (f *fleet) laggingHub(t *testing.T) {
 	a := f.deploy(t, "lag", folders("a"), "targets: [{clusterName: prod}]", "shareCredentials: true")
 	f.kubectl(t, "label", "gitrepo", "lag", api.ShardLabel+"=slow")
 	await(t, f.objects, workspace, "lag", func(r *api.GitRepo) bool { return r.Status.Shard == "slow" && readyAt(a.Head)(r) })
-	defer f.kubectl(t, "delete", "gitrepo", "lag", "--timeout=1m")
+	defer f.kubectl(t, "delete", "gitrepo", "lag")
 	namespace := f.namespaceOf(t, f.prod)
 	stall := func(resource string) (catchUp func()) {
 		f.wholeBeat(t) // The watch brings what was written so far.

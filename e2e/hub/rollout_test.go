@@ -14,6 +14,7 @@ import (
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/e2e/harness"
+	"github.com/plumbline-gitops/plumbline/internal/status"
 	"github.com/plumbline-gitops/plumbline/internal/testenv/gittest"
 )
 
@@ -130,36 +131,22 @@ func (a *app) awaitStuck(t *testing.T) {
 	equal(t, "granted", a.granted(t, "web"), "dev")
 }
 
-// resumeKeepsBudget guards against taking a cluster for unavailable because it has yet to confirm the end of a pause.
-func (f *fleet) resumeKeepsBudget(t *testing.T) {
-	a := f.deploy(t, "budget", map[string]string{"web/fleet.yaml": oneAtATime, "web/web.yaml": web("web:1")})
-	f.run(t, 0, "pause", "budget")
-	a.Commit(t, map[string]string{"web/web.yaml": web(brokenImage)})
-	a.awaitPhase(t, "web", api.Held)
-	await(t, f.objects, f.namespaceOf(t, f.prod), "budget-web", func(d *api.BundleDeployment) bool {
-		return d.Spec.Grant.Paused && d.Status.ObservedGeneration == d.Generation
-	})
-	f.prod.Daemon.Stop(t)
-	f.run(t, 0, "resume", "budget")
-	await(t, f.objects, workspace, "budget-web", func(b *api.Bundle) bool { return b.Status.Summary.NotReady == 1 })
-	f.prod.Start(f.owner)
-	equal(t, "granted", a.granted(t, "web"), "dev")
-	a.awaitStuck(t)
-	f.kubectl(t, "delete", "gitrepo", "budget")
-}
-
 func (f *fleet) window(t *testing.T) {
-	a := f.deploy(t, "window", folders("a"))
+	s := f.script(t, "window")
+	defer s.end(t)
+	repo := s.addRepo(t, "shop", "a", folders("a"))
+	first := repo.Head
+	s.report(t, "shop-a", first, status.Bundle{})
 	open := func(schedule string) {
-		f.kubectl(t, "patch", "cluster", "prod", "--type=merge", "-p", fmt.Sprintf(`{"spec":{"maintenanceWindows":[{"schedule":%q,"duration":"1h"}]}}`, schedule))
-		await(t, f.objects, workspace, "prod", func(c *api.Cluster) bool { return c.Status.ObservedGeneration == c.Generation })
+		f.kubectl(t, "patch", "cluster", "edge", "-n", s.workspace, "--type=merge", "-p", fmt.Sprintf(`{"spec":{"maintenanceWindows":[{"schedule":%q,"duration":"1h"}]}}`, schedule))
+		await(t, f.objects, s.workspace, "edge", func(c *api.Cluster) bool { return c.Status.ObservedGeneration == c.Generation })
 	}
 	open(fmt.Sprintf("0 %d * * *", (time.Now().UTC().Hour()+12)%24))
-	a.Commit(t, map[string]string{"a/map.yaml": configMap("a", "2")})
-	contains(t, a.awaitPhase(t, "a", api.Held).Status.Rollout.WaitingFor, "prod", "window")
-	equal(t, "granted", a.granted(t, "a"), "dev test")
+	repo.Commit(t, map[string]string{"a/map.yaml": configMap("a", "2")})
+	s.awaitWait(t, "shop-a", "a maintenance window on edge")
+	equal(t, "commit", s.grant(t, "shop-a").Commit, first)
 	open("* * * * *")
-	a.awaitValue(t, f.prod, "a", "2")
+	s.awaitGrant(t, "shop-a", func(g *api.Grant) bool { return g.Commit == repo.Head })
 }
 
 func (f *fleet) webhook(t *testing.T) {

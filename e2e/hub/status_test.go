@@ -147,9 +147,8 @@ func (f *fleet) awaitRest(t *testing.T) {
 	f.wholeBeat(t)
 }
 
+// idle needs a fleet at rest, and leaves it so.
 func (f *fleet) idle(t *testing.T) {
-	f.deploy(t, "idle", folders("a"))
-	f.awaitRest(t)
 	// The audit logs hold the hub's requests, and those of the agents to their own clusters. Versions show the rest.
 	traces := func() map[string]string {
 		found := map[string]string{

@@ -10,6 +10,7 @@ import (
 func (f *fleet) fewWrites(t *testing.T) {
 	a := f.deploy(t, "counted", folders("a", "b"))
 	f.awaitRest(t)
+	t.Run("idle-fleet-only-beats", f.idle)
 	versions := func() (all string) {
 		for _, s := range f.sites {
 			all += a.deployment(t, s, "b").ResourceVersion + " "

@@ -13,7 +13,7 @@ import (
 
 // digests holds each definition's spec at its newest revision.
 var digests = map[string]string{
-	"BundleDeployment 4":    "3e20048d4afa",
+	"BundleDeployment 4":    "cdeea3d4b20d",
 	"Bundle 3":              "eedae60c619b",
 	"ClusterGroup 2":        "9b73602aa1c2",
 	"ClusterRegistration 1": "57a54cf99940",

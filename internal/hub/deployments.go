@@ -154,14 +154,14 @@ type change struct {
 	missed time.Time
 }
 
-// send writes one change. A grant fails if the agent has reported since, because the decision may then be another.
-func (c change) send(ctx context.Context, h *Hub, b *api.Bundle) (*api.BundleDeployment, error) {
+// result returns the deployment as the change leaves it.
+func (c change) result(b *api.Bundle, shard string) *api.BundleDeployment {
 	d := &api.BundleDeployment{ObjectMeta: metav1.ObjectMeta{Namespace: c.cluster.Status.Namespace, Name: b.Name}}
 	if c.existing != nil {
 		d = withMark(c.existing, c.heldBack).DeepCopy()
 	}
 	if c.grant == nil {
-		return d, h.client.Patch(ctx, d, client.MergeFrom(c.existing))
+		return d
 	}
 	d.Spec = api.BundleDeploymentSpec{Repo: b.Spec.Repo, Bundle: b.Name, Cluster: c.cluster.Name, Grant: c.grant}
 	if !c.missed.IsZero() {
@@ -171,8 +171,17 @@ func (c change) send(ctx context.Context, h *Hub, b *api.Bundle) (*api.BundleDep
 		api.WorkspaceLabel: b.Namespace, api.RepoLabel: object.LabelValue(b.Spec.Repo),
 		api.BundleLabel: object.LabelValue(b.Name), api.ClusterLabel: object.LabelValue(c.cluster.Name),
 	})
-	if h.Shard != "" {
-		d.Labels[api.ShardLabel] = h.Shard
+	if shard != "" {
+		d.Labels[api.ShardLabel] = shard
+	}
+	return d
+}
+
+// send writes one change. A grant fails if the agent has reported since, because the decision may then be another.
+func (c change) send(ctx context.Context, h *Hub, b *api.Bundle) (*api.BundleDeployment, error) {
+	d := c.result(b, h.Shard)
+	if c.grant == nil {
+		return d, h.client.Patch(ctx, d, client.MergeFrom(c.existing))
 	}
 	if c.existing == nil {
 		err := h.client.Create(ctx, d)

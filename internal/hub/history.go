@@ -155,12 +155,3 @@ func (p *pass) source() (from *view, why string, err error) {
 	earlier.seen = target.Seen.Time
 	return &earlier, why, nil
 }
-
-// waitsForNews reports whether an agent holds a deletion back under a rollback that is over.
-// Only a new grant tells it so, even if the version stays the same.
-func (p *pass) waitsForNews(d *api.BundleDeployment, from *view) bool {
-	g := d.Spec.Grant
-	undone := func(r api.Revision) bool { return g.Seen.Before(&r.Seen) && r.Seen.Before(&g.Issued) }
-	waits := g.Remove && !d.Status.Removed || slices.ContainsFunc(d.Status.RetainedStatus, isWaiting)
-	return waits && from != nil && g.Seen.Time.Before(from.seen) && slices.ContainsFunc(p.status.History, undone)
-}

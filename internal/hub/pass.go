@@ -163,7 +163,7 @@ func (p *pass) step(ctx context.Context, strategy *bundle.RolloutStrategy, from 
 		c := p.describe(m)
 		c.Paused, c.Doubt = c.Paused || offer.Paused, offer.Doubt
 		if d := p.deployed[m.Status.Namespace]; d != nil {
-			c.Current = !d.Spec.Grant.Remove && d.Spec.Grant.Version == p.wanted[m.Name] && !p.waitsForNews(d, from)
+			c.Current = !d.Spec.Grant.Remove && d.Spec.Grant.Version == p.wanted[m.Name]
 		}
 		switch {
 		case c.Current:
@@ -226,7 +226,7 @@ func (p *pass) withdraw(from *view, doubt error) {
 		switch instructed := g.Remove && (from != nil || g.Commit == ""); {
 		case instructed && !online:
 			continue // It follows the instruction when it returns.
-		case instructed && !p.waitsForNews(d, from):
+		case instructed:
 			reason, held = "to finish", false
 		case doubt != nil:
 			reason = "because " + doubt.Error()

@@ -438,8 +438,7 @@ spec:
                     type: integer
                   version:
                     description: Version identifies all that decides what this cluster
-                      gets. A commit that leaves it alone brings no new grant, unless
-                      it ends a rollback that holds a deletion back.
+                      gets. A commit that leaves it alone brings no new grant.
                     type: string
                 required:
                 - cluster
