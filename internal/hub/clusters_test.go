@@ -5,6 +5,7 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/link/join"
 )
 
@@ -14,6 +15,25 @@ func TestLevelCountsOnlyIfThePresentAgentStatedIt(t *testing.T) {
 		lease.Annotations = map[string]string{join.VersionAnnotation: "v2", join.LevelAnnotation: stated}
 		if got := levelOf(lease); got != want {
 			t.Errorf("%q: got %d, want %d", stated, got, want)
+		}
+	}
+}
+
+func TestRemovalIsConfirmedOnlyByAReportOnItsUnpausedGrant(t *testing.T) {
+	confirmed := func(d *api.BundleDeployment) { d.Status.Removed = true }
+	paused := func(d *api.BundleDeployment) { d.Spec.Grant.Paused = true }
+	for name, c := range map[string]struct {
+		deployment *api.BundleDeployment
+		removed    bool
+	}{
+		"it is confirmed":             {answered("", 1, removing, confirmed), true},
+		"it is under way":             {answered("", 1, removing), false},
+		"it is paused":                {answered("", 1, removing, confirmed, paused), false},
+		"it has been resumed since":   {answered("", 1, removing, confirmed, amended), false},
+		"the bundle is granted again": {answered("new", 1, confirmed), false},
+	} {
+		if got := removed(c.deployment); got != c.removed {
+			t.Errorf("%s: got %t", name, got)
 		}
 	}
 }

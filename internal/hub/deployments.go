@@ -250,9 +250,10 @@ func lastState(s api.BundleDeploymentStatus) api.State {
 	return s.State
 }
 
-// removed reports whether a deployment's agent has confirmed the removal.
+// removed reports whether a deployment's agent has confirmed the removal. A paused agent deletes
+// nothing, so its word counts only after the pause: without the grant it could never finish.
 func removed(d *api.BundleDeployment) bool {
-	return d.Spec.Grant.Remove && d.Status.Removed && reported(d)
+	return d.Spec.Grant.Remove && !d.Spec.Grant.Paused && d.Status.Removed && reported(d)
 }
 
 func isWaiting(r api.RetainedStatus) bool { return r.Waiting }

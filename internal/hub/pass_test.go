@@ -133,6 +133,10 @@ func TestWithdraw(t *testing.T) {
 		"another fleet.yaml fails": {given: func(w *world) { w.commit("shop", "a/fleet.yaml", "", "a/x.yaml", "", "b/fleet.yaml", "{") }, grants: "c1, c1", state: api.ErrApplied},
 		"the GitRepo is deleted":   {given: func(w *world) { w.changeBoth(); w.deleteRepo() }, grants: "remove All, remove All"},
 		"it is deleted, paused":    {given: func(w *world) { w.gitRepos["shop"].Spec.Paused = true; w.deleteRepo() }, grants: "remove All, remove All"},
+		"a paused cluster goes offline with its removal": {
+			given:  func(w *world) { w.removeA(); confirm(w, "canary"); w.silence(); w.clusters["prod"].Spec.Paused = true },
+			grants: "c2 remove paused All", check: gone(false),
+		},
 		"a pause comes between the removal and its permission": {
 			given: func(w *world) {
 				removeBehindTypo(w)

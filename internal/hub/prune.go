@@ -189,7 +189,7 @@ func (p *pass) awaitOtherRepos(ctx context.Context, m member, g *api.Grant) obst
 }
 
 // permit gives each grant, new or standing, its scope of pruning. A Bundle stays until every removal
-// is allowed, because nothing else could allow it.
+// is allowed and not paused, because nothing else could change its grant.
 func (p *pass) permit(ctx context.Context) {
 	known := len(p.obstacles)
 	planned := map[string]*api.Grant{}
@@ -211,7 +211,7 @@ func (p *pass) permit(ctx context.Context) {
 				p.changes = append(p.changes, change{cluster: m, existing: d, grant: g})
 			}
 		}
-		if g.MayPrune != api.PruneAll && deletionWaits(d, g) {
+		if g.Paused || g.MayPrune != api.PruneAll && deletionWaits(d, g) {
 			p.gone = false
 		}
 	}
