@@ -1,24 +1,27 @@
 // Package agent is the loop: poll, render, plan, apply, watch, report. Run runs it, and Preview says
 // what it would do with a commit. A program that calls either should call bundle.UseWorkers first.
 //
-// A poller turns each commit into a want for every bundle. A repository schedules one unit for each
-// bundle, and holds what the units must know about each other. A unit reconciles its bundle
-// whenever its want, one of its objects or something that it waits for changes.
+// This package is the shell around the pure decisions of internal/core. A poller, or under a hub a
+// follower, gives each bundle an assignment. The scheduler gives the bundle's worker a turn whenever
+// its assignment, one of its objects or something that it waits for changes. In a turn the worker asks
+// core for steps, and has internal/apply carry them out.
 package agent
 
 import (
 	"context"
+	"net/http"
 	"runtime"
 	"sync"
+	"time"
 
-	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/transport"
 
-	"github.com/plumbline-gitops/plumbline/bundle"
+	"github.com/plumbline-gitops/plumbline/agent/internal/apply"
 	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/crds"
 	"github.com/plumbline-gitops/plumbline/internal/daemon"
+	"github.com/plumbline-gitops/plumbline/internal/delay"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/link/poll"
 	"github.com/plumbline-gitops/plumbline/internal/status/metrics"
@@ -55,16 +58,29 @@ func Run(ctx context.Context, config Config) error {
 // agent serves repositories on one cluster.
 type agent struct {
 	Config
-	Metrics *metrics.Set
-	client  *kube.Client
-	remotes *poll.Pool
-	// rendering and deploying bound the bundles in each of those phases, over all repositories.
-	rendering, deploying *semaphore.Weighted
+	Metrics   *metrics.Set
+	client    *kube.Client
+	cluster   *apply.Cluster
+	remotes   *poll.Pool
+	scheduler *scheduler
+	// rendering and applying bound the bundles in each of those phases, over all repositories.
+	rendering, applying *slots
+	// world is nil except in a preview.
+	world *apply.World
+	// firstPolls counts the repositories of a single pass that have yet to make their assignments.
+	firstPolls sync.WaitGroup
+	// selector matches the objects that the agent deploys.
+	selector labels.Selector
 
 	mu sync.Mutex
 	// caches holds one cache for each ServiceAccount that is impersonated, and the agent's own under "".
 	caches map[string]*kube.Cache
+	// credentials holds the Secrets that each repository is read with.
+	credentials map[string][]object.ID
 }
+
+// retryWait is the wait after a failure.
+var retryWait = delay.Backoff{First: time.Second, Limit: time.Minute, Jitter: 0.1}
 
 // newAgent sends no request. Those of the agent will all pass guard, which may be nil.
 func newAgent(config Config, guard transport.WrapperFunc) (*agent, error) {
@@ -75,15 +91,30 @@ func newAgent(config Config, guard transport.WrapperFunc) (*agent, error) {
 	counters := metrics.New()
 	config.REST.Wrap(guard)
 	config.REST.Wrap(counters.CountRequests)
+	config.REST.Wrap(func(next http.RoundTripper) http.RoundTripper { return noteAnswers{next} })
 	client, err := kube.NewClient(config.REST)
 	if err != nil {
 		return nil, err
 	}
-	client.Timeout, client.Confined = config.RequestTimeout, len(config.AllowedNamespaces) > 0
-	return &agent{
-		Config: config, Metrics: counters, client: client, remotes: newPool(config), caches: map[string]*kube.Cache{},
-		rendering: semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0) + 1)), deploying: semaphore.NewWeighted(int64(max(1, config.Concurrency))),
-	}, nil
+	client.Timeout = config.RequestTimeout
+	client.Confined = len(config.AllowedNamespaces) > 0
+	a := &agent{
+		Config: config, Metrics: counters, client: client, remotes: newPool(config),
+		rendering: newSlots(runtime.GOMAXPROCS(0) + 1), applying: newSlots(config.Concurrency),
+		caches: map[string]*kube.Cache{}, credentials: map[string][]object.ID{},
+	}
+	selector := object.RepoLabel
+	if a.Repo != nil {
+		selector += "=" + object.LabelValue(a.Repo.Name)
+	}
+	if a.selector, err = labels.Parse(selector); err != nil {
+		return nil, err
+	}
+	a.caches[""] = a.newCache(client, client.Confined)
+	a.cluster = &apply.Cluster{
+		Client: client, View: a.view, Watching: !a.Once, People: a.People, Confinement: a.AllowedNamespaces, Credentials: a.allCredentials,
+	}
+	return a, nil
 }
 
 // prepare creates the agent's namespace and definitions if they are absent.
@@ -95,6 +126,9 @@ func (a *agent) prepare(ctx context.Context) error {
 }
 
 func (a *agent) work(ctx context.Context) error {
+	a.scheduler = newScheduler()
+	defer a.scheduler.queue.ShutDown()
+	go a.scheduler.run()
 	switch {
 	case a.Hub != nil:
 		return a.serveHub(ctx)
@@ -110,26 +144,26 @@ func (a *agent) view(account string, changed func()) (*kube.View, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.caches[account] == nil {
-		selector := object.RepoLabel
-		if a.Repo != nil {
-			selector += "=" + object.LabelValue(a.Repo.Name)
-		}
-		parsed, err := labels.Parse(selector)
+		client, err := a.client.As(a.Namespace, account)
 		if err != nil {
 			return nil, err
 		}
-		client := a.client
-		if account != "" {
-			if client, err = client.As(a.Namespace, account); err != nil {
-				return nil, err
-			}
-		}
-		a.caches[account] = kube.NewCache(client, kube.CacheOptions{Selector: parsed, Watch: !a.Once, PerNamespace: account != "" || len(a.AllowedNamespaces) > 0})
+		a.caches[account] = a.newCache(client, true)
 	}
 	if a.Once {
 		changed = func() {}
 	}
 	return a.caches[account].View(changed), nil
+}
+
+// ownView returns a view with the agent's own rights.
+func (a *agent) ownView(changed func()) *kube.View {
+	view, _ := a.view("", changed) // That cache exists from the start.
+	return view
+}
+
+func (a *agent) newCache(client *kube.Client, perNamespace bool) *kube.Cache {
+	return kube.NewCache(client, kube.CacheOptions{Selector: a.selector, Watch: !a.Once, PerNamespace: perNamespace})
 }
 
 // forgetCensus makes a new commit look at the cluster as it is now.
@@ -139,15 +173,6 @@ func (a *agent) forgetCensus() {
 	for _, cache := range a.caches {
 		cache.Client().ForgetCensus()
 	}
-}
-
-// render renders a deployment as soon as a place is free.
-func (a *agent) render(ctx context.Context, d *bundle.Deployment, env bundle.Env) (*bundle.Rendered, error) {
-	if err := a.rendering.Acquire(ctx, 1); err != nil {
-		return nil, err
-	}
-	defer a.rendering.Release(1)
-	return d.Render(ctx, env)
 }
 
 // signal tells one listener that something has happened, however often.

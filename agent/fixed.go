@@ -31,7 +31,7 @@ type fixedOrigin struct {
 func (a *agent) serveFixed(ctx context.Context) error {
 	from := fixedOrigin{a.Repo, a.Namespace}
 	if a.Once {
-		return a.serve(ctx, a.Repo.Name, from)
+		return a.serve(ctx, a.Repo.Name, from, func() {})
 	}
 	a.keepServing(ctx, a.Repo.Name, from, true)
 	return nil
@@ -40,7 +40,7 @@ func (a *agent) serveFixed(ctx context.Context) error {
 // keepServing starts a repository again whenever it cannot be opened, and also when its GitRepo goes if forever is set.
 func (a *agent) keepServing(ctx context.Context, name string, from origin, forever bool) {
 	_ = retryWait.Until(ctx, func(ctx context.Context) (bool, error) { // It fails only when ctx ends.
-		err := a.serve(ctx, name, from)
+		err := a.serve(ctx, name, from, func() {})
 		if err != nil && ctx.Err() == nil {
 			a.Log.Error("cannot serve the repository", "repo", name, "error", err)
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"sync"
 
@@ -19,51 +18,30 @@ const finalizer = api.AgentFinalizer
 // serveGitRepos serves each GitRepo in the agent's namespace for as long as it exists.
 func (a *agent) serveGitRepos(ctx context.Context) error {
 	changed := newSignal()
-	view, err := a.view("", changed.send)
-	if err != nil {
-		return err
-	}
+	view := a.ownView(changed.send)
 	defer view.Close()
-	var (
-		servers  sync.WaitGroup
-		mu       sync.Mutex
-		running  = map[string]bool{}
-		failures []error
-	)
+	if a.Once {
+		return a.passOverGitRepos(ctx, view)
+	}
+	var servers sync.WaitGroup
 	defer servers.Wait()
+	var running sync.Map
 	for {
-		objects, err := view.All(ctx, status.Ref(gitRepoKind, a.Namespace, ""), "")
-		if err != nil && a.Once {
-			return err
-		} else if err != nil && ctx.Err() == nil {
+		names, err := a.gitRepos(ctx, view)
+		if err != nil && ctx.Err() == nil {
 			a.Log.Error("cannot read the GitRepos", "error", err)
 		}
-		mu.Lock()
-		for _, obj := range objects {
-			name := obj.GetName()
-			if running[name] || !isServed(obj) {
-				continue
-			}
-			running[name] = true
+		names = slices.DeleteFunc(names, func(name string) bool {
+			_, already := running.LoadOrStore(name, true)
+			return already
+		})
+		a.scheduler.expect(names...)
+		for _, name := range names {
 			servers.Go(func() {
-				var err error
-				if from := (objectOrigin{a.Namespace, name}); a.Once {
-					err = a.serve(ctx, name, from)
-				} else {
-					a.keepServing(ctx, name, from, false)
-				}
-				mu.Lock()
-				defer mu.Unlock()
-				if delete(running, name); err != nil {
-					failures = append(failures, fmt.Errorf("repository %s: %w", name, err))
-				}
+				a.keepServing(ctx, name, objectOrigin{a, name}, false)
+				running.Delete(name)
 				changed.send()
 			})
-		}
-		mu.Unlock()
-		if a.Once {
-			servers.Wait()
-			return errors.Join(failures...)
 		}
 		select {
 		case <-ctx.Done():
@@ -73,16 +51,57 @@ func (a *agent) serveGitRepos(ctx context.Context) error {
 	}
 }
 
+// passOverGitRepos makes one pass over all of them together, so that objects can move between them.
+func (a *agent) passOverGitRepos(ctx context.Context, view *kube.View) error {
+	names, err := a.gitRepos(ctx, view)
+	if err != nil {
+		return err
+	}
+	a.scheduler.expect(names...)
+	a.firstPolls.Add(len(names))
+	failures := make([]error, len(names))
+	var passes sync.WaitGroup
+	for i, name := range names {
+		passes.Go(func() {
+			assigned := sync.OnceFunc(a.firstPolls.Done)
+			defer assigned()
+			if err := a.serve(ctx, name, objectOrigin{a, name}, assigned); err != nil {
+				failures[i] = fmt.Errorf("repository %s: %w", name, err)
+			}
+		})
+	}
+	passes.Wait()
+	return errors.Join(failures...)
+}
+
+// gitRepos returns the names of those that are the agent's to serve.
+func (a *agent) gitRepos(ctx context.Context, view *kube.View) (names []string, err error) {
+	objects, err := view.All(ctx, status.Ref(gitRepoKind, a.Namespace, ""), "")
+	for _, obj := range objects {
+		if isServed(obj) {
+			names = append(names, obj.GetName())
+		}
+	}
+	return names, err
+}
+
+func isDeleted(repo *api.GitRepo) bool {
+	return repo.DeletionTimestamp != nil && slices.Contains(repo.Finalizers, finalizer)
+}
+
 func isServed(obj *object.Object) bool {
 	done := obj.GetDeletionTimestamp() != nil && !slices.Contains(obj.GetFinalizers(), finalizer)
 	return !done && !slices.Contains(obj.GetFinalizers(), api.HubFinalizer) && obj.GetAnnotations()[api.FromFlagsAnnotation] == ""
 }
 
 // objectOrigin is a GitRepo that somebody created.
-type objectOrigin struct{ namespace, name string }
+type objectOrigin struct {
+	agent *agent
+	name  string
+}
 
 func (o objectOrigin) object(ctx context.Context, view *kube.View) (*object.Object, error) {
-	live, err := view.Own(ctx, status.Ref(gitRepoKind, o.namespace, o.name), "")
+	live, err := view.Own(ctx, status.Ref(gitRepoKind, o.agent.Namespace, o.name), "")
 	if err != nil || live == nil || !isServed(live) {
 		return nil, err
 	}
@@ -94,56 +113,71 @@ func (o objectOrigin) object(ctx context.Context, view *kube.View) (*object.Obje
 }
 
 func (o objectOrigin) source(ctx context.Context, view *kube.View, repo *api.GitRepo) *source {
-	secrets, err := readSecrets(ctx, view, o.namespace, repo.Spec)
+	secrets, err := o.agent.readSecrets(ctx, view, o.name, repo.Spec)
 	credentials, charts, parseErr := secrets.Credentials()
 	return newSource(repo, credentials, charts, errors.Join(err, parseErr))
 }
 
-// uninstall removes the bundles of a deleted GitRepo, and then lets it go. A GitRepo that goes
-// because its namespace or its definition does is no instruction to delete anything.
-func (s *server) uninstall(ctx context.Context, view *kube.View, repo *api.GitRepo) error {
-	collateral, err := s.isCollateral(ctx, view)
-	if err != nil {
-		return err
-	}
-	if collateral {
-		s.log.Warn("the GitRepo goes with its namespace or its definition; its objects stay")
-	} else {
-		s.log.Info("the GitRepo was deleted; removing its bundles")
-		s.bind(repo.Spec.ServiceAccount)
-		s.assign(nil, &want{commit: repo.Status.Commit, removed: true, deliberate: true, keepResources: repo.Spec.KeepResources})
-		s.setPaused(false)
-		s.show(look{generation: repo.Generation, commit: repo.Status.Commit})
-		s.settle()
-		for name, f := range s.allFacts() {
-			if !f.removed {
-				return errors.Join(ctx.Err(), fmt.Errorf("bundle %s cannot be removed: %s", name, f.Message))
-			}
-			for _, kept := range f.retained {
-				s.log.Warn("left in place", "object", object.Ref(kept.ObjectReference).String(), "reason", kept.Reason)
-			}
+// uninstall has the bundles of a deleted GitRepo removed, and lets it go once they are. Until then it
+// is called again after each turn. A GitRepo that goes because its namespace or its definition does
+// is no instruction to delete anything.
+func (s *server) uninstall(ctx context.Context, view *kube.View, repo *api.GitRepo) (gone bool, err error) {
+	if s.uninstalling.Load() != repo.Generation {
+		collateral, err := s.isCollateral(ctx, view)
+		if err != nil {
+			return false, err
 		}
+		if collateral {
+			s.repo.log.Warn("the GitRepo goes with its namespace or its definition; its objects stay")
+			return letGo(ctx, view, repo)
+		}
+		s.repo.log.Info("the GitRepo was deleted; removing its bundles")
+		s.uninstalling.Store(repo.Generation)
+		removal := removalAt(repo.Status.Commit, api.CommitInfo{}, terms{account: &repo.Spec.ServiceAccount, mayPrune: api.PruneAll})
+		removal.Deliberate = true
+		removal.KeepResources = repo.Spec.KeepResources
+		s.repo.assign(nil, removal)
+		s.repo.polledForGood()
+		s.status.show(pollResult{generation: repo.Generation, commit: repo.Status.Commit})
 	}
+	standings, handled := s.repo.standings()
+	var left []api.RetainedStatus
+	for _, b := range standings {
+		if !handled || !b.current || !b.removed {
+			return false, nil
+		}
+		left = append(left, b.status.RetainedStatus...)
+	}
+	for _, kept := range left {
+		s.repo.log.Warn("left in place", "object", object.Ref(kept.ObjectReference).String(), "reason", kept.Reason)
+	}
+	return letGo(ctx, view, repo)
+}
+
+// letGo removes the agent's finalizer from a GitRepo.
+func letGo(ctx context.Context, view *kube.View, repo *api.GitRepo) (gone bool, err error) {
 	live, err := view.Get(ctx, status.Ref(gitRepoKind, repo.Namespace, repo.Name))
 	if err != nil {
-		return err
+		return false, err
 	}
 	_, err = status.Change(ctx, view, object.Update, live, func(repo *api.GitRepo) {
 		repo.Finalizers = slices.DeleteFunc(repo.Finalizers, func(f string) bool { return f == finalizer })
 	})
-	return err
+	return err == nil, err
 }
 
 // forget removes what would mislead or pile up once a GitRepo is gone: verdicts that nobody keeps
 // true any more, and the cache. Records stay, for a GitRepo of the same name.
 func (s *server) forget(ctx context.Context) {
-	if err := errors.Join(s.board.Clear(ctx, s.agent.client), os.RemoveAll(s.dir), s.git.Close()); err != nil && ctx.Err() == nil {
-		s.log.Warn("cannot clean up after the GitRepo", "error", err)
+	a := s.repo.agent
+	a.forget(s.repo.name)
+	if err := errors.Join(s.repo.board.Clear(ctx, a.client), s.discard()); err != nil && ctx.Err() == nil {
+		s.repo.log.Warn("cannot clean up after the GitRepo", "error", err)
 	}
 }
 
 func (s *server) isCollateral(ctx context.Context, view *kube.View) (bool, error) {
-	for _, ref := range []object.Ref{object.NamespaceRef(s.agent.Namespace), object.CRDRef("gitrepos." + api.GroupVersion.Group)} {
+	for _, ref := range []object.Ref{object.NamespaceRef(s.repo.agent.Namespace), object.CRDRef("gitrepos." + api.GroupVersion.Group)} {
 		container, err := view.Get(ctx, ref)
 		if err != nil {
 			return false, fmt.Errorf("checking that %s is not being deleted: %w", ref, err)

@@ -3,73 +3,151 @@ package agent
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/plumbline-gitops/plumbline/agent/internal/core"
+	"github.com/plumbline-gitops/plumbline/agent/internal/gate"
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/diff"
 	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/internal/redact"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
-const maxHistory = 10
+// pruned is the action of deleting an object that left git.
+const pruned diff.Action = "pruned"
 
-// journal turns what happens to one bundle into Kubernetes events and metrics.
+// journal turns what happens to one bundle into log lines, Kubernetes events and metrics. It also
+// knows what to keep out of those, and out of the status.
 type journal struct {
+	w        *worker
+	recorder *status.Recorder
+	// known hides the secret values of the state whose Secrecy was secrecy.
+	known   *redact.Hider
+	secrecy int
+
 	// last is the status that events have been told of. A restart takes it from the cluster, and so repeats none.
 	last api.BundleDeploymentStatus
-	// gauged is the state that the metrics show.
-	gauged   string
-	recorder *status.Recorder
-
-	mu sync.Mutex
-	// changes counts this turn's writes by action. Those of a correction are counted by their objects instead.
-	changes    map[diff.Action]int
-	correcting bool
-	corrected  []string
+	// logged and gauged are what the log and the metrics show.
+	logged status.Brief
+	gauged string
+	// changes counts the writes since the last report, by action. Those of a correction are listed in corrected instead.
+	changes   map[diff.Action]int
+	corrected []string
 }
 
-func (u *unit) changed(ref object.Ref, action diff.Action) {
-	name := u.hider.Name(ref.String())
-	u.log.Info(string(action), "object", name)
-	j := &u.journal
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if j.correcting {
-		j.corrected = append(j.corrected, name)
+func newJournal(w *worker) journal {
+	recorder := &status.Recorder{Log: w.log, Budget: rate.NewLimiter(rate.Every(time.Minute), 25), Pause: time.Second}
+	return journal{w: w, recorder: recorder, changes: map[diff.Action]int{}}
+}
+
+func (j *journal) resume(last api.BundleDeploymentStatus) {
+	j.last = api.BundleDeploymentStatus{State: last.State, Message: last.Message, ModifiedStatus: last.ModifiedStatus}
+}
+
+// hider returns what all output about the bundle passes through. It also knows what people have put into the bundle's Secrets.
+func (j *journal) hider(findings status.Findings) *redact.Hider {
+	s := &j.w.state
+	if j.known == nil || j.secrecy != s.Facts.Secrecy {
+		j.known = redact.New(core.KnownSecrets(s))
+		j.secrecy = s.Facts.Secrecy
+	}
+	more := core.Suspects(s)
+	for _, f := range findings {
+		if f.Live != nil && f.Ref.Is(object.Secret) && (!f.Drift.Empty() || !f.Added.Empty() || len(f.Hidden) > 0) {
+			more = append(more, redact.OfSecret(f.Live.Object)...)
+		}
+	}
+	return j.known.With(more)
+}
+
+// note logs and counts what a step has changed.
+func (j *journal) note(step core.Step, events []core.Event) {
+	if !step.Writes() || len(events) == 0 {
 		return
 	}
-	if j.changes == nil {
-		j.changes = map[diff.Action]int{}
+	hider := j.hider(nil)
+	changed := func(ref object.Ref, action diff.Action) {
+		j.w.log.Info(string(action), "object", hider.Name(ref.String()))
+		j.changes[action]++
 	}
-	j.changes[action]++
+	switch e := events[0].(type) {
+	case core.HookStarted:
+		changed(object.RefOf(e.Live), diff.Create)
+	case core.Deleted:
+		for _, d := range e {
+			if d.Err == nil && d.Permit.Purpose() == gate.Prune {
+				changed(object.RefOf(d.Permit.Object()), pruned)
+			}
+		}
+	case core.Applied:
+		if e.Plan.Purpose == core.Correct {
+			changed = func(ref object.Ref, action diff.Action) { j.noteCorrection(hider.Name(ref.String()), ref.ID(), action) }
+		}
+		if e.Namespace != nil {
+			changed(object.NamespaceRef(e.Namespace.Name), diff.Create)
+		}
+		if e.Redecorated {
+			changed(object.NamespaceRef(j.w.state.Record.Options.Namespace), diff.Update)
+		}
+		for _, result := range e.Results {
+			if result.Entry != nil && result.Action != diff.Unchanged {
+				changed(result.Entry.Ref, result.Action)
+			}
+		}
+	}
 }
 
-// tellEvents emits what the turn has changed.
-func (u *unit) tellEvents(ctx context.Context, s api.BundleDeploymentStatus, removed bool) {
-	j, metrics := &u.journal, u.repo.agent.Metrics
-	state := string(s.State)
-	if removed {
+func (j *journal) noteCorrection(name string, id object.ID, action diff.Action) {
+	j.w.log.Info("correcting drift", "object", name, "writer", core.Opponent(j.w.state.Facts.Findings[id]))
+	j.w.log.Info(string(action), "object", name)
+	j.corrected = append(j.corrected, name)
+}
+
+// report tells what has changed since the last report.
+func (j *journal) report(ctx context.Context, s api.BundleDeploymentStatus, withdrawn bool) {
+	w, state := j.w, string(s.State)
+	if withdrawn {
 		state = ""
+	} else {
+		j.logState(ctx, s)
 	}
-	metrics.MoveState(u.repo.name, u.name, j.gauged, state)
-	metrics.Corrected(u.repo.name, len(j.corrected))
+	w.repo.agent.Metrics.MoveState(w.repo.name, w.name, j.gauged, state)
+	w.repo.agent.Metrics.Corrected(w.repo.name, len(j.corrected))
 	j.gauged = state
-	if j.recorder == nil {
-		j.recorder = &status.Recorder{Log: u.log, Budget: rate.NewLimiter(rate.Every(time.Minute), 25), Pause: time.Second}
-	}
-	about := func() corev1.ObjectReference { return u.repo.board.Reference(ctx, u.own, u.name) }
+	about := func() corev1.ObjectReference { return w.repo.board.Reference(ctx, w.own, w.name) }
 	for _, event := range j.events(s) {
-		j.recorder.Record(ctx, u.own.Client, about, event)
+		j.recorder.Record(ctx, w.own.Client, about, event)
 	}
-	j.last, j.changes, j.corrected = api.BundleDeploymentStatus{State: s.State, Message: s.Message, ModifiedStatus: s.ModifiedStatus}, nil, nil
+	j.resume(s)
+	clear(j.changes)
+	j.corrected = nil
+}
+
+func (j *journal) logState(ctx context.Context, s api.BundleDeploymentStatus) {
+	brief := status.Brief{State: s.State, Message: s.Message}
+	if brief == j.logged {
+		return
+	}
+	j.logged = brief
+	level := slog.LevelInfo
+	if s.State == api.ErrApplied {
+		level = slog.LevelError
+	}
+	j.w.log.Log(ctx, level, "state", "state", s.State, "commit", status.Abbreviate(s.Commit), "message", s.Message)
+}
+
+func (j *journal) close() {
+	r := j.w.repo
+	r.agent.Metrics.MoveState(r.name, j.w.name, j.gauged, "")
+	r.agent.Metrics.SetRetrying(r.name, j.w.name, false)
 }
 
 func (j *journal) events(s api.BundleDeploymentStatus) (events []status.Event) {
@@ -94,15 +172,4 @@ func (j *journal) events(s api.BundleDeploymentStatus) (events []status.Event) {
 		events = append(events, status.Event{Reason: "DriftEnded", Note: "the live objects match git again"})
 	}
 	return events
-}
-
-// noteHistory enters a commit into the record once it has taken effect.
-func (u *unit) noteHistory(t *turn) {
-	r := u.Record
-	if t.want == nil || t.want.commit != r.Commit || t.Failure != nil || t.Waiting != "" || t.Held != "" || r.Inputs == "" ||
-		len(r.History) > 0 && r.History[0].Commit == r.Commit {
-		return
-	}
-	applied := api.Revision{Commit: r.Commit, CommitInfo: t.want.info, Seen: metav1.NewMicroTime(time.Now().Truncate(time.Second))}
-	r.History, u.unsaved = append([]api.Revision{applied}, r.History[:min(len(r.History), maxHistory-1)]...), true
 }

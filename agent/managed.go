@@ -12,7 +12,8 @@ import (
 // so that a hub which is away or has forgotten one changes nothing.
 type managed struct {
 	*agent
-	// linked is closed once link is set.
+	// ended says that a follower has stopped. linked is closed once link is set.
+	ended  signal
 	linked chan struct{}
 	link   *upstream.Link
 
@@ -22,7 +23,7 @@ type managed struct {
 }
 
 func (a *agent) serveHub(ctx context.Context) error {
-	m := &managed{agent: a, linked: make(chan struct{}), followers: map[string]*follower{}}
+	m := &managed{agent: a, ended: newSignal(), linked: make(chan struct{}), followers: map[string]*follower{}}
 	a.Metrics.WatchHub(func() bool {
 		select {
 		case <-m.linked:
@@ -37,9 +38,7 @@ func (a *agent) serveHub(ctx context.Context) error {
 	// Persist fails only when ctx ends, which is checked below.
 	_ = retryWait.Persist(ctx, a.Log, "cannot read the records", func(ctx context.Context) error {
 		repos, err := record.Repos(ctx, a.client, a.Namespace)
-		for _, repo := range repos {
-			m.follow(ctx, repo)
-		}
+		m.follow(ctx, repos)
 		return err
 	})
 	_ = retryWait.Persist(ctx, a.Log, "cannot connect to the hub", func(ctx context.Context) (err error) {
@@ -67,24 +66,40 @@ func (m *managed) discover(ctx context.Context) {
 	defer view.Close()
 	for {
 		deployments, _ := m.link.Deployments(ctx, view, "") // The heartbeat tells of a hub that is away.
-		for _, d := range deployments {
-			m.follow(ctx, d.Spec.Repo)
+		repos := make([]string, len(deployments))
+		for i, d := range deployments {
+			repos[i] = d.Spec.Repo
 		}
+		m.follow(ctx, repos)
 		select {
 		case <-ctx.Done():
 			return
 		case <-changed:
+		case <-m.ended:
 		}
 	}
 }
 
-func (m *managed) follow(ctx context.Context, repo string) {
+// follow starts a follower for each of the repositories that has none.
+func (m *managed) follow(ctx context.Context, repos []string) {
 	m.followMu.Lock()
 	defer m.followMu.Unlock()
-	if m.followers[repo] == nil {
-		f := &follower{managed: m, regranted: newSignal(), unreported: newSignal()}
-		m.followers[repo] = f
-		run := func(ctx context.Context) error { return f.run(ctx, repo) }
-		m.workers.Go(func() { _ = retryWait.Persist(ctx, m.Log, "cannot serve repository "+repo, run) }) // It fails only when ctx ends.
+	m.scheduler.expect(repos...)
+	for _, name := range repos {
+		if m.followers[name] != nil {
+			continue
+		}
+		f := &follower{managed: m, name: name, regranted: newSignal(), unreported: newSignal()}
+		m.followers[name] = f
+		m.workers.Go(func() {
+			_ = retryWait.Persist(ctx, m.Log, "cannot serve repository "+name, f.run) // It fails only when ctx ends.
+			m.followMu.Lock()
+			defer m.followMu.Unlock()
+			if ctx.Err() == nil {
+				m.forget(name)
+				delete(m.followers, name)
+				m.ended.send()
+			}
+		})
 	}
 }

@@ -3,42 +3,24 @@ package agent
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
-	"reflect"
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
-
+	"github.com/plumbline-gitops/plumbline/agent/internal/core"
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/bundle"
-	"github.com/plumbline-gitops/plumbline/bundle/chartsource"
-	"github.com/plumbline-gitops/plumbline/diff/object"
-	"github.com/plumbline-gitops/plumbline/gitsource"
-	"github.com/plumbline-gitops/plumbline/internal/depend"
 	"github.com/plumbline-gitops/plumbline/internal/link/grant"
 	"github.com/plumbline-gitops/plumbline/internal/link/poll"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
-// source is a GitRepo as the poller needs it.
-type source struct {
-	repo   *api.GitRepo
-	remote gitsource.Remote
-	charts chartsource.Access
-	// err says why the remote cannot be used, such as a missing Secret.
-	err error
-}
+// gitPatience is how long the records wait for the first poll, or for the first grants.
+const gitPatience = 5 * time.Second
 
-func (s *source) settings() poll.Settings {
-	return poll.Settings{Name: s.repo.Name, Labels: s.repo.Labels, Spec: s.repo.Spec, Credentials: s.remote.Credentials}
-}
-
-// look is the outcome of one poll.
-type look struct {
+// pollResult is the outcome of one poll.
+type pollResult struct {
 	generation int64
 	commit     string
 	info       api.CommitInfo
@@ -50,117 +32,150 @@ type look struct {
 	next time.Duration
 }
 
-// gitPatience is how long the records wait for the first poll.
-const gitPatience = 5 * time.Second
-
-// poller turns a repository's commits into wants.
+// poller turns a repository's commits into assignments.
 type poller struct {
-	*repository
+	repo *repository
 	downloads
-	// last is the newest look. assigned is the source from which the units have their wants, at the commit scanned.
-	last     look
-	assigned *source
-	scanned  look
-	// wanted holds what each bundle was last assigned.
-	wanted map[string]*want
+	// last is the newest poll. The workers have their assignments from the poll scanned, under the source assigned.
+	last, scanned pollResult
+	assigned      *source
 }
 
 func (a *agent) newPoller(r *repository, last api.GitRepoStatus) *poller {
-	return &poller{repository: r, downloads: a.downloadsOf(r.name), last: look{commit: last.Commit, info: last.CommitInfo}}
+	return &poller{repo: r, downloads: a.downloadsOf(r.name), last: pollResult{commit: last.Commit, info: last.CommitInfo}}
 }
 
-func newPool(config Config) *poll.Pool {
-	pool := poll.Config{
-		Dir: config.CacheDir, Interval: config.PollInterval, Timeout: config.GitTimeout,
-		GitLimits: config.Limits.Git, BundleLimits: config.Limits.Bundle,
-	}
-	if config.Hub != nil {
-		pool.Spare = 7 // Its bundles may be granted different commits.
-	}
-	return poll.NewPool(pool)
+// termsOf returns a GitRepo's. Without a hub, every bundle has the same commit, so pruning needs nobody's consent.
+func termsOf(spec api.GitRepoSpec) terms {
+	return terms{paused: spec.Paused, account: &spec.ServiceAccount, mayPrune: api.PruneAll}
 }
 
-// downloads fetches one repository's commits and charts, and caches the charts in dir.
-type downloads struct {
-	dir    string
-	git    *poll.Repo
-	charts *chartsource.Source
-}
-
-func (a *agent) downloadsOf(repo string) downloads {
-	// What is cached is served without credentials, so repositories share no charts.
-	dir := filepath.Join(a.CacheDir, object.Digest([]byte(a.Namespace+"/"+repo)))
-	return downloads{dir, a.remotes.Repo(a.Namespace, repo), chartsource.New(filepath.Join(dir, "charts"), a.Limits.Charts)}
-}
-
-// poll looks at the remote once. An unchanged remote costs one ref listing, and wakes no unit.
-func (p *poller) poll(ctx context.Context, s *source) look {
+// poll looks at the remote once. An unchanged remote costs one ref listing, and wakes no worker.
+func (p *poller) poll(ctx context.Context, s *source) pollResult {
+	now := termsOf(s.repo.Spec)
 	if p.assigned == nil { // Without git, the records are still enforced.
-		defer p.enforceRecords()
-		defer time.AfterFunc(gitPatience, p.enforceRecords).Stop()
+		enforce := func() {
+			p.repo.enforceRecords(func(string) terms { return terms{paused: now.paused, account: now.account} })
+		}
+		defer enforce()
+		defer time.AfterFunc(gitPatience, enforce).Stop()
 	}
-	p.bind(s.repo.Spec.ServiceAccount)
-	// A pause starts before anything else happens, and ends once the units have their new wants.
-	p.setPaused(p.paused.Load() || s.repo.Spec.Paused)
-	defer p.setPaused(s.repo.Spec.Paused)
-	next := look{generation: s.repo.Generation, commit: p.last.commit, info: p.last.info, err: s.err}
+	// A pause starts before anything else happens, and ends once the workers have their new assignments.
+	p.repo.amend(func(_ string, t *terms) {
+		t.account = now.account
+		t.paused = t.paused || now.paused
+	})
+	defer p.repo.amend(func(_ string, t *terms) { t.paused = now.paused })
+
+	since := p.repo.pollDue()
+	result := p.head(ctx, s, since)
+	switch {
+	case result.snapshot == nil:
+	case result.err != nil:
+		result.warnings = result.snapshot.Warnings
+	case result.snapshot == p.scanned.snapshot && p.assigned.same(s):
+		result.warnings = p.scanned.warnings
+	default:
+		result.warnings = p.assignFrom(result.snapshot, s)
+		p.assigned = s
+		p.scanned = result
+		p.repo.log.Info("new commit", "commit", status.Abbreviate(result.commit))
+	}
+	if result.err != nil && (p.last.err == nil || p.last.err.Error() != result.err.Error()) && ctx.Err() == nil {
+		p.repo.log.Error("cannot use the repository", "error", result.err)
+	}
+	p.repo.agent.Metrics.Fetched(p.repo.name, result.err)
+	p.last = result
+	p.repo.polled(since)
+	return result
+}
+
+func (p *poller) head(ctx context.Context, s *source, since time.Time) pollResult {
+	result := pollResult{generation: s.repo.Generation, commit: p.last.commit, info: p.last.info, err: s.err}
 	if s.err != nil {
-		next.next = grant.Schedule(s.repo.Spec, p.agent.PollInterval).Next(0)
-	} else {
-		result := p.git.Head(ctx, s.settings(), time.Time{})
-		next.snapshot, next.err, next.next = result.Snapshot, result.Err, result.Next
-		if result.Commit != "" {
-			next.commit, next.info = result.Commit, result.Info
+		result.next = grant.Schedule(s.repo.Spec, p.repo.agent.PollInterval).Next(0)
+		return result
+	}
+	head := p.git.Head(ctx, s.settings(), since)
+	result.snapshot = head.Snapshot
+	result.err = head.Err
+	result.next = head.Next
+	if head.Commit != "" {
+		result.commit = head.Commit
+		result.info = head.Info
+	}
+	return result
+}
+
+// assignFrom gives the workers the assignments of a commit.
+func (p *poller) assignFrom(snapshot *poll.Snapshot, s *source) (warnings []string) {
+	spec, cluster := s.repo.Spec, p.repo.agent.Cluster
+	removal := removalAt(snapshot.Commit, snapshot.Info, termsOf(spec))
+	removal.Deliberate = spec.AllowEmpty
+	removal.KeepResources = spec.KeepResources
+	removal.Hold = untargeted(spec, cluster)
+	warnings = append(idleFields(spec), snapshot.Warnings...)
+	bundles := slices.SortedFunc(maps.Values(snapshot.Bundles), func(a, b *bundle.Bundle) int { return cmp.Compare(a.Name, b.Name) })
+	if removal.Hold != nil {
+		warnings = append(warnings, removal.Hold.Error())
+		bundles = slices.DeleteFunc(bundles, func(b *bundle.Bundle) bool { return !bundle.MatchAny(b.OverrideTargets, cluster).Yes() })
+	}
+
+	to := recipient{cluster: cluster, forceSync: spec.ForceSyncGeneration, charts: p.charts.With(s.charts), removal: removal}
+	standings, _ := p.repo.standings()
+	sameSource := p.assigned != nil && p.assigned.same(s)
+	assignments := make(map[string]*assignment, len(bundles))
+	for _, b := range bundles {
+		// A bundle that the commit leaves alone, and that is applied, is neither read nor woken.
+		last := standings[b.Name]
+		if sameSource && last.current && last.applied && last.assignment.Goal == core.Deploy && last.assignment.source.Deployment.MoveTo(b) {
+			assignments[b.Name] = last.assignment
+		} else {
+			assignments[b.Name] = to.assignmentOf(snapshot, b)
 		}
 	}
-	switch {
-	case next.snapshot == nil:
-	case next.err != nil:
-		next.warnings = next.snapshot.Warnings
-	case next.snapshot == p.scanned.snapshot && p.assigned.same(s):
-		next.warnings = p.scanned.warnings
-	default:
-		next.warnings = p.assignFrom(next.snapshot, s)
-		p.assigned, p.scanned = s, next
-		p.log.Info("new commit", "commit", status.Abbreviate(next.commit))
+	keepNames(assignments, bundles, standings)
+	markCycles(assignments)
+	if removal.Hold == nil {
+		keepDoubtful(assignments, snapshot, standings, removal)
 	}
-	if next.err != nil && (p.last.err == nil || p.last.err.Error() != next.err.Error()) && p.ctx.Err() == nil {
-		p.log.Error("cannot use the repository", "error", next.err)
-	}
-	p.agent.Metrics.Fetched(p.name, next.err)
-	p.last = next
-	return next
-}
-
-func (s *source) same(other *source) bool {
-	return equality.Semantic.DeepEqual(s.repo.Spec, other.repo.Spec) && maps.Equal(s.repo.Labels, other.repo.Labels) &&
-		reflect.DeepEqual(s.charts, other.charts)
-}
-
-// assignFrom gives the units the wants of a commit.
-func (p *poller) assignFrom(scan *poll.Snapshot, s *source) (warnings []string) {
-	spec := s.repo.Spec
-	if p.assigned == nil || !p.assigned.same(s) {
-		p.wanted = nil
-	}
-	gone := &want{commit: scan.Commit, info: scan.Info, removed: true, deliberate: spec.AllowEmpty, paused: spec.Paused, keepResources: spec.KeepResources}
-	warnings = append(idleFields(spec), scan.Warnings...)
-	bundles := slices.SortedFunc(maps.Values(scan.Bundles), func(a, b *bundle.Bundle) int { return cmp.Compare(a.Name, b.Name) })
-	if gone.doubt = untargeted(spec, p.agent.Cluster); gone.doubt != nil {
-		warnings = append(warnings, gone.doubt.Error())
-		bundles = slices.DeleteFunc(bundles, func(b *bundle.Bundle) bool {
-			return !bundle.MatchAny(b.OverrideTargets, p.agent.Cluster).Yes()
-		})
-	}
-	wants := p.wantsOf(scan, bundles, s, gone)
-	if gone.doubt == nil {
-		p.keepDoubtful(wants, scan, gone)
-	}
-	p.assign(wants, gone)
+	p.repo.assign(assignments, removal)
 	return warnings
 }
 
-var errUntargeted = errors.New("the GitRepo's targets do not match this cluster")
+// keepNames gives a broken bundle the name under which its folder was last deployed. A fleet.yaml
+// that cannot be read no longer tells a name that it sets.
+func keepNames(assignments map[string]*assignment, bundles []*bundle.Bundle, standings map[string]standing) {
+	for _, b := range bundles {
+		if b.Err == nil {
+			continue
+		}
+		var names []string
+		for name, s := range standings {
+			if s.dir == b.Dir && (s.outcome == nil || !s.withdrawn) {
+				names = append(names, name)
+			}
+		}
+		if len(names) == 1 && assignments[names[0]] == nil {
+			assignments[names[0]] = assignments[b.Name]
+			delete(assignments, b.Name)
+		}
+	}
+}
+
+// keepDoubtful holds the removal of each deployed bundle that the snapshot lacks, and that may not have left git.
+func keepDoubtful(assignments map[string]*assignment, snapshot *poll.Snapshot, standings map[string]standing, removal *assignment) {
+	for name, s := range standings {
+		if assignments[name] != nil {
+			continue
+		}
+		if doubt := snapshot.Holds(name, s.dir).Doubt(); doubt != nil {
+			held := *removal
+			held.Hold = fmt.Errorf("the bundle was not found, and is kept: %w", doubt)
+			assignments[name] = &held
+		}
+	}
+}
 
 // untargeted says why a GitRepo is not for the cluster, or returns nil. That removes nothing, because
 // the agent knows its cluster only from flags, and one of them may have been left out.
@@ -172,57 +187,10 @@ func untargeted(spec api.GitRepoSpec, cluster bundle.Cluster) error {
 	case match.Yes():
 		return nil
 	case match.No():
-		return fmt.Errorf("%w, so nothing is deployed or removed; change them, or describe the cluster with the --cluster flags", errUntargeted)
+		return core.Untargeted{Detail: "; change them, or describe the cluster with the --cluster flags"}
 	default:
-		return fmt.Errorf("%w, so nothing is deployed or removed: %w", errUntargeted, match.Doubt())
+		return core.Untargeted{Detail: ": " + match.Doubt().Error()}
 	}
-}
-
-// keepDoubtful adds a want for each deployed bundle that the scan lacks, and that may not have left git.
-func (p *poller) keepDoubtful(wants map[string]*want, scan *poll.Snapshot, gone *want) {
-	for name, dir := range p.recordedDirs() {
-		if wants[name] != nil {
-			continue
-		}
-		if doubt := scan.Holds(name, dir).Doubt(); doubt != nil {
-			kept := *gone
-			kept.doubt = fmt.Errorf("the bundle was not found, and is kept: %w", doubt)
-			wants[name] = &kept
-		}
-	}
-}
-
-// wantsOf returns each bundle's want. One that the commit leaves alone, and that is applied, keeps
-// the want it has, and so is neither read nor woken.
-func (p *poller) wantsOf(scan *poll.Snapshot, bundles []*bundle.Bundle, s *source, gone *want) map[string]*want {
-	charts, applied := p.charts.With(s.charts), p.appliedWants()
-	wants, wanted := make(map[string]*want, len(bundles)), make(map[string]*want, len(bundles))
-	dependent := map[string]bundle.Options{}
-	for _, b := range bundles {
-		w := p.wanted[b.Name]
-		if w == nil || applied[b.Name] != w || !w.deployment.MoveTo(b) {
-			w = wantOf(scan, b, p.agent.Cluster, s.repo.Spec.ForceSyncGeneration, charts, gone)
-		}
-		wants[b.Name], wanted[b.Name] = w, w
-		if d := w.deployment; d != nil && len(d.Options.DependsOn) > 0 {
-			dependent[b.Name] = d.Options
-		}
-	}
-	for _, b := range bundles {
-		if b.Err == nil {
-			continue
-		}
-		if name := cmp.Or(p.recordedName(b.Dir), b.Name); wants[name] == nil {
-			wants[name] = wants[b.Name]
-			delete(wants, b.Name)
-		}
-	}
-	for name, cycle := range depend.Cycles(dependent) {
-		caught := *wants[name] // A kept want is in use, and is never changed.
-		caught.cycle, wants[name] = cycle, &caught
-	}
-	p.wanted = wanted
-	return wants
 }
 
 // idleFields warns of each field that an agent without a hub does not act on.
@@ -237,15 +205,4 @@ func idleFields(spec api.GitRepoSpec) (warnings []string) {
 	}
 	slices.Sort(warnings)
 	return warnings
-}
-
-// wantOf returns what a bundle asks of a cluster. One that is not meant for the cluster is removed from it.
-func wantOf(scan *poll.Snapshot, b *bundle.Bundle, cluster bundle.Cluster, forceSync int64, charts bundle.ChartFetcher, gone *want) *want {
-	deployment, err := scan.Deployment(b.Name, cluster, gone.paused, forceSync)
-	if err == nil && deployment.Excluded {
-		excluded := *gone
-		excluded.deliberate = true
-		return &excluded
-	}
-	return &want{commit: gone.commit, info: gone.info, dir: b.Dir, deployment: deployment, err: err, warnings: b.Warnings, charts: charts, paused: gone.paused}
 }

@@ -3,86 +3,141 @@ package agent
 import (
 	"context"
 	"errors"
-	"log/slog"
-	"maps"
-	"slices"
+	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/plumbline-gitops/plumbline/agent/internal/core"
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
-	"github.com/plumbline-gitops/plumbline/diff"
-	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
-// report writes the status and then the record, each only if it has changed.
-func (u *unit) report(ctx context.Context, t *turn) {
-	if t.Commit = u.Record.Commit; t.want != nil && (t.Failure != nil || t.Waiting != "" || t.Commit == "") {
-		t.Commit = t.want.commit
+// outcome is a worker's last report, for the status of its repository or for the hub. It is never changed.
+type outcome struct {
+	// about is nil for the status that an earlier process left.
+	about  *assignment
+	status api.BundleDeploymentStatus
+	// applied is set when the assignment is carried out in full, with nothing wrong.
+	applied bool
+	// withdrawn and removed are as in core.Wait.
+	withdrawn, removed bool
+}
+
+// resume takes over the status that an earlier process left.
+func (w *worker) resume(last api.BundleDeploymentStatus) {
+	w.fold(core.Resumed{Status: last, Stored: w.store.file.Stored()})
+	w.journal.resume(last)
+	w.outcome = &outcome{status: last}
+}
+
+// conclude ends a turn. It writes the status and then the record, each only if it has changed.
+func (w *worker) conclude(ctx context.Context, a *assignment, wait core.Wait) core.Wait {
+	if wait.Superseded || ctx.Err() != nil {
+		return core.Wait{Soon: true}
 	}
-	u.noteHistory(t)
-	t.Warnings, t.History = u.warnings(t), u.Record.History
-	// A bundle that left git needs no status of its own, unless something is wrong.
-	removed := t.Failure == nil && t.Trouble == nil && t.Held == "" && t.Waiting == "" && (t.removing() || t.want == nil && u.leftGit())
-	err := u.retries.report.try(func() error {
-		if removed {
-			// A status that outlived its record would tell the next start that the record was lost.
-			if err := u.repo.board.Withdraw(ctx, u.own, u.name); err != nil {
-				return errors.Join(err, u.save(ctx))
-			}
-			return u.saveOrDelete(ctx)
+	wait.Status.Sensitive = w.journal.hider(wait.Status.Findings)
+	s := wait.Status.Status()
+	var err error
+	if !wait.Brief || w.hasNewVerdict(s) {
+		if err = w.report(ctx, &wait, s); err != nil {
+			s = wait.Status.Status()
+			_ = w.publish(ctx, s) // If this fails too, the log and the repository's status tell.
 		}
-		return errors.Join(u.publish(ctx, t.Bundle), u.save(ctx))
+		w.journal.report(ctx, s, wait.Withdrawn)
+		w.setOutcome(&outcome{about: a, status: s, applied: wait.Reason == nil && s.State != api.ErrApplied, withdrawn: wait.Withdrawn, removed: wait.Removed})
+	}
+	w.repo.agent.Metrics.SetRetrying(w.repo.name, w.name, wait.Retrying)
+	w.endTurn(core.Reported{State: s.State, Err: err})
+	return wait
+}
+
+func (w *worker) endTurn(reported core.Reported) {
+	w.fold(reported)
+	w.announce()
+	w.executor.EndTurn(&w.state)
+	w.own.Sweep()
+}
+
+// hasNewVerdict reports whether a status says anything about the objects that the last one did not.
+func (w *worker) hasNewVerdict(s api.BundleDeploymentStatus) bool {
+	var last api.BundleDeploymentStatus
+	if w.outcome != nil { // Only the worker's own turn sets it.
+		last = w.outcome.status
+	}
+	// Workloads that have just been written are not ready, and that is no news either.
+	waitsToApply := core.StateOf(w.state.Facts.Reasons[core.StageRender]) == api.WaitApplied || w.state.Facts.Queued
+	return s.ResourceCounts.Unknown != last.ResourceCounts.Unknown || !equality.Semantic.DeepEqual(s.ModifiedStatus, last.ModifiedStatus) ||
+		waitsToApply && !equality.Semantic.DeepEqual(s.NonReadyStatus, last.NonReadyStatus)
+}
+
+func (w *worker) setOutcome(o *outcome) {
+	w.repo.agent.scheduler.mu.Lock()
+	defer w.repo.agent.scheduler.mu.Unlock()
+	w.outcome = o
+}
+
+// report changes wait if it fails, so that the failure shows and is retried.
+func (w *worker) report(ctx context.Context, wait *core.Wait, s api.BundleDeploymentStatus) error {
+	err := core.Backoff(&w.state)
+	if err == nil {
+		if err = w.write(ctx, wait.Withdrawn, s); err == nil {
+			return nil
+		}
+		w.fold(core.Failed{Err: err})
+	}
+	wait.Status.Trouble = errors.Join(wait.Status.Trouble, err)
+	wait.Withdrawn = false
+	wait.Removed = false
+	wait.Retrying = true
+	if due := w.state.Facts.Retries[core.StageReport].Due; wait.Until.IsZero() || due.Before(wait.Until) {
+		wait.Until = due
+	}
+	return err
+}
+
+func (w *worker) write(ctx context.Context, withdrawn bool, s api.BundleDeploymentStatus) error {
+	save := func() error {
+		if !w.store.usable() { // The turn has said why.
+			return nil
+		}
+		return w.store.save(ctx, &w.state.Record)
+	}
+	if !withdrawn {
+		return errors.Join(w.publish(ctx, s), save())
+	}
+	// A status that outlived its record would tell the next start that the record was lost.
+	if err := w.repo.board.Withdraw(ctx, w.own, w.name); err != nil {
+		return errors.Join(err, save())
+	}
+	return w.store.saveOrDelete(ctx, &w.state.Record)
+}
+
+func (w *worker) publish(ctx context.Context, s api.BundleDeploymentStatus) error {
+	return w.repo.board.Publish(ctx, w.own, w.name, w.state.Record.Options.Labels, s)
+}
+
+// showProgress publishes WaitApplied if an apply takes long enough for anyone to look. A retry keeps showing
+// the failure. The function that it returns ends that, and must be called before the status is written again.
+func (w *worker) showProgress(ctx context.Context) (stop func()) {
+	r, f := &w.state.Record, &w.state.Facts
+	if f.Retries[core.StageApply].Err != nil || w.store.readOnly {
+		return func() {}
+	}
+	commit, labels := w.state.Assignment.Commit, r.Options.Labels
+	waiting := status.Bundle{
+		Commit: commit, Waiting: core.Applying{Commit: commit}.Error(), Reason: api.WaitApply,
+		Findings: f.Findings, History: r.History, Sensitive: w.journal.hider(f.Findings),
+	}
+	done := make(chan struct{})
+	timer := time.AfterFunc(core.Patience, func() {
+		defer close(done)
+		if err := w.repo.board.Publish(ctx, w.own, w.name, labels, waiting.Status()); err != nil && ctx.Err() == nil {
+			w.log.Warn("cannot report progress", "error", err)
+		}
 	})
-	if err != nil {
-		t.Trouble, removed = errors.Join(t.Trouble, err), false
-		_ = u.publish(ctx, t.Bundle) // If this fails too, the log and the repository's status tell.
-	}
-	s := t.Status()
-	t.finished = removed && t.removing() && u.Record.Empty()
-	brief := status.Brief{State: s.State, Message: s.Message}
-	if !removed && brief != u.logged {
-		u.logged = brief
-		u.logState(s)
-	}
-	u.repo.tell(u, t.want, func(f *facts) {
-		f.status, f.about = &s, t.want
-		f.Brief, f.Inventory, f.removed, f.retained = brief, maps.Clone(u.Record.Inventory), removed, s.RetainedStatus
-	})
-	u.tellEvents(ctx, s, removed)
-}
-
-func (u *unit) publish(ctx context.Context, b status.Bundle) error {
-	return u.repo.board.Publish(ctx, u.own, u.name, u.Record.Options.Labels, b.Status())
-}
-
-func (u *unit) logState(s api.BundleDeploymentStatus) {
-	level := slog.LevelInfo
-	if s.State == api.ErrApplied {
-		level = slog.LevelError
-	}
-	u.log.Log(context.Background(), level, "state", "state", s.State, "commit", status.Abbreviate(s.Commit), "message", s.Message)
-}
-
-func (u *unit) warnings(t *turn) (warnings []string) {
-	if u.Record.Notice != "" {
-		warnings = append(warnings, u.Record.Notice)
-	}
-	if t.want != nil {
-		warnings = append(warnings, t.want.warnings...)
-	}
-	warnings = append(warnings, u.Record.Warnings...)
-	if u.bundle == nil || t.Failure != nil || t.Waiting != "" {
-		return warnings
-	}
-	var objects []object.Ref
-	used := map[diff.RulePart]bool{}
-	for _, f := range t.Findings {
-		objects = append(objects, f.Ref)
-		for _, part := range f.Used {
-			used[part] = true
+	return func() {
+		if !timer.Stop() {
+			<-done
 		}
 	}
-	if slices.ContainsFunc(slices.Collect(maps.Values(t.Findings)), func(f status.Finding) bool { return f.Err != nil || f.Missing }) {
-		used = nil // A path may be in an object that cannot be read.
-	}
-	return append(warnings, diff.RuleWarnings(u.bundle.Comparer.Rules, objects, used)...)
 }

@@ -63,18 +63,19 @@ func (c *Comparer) recreate(ctx context.Context, step Step, objection error) (St
 	if _, err := c.Server.DryRun(ctx, c.write(s, object.Create, s.sent, false)); !apierrors.IsAlreadyExists(err) {
 		return step, objection
 	}
-	precious := s.ref.HoldsData()
-	if object.Text(step.Desired.Object, "metadata", "annotations", RecreateAnnotation) == "true" || c.Force && !precious {
-		fresh := *s
-		fresh.live = slot{}
-		step.Action, step.Write = Recreate, c.plainWrite(&fresh, false)
-		return step, nil
-	}
 	immutable := &ImmutableError{Err: objection}
 	for _, cause := range causes {
 		immutable.Fields = append(immutable.Fields, cause.Field)
 	}
 	immutable.Fields = slices.Compact(immutable.Fields)
+	precious := s.ref.HoldsData()
+	if object.Text(step.Desired.Object, "metadata", "annotations", RecreateAnnotation) == "true" || c.Force && !precious {
+		fresh := *s
+		fresh.live = slot{}
+		step.Action, step.Write = Recreate, c.plainWrite(&fresh, false)
+		step.Immutable = immutable
+		return step, nil
+	}
 	immutable.hint = fmt.Sprintf("undo the change, rename the %s, or annotate it with %s: \"true\"", s.ref.Kind, RecreateAnnotation)
 	if precious {
 		immutable.hint += ", which deletes what it holds"

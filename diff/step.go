@@ -51,6 +51,8 @@ type Step struct {
 	Write  object.Write
 	// Predicted is the server's answer to a dry run of Write, if there was one.
 	Predicted *object.Object
+	// Immutable is what stands in the way of an update, if the action is Recreate.
+	Immutable *ImmutableError
 
 	subject *subject
 }

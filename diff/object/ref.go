@@ -36,6 +36,7 @@ var (
 	ConfigMap      = schema.GroupKind{Kind: "ConfigMap"}
 	ServiceAccount = schema.GroupKind{Kind: "ServiceAccount"}
 	Claim          = schema.GroupKind{Kind: "PersistentVolumeClaim"}
+	Volume         = schema.GroupKind{Kind: "PersistentVolume"}
 	Pod            = schema.GroupKind{Kind: "Pod"}
 	Job            = schema.GroupKind{Group: "batch", Kind: "Job"}
 )
@@ -60,7 +61,17 @@ func (r Ref) Is(kind schema.GroupKind) bool { return r.GVK().GroupKind() == kind
 
 // HoldsData reports whether deleting the object takes data or other objects with it.
 func (r Ref) HoldsData() bool {
-	return r.Is(CRD) || r.Is(Namespace) || r.Is(Claim) || r.Is(schema.GroupKind{Kind: "PersistentVolume"})
+	return r.Is(CRD) || r.Is(Namespace) || r.Is(Claim) || r.Is(Volume)
+}
+
+// RunsToEnd reports whether the object is a Job or a Pod, which succeeds or fails.
+func (r Ref) RunsToEnd() bool { return r.Is(Job) || r.Is(Pod) }
+
+// NotServedError means that the server answered, and has no such kind in that version.
+type NotServedError struct{ Kind schema.GroupVersionKind }
+
+func (e *NotServedError) Error() string {
+	return "the cluster does not serve " + e.Kind.Kind + " in " + e.Kind.GroupVersion().String() + "; check the apiVersion, or install its CustomResourceDefinition"
 }
 
 // ID drops the version.

@@ -61,6 +61,9 @@ func (c *Cache) View(changed func()) *View {
 	return &View{Client: c.client, cache: c, changed: changed, follows: map[interest]bool{}}
 }
 
+// Another returns a view on the same cache that follows nothing yet, and tells nobody of changes.
+func (v *View) Another() *View { return v.cache.View(func() {}) }
+
 func (c *Cache) bulk(ref object.Ref) scope {
 	s := scope{kind: ref.GVK(), labels: c.options.Selector.String()}
 	if c.options.PerNamespace {

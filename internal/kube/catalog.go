@@ -24,16 +24,8 @@ type Resource struct {
 	Namespaced bool
 }
 
-// NotServedError means that the server answered, and has no such kind in that version.
-type NotServedError struct{ Kind schema.GroupVersionKind }
-
-func (e *NotServedError) Error() string {
-	return fmt.Sprintf("the cluster does not serve %s in %s; check the apiVersion, or install its CustomResourceDefinition",
-		e.Kind.Kind, e.Kind.GroupVersion())
-}
-
-// IsNotServed reports whether err is a *NotServedError.
-func IsNotServed(err error) bool { return errors.As(err, new(*NotServedError)) }
+// IsNotServed reports whether err is an *object.NotServedError.
+func IsNotServed(err error) bool { return errors.As(err, new(*object.NotServedError)) }
 
 // catalog remembers what the server serves. It asks about one group version at a time, and only
 // about those in use, so an unavailable aggregated API affects only its own kinds.
@@ -108,7 +100,7 @@ func lookup[V any](c *catalog, table map[schema.GroupVersionKind]V, kind schema.
 	return value, found, err
 }
 
-// Resource returns where a kind is served, or a *NotServedError.
+// Resource returns where a kind is served, or an *object.NotServedError.
 func (c *catalog) Resource(ctx context.Context, kind schema.GroupVersionKind) (Resource, error) {
 	gv := kind.GroupVersion()
 	resource, found, err := lookup(c, c.resources, kind, apiPath(gv), func() (map[schema.GroupVersionKind]Resource, error) {
@@ -125,7 +117,7 @@ func (c *catalog) Resource(ctx context.Context, kind schema.GroupVersionKind) (R
 		return resources, nil
 	})
 	if err == nil && !found {
-		err = &NotServedError{kind}
+		err = &object.NotServedError{Kind: kind}
 	}
 	return resource, err
 }

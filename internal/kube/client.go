@@ -86,7 +86,7 @@ func (c *Client) Get(ctx context.Context, ref object.Ref) (*object.Object, error
 	if apierrors.IsUnexpectedServerError(err) && apierrors.IsNotFound(err) {
 		// A 404 without a Status is about the path, so it says nothing about the object.
 		c.Forget(ref.GVK().Group)
-		return nil, &NotServedError{Kind: ref.GVK()}
+		return nil, &object.NotServedError{Kind: ref.GVK()}
 	}
 	if apierrors.IsNotFound(err) {
 		return nil, nil
@@ -150,8 +150,10 @@ func (c *Client) send(ctx context.Context, w object.Write, dryRun []string) (*ob
 }
 
 // Delete deletes exactly the object that was read: a namesake, or a later version of it, gives a Conflict.
-func (c *Client) Delete(ctx context.Context, obj *object.Object) error {
-	err := c.delete(ctx, object.RefOf(obj), &metav1.Preconditions{UID: new(obj.GetUID()), ResourceVersion: new(obj.GetResourceVersion())})
+// Only a permit of the agent's gate may call it.
+func (c *Client) Delete(ctx context.Context, obj *object.Object, propagation metav1.DeletionPropagation) error {
+	exactly := &metav1.Preconditions{UID: new(obj.GetUID()), ResourceVersion: new(obj.GetResourceVersion())}
+	err := c.delete(ctx, object.RefOf(obj), metav1.DeleteOptions{Preconditions: exactly, PropagationPolicy: &propagation})
 	if err != nil && object.RefOf(obj).Is(object.Secret) {
 		return redact.OfSecret(obj.Object).Error(err) // A webhook's refusal may quote it.
 	}
@@ -160,20 +162,17 @@ func (c *Client) Delete(ctx context.Context, obj *object.Object) error {
 
 // DeleteNamed deletes whatever has the name. It is for Plumbline's own bookkeeping, never for deployed objects.
 func (c *Client) DeleteNamed(ctx context.Context, ref object.Ref) error {
-	return c.delete(ctx, ref, nil)
+	return c.delete(ctx, ref, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
 }
 
-func (c *Client) delete(ctx context.Context, ref object.Ref, preconditions *metav1.Preconditions) error {
+func (c *Client) delete(ctx context.Context, ref object.Ref, options metav1.DeleteOptions) error {
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
 	resource, err := c.resourceOf(ctx, ref)
 	if err != nil {
 		return err
 	}
-	err = resource.Delete(ctx, ref.Name, metav1.DeleteOptions{
-		Preconditions:     preconditions,
-		PropagationPolicy: new(metav1.DeletePropagationBackground), // Jobs would otherwise orphan their pods.
-	})
+	err = resource.Delete(ctx, ref.Name, options)
 	if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) {
 		return nil
 	}

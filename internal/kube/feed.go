@@ -119,7 +119,7 @@ func (f *feed) List(ctx context.Context) (string, error) {
 func (f *feed) Explain(err error) error {
 	if apierrors.IsNotFound(err) {
 		f.cache.client.Forget(f.kind.Group)
-		return &NotServedError{f.kind}
+		return &object.NotServedError{Kind: f.kind}
 	}
 	return fmt.Errorf("watching %s objects: %w", f.kind.Kind, err)
 }

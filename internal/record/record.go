@@ -38,6 +38,8 @@ type Record struct {
 	Synced int64  `json:"synced,omitempty"`
 	// Hooks identifies the hooks of that render.
 	Hooks string `json:"hooks,omitempty"`
+	// HookObjects names those hooks, which no bundle may prune.
+	HookObjects []object.ID `json:"hookObjects,omitempty"`
 	// Installed is set once a render with objects has been applied in full.
 	Installed bool `json:"installed,omitempty"`
 	// Unfinished is set from before an apply's first write until after its last.
@@ -111,6 +113,8 @@ type Entry struct {
 	DeletePolicies []string `json:"deletePolicies,omitempty"`
 	// Unproven is set on a retired entry that comes from Record.Lost.
 	Unproven bool `json:"unproven,omitempty"`
+	// Adopted is set on an object that somebody else created, and that a commit then named without takeOwnership.
+	Adopted bool `json:"adopted,omitempty"`
 	// Arrival is set under a hub, if it is known.
 	Arrival Arrival `json:"arrival,omitzero"`
 }

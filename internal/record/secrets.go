@@ -103,9 +103,9 @@ func secretValues(objects []Desired) (values redact.Values) {
 	return values
 }
 
-// Learn notes the values that a render read from Secrets or put into them, and reports whether the
-// record has changed. inherited holds objects that another tool rendered.
-func (r *Record) Learn(rendered *bundle.Rendered, inherited []Desired) (changed bool) {
+// Learned returns the record's Secrets, with the values that a render read from Secrets or put into
+// them. inherited holds objects that another tool rendered.
+func (r *Record) Learned(rendered *bundle.Rendered, inherited []Desired) *Secrets {
 	recorded := slices.Concat(r.objects(), inherited)
 	former := slices.Concat(r.Secrets.values(), distinct(slices.Concat(r.Sensitive, secretValues(recorded))))
 	untraced := inherited
@@ -130,12 +130,11 @@ func (r *Record) Learn(rendered *bundle.Rendered, inherited []Desired) (changed 
 	if spare := slices.Concat(spareCurrent, spareFormer); len(spare) > 0 {
 		values = append(values, spare.In(outsideSecrets(rendered, recorded))...)
 	}
-	changed = r.Secrets == nil || !slices.Equal(r.Secrets.values(), values)
-	r.Secrets = &Secrets{}
+	secrets := &Secrets{}
 	for _, value := range values {
-		r.Secrets.Values = append(r.Secrets.Values, []byte(value))
+		secrets.Values = append(secrets.Values, []byte(value))
 	}
-	return changed
+	return secrets
 }
 
 func isSecretHook(hook manifest.Hook) bool { return object.RefOf(hook.Unstructured).Is(object.Secret) }

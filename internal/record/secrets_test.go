@@ -3,6 +3,7 @@ package record_test
 import (
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -57,14 +58,15 @@ func TestARecordRemembersWhatRendersReadAndMade(t *testing.T) {
 		Hooks:   []manifest.Hook{{Object: holding("Secret", "stringData", "hook-1x9")}},
 		Release: found("read-1x9", "\xff\xfe-binary", used, unused),
 	}
-	if !r.Learn(first, nil) || r.Learn(first, nil) {
+	r.Secrets = r.Learned(first, nil)
+	if r.Secrets == nil || !reflect.DeepEqual(r.Learned(first, nil), r.Secrets) {
 		t.Error("a render must change the record once")
 	}
 	wantHidden(t, r, map[string]bool{"applied-1x9": true, "hook-1x9": true, "read-1x9": true, "\xff\xfe-binary": true, used: true, unused: false})
 
 	r.Inventory = nil
 	for i := range 200 {
-		r.Learn(&bundle.Rendered{Release: found(fmt.Sprintf("rotated-%03dx", i))}, nil)
+		r.Secrets = r.Learned(&bundle.Rendered{Release: found(fmt.Sprintf("rotated-%03dx", i))}, nil)
 	}
 	wantHidden(t, r, map[string]bool{"rotated-199x": true, "rotated-150x": true, "rotated-001x": false})
 }
@@ -83,7 +85,7 @@ func TestAnUntracedRecordDistrustsWhatARenderDoesNotExplain(t *testing.T) {
 		if r.Traced() || len(r.Texts()) != 1 {
 			t.Fatalf("traced: %t, with the texts %q", r.Traced(), r.Texts())
 		}
-		r.Learn(&bundle.Rendered{Objects: []manifest.Object{holding("ConfigMap", "data", c.rendered)}, Release: c.release}, nil)
+		r.Secrets = r.Learned(&bundle.Rendered{Objects: []manifest.Object{holding("ConfigMap", "data", c.rendered)}, Release: c.release}, nil)
 		wantHidden(t, r, map[string]bool{old: c.hidden})
 	}
 }

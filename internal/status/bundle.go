@@ -130,7 +130,7 @@ func (b Bundle) summarize(h health.Health) api.HealthSummary {
 func (b Bundle) retained() (retained []api.RetainedStatus) {
 	for _, d := range b.Departures {
 		if d.Fate != Delete {
-			retained = append(retained, api.RetainedStatus{ObjectReference: b.reference(d.Ref), Waiting: d.Fate == Waiting, Reason: b.Sensitive.Name(d.Reason)})
+			retained = append(retained, api.RetainedStatus{ObjectReference: b.reference(d.Ref), Waiting: d.Fate != Kept, Reason: b.Sensitive.Name(d.Reason)})
 		}
 	}
 	sortRetained(retained)

@@ -59,6 +59,8 @@ const (
 	Delete Fate = "Delete"
 	// Waiting objects are decided again when the repository or the cluster changes.
 	Waiting Fate = "Waiting"
+	// Terminating objects have been deleted, and nothing but Kubernetes has to act for them to go.
+	Terminating Fate = "Terminating"
 	// Kept objects stay in the inventory, and are reported until they are deleted or allowed to go.
 	Kept Fate = "Kept"
 	// Released objects leave the inventory untouched.

@@ -1,145 +1,169 @@
-// Package apply carries out the plans of package diff for one bundle, and keeps that bundle's record true.
+// Package apply carries out the steps that package core chooses. It reads, writes and reports what
+// happened, and leaves every decision and every change of the record to core.
+//
+// An Executor works on the cluster. A DryRun sends only reads and dry runs, and notes what would happen.
 package apply
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"slices"
-	"time"
+	"sync/atomic"
 
-	helm "helm.sh/helm/v4/pkg/release/v1"
-
-	"github.com/plumbline-gitops/plumbline/bundle/manifest"
+	"github.com/plumbline-gitops/plumbline/agent/internal/core"
+	"github.com/plumbline-gitops/plumbline/bundle"
 	"github.com/plumbline-gitops/plumbline/diff"
 	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
-	"github.com/plumbline-gitops/plumbline/internal/record"
-	"github.com/plumbline-gitops/plumbline/internal/record/release"
+	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
-// Bundle is one bundle on one cluster. It is not safe for concurrent use.
-type Bundle struct {
-	Cluster  *kube.View
-	Comparer *diff.Comparer
-	Record   *record.Record
-	// Save stores Record. It is called before the first write, so that a crash loses nothing.
-	Save func(ctx context.Context) error
-	// Repository returns all bundles of the repository as they are now, this one included.
-	Repository func() []Neighbour
-	// Concerned returns those of them that hold or want any of the objects.
-	Concerned func(ids ...object.ID) []Neighbour
-	// ClaimedElsewhere reports whether a bundle of another repository or agent still claims an object.
-	ClaimedElsewhere func(ctx context.Context, owner object.Owner, id object.ID) (bool, error)
-	// CheckFleet returns an error while Fleet's agent runs. stored is nil if only an object shows that Fleet was here.
-	CheckFleet func(ctx context.Context, stored *helm.Release) error
-	// Watching says that Cluster keeps itself current. Otherwise, what is waited for is read again each time.
+// Cluster is what the executors of one agent share.
+type Cluster struct {
+	// Client has the agent's own rights.
+	Client *kube.Client
+	// View returns a view with the rights of a ServiceAccount in the agent's namespace, or with the agent's own for "".
+	View func(account string, changed func()) (*kube.View, error)
+	// Watching says that views keep themselves current.
 	Watching bool
-	// Changed is told of each object that was written or deleted. It may be called concurrently.
-	Changed func(ref object.Ref, action diff.Action)
-	// Seen is when a hub first saw the commit, and is zero without one. Ahead names the bundles that
-	// have been granted a later version than that commit has.
-	Seen  time.Time
-	Ahead []string
+	People   diff.People
+	// Confinement, if not empty, lists the namespaces that the agent may deploy to.
+	Confinement Confinement
+	// Credentials returns the Secrets that the agent needs to reach its hub or its repositories.
+	Credentials func() []object.ID
 
-	// release is the Helm release of the operation under way.
-	release *release.Name
+	identity atomic.Pointer[identity]
 }
 
-// Pruned is the action of deleting an object that left git.
-const Pruned diff.Action = "pruned"
+// Host is what an executor needs from the one who runs it.
+type Host interface {
+	// Wake asks for another turn, because something that was read has changed.
+	Wake()
+	// Start runs a job that may take long. It returns the job's events, or nil if they will come with a later turn.
+	Start(ctx context.Context, job func(context.Context) []core.Event) []core.Event
+	// Render renders as soon as a slot is free. The event slow is due if that then takes long, unless it is nil.
+	Render(ctx context.Context, d *bundle.Deployment, env bundle.Env, slow core.Event) (*bundle.Rendered, error)
+	// Departing returns the repository's objects of a kind that no bundle wants any more.
+	Departing(kind string) []object.Ref
+}
 
-// Desired is one cleaned object of a render.
-type Desired = record.Desired
+// Source is what an assignment is rendered from.
+type Source struct {
+	Deployment *bundle.Deployment
+	Charts     bundle.ChartFetcher
+}
 
-// Prepare cleans rendered objects, which have been given their namespaces.
-func Prepare(objects []manifest.Object) ([]Desired, error) {
-	desired := make([]Desired, len(objects))
-	var failures []error
-	for i, obj := range objects {
-		source := obj.File
-		if obj.Line > 0 {
-			source = fmt.Sprintf("%s:%d", obj.File, obj.Line)
-		}
-		desired[i] = Desired{Ref: object.RefOf(obj.Unstructured), Source: source, ChartCRD: obj.ChartCRD}
-		cleaned, err := diff.Clean(obj.Unstructured)
-		if err == nil {
-			desired[i].Manifest, err = record.Encode(cleaned)
-		}
+// Executor carries out the steps of one bundle. It is not safe for concurrent use.
+type Executor struct {
+	cluster *Cluster
+	host    Host
+	board   status.Board
+	source  Source
+	// own has the agent's rights, and view those of account.
+	own, view *kube.View
+	account   string
+	// world is nil except in a dry run.
+	world *World
+
+	// plan is the last one made. A turn applies it at once or never.
+	plan *plan
+	// draft is the render under way, or the one that failed last.
+	draft *draft
+	// protected remembers the surveys that keep an object, so that it costs no requests while nothing changes.
+	protected map[object.ID]protection
+}
+
+// New returns an executor. own is a view with the agent's rights, which the caller sweeps and closes.
+func New(cluster *Cluster, host Host, board status.Board, own *kube.View) *Executor {
+	return &Executor{cluster: cluster, host: host, board: board, own: own, protected: map[object.ID]protection{}}
+}
+
+// Use sets what the assignment of the next turns is rendered from.
+func (e *Executor) Use(source Source) { e.source = source }
+
+// Do carries out a step. It returns the events that did happen, also together with an error.
+func (e *Executor) Do(ctx context.Context, s *core.State, step core.Step) ([]core.Event, error) {
+	switch step := step.(type) {
+	case core.ReadAccount:
+		return e.readAccount(ctx, s, step)
+	case core.ListDeployments:
+		others, err := e.board.Others(ctx, e.own)
+		return []core.Event{core.DeploymentsListed{Deployments: others, Err: err}}, nil
+	}
+	a, err := e.open(s)
+	if err != nil {
+		return nil, err
+	}
+	switch step := step.(type) {
+	case core.ReadInputs:
+		return readInputs(ctx, a, e.source)
+	case core.Render:
+		return e.render(ctx, a), nil
+	case core.Trace:
+		return e.trace(ctx, a), nil
+	case core.Observe:
+		return []core.Event{observe(ctx, a, step)}, nil
+	case core.Plan:
+		e.plan = makePlan(ctx, a, step)
+		return []core.Event{e.plan.Planned}, nil
+	case core.Apply:
+		applied, err := carryOut(ctx, e.plan)
+		return []core.Event{applied}, err
+	case core.RunHook:
+		return runHook(ctx, a, step)
+	case core.Expire:
+		return expire(ctx, a, step)
+	case core.WriteRelease:
+		return writeRelease(ctx, a, step)
+	case core.Judge:
+		return []core.Event{judge(ctx, a, step)}, nil
+	case core.Survey:
+		return []core.Event{e.survey(ctx, a, step)}, nil
+	case core.Delete:
+		return []core.Event{deleteAll(ctx, a, step)}, nil
+	}
+	return nil, fmt.Errorf("no executor carries out a %T; please report this as a bug", step)
+}
+
+// open returns access to the cluster with the rights that the state asks for.
+func (e *Executor) open(s *core.State) (access, error) {
+	if e.view == nil || e.account != s.Facts.Account {
+		view, err := e.cluster.View(s.Facts.Account, e.host.Wake)
 		if err != nil {
-			failures = append(failures, fmt.Errorf("%s: %w", source, err))
+			return access{}, err
+		}
+		if e.view != nil {
+			e.view.Close()
+		}
+		e.view = view
+		e.account = s.Facts.Account
+	}
+	state := *s // A render outlives its step.
+	return access{State: &state, cluster: e.cluster, host: e.host, view: e.view, world: e.world}, nil
+}
+
+// EndTurn drops the watches that a complete turn did not use, and a render that nobody waits for.
+func (e *Executor) EndTurn(s *core.State) {
+	e.plan = nil
+	if e.draft != nil && (e.draft.serial != s.Facts.Render.Serial || s.Facts.Render.Operation != nil) {
+		e.draft.cancel()
+		e.draft = nil
+	}
+	for id := range e.protected {
+		if !s.Record.Inventory[id].Retired {
+			delete(e.protected, id)
 		}
 	}
-	return desired, errors.Join(failures...)
+	if e.view != nil {
+		e.view.Sweep()
+	}
 }
 
-// Differs reports whether a render is not what the record says was applied.
-func Differs(r *record.Record, desired []Desired) bool {
-	claimed := 0
-	for _, entry := range r.Inventory {
-		if !entry.Retired {
-			claimed++
-		}
+// Close ends the executor's watches and its render.
+func (e *Executor) Close() {
+	if e.draft != nil {
+		e.draft.cancel()
 	}
-	return r.Unfinished || claimed != len(desired) || slices.ContainsFunc(desired, func(d Desired) bool {
-		entry := r.Inventory[d.Ref.ID()]
-		return entry.Retired || !isApplied(entry, d.Manifest)
-	})
-}
-
-// isApplied reports whether manifest, and nothing else, is what was last written.
-func isApplied(entry record.Entry, manifest record.Manifest) bool {
-	return entry.Applied != nil && !slices.ContainsFunc(entry.Versions(), func(m record.Manifest) bool { return !bytes.Equal(m, manifest) })
-}
-
-// finish notes that a render has been applied in full: whatever it lacks is now to be pruned.
-func (b *Bundle) finish(desired []Desired) {
-	sources := make(map[object.ID]string, len(desired))
-	for _, d := range desired {
-		sources[d.Ref.ID()] = d.Source
+	if e.view != nil {
+		e.view.Close()
 	}
-	for id, entry := range b.Record.Inventory {
-		source, wanted := sources[id]
-		if entry.Retired = !wanted; wanted {
-			entry.Source = source
-		}
-		b.Record.Inventory[id] = entry
-	}
-	for _, ref := range b.Record.Lost {
-		_, wanted := sources[ref.ID()]
-		if _, held := b.Record.Inventory[ref.ID()]; !held && !wanted {
-			b.Record.Inventory[ref.ID()] = record.Entry{Ref: ref, Retired: true, Unproven: true}
-		}
-	}
-	b.Record.Unfinished, b.Record.Operation, b.Record.Lost = false, nil, nil
-	b.Record.Installed = b.Record.Installed || len(desired) > 0
-}
-
-// live reads an object of the inventory from the watch, or else in whichever version is served.
-func (b *Bundle) live(ctx context.Context, ref object.Ref) (*object.Object, error) {
-	obj, err := b.Cluster.Live(ctx, ref)
-	if kube.IsNotServed(err) {
-		return b.Cluster.Find(ctx, ref)
-	}
-	return obj, err
-}
-
-// current reads an object that is being waited for.
-func (b *Bundle) current(ctx context.Context, ref object.Ref) (*object.Object, error) {
-	if b.Watching {
-		return b.live(ctx, ref)
-	}
-	return b.Cluster.Get(ctx, ref)
-}
-
-func decodeAll(manifests []record.Manifest) ([]*object.Object, error) {
-	objects := make([]*object.Object, len(manifests))
-	for i, manifest := range manifests {
-		var err error
-		if objects[i], err = record.Decode(manifest); err != nil {
-			return nil, err
-		}
-	}
-	return objects, nil
 }

@@ -3,139 +3,97 @@ package apply
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 
-	"github.com/plumbline-gitops/plumbline/diff"
+	"github.com/plumbline-gitops/plumbline/agent/internal/core"
 	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/record"
 )
 
-// missingNamespace returns the release namespace if the bundle is to create it.
-func (b *Bundle) missingNamespace(ctx context.Context, desired []Desired) (string, error) {
-	options := b.Record.Options
-	ref := object.NamespaceRef(options.Namespace)
-	if !options.CreateNamespace || len(desired) == 0 && b.Record.Operation == nil || slices.ContainsFunc(desired, func(d Desired) bool { return d.Ref == ref }) {
-		return "", nil
+// planNamespace finds out whether the release namespace has to be created, or its labels and annotations written.
+func (p *plan) planNamespace(ctx context.Context) (err error) {
+	ref := object.NamespaceRef(p.Record.Options.Namespace)
+	p.decoration = core.DecorationOf(&p.Record)
+	creates := core.NeedsNamespace(&p.Record, p.Plan)
+	if firstAttempt := !p.Record.Installed && !p.Record.Unfinished; creates && firstAttempt {
+		seen, _ := p.view.Seen(ctx, ref) // This may spare the read.
+		creates = !seen
 	}
-	if !b.Record.Installed && !b.Record.Unfinished { // A first attempt to install may do without the read.
-		if seen, _ := b.Cluster.Seen(ctx, ref); seen {
-			return "", nil
-		}
+	if !creates && !p.decoration.Due {
+		return nil
 	}
-	switch live, err := b.Cluster.Get(ctx, ref); {
-	case apierrors.IsForbidden(err), live != nil:
-		return "", nil // An account that may not read namespaces cannot create one either.
+	p.namespace, err = p.view.Get(ctx, ref)
+	switch {
+	case apierrors.IsForbidden(err) && !p.decoration.Due: // An account that may not read namespaces cannot create one either.
+	case err != nil && p.decoration.Due:
+		return decorationError(ref, err)
 	case err != nil:
-		return "", fmt.Errorf("%s: %w", ref, err)
-	}
-	return ref.Name, nil
-}
-
-// creatorAnnotation names the bundle that created a namespace, in case a crash keeps the UID from its record.
-const creatorAnnotation = "plumbline.dev/created-for"
-
-// prepareNamespace creates the release namespace if it is missing, and labels it before any pod can start there.
-func (b *Bundle) prepareNamespace(ctx context.Context, missing string) error {
-	if missing != "" {
-		namespace := object.NamespaceRef(missing).Empty()
-		namespace.SetAnnotations(map[string]string{creatorAnnotation: b.Comparer.Owner.String()})
-		created, err := b.Cluster.Write(ctx, object.Write{Verb: object.Create, Object: namespace})
-		if err == nil {
-			b.Record.Namespace = &record.Created{Name: missing, UID: created.GetUID()}
-			b.Changed(object.RefOf(created), diff.Create)
-		} else if !apierrors.IsAlreadyExists(err) {
-			return fmt.Errorf("creating %s: %w", object.NamespaceRef(missing), err)
-		}
-	}
-	return b.DecorateNamespace(ctx)
-}
-
-// createdNamespace returns the UID of the namespace in the record, or "" if the bundle did not create it after all.
-func (b *Bundle) createdNamespace(ctx context.Context) (types.UID, error) {
-	ns := b.Record.Namespace
-	if ns.UID != "" {
-		return ns.UID, nil
-	}
-	live, err := b.Cluster.Get(ctx, object.NamespaceRef(ns.Name))
-	if live == nil || !hasAnnotation(live, creatorAnnotation, b.Comparer.Owner.String()) {
-		return "", err
-	}
-	return live.GetUID(), nil
-}
-
-// decoration returns what the bundle may have set on its release namespace, and whether that has to change.
-func (b *Bundle) decoration() (before record.Decoration, due bool) {
-	options := b.Record.Options
-	if b.Record.Decorated.Namespace == options.Namespace {
-		before = b.Record.Decorated
-	}
-	return before, before.Attempted || !maps.Equal(before.Labels, options.NamespaceLabels) || !maps.Equal(before.Annotations, options.NamespaceAnnotations)
-}
-
-// DecorateNamespace sets namespaceLabels and namespaceAnnotations when they have changed. It removes
-// only keys that it set itself, because other bundles and controllers share the namespace.
-func (b *Bundle) DecorateNamespace(ctx context.Context) error {
-	options := b.Record.Options
-	before, due := b.decoration()
-	if !due {
-		return nil
-	}
-	ref := object.NamespaceRef(options.Namespace)
-	err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		namespace, err := b.Cluster.Client.Get(ctx, ref)
-		if err != nil || namespace == nil {
-			return err
-		}
-		labels := redecorate(namespace.GetLabels(), before.Labels, options.NamespaceLabels)
-		annotations := redecorate(namespace.GetAnnotations(), before.Annotations, options.NamespaceAnnotations)
-		if !maps.Equal(labels, namespace.GetLabels()) || !maps.Equal(annotations, namespace.GetAnnotations()) {
-			namespace.SetLabels(labels)
-			namespace.SetAnnotations(annotations)
-			if err := b.writeDecorated(ctx, namespace, before); err != nil {
-				return err
-			}
-		}
-		b.Record.Decorated = record.Decoration{Namespace: ref.Name, Labels: options.NamespaceLabels, Annotations: options.NamespaceAnnotations}
-		return nil
-	})
-	if err != nil {
-		return fmt.Errorf("setting namespaceLabels and namespaceAnnotations on %s: %w", ref, err)
+		return fmt.Errorf("%s: %w", ref, err)
+	case p.namespace != nil:
+		p.Decorates = p.decoration.Due && p.decoration.Of(p.namespace) != nil
+	case creates:
+		p.Namespace = ref.Name
+		p.decoration = core.DecorationOf(&record.Record{Options: p.Record.Options})
+		p.Decorates = p.decoration.Due
+	default:
+		p.Decorates = slices.ContainsFunc(p.Objects, func(d record.Desired) bool { return d.Ref == ref })
 	}
 	return nil
 }
 
-// writeDecorated stores the keys of both versions first, so that a later commit can remove either after a crash.
-func (b *Bundle) writeDecorated(ctx context.Context, namespace *object.Object, before record.Decoration) error {
-	options := b.Record.Options
-	b.Record.Decorated = record.Decoration{
-		Namespace: options.Namespace, Attempted: true,
-		Labels: redecorate(before.Labels, nil, options.NamespaceLabels), Annotations: redecorate(before.Annotations, nil, options.NamespaceAnnotations),
+func (p *plan) createNamespace(ctx context.Context, applied *core.Applied) error {
+	if p.Namespace == "" {
+		return nil
 	}
-	if err := b.Save(ctx); err != nil {
-		b.Record.Decorated = before
-		return err
-	}
-	_, err := b.Cluster.Write(ctx, object.Write{Verb: object.Update, Object: namespace})
+	ref := object.NamespaceRef(p.Namespace)
+	namespace := ref.Empty()
+	namespace.SetAnnotations(map[string]string{core.CreatorAnnotation: p.Facts.Self.String()})
+	created, err := p.view.Write(ctx, object.Write{Verb: object.Create, Object: namespace})
 	if err == nil {
-		b.Changed(object.RefOf(namespace), diff.Update)
-	} else if wasRefused(err) {
-		b.Record.Decorated = before
+		applied.Namespace = &record.Created{Name: p.Namespace, UID: created.GetUID()}
+	} else if !apierrors.IsAlreadyExists(err) {
+		return fmt.Errorf("creating %s: %w", ref, err)
 	}
-	return err
+	return nil
 }
 
-func redecorate(live, before, now map[string]string) map[string]string {
-	result := map[string]string{}
-	for key, value := range live {
-		if _, ours := before[key]; !ours {
-			result[key] = value
-		}
+// decorate sets namespaceLabels and namespaceAnnotations, if the namespace exists by now and they are not set yet.
+func (p *plan) decorate(ctx context.Context, applied *core.Applied) error {
+	d := &p.decoration
+	if !p.Decorates && d.Due && p.namespace != nil {
+		applied.Decorated = &d.Wanted
 	}
-	maps.Copy(result, now)
-	return result
+	if !p.Decorates || applied.Decorated == &d.Wanted {
+		return nil
+	}
+	ref := object.NamespaceRef(d.Wanted.Namespace)
+	applied.Decorated = &d.Before
+	err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		namespace, err := p.view.Client.Get(ctx, ref)
+		if err != nil || namespace == nil {
+			return err
+		}
+		if decorated := d.Of(namespace); decorated != nil {
+			if _, err := p.view.Write(ctx, object.Write{Verb: object.Update, Object: decorated}); err != nil {
+				if !wasRefused(err) {
+					applied.Decorated = nil // It is not known which keys the namespace has.
+				}
+				return err
+			}
+			applied.Redecorated = true
+		}
+		applied.Decorated = &d.Wanted
+		return nil
+	})
+	if err != nil {
+		return decorationError(ref, err)
+	}
+	return nil
+}
+
+func decorationError(namespace object.Ref, err error) error {
+	return fmt.Errorf("setting namespaceLabels and namespaceAnnotations on %s: %w", namespace, err)
 }

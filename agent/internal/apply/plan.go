@@ -8,146 +8,210 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/plumbline-gitops/plumbline/agent/internal/core"
+	"github.com/plumbline-gitops/plumbline/agent/internal/gate"
 	"github.com/plumbline-gitops/plumbline/diff"
 	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/record"
+	"github.com/plumbline-gitops/plumbline/internal/record/release"
 )
 
-// Plan is what applying some objects would do. Making it writes nothing.
-type Plan struct {
-	diff.Plan
-	// Namespace is the release namespace, if it has to be created first.
-	Namespace string
-
-	desired []Desired
-	// entries holds, for each step, the entry that describes what is live.
-	entries []record.Entry
+// plan is what applying some objects would do. Making it writes nothing.
+type plan struct {
+	*core.Planned
+	planner
+	// tasks has one for each of the changes. refused holds the steps that the server rejected.
+	tasks   []*task
+	refused []diff.Step
+	// needs holds the objects that deferred tasks wait for.
+	needs map[object.ID]bool
+	// decoration is what the namespace had before the plan. namespace is that object, if it was read and exists.
+	decoration core.Decoration
+	namespace  *object.Object
 }
 
-// Plan decides how to bring objects into line. On an update every change is dry-run, so that one
-// rejected object stops the bundle before anything is written. If only some objects fail, the
-// returned plan still holds the steps of the others.
-func (b *Bundle) Plan(ctx context.Context, desired []Desired) (Plan, error) {
-	b.Cluster.ExpireShapes()
-	var plan Plan
-	var err error
-	if plan.Namespace, err = b.missingNamespace(ctx, desired); err != nil {
-		return Plan{}, err
-	}
-	ids := make([]object.ID, len(desired))
-	for i, d := range desired {
-		ids[i] = d.Ref.ID()
-	}
-	neighbours := b.Concerned(ids...)
-	all, entries, shared := make([]diff.Item, len(desired)), make([]record.Entry, len(desired)), make([]bool, len(desired))
-	err = each(len(desired), func(i int) (err error) {
-		all[i], entries[i], err = b.item(ctx, desired[i], plan.Namespace, neighbours)
-		// Charts often ship the same definition, and Helm lets the first one have it.
-		if _, claimed := errors.AsType[*ClaimedError](err); claimed && desired[i].ChartCRD {
-			shared[i] = true
-		} else if err != nil {
-			return &diff.ObjectError{Ref: desired[i].Ref, Source: desired[i].Source, Err: err}
+// planner holds what one plan and its writes share.
+type planner struct {
+	access
+	comparer *diff.Comparer
+	claims   core.Claims
+	// checkCreates is set on an update, where creates are dry-run too.
+	checkCreates bool
+}
+
+// makePlan decides how to bring objects into line. On an update every change is dry-run, so that one
+// rejected object stops the bundle before anything is written.
+func makePlan(ctx context.Context, a access, step core.Plan) *plan {
+	p := &plan{Planned: &core.Planned{Plan: step}}
+	if step.Inheritance != nil {
+		if p.Takeover, p.Err = takeOver(ctx, a, step); p.Err != nil {
+			return p
 		}
-		return nil
-	})
-	if err != nil {
-		return Plan{}, err
+		a.Record = p.Takeover.Enter(a.Record)
 	}
-	var items []diff.Item
-	for i, d := range desired {
-		if !shared[i] {
-			items, plan.desired, plan.entries = append(items, all[i]), append(plan.desired, d), append(plan.entries, entries[i])
+	var target []record.Desired
+	if step.Operation != nil {
+		target = step.Operation.Target()
+	}
+	p.planner = planner{access: a, comparer: a.comparer(step.Claims, target), claims: step.Claims, checkCreates: a.Record.Installed}
+	if p.Err = p.planNamespace(ctx); p.Err == nil && len(step.Objects) > 0 {
+		p.Err = p.planObjects(ctx)
+	}
+	return p
+}
+
+func (p *plan) planObjects(ctx context.Context) error {
+	p.view.ExpireShapes()
+	tasks, err := p.readObjects(ctx)
+	if err != nil {
+		return err
+	}
+	items := make([]diff.Item, len(tasks))
+	for i, t := range tasks {
+		items[i] = t.Item
+		if err := core.RefuseReinstall(p.State, p.Operation, t.Desired, t.Live); err != nil {
+			return err
 		}
 	}
 	var missing []object.ID
-	if plan.Namespace != "" {
-		missing = append(missing, object.NamespaceRef(plan.Namespace).ID())
+	if p.Namespace != "" {
+		missing = append(missing, object.NamespaceRef(p.Namespace).ID())
 	}
-	plan.Plan, err = b.Comparer.Plan(ctx, items, missing, b.Record.Installed)
-	return plan, b.hintAtDepartures(ctx, err, items)
+	steps, err := p.comparer.Plan(ctx, items, missing, p.checkCreates)
+	failures := []error{err}
+	p.needs = steps.Needs
+	for i, t := range tasks {
+		t.Step = steps.Steps[i]
+		t.change = core.NewChange(p.State, t.change.Desired, t.Action, t.change.Before, t.Live)
+		t.patient = t.Action == diff.Deferred
+		if err := p.permitRecreate(ctx, t); err != nil {
+			failures = append(failures, err)
+		} else if t.Action != "" {
+			p.tasks = append(p.tasks, t)
+			p.Changes = append(p.Changes, t.change)
+			continue
+		}
+		p.refused = append(p.refused, t.Step)
+	}
+	return p.hintAtDepartures(ctx, errors.Join(failures...), tasks)
 }
 
-func (b *Bundle) item(ctx context.Context, d Desired, missingNamespace string, neighbours []Neighbour) (item diff.Item, entry record.Entry, err error) {
-	item.Source = d.Source
+// readObjects returns a task for each object that the bundle may write, with what is live.
+func (p *plan) readObjects(ctx context.Context) ([]*task, error) {
+	tasks := make([]*task, len(p.Objects))
+	err := each(len(tasks), func(i int) (err error) {
+		d := p.Objects[i]
+		tasks[i], err = p.read(ctx, d)
+		// Charts often ship the same definition, and Helm lets the first one have it.
+		if _, claimed := errors.AsType[*core.ClaimedError](err); err == nil || claimed && d.ChartCRD {
+			return nil
+		}
+		return &diff.ObjectError{Ref: d.Ref, Source: d.Source, Err: err}
+	})
+	return slices.DeleteFunc(tasks, func(t *task) bool { return t == nil }), err
+}
+
+func (p *plan) read(ctx context.Context, d record.Desired) (_ *task, err error) {
+	item := diff.Item{Source: d.Source}
 	if item.Desired, err = record.Decode(d.Manifest); err != nil {
-		return item, entry, err
+		return nil, err
 	}
-	own, held := b.Record.Inventory[d.Ref.ID()]
+	own, held := p.Record.Inventory[d.Ref.ID()]
 	switch {
-	case missingNamespace != "" && d.Ref.Namespace == missingNamespace:
-	case held && own.Ref == d.Ref && own.Applied != nil:
-		item.Live, err = b.live(ctx, d.Ref)
-	case !held && b.isAbsent(ctx, d.Ref):
+	case p.Namespace != "" && d.Ref.Namespace == p.Namespace:
+	case held && own.Ref == d.Ref && own.Applied != nil && !p.isHook(d.Ref):
+		item.Live, err = p.watched(ctx, d.Ref)
+	case !held && p.isAbsent(ctx, d.Ref):
 		item.Presumed = true
 	default:
-		item.Live, err = b.Cluster.Find(ctx, d.Ref)
+		item.Live, err = p.view.Find(ctx, d.Ref)
 	}
 	if err != nil {
-		return item, entry, err
+		return nil, err
 	}
-	if entry, err = b.admit(ctx, d.Ref.ID(), d.ChartCRD, item.Live, neighbours); err != nil {
-		return item, entry, err
+	before, err := p.admit(ctx, d, item.Live)
+	if err != nil {
+		return nil, err
 	}
 	// An object that left git and came back, and is gone by now, is new again.
-	if isApplied(entry, d.Manifest) && (item.Live != nil || !own.Retired) {
-		item.Baseline, item.Finished = &entry.Baseline, entry.Finished != ""
-		return item, entry, nil
+	if core.WasApplied(before, d.Manifest) && (item.Live != nil || !own.Retired) {
+		item.Baseline = &before.Baseline
+		item.Finished = before.Finished != ""
+	} else if item.Earlier, err = decodeAll(before.Versions()); err != nil {
+		return nil, err
 	}
-	item.Earlier, err = decodeAll(entry.Versions())
-	return item, entry, err
+	return &task{Step: diff.Step{Item: item}, change: core.Change{Desired: d, Before: before}}, nil
+}
+
+// isHook reports whether an object shares its name with a hook, whose deletion a watch may not show yet.
+func (p *plan) isHook(ref object.Ref) bool {
+	return p.Operation != nil && slices.ContainsFunc(p.Operation.Hooks, func(h record.Hook) bool { return h.Ref.ID() == ref.ID() })
 }
 
 // isAbsent reports whether a first install may do without reading an object.
-func (b *Bundle) isAbsent(ctx context.Context, ref object.Ref) bool {
-	if b.Record.Installed {
+func (p *planner) isAbsent(ctx context.Context, ref object.Ref) bool {
+	if p.Record.Installed {
 		return false
 	}
-	seen, known := b.Cluster.Seen(ctx, ref)
+	seen, known := p.view.Seen(ctx, ref)
 	return known && !seen
 }
 
-// hintAtDepartures explains a rejection that is caused by an object which the same commit removes.
-func (b *Bundle) hintAtDepartures(ctx context.Context, err error, items []diff.Item) error {
-	if err == nil {
+// admit returns the entry that describes what is live, if the bundle may write the object.
+func (p *planner) admit(ctx context.Context, d record.Desired, live *object.Object) (record.Entry, error) {
+	seen := p.sighting(ctx, p.claims, live)
+	if seen.Err != nil {
+		return record.Entry{}, seen.Err
+	}
+	admission, err := core.Admit(&p.Record, p.claims, d, seen)
+	if err == nil && admission.FromFleet {
+		err = release.CheckFleetStopped(ctx, p.cluster.Client, nil)
+	}
+	return admission.Before, err
+}
+
+// permitRecreate takes a task that would recreate its object through the gate.
+func (p *planner) permitRecreate(ctx context.Context, t *task) error {
+	if t.Action != diff.Recreate {
 		return nil
 	}
-	neighbours := b.Repository()
-	for _, failure := range objectErrors(err) {
-		i := slices.IndexFunc(items, func(item diff.Item) bool { return item.Ref() == failure.Ref })
+	survey, err := newSurveyor(p.access).survey(ctx, t.Live)
+	if err != nil {
+		return p.comparer.Explain(t.Item, err)
+	}
+	permit, verdict := core.MayRecreate(p.State, t.change, t.Live, t.Desired, survey)
+	if verdict.Outcome != gate.Proven {
+		refusal := p.comparer.Redact(t.Immutable, t.Desired, t.Live)
+		return &diff.ObjectError{Ref: t.Ref(), Source: t.Source, Err: refusal, Hint: verdict.Reason}
+	}
+	t.permit = permit
+	return nil
+}
+
+// hintAtDepartures explains a rejection that is caused by an object which the same commit removes.
+func (p *planner) hintAtDepartures(ctx context.Context, err error, tasks []*task) error {
+	for _, failure := range core.ObjectErrors(err) {
+		i := slices.IndexFunc(tasks, func(t *task) bool { return t.Ref() == failure.Ref })
 		if i < 0 || failure.Hint != "" || !apierrors.IsInvalid(failure) {
 			continue
 		}
-		for _, n := range neighbours {
-			for id, entry := range n.Inventory {
-				if id.Kind != failure.Ref.Kind || wantedBy(neighbours, id) != "" {
-					continue
-				}
-				if other, _ := b.live(ctx, entry.Ref); other != nil && diff.Contests(failure, items[i].Desired, other) { // No hint is better than a second error.
-					failure.Hint = fmt.Sprintf("%s still holds that value, because pruning comes last; use two commits, and remove it in the first", id)
-				}
+		for _, ref := range p.host.Departing(failure.Ref.Kind) {
+			other, _ := p.watched(ctx, ref) // No hint is better than a second error.
+			if other != nil && diff.Contests(failure, tasks[i].Desired, other) {
+				failure.Hint = fmt.Sprintf("%s still holds that value, because pruning comes last; use two commits, and remove it in the first", ref.ID())
 			}
 		}
 	}
 	return err
 }
 
-func wantedBy(neighbours []Neighbour, id object.ID) string {
-	for _, n := range neighbours {
-		if n.claims(id) {
-			return n.Name
+func decodeAll(manifests []record.Manifest) ([]*object.Object, error) {
+	objects := make([]*object.Object, len(manifests))
+	for i, manifest := range manifests {
+		var err error
+		if objects[i], err = record.Decode(manifest); err != nil {
+			return nil, err
 		}
 	}
-	return ""
-}
-
-// objectErrors returns the failures inside a joined error.
-func objectErrors(err error) (all []*diff.ObjectError) {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok {
-		for _, e := range joined.Unwrap() {
-			all = append(all, objectErrors(e)...)
-		}
-	} else if one, ok := errors.AsType[*diff.ObjectError](err); ok {
-		all = append(all, one)
-	}
-	return all
+	return objects, nil
 }

@@ -1,7 +1,6 @@
 package apply
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,10 +8,12 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/plumbline-gitops/plumbline/agent/internal/core"
 	"github.com/plumbline-gitops/plumbline/diff"
 	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/delay"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/record/release"
 	"github.com/plumbline-gitops/plumbline/internal/status/health"
 )
 
@@ -21,9 +22,14 @@ const (
 	settling = 3 * time.Second
 	// appearing is how long a new kind may take to be served, or a deleted object to go.
 	appearing = 30 * time.Second
-	// conflicts bounds how often a write is planned again because the object changed meanwhile.
-	conflicts = 8
 )
+
+// writer sends the writes of tasks.
+type writer struct {
+	*planner
+	// release, if set, is the Helm release whose marks the objects get.
+	release *release.Name
+}
 
 // poll calls try, ever less often, until it reports that it is done.
 func poll(ctx context.Context, try func(waited time.Duration) (done bool, err error)) error {
@@ -44,70 +50,87 @@ func mayPass(err error, waited time.Duration) bool {
 	return err != nil && waited < settling
 }
 
+func (w writer) writeAll(ctx context.Context, tasks []*task) error {
+	for _, wave := range core.InWaves(tasks, func(t *task) object.Ref { return t.change.Desired.Ref }) {
+		err := each(len(wave), func(i int) error {
+			if err := w.resolve(ctx, wave[i]); err != nil {
+				return err
+			}
+			return w.write(ctx, wave[i])
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // resolve plans a deferred task, now that what it needs is in place.
-func (b *Bundle) resolve(ctx context.Context, t *task, checkCreate bool) error {
+func (w writer) resolve(ctx context.Context, t *task) error {
 	if t.Action != diff.Deferred {
 		return nil
 	}
 	return poll(ctx, func(waited time.Duration) (bool, error) {
-		err := b.replan(ctx, t, t.Live != nil, checkCreate)
+		err := w.replan(ctx, t, t.Live != nil, w.checkCreates)
 		return !mayPass(err, waited), err
 	})
 }
 
-func (b *Bundle) replan(ctx context.Context, t *task, read, checkCreate bool) error {
-	item := t.Item
+func (w writer) replan(ctx context.Context, t *task, read, checkCreate bool) (err error) {
+	next := *t
 	if read {
-		var err error
-		if item.Live, err = b.Cluster.Get(ctx, item.Ref()); err != nil {
-			return b.Comparer.Explain(t.Item, err)
+		if next.Live, err = w.view.Get(ctx, t.Ref()); err != nil {
+			return w.comparer.Explain(t.Item, err)
 		}
-		if _, err := b.admit(ctx, item.Ref().ID(), t.desired.ChartCRD, item.Live, b.Concerned(item.Ref().ID())); err != nil {
-			return b.Comparer.Explain(item, err)
+		if _, err := w.admit(ctx, t.change.Desired, next.Live); err != nil {
+			return w.comparer.Explain(next.Item, err)
 		}
 	}
-	step, err := b.Comparer.Step(ctx, item, checkCreate)
-	if err == nil {
-		t.Step = step
+	if next.Step, err = w.comparer.Step(ctx, next.Item, checkCreate); err != nil {
+		return err
 	}
-	return err
+	if err := w.permitRecreate(ctx, &next); err != nil {
+		return err
+	}
+	*t = next
+	return nil
 }
 
 // write sends a task's write. When the object has changed since it was read, it plans again.
-func (b *Bundle) write(ctx context.Context, t *task) error {
-	stale := 0
+func (w writer) write(ctx context.Context, t *task) error {
+	conflicts := 0
 	return poll(ctx, func(waited time.Duration) (bool, error) {
-		err := b.send(ctx, t)
+		err := w.send(ctx, t)
 		switch {
 		case err == nil:
 			t.done = true
 			return true, nil
-		case (apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)) && stale < conflicts && !t.hook:
-			stale++
-			err = b.replan(ctx, t, true, false)
+		case (apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)) && conflicts < core.Conflicts && !t.hook:
+			conflicts++
+			err = w.replan(ctx, t, true, false)
 			return err != nil, err
 		case t.patient && mayPass(err, waited):
 			return false, nil
 		}
-		return true, b.Comparer.Explain(t.Item, err)
+		return true, w.comparer.Explain(t.Item, err)
 	})
 }
 
-func (b *Bundle) send(ctx context.Context, t *task) error {
+func (w writer) send(ctx context.Context, t *task) error {
 	if t.Action == diff.Unchanged {
 		return nil
 	}
 	wasUncertain := t.uncertain
 	t.uncertain = true
 	if t.Action == diff.Recreate {
-		if err := b.deleteAndWait(ctx, t.Live); err != nil {
+		if err := w.deleteAndWait(ctx, t); err != nil {
 			return err
 		}
 	}
-	if name := cmp.Or(b.release, b.Record.Release); name != nil && !t.desired.ChartCRD && !t.hook {
-		name.Mark(t.Write.Object)
+	if w.release != nil && !t.change.Desired.ChartCRD {
+		w.release.Mark(t.Write.Object)
 	}
-	answer, err := b.Cluster.Write(ctx, t.Write)
+	answer, err := w.view.Write(ctx, t.Write)
 	if wasRefused(err) {
 		t.uncertain = wasUncertain
 	}
@@ -115,9 +138,8 @@ func (b *Bundle) send(ctx context.Context, t *task) error {
 		return err
 	}
 	t.answer = answer
-	b.Changed(t.desired.Ref, t.Action)
-	if t.desired.Ref.Is(object.CRD) {
-		return b.awaitDefinition(ctx, answer)
+	if t.Ref().Is(object.CRD) {
+		return w.awaitDefinition(ctx, answer)
 	}
 	return nil
 }
@@ -128,32 +150,13 @@ func wasRefused(err error) bool {
 	return errors.As(err, &status) && status.Status().Code/100 == 4 || kube.IsNotServed(err)
 }
 
-// discard deletes a hook's object, whatever has been written to it since it was read.
-func (b *Bundle) discard(ctx context.Context, live *object.Object, wait bool) error {
-	remove := b.Cluster.Delete
-	if wait {
-		remove = b.deleteAndWait
-	}
-	for attempt := 1; ; attempt++ {
-		err := remove(ctx, live)
-		if !apierrors.IsConflict(err) || attempt == conflicts {
-			return err
-		}
-		current, err := b.Cluster.Get(ctx, object.RefOf(live))
-		if err != nil || current == nil || current.GetUID() != live.GetUID() {
-			return err
-		}
-		live = current
-	}
-}
-
-func (b *Bundle) deleteAndWait(ctx context.Context, live *object.Object) error {
-	if err := b.Cluster.Delete(ctx, live); err != nil {
+func (w writer) deleteAndWait(ctx context.Context, t *task) error {
+	if err := t.permit.Delete(ctx, w.view); err != nil {
 		return err
 	}
 	return poll(ctx, func(waited time.Duration) (bool, error) {
-		current, err := b.Cluster.Get(ctx, object.RefOf(live))
-		if err != nil || current == nil || current.GetUID() != live.GetUID() {
+		current, err := w.view.Get(ctx, t.Ref())
+		if err != nil || current == nil || current.GetUID() != t.Live.GetUID() {
 			return true, err
 		}
 		return waited > appearing, diff.ErrTerminating
@@ -161,27 +164,30 @@ func (b *Bundle) deleteAndWait(ctx context.Context, live *object.Object) error {
 }
 
 // awaitDefinition returns once a CRD's kind can be used, by this bundle or by another.
-func (b *Bundle) awaitDefinition(ctx context.Context, crd *object.Object) error {
+func (w writer) awaitDefinition(ctx context.Context, crd *object.Object) error {
 	kind := object.Defines(crd)
-	b.Cluster.Forget(kind.Group)
+	w.view.Forget(kind.Group)
 	versions, _ := object.At(crd.Object, "spec", "versions").([]any)
 	return poll(ctx, func(waited time.Duration) (bool, error) {
 		for _, v := range versions {
-			if version, _ := v.(map[string]any); version["served"] == true {
-				if _, err := b.Cluster.Resource(ctx, kind.WithVersion(object.Text(version, "name"))); err != nil {
-					if mayPass(err, waited) {
-						return false, nil
-					}
-					return true, b.whyNotServed(ctx, crd, err)
-				}
+			version, _ := v.(map[string]any)
+			if version["served"] != true {
+				continue
+			}
+			_, err := w.view.Resource(ctx, kind.WithVersion(object.Text(version, "name")))
+			if mayPass(err, waited) {
+				return false, nil
+			}
+			if err != nil {
+				return true, w.whyNotServed(ctx, crd, err)
 			}
 		}
 		return true, nil
 	})
 }
 
-func (b *Bundle) whyNotServed(ctx context.Context, crd *object.Object, err error) error {
-	if current, _ := b.Cluster.Get(ctx, object.RefOf(crd)); current != nil { // err stands if this fails too.
+func (w writer) whyNotServed(ctx context.Context, crd *object.Object, err error) error {
+	if current, _ := w.view.Get(ctx, object.RefOf(crd)); current != nil { // err stands if this fails too.
 		if h := health.Of(current, nil); !h.Ready() {
 			return fmt.Errorf("it is not established: %v", h.Messages)
 		}

@@ -116,6 +116,8 @@ func (g *guard) check() {
 	for _, r := range g.proxy.Requests()[g.seen:] {
 		bookkeeping := r.Resource == "" || r.Namespace == g.Home && r.Resource != "configmaps" && r.Name != "vault" ||
 			r.Resource == "namespaces" && r.Name == g.Home || r.Resource == "customresourcedefinitions" && !r.Writes()
+		// Before a deletion it looks for the claims that the account may not see, and asks for its own name.
+		bookkeeping = bookkeeping || r.Resource == "persistentvolumeclaims" && r.Verb == "list" || r.Resource == "selfsubjectreviews"
 		if r.As == "system:serviceaccount:"+g.Home+":weak" {
 			impersonated++
 		} else if !bookkeeping {
@@ -132,7 +134,8 @@ func accountBounds(s *stage.Stage) {
 	const refused = `:weak" cannot`
 	s.Apply(privateNamespace, weakAccount("weak"), strongAccount("strong"), vault(private), vault("$HOME"),
 		"{apiVersion: v1, kind: ConfigMap, metadata: {name: vault, namespace: $NS-private}, data: {values.yaml: 'loot: treasure'}}",
-		stage.ConfigMap(private, "adopted", "theirs"), stage.ConfigMap(private, "hooked", "theirs"))
+		stage.ConfigMap(private, "adopted", "theirs"),
+		"{apiVersion: v1, kind: ConfigMap, metadata: {name: hooked, namespace: $NS-private, annotations: {helm.sh/hook: pre-install}}, data: {value: theirs}}")
 	installRelease(s, private, "theirs", stage.ConfigMap(private, "released", "theirs"))
 	all, files := attempts(), plain("honest", "defaultNamespace: $NS", stage.ConfigMap("$NS", "honest", "git"))
 	for _, more := range all {

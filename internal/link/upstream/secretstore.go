@@ -18,19 +18,20 @@ type SecretStore struct {
 	Namespace string
 }
 
-func (s SecretStore) ref() object.Ref {
+// Ref names the Secret.
+func (s SecretStore) Ref() object.Ref {
 	return object.SecretRef(s.Namespace, "plumbline-hub-credentials")
 }
 
 // Load returns empty credentials if none are stored.
 func (s SecretStore) Load(ctx context.Context) (c Credentials, err error) {
-	secret, err := s.Client.Get(ctx, s.ref())
+	secret, err := s.Client.Get(ctx, s.Ref())
 	if err != nil || secret == nil {
 		return c, err
 	}
 	text, err := base64.StdEncoding.DecodeString(object.Text(secret.Object, "data", credentialsKey))
 	if err != nil || json.Unmarshal(text, &c) != nil {
-		return c, fmt.Errorf("%s cannot be read; delete it, and join again with a new token", s.ref())
+		return c, fmt.Errorf("%s cannot be read; delete it, and join again with a new token", s.Ref())
 	}
 	return c, nil
 }
@@ -41,10 +42,10 @@ func (s SecretStore) Save(ctx context.Context, c Credentials) error {
 	if err != nil {
 		return err
 	}
-	secret := s.ref().Empty()
+	secret := s.Ref().Empty()
 	secret.Object["data"] = map[string]any{credentialsKey: base64.StdEncoding.EncodeToString(text)}
 	if _, err := s.Client.Write(ctx, object.Write{Verb: object.Apply, Object: secret}); err != nil {
-		return fmt.Errorf("saving %s: %w", s.ref(), err)
+		return fmt.Errorf("saving %s: %w", s.Ref(), err)
 	}
 	return nil
 }

@@ -128,6 +128,17 @@ func Outcome(obj *object.Object) string {
 	return ""
 }
 
+// OutcomeOfHook is Outcome for a hook's object. A Pod ends as a Job does, and any other kind is complete once it exists.
+func OutcomeOfHook(obj *object.Object) string {
+	switch ref := object.RefOf(obj); {
+	case ref.Is(object.Job):
+		return Outcome(obj)
+	case ref.Is(object.Pod):
+		return map[string]string{"Succeeded": Complete, "Failed": Failed}[object.Text(obj.Object, "status", "phase")]
+	}
+	return Complete
+}
+
 // RolledOut reports whether a workload runs only pods of its current template.
 func RolledOut(obj *object.Object) bool {
 	if Outcome(obj) != "" {

@@ -1,0 +1,97 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
+
+	"github.com/plumbline-gitops/plumbline/bundle"
+	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/internal/kube"
+)
+
+// envOf lets a render see the cluster, with the bundle's rights.
+func envOf(a access, source Source) bundle.Env {
+	config := rest.CopyConfig(a.view.Config())
+	config.Timeout = time.Minute
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return confinedReads{a.cluster.Confinement, next} })
+	return bundle.Env{
+		RESTConfig: config, Charts: source.Charts,
+		Capabilities: func(context.Context) (bundle.Capabilities, error) { return capabilities(config) },
+		// These objects stay watched, so a change to one brings a turn with new inputs.
+		Values: func(ctx context.Context, kind, namespace, name string) (map[string][]byte, bool, error) {
+			if err := a.cluster.Confinement.allows(namespace); err != nil {
+				return nil, false, err
+			}
+			if kind == object.Secret.Kind {
+				return SecretData(ctx, a.view, namespace, name)
+			}
+			return configMapData(ctx, a.view, namespace, name)
+		},
+	}
+}
+
+// SecretData returns the data of a Secret, which stays watched, or false if there is none.
+func SecretData(ctx context.Context, view *kube.View, namespace, name string) (map[string][]byte, bool, error) {
+	obj, err := view.Named(ctx, object.SecretRef(namespace, name))
+	if err != nil || obj == nil {
+		return nil, false, err
+	}
+	secret, err := kube.Decode[corev1.Secret](obj)
+	if err != nil {
+		return nil, false, err
+	}
+	return secret.Data, true, nil
+}
+
+func configMapData(ctx context.Context, view *kube.View, namespace, name string) (map[string][]byte, bool, error) {
+	obj, err := view.Named(ctx, object.Ref{APIVersion: "v1", Kind: object.ConfigMap.Kind, Namespace: namespace, Name: name})
+	if err != nil || obj == nil {
+		return nil, false, err
+	}
+	configMap, err := kube.Decode[corev1.ConfigMap](obj)
+	if err != nil {
+		return nil, false, err
+	}
+	data := map[string][]byte{}
+	for key, value := range configMap.BinaryData {
+		data[key] = value
+	}
+	for key, value := range configMap.Data {
+		data[key] = []byte(value)
+	}
+	return data, true, nil
+}
+
+// capabilities asks anew for each render, because the bundle before may have brought a definition.
+func capabilities(config *rest.Config) (bundle.Capabilities, error) {
+	client, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return bundle.Capabilities{}, err
+	}
+	version, err := client.ServerVersion()
+	if err != nil {
+		return bundle.Capabilities{}, fmt.Errorf("asking the cluster for its version: %w", err)
+	}
+	_, lists, err := client.ServerGroupsAndResources()
+	down, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
+	if err != nil && !partial {
+		return bundle.Capabilities{}, fmt.Errorf("asking the cluster for its APIs: %w", err)
+	}
+	c := bundle.Capabilities{KubeVersion: version.GitVersion}
+	for api := range down {
+		c.Unanswered = append(c.Unanswered, api.String())
+	}
+	for _, list := range lists {
+		c.APIVersions = append(c.APIVersions, list.GroupVersion)
+		for _, resource := range list.APIResources {
+			c.APIVersions = append(c.APIVersions, list.GroupVersion+"/"+resource.Kind)
+		}
+	}
+	return c, nil
+}

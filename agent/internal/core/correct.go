@@ -1,0 +1,136 @@
+package core
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/internal/delay"
+	"github.com/plumbline-gitops/plumbline/internal/record"
+	"github.com/plumbline-gitops/plumbline/internal/status"
+)
+
+const (
+	// freeCorrections is how often in a row an object is corrected without waiting.
+	freeCorrections = 3
+	// truce is how long a correction has to last for the count to start again.
+	truce = time.Minute
+	// Patience is how long a new assignment may take before that is worth a status.
+	Patience = 2 * time.Second
+)
+
+// fightWait is the wait between two corrections of one object, once the free ones are used up.
+var fightWait = delay.Backoff{First: time.Second, Limit: 10 * time.Minute}
+
+// Fight tracks an object that keeps drifting after it is corrected.
+type Fight struct {
+	Rounds int
+	Last   time.Time
+	// Due is set while the next correction is being held back.
+	Due time.Time
+}
+
+// correct undoes drift, if the bundle asks for that. It goes by the record, so it works while git is away.
+func correct(s *State) (Step, error) {
+	f := &s.Facts
+	if !f.Reviewed {
+		return note(review(s)), nil
+	}
+	if len(f.Drifted) == 0 {
+		return nil, nil
+	}
+	if !f.Done[Correct] && Backoff(s) == nil {
+		recorded := make([]record.Desired, len(f.Drifted))
+		for i, id := range f.Drifted {
+			recorded[i] = desiredOf(s.Record.Inventory[id])
+		}
+		return plan(s, Plan{Purpose: Correct, Objects: recorded})
+	}
+	if !f.Judged {
+		return Judge{Claims: claimsOf(s)}, nil
+	}
+	if err := Backoff(s); err != nil {
+		return nil, fmt.Errorf("cannot correct drift: %w", err)
+	}
+	return nil, nil
+}
+
+// justAssigned reports whether a new assignment is about to be applied. A hotfix that has just been
+// committed would otherwise be undone, and then made again.
+func justAssigned(s *State) bool {
+	f := &s.Facts
+	return classify(f.obstacle()).busy && f.Now.Before(f.Since.Add(Patience))
+}
+
+// review chooses the objects to correct now.
+func review(s *State) reviewed {
+	f := &s.Facts
+	enabled := s.Record.Options.CorrectDrift.Enabled && !paused(s) && s.Assignment.Goal != Remove
+	e := reviewed{Fights: map[object.ID]Fight{}}
+	for id, fight := range f.Fights {
+		if !enabled || !f.Findings[id].Modified() {
+			fight.Due = time.Time{}
+		}
+		if !fight.Due.IsZero() || f.Now.Sub(fight.Last) <= truce {
+			e.Fights[id] = fight
+		}
+	}
+	if !enabled || justAssigned(s) {
+		return e
+	}
+	for _, id := range slices.SortedFunc(maps.Keys(f.Findings), object.ID.Compare) {
+		finding, fight := f.Findings[id], e.Fights[id]
+		if !finding.Modified() || finding.Live != nil && finding.Live.GetDeletionTimestamp() != nil { // Its watch tells when it is gone.
+			continue
+		}
+		if fight.Due.IsZero() && fight.Rounds >= freeCorrections {
+			fight.Due = f.Now.Add(fightWait.After(fight.Rounds - freeCorrections + 1))
+			e.Fights[id] = fight
+		}
+		if f.Now.Before(fight.Due) {
+			e.Notes = append(e.Notes, fmt.Sprintf("correction of %s is backing off: %s keeps changing it back; stop that, or add a diff.comparePatches rule", id, Opponent(finding)))
+		} else {
+			e.Drifted = append(e.Drifted, id)
+		}
+	}
+	return e
+}
+
+// Opponent names who caused an object's drift, as far as the server knows.
+func Opponent(f status.Finding) string {
+	for _, field := range f.Drift.Fields {
+		if field.Writer != "" {
+			return field.Writer
+		}
+	}
+	return "somebody"
+}
+
+type reviewed struct {
+	Fights  map[object.ID]Fight
+	Drifted []object.ID
+	Notes   []string
+}
+
+func (e reviewed) learn(f *Facts) {
+	f.Reviewed = true
+	f.Fights = e.Fights
+	f.Drifted = e.Drifted
+	f.Notes = e.Notes
+}
+
+// afterCorrection counts a round for each object that was corrected. One that failed has a backoff of its own.
+func afterCorrection(fights map[object.ID]Fight, e Applied, now time.Time) map[object.ID]Fight {
+	fights = merged(fights, nil)
+	for _, d := range e.Plan.Objects {
+		fights[d.Ref.ID()] = Fight{Rounds: fights[d.Ref.ID()].Rounds, Last: now}
+	}
+	for i, c := range e.Plan.Changes {
+		if id := c.Desired.Ref.ID(); e.result(i).Entry != nil {
+			fights[id] = Fight{Rounds: fights[id].Rounds + 1, Last: now}
+		}
+	}
+	return fights
+}

@@ -1,0 +1,65 @@
+package core
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/internal/record"
+)
+
+// NeedsNamespace reports whether a plan has to create the release namespace if that is missing.
+func NeedsNamespace(r *record.Record, p Plan) bool {
+	ref := object.NamespaceRef(r.Options.Namespace)
+	inGit := slices.ContainsFunc(p.Objects, func(d record.Desired) bool { return d.Ref == ref })
+	hasContent := len(p.Objects) > 0 || r.Operation != nil
+	return r.Options.CreateNamespace && p.Purpose != Decorate && hasContent && !inGit
+}
+
+// Decoration leads from the labels and annotations that a bundle may have set on its namespace to those in its options.
+type Decoration struct {
+	Before, Wanted record.Decoration
+	Due            bool
+}
+
+// DecorationOf returns what a record's options ask of its namespace.
+func DecorationOf(r *record.Record) Decoration {
+	o := &r.Options
+	d := Decoration{Wanted: record.Decoration{Namespace: o.Namespace, Labels: o.NamespaceLabels, Annotations: o.NamespaceAnnotations}}
+	if r.Decorated.Namespace == o.Namespace {
+		d.Before = r.Decorated
+	}
+	d.Due = d.Before.Attempted || !maps.Equal(d.Before.Labels, d.Wanted.Labels) || !maps.Equal(d.Before.Annotations, d.Wanted.Annotations)
+	return d
+}
+
+// Of returns a namespace as it should be, or nil if it is so already. It removes only keys that the
+// bundle set itself, because other bundles and controllers share the namespace.
+func (d Decoration) Of(namespace *object.Object) *object.Object {
+	labels := redecorate(namespace.GetLabels(), d.Before.Labels, d.Wanted.Labels)
+	annotations := redecorate(namespace.GetAnnotations(), d.Before.Annotations, d.Wanted.Annotations)
+	if maps.Equal(labels, namespace.GetLabels()) && maps.Equal(annotations, namespace.GetAnnotations()) {
+		return nil
+	}
+	decorated := namespace.DeepCopy()
+	decorated.SetLabels(labels)
+	decorated.SetAnnotations(annotations)
+	return decorated
+}
+
+// attempt holds the keys of both versions, so that a later commit can remove either after a crash.
+func (d Decoration) attempt() record.Decoration {
+	return record.Decoration{
+		Namespace: d.Wanted.Namespace, Attempted: true,
+		Labels: merged(d.Before.Labels, d.Wanted.Labels), Annotations: merged(d.Before.Annotations, d.Wanted.Annotations),
+	}
+}
+
+func redecorate(live, before, wanted map[string]string) map[string]string {
+	result := merged(live, nil)
+	for key := range before {
+		delete(result, key)
+	}
+	maps.Copy(result, wanted)
+	return result
+}

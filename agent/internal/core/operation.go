@@ -1,0 +1,243 @@
+package core
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/plumbline-gitops/plumbline/diff"
+	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/internal/record"
+	"github.com/plumbline-gitops/plumbline/internal/record/release"
+	"github.com/plumbline-gitops/plumbline/internal/status/health"
+)
+
+// advance returns the next step of an operation. How far that has come follows from the record, so
+// a restart goes on where the last process stopped.
+func advance(s *State, op *record.Operation) (Step, error) {
+	if op.Failure != "" {
+		return goBack(s, op)
+	}
+	step, err := goForward(s, op)
+	if step == nil && isUnderWay(s, op) && canReturn(s, op) && isFinal(err) {
+		return note(gaveUp{Failure: err.Error()}, forgiven{}), nil
+	}
+	return step, err
+}
+
+// goForward orders an operation: definitions from crds/, the hooks before, the objects, readiness,
+// the hooks after, and the release record.
+func goForward(s *State, op *record.Operation) (Step, error) {
+	if err := Backoff(s); err != nil {
+		return nil, err
+	}
+	if op.Applied.IsZero() && !s.Facts.Done[Objects] {
+		if step, err := beforeObjects(s, op); step != nil || err != nil {
+			return step, err
+		}
+		return planOperation(s, op, Objects, op.Desired)
+	}
+	if step, err := awaitReady(s, op); step != nil || err != nil {
+		return step, err
+	}
+	if step, err := runHooks(s, op, post); step != nil || err != nil {
+		return step, err
+	}
+	if op.Revision != nil && !op.Sealed {
+		return note(sealed{Sealed: true}), nil
+	}
+	if step, err := writeRelease(s, op); step != nil || err != nil {
+		return step, err
+	}
+	return note(completed{Operation: op, Wrote: true}), nil
+}
+
+// beforeObjects runs the hooks that come first. The objects are checked before that, as far as that
+// can be done without what the hooks may bring.
+func beforeObjects(s *State, op *record.Operation) (Step, error) {
+	if len(op.Desired) == 0 && !s.Record.Options.AllowEmpty {
+		if err := awaitRenders(s, "this bundle is empty, and its objects may have moved there"); err != nil {
+			return nil, err
+		}
+	}
+	if len(hooksAt(op, pre)) == 0 {
+		return nil, nil
+	}
+	if done := s.Facts.Done; len(op.Runs) == 0 && !done[Check] {
+		return planOperation(s, op, Check, op.Desired)
+	} else if len(op.Runs) == 0 && !done[Definitions] {
+		definitions := slices.DeleteFunc(slices.Clone(op.Desired), func(d record.Desired) bool { return !d.ChartCRD })
+		return planOperation(s, op, Definitions, definitions)
+	}
+	return runHooks(s, op, pre)
+}
+
+func planOperation(s *State, op *record.Operation, purpose Purpose, objects []record.Desired) (Step, error) {
+	step := Plan{Purpose: purpose, Objects: objects, Operation: op}
+	if !isUnderWay(s, op) {
+		step.Inheritance = s.Facts.Render.Inheritance
+	}
+	return plan(s, step)
+}
+
+// isUnderWay reports whether the record holds the operation.
+func isUnderWay(s *State, op *record.Operation) bool {
+	return s.Record.Operation != nil && s.Record.Operation.ID == op.ID
+}
+
+// canReturn reports whether a failure of op leads back to the last good render.
+func canReturn(s *State, op *record.Operation) bool {
+	return s.Record.Options.Atomic && len(op.Previous) > 0
+}
+
+// isFinal tells a verdict on the render from trouble that may pass.
+func isFinal(err error) bool {
+	return is[*FailedError](err) || slices.ContainsFunc(ObjectErrors(err), func(e *diff.ObjectError) bool {
+		return apierrors.IsInvalid(e) || apierrors.IsBadRequest(e) || apierrors.IsForbidden(e)
+	})
+}
+
+// HookMayCure reports whether a rejected object may be accepted after the hooks. A hook may bring a
+// namespace, an account or a class, install or change any definition, or delete an object whose immutable field changes.
+func HookMayCure(e *diff.ObjectError) bool {
+	if is[*ClaimedError](e) || is[*ExistsError](e) {
+		return false
+	}
+	group := e.Ref.GVK().Group
+	builtIn := !strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io")
+	return !builtIn || is[*object.NotServedError](e) || apierrors.IsNotFound(e) || apierrors.IsForbidden(e) || is[*diff.ImmutableError](e)
+}
+
+// awaitReady honours helm.timeoutSeconds. Only hooks and helm.atomic depend on the answer: without
+// them there is nothing to hold back, and the state says NotReady for as long as that is true.
+func awaitReady(s *State, op *record.Operation) (Step, error) {
+	options := &s.Record.Options
+	if op.Ready || options.TimeoutSeconds <= 0 || len(hooksAt(op, post)) == 0 && !canReturn(s, op) {
+		return nil, nil
+	}
+	var awaited []object.Ref
+	for _, d := range op.Desired {
+		if _, held := s.Record.Inventory[d.Ref.ID()]; held && (options.WaitForJobs || !d.Ref.Is(object.Job)) {
+			awaited = append(awaited, d.Ref)
+		}
+	}
+	if step := watch(s, awaited...); step != nil {
+		return step, nil
+	}
+	for _, ref := range awaited {
+		seen, isJob := s.Facts.Objects[ref.ID()], ref.Is(object.Job)
+		mayBeGone := s.Record.Inventory[ref.ID()].Finished != "" || diff.Ignored(s.Facts.Rules, ref)
+		switch live := seen.Live; {
+		case seen.Err != nil:
+			return note(Failed{fmt.Errorf("%s: %w", ref, seen.Err)}), nil
+		case seen.Settled || live == nil && mayBeGone:
+		case health.Outcome(live) == health.Failed:
+			return nil, &FailedError{fmt.Sprintf("%s failed", ref)}
+		case live == nil || !health.Of(live, options.IgnoreConditions).Ready() || isJob && health.Outcome(live) == "":
+			return await(s, ref, ref.String()+" to be ready", op.Applied)
+		}
+	}
+	return note(becameReady{}), nil
+}
+
+// defaultTimeout is Helm's.
+const defaultTimeout = 5 * time.Minute
+
+// await waits for an object to change, or fails once helm.timeoutSeconds have passed since a time.
+func await(s *State, ref object.Ref, what string, since time.Time) (Step, error) {
+	if step := watch(s, ref); step != nil {
+		return step, nil
+	}
+	timeout := defaultTimeout
+	if seconds := s.Record.Options.TimeoutSeconds; seconds > 0 {
+		timeout = time.Duration(seconds) * time.Second
+	}
+	if deadline := since.Add(timeout); s.Facts.Now.Before(deadline) {
+		return nil, AwaitingObject{What: what, Deadline: deadline}
+	}
+	return nil, &FailedError{fmt.Sprintf("timed out after %s waiting for %s; helm.timeoutSeconds sets that limit", timeout, what)}
+}
+
+// watch returns a step that reads those of the objects whose changes would not yet bring a turn, or nil.
+func watch(s *State, refs ...object.Ref) Step {
+	unwatched := slices.DeleteFunc(slices.Clone(refs), func(ref object.Ref) bool { return s.Facts.Objects[ref.ID()].Watched })
+	if len(unwatched) == 0 {
+		return nil
+	}
+	return Observe{Refs: unwatched, Awaited: true}
+}
+
+// writeRelease brings Helm's records up to date: op's revision, and a release that the bundle no longer has.
+func writeRelease(s *State, op *record.Operation) (Step, error) {
+	if s.Facts.ReleaseWritten {
+		return nil, nil
+	}
+	step := WriteRelease{Operation: op}
+	if old := s.Record.Release; old != nil && (op.Release == nil || *old != *op.Release) {
+		if err := awaitRenders(s, "it may take over "+old.String()); err != nil && s.Facts.Stage == StageApply {
+			return nil, err
+		}
+		step.Drop = unclaimed(s, *old)
+	}
+	if op.Revision == nil && step.Drop == nil {
+		return nil, nil
+	}
+	return step, nil
+}
+
+// unclaimed returns a release's name, or nil if another bundle has taken it over.
+func unclaimed(s *State, name release.Name) *release.Name {
+	if claimsOf(s).wantedByRival(name.ID()) != nil {
+		return nil
+	}
+	return &name
+}
+
+// conclude completes a sealed operation, which has gone too far for a newer commit to take its place.
+// If the server refuses its revision, the next operation replaces it after all.
+func conclude(s *State) (Step, error) {
+	op := s.Record.Operation
+	if err := failure(s); apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || apierrors.IsInvalid(err) {
+		return note(sealed{Sealed: false}, forgiven{}), nil
+	}
+	if err := Backoff(s); err != nil {
+		return nil, err
+	}
+	if step, err := writeRelease(s, op); step != nil || err != nil {
+		return step, err
+	}
+	return note(completed{Operation: op, Overtaken: true}), nil
+}
+
+// goBack applies the last good render again. What has moved to another bundle stays there.
+func goBack(s *State, op *record.Operation) (Step, error) {
+	if err := Backoff(s); err != nil {
+		return nil, fmt.Errorf("%s; returning to the last good render failed too: %w", op.Failure, err)
+	}
+	claims := claimsOf(s)
+	previous := slices.DeleteFunc(slices.Clone(op.Previous), func(d record.Desired) bool { return claims.heldByRival(d.Ref.ID()) != nil })
+	if !s.Facts.Done[Return] {
+		return planOperation(s, op, Return, previous)
+	}
+	return note(returned{Previous: previous}), nil
+}
+
+// LastGood returns the last render that was applied in full, or nil if that is no longer known.
+func LastGood(r *record.Record) (desired []record.Desired) {
+	if r.Operation != nil {
+		return r.Operation.Previous
+	}
+	for _, entry := range r.Inventory.Sorted() {
+		if !entry.Retired && entry.Applied != nil && !r.Unfinished {
+			desired = append(desired, desiredOf(entry))
+		}
+	}
+	return desired
+}
+
+func desiredOf(entry record.Entry) record.Desired {
+	return record.Desired{Ref: entry.Ref, Manifest: entry.Applied, Source: entry.Source, ChartCRD: entry.ChartCRD}
+}
