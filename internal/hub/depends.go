@@ -10,6 +10,7 @@ import (
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/bundle"
 	"github.com/plumbline-gitops/plumbline/internal/depend"
+	"github.com/plumbline-gitops/plumbline/internal/hub/pruning"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
@@ -80,9 +81,9 @@ func (p *pass) awaitDependencies(ctx context.Context, m member, dependencies []d
 	for _, dep := range dependencies {
 		b := p.peerOn(ctx, m, dep.repo.GitRepo, dep.repo.look.head, dep.bundle.Name)
 		// A commit cannot have changed a bundle of another GitRepo too. So if that one has stopped, what it runs counts.
-		b.stopped = dep.repo.Name != p.repo.Name && b.isBehind() && p.isStopped(ctx, dep.repo, b)
-		if waitsFor := b.holdsDependent(dep.entry, firstInstall); waitsFor != "" {
-			p.obstacles = append(p.obstacles, b.asObstacle())
+		b.Stopped = dep.repo.Name != p.repo.Name && b.IsBehind() && p.isStopped(ctx, dep.repo, b)
+		if waitsFor := holdsDependent(b, dep.entry, firstInstall); waitsFor != "" {
+			p.obstacles = append(p.obstacles, b.AsObstacle())
 			return waitsFor
 		}
 	}
@@ -93,12 +94,12 @@ func (p *pass) awaitDependencies(ctx context.Context, m member, dependencies []d
 //
 // Once an agent has reported on a dependency's grant, it can hold the dependent back by itself. That is left to it
 // on a first install, where nothing runs yet, and if the dependency may be waiting for the dependent to give up an object.
-func (b peer) holdsDependent(entry bundle.Dependency, firstInstall bool) string {
-	d := b.deployment
-	if b.isBehind() && !b.stopped {
-		return "its dependency " + b.name + " to be updated"
+func holdsDependent(b pruning.Peer, entry bundle.Dependency, firstInstall bool) string {
+	d := b.Deployment
+	if b.IsBehind() && !b.Stopped {
+		return "its dependency " + b.Name + " to be updated"
 	}
-	if firstInstall || d == nil || d.Spec.Grant.Remove || b.offer.Content == "" {
+	if firstInstall || d == nil || d.Spec.Grant.Remove || b.Offer.Content == "" {
 		return ""
 	}
 	state := lastState(d.Status)
@@ -109,5 +110,5 @@ func (b peer) holdsDependent(entry bundle.Dependency, firstInstall bool) string 
 	if mayNeedDependent || depend.Accepts(entry, string(state)) {
 		return ""
 	}
-	return "its dependency " + b.name + ", which is " + string(state)
+	return "its dependency " + b.Name + ", which is " + string(state)
 }

@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
-	"github.com/plumbline-gitops/plumbline/internal/link/grant"
+	"github.com/plumbline-gitops/plumbline/internal/hub/pruning"
 )
 
 // surroundings is what a pass can read about the rest of its workspace. It asks only when something waits.
@@ -66,49 +66,18 @@ func (w cachedWorkspace) deployment(ctx context.Context, m member, bundle string
 	return d
 }
 
-// peer is another bundle, as it stands on one cluster.
-type peer struct {
-	name  string
-	offer grant.Offer
-	// deployment is nil if its GitRepo has none of that name there.
-	deployment *api.BundleDeployment
-	// stopped means that no grant is to be expected soon: it is broken, paused, stalled or rolled back.
-	stopped bool
-	history []api.Revision
-}
-
-// isBehind reports whether the cluster's agent has yet to learn which objects the bundle wants.
-func (b peer) isBehind() bool {
-	d := b.deployment
-	installed := d != nil && !d.Spec.Grant.Remove
-	switch {
-	case b.offer.Doubt != "":
-		return b.offer.Targeted || installed
-	case b.offer.Content == "":
-		return false
-	case !installed:
-		return true
-	}
-	g := d.Spec.Grant
-	return b.offer.Version(g.Source, g.Sync) != g.Version || !d.Status.Issued.Equal(&g.Issued)
-}
-
-func (b peer) asObstacle() obstacle {
-	return obstacle{waitsFor: "bundle " + b.name, bundle: b.name}
-}
-
 // peerOn describes one bundle of a GitRepo's commit.
-func (p *pass) peerOn(ctx context.Context, m member, repo *api.GitRepo, at *view, name string) peer {
-	b := peer{name: name, offer: at.OfferTo(ctx, name, m.recipient)}
+func (p *pass) peerOn(ctx context.Context, m member, repo *api.GitRepo, at *view, name string) pruning.Peer {
+	b := pruning.Peer{Name: name, Offer: at.OfferTo(ctx, name, m.recipient)}
 	if d := p.around.deployment(ctx, m, name); d != nil && d.Spec.Repo == repo.Name {
-		b.deployment = d
+		b.Deployment = d
 	}
 	return b
 }
 
 // peersOn describes the bundles of a GitRepo's commit, except the pass's own.
-func (p *pass) peersOn(ctx context.Context, m member, repo *api.GitRepo, at *view) []peer {
-	peers := make([]peer, 0, len(at.Bundles))
+func (p *pass) peersOn(ctx context.Context, m member, repo *api.GitRepo, at *view) []pruning.Peer {
+	peers := make([]pruning.Peer, 0, len(at.Bundles))
 	for _, name := range slices.Sorted(maps.Keys(at.Bundles)) {
 		if name != p.bundle.Name {
 			peers = append(peers, p.peerOn(ctx, m, repo, at, name))
@@ -118,39 +87,39 @@ func (p *pass) peersOn(ctx context.Context, m member, repo *api.GitRepo, at *vie
 }
 
 // withHistories adds to the bundles of an earlier commit those that only the head has, and gives each its history.
-func (p *pass) withHistories(ctx context.Context, m member, siblings []peer) []peer {
+func (p *pass) withHistories(ctx context.Context, m member, siblings []pruning.Peer) []pruning.Peer {
 	for name := range p.look.head.Bundles {
 		if name != p.bundle.Name && p.from.Bundles[name] == nil {
 			siblings = append(siblings, p.peerOn(ctx, m, p.repo, p.from, name))
 		}
 	}
 	for i := range siblings {
-		if b := p.around.bundle(ctx, siblings[i].name); b != nil {
-			siblings[i].history = b.Status.History
+		if b := p.around.bundle(ctx, siblings[i].Name); b != nil {
+			siblings[i].History = b.Status.History
 		}
 	}
 	return siblings
 }
 
 // otherReposOn describes the workspace's other GitRepos for a deletion that became due at some time.
-func (p *pass) otherReposOn(ctx context.Context, m member, due time.Time) (others []otherRepo, err error) {
+func (p *pass) otherReposOn(ctx context.Context, m member, due time.Time) (others []pruning.OtherRepo, err error) {
 	repos, err := p.around.repos(ctx)
 	for _, repo := range repos {
-		other := otherRepo{name: repo.Name, foreign: repo.foreign}
+		other := pruning.OtherRepo{Name: repo.Name, Foreign: repo.foreign}
 		switch l := repo.look; {
 		case repo.Name == p.repo.Name:
 			continue
 		case repo.foreign:
 		case l == nil:
-			other.unread = true
+			other.Unread = true
 		default:
-			other.stale = !repo.Spec.DisablePolling && l.listed.Before(due)
+			other.Stale = !repo.Spec.DisablePolling && l.listed.Before(due)
 			if l.head != nil {
-				other.bundles = p.peersOn(ctx, m, repo.GitRepo, l.head)
+				other.Bundles = p.peersOn(ctx, m, repo.GitRepo, l.head)
 			}
 		}
-		for i, b := range other.bundles {
-			other.bundles[i].stopped = b.isBehind() && p.isStopped(ctx, repo, b)
+		for i, b := range other.Bundles {
+			other.Bundles[i].Stopped = b.IsBehind() && p.isStopped(ctx, repo, b)
 		}
 		others = append(others, other)
 	}
@@ -158,16 +127,16 @@ func (p *pass) otherReposOn(ctx context.Context, m member, due time.Time) (other
 }
 
 // isStopped reports whether another GitRepo's bundle stays as it is until somebody acts.
-func (p *pass) isStopped(ctx context.Context, repo polledRepo, b peer) bool {
+func (p *pass) isStopped(ctx context.Context, repo polledRepo, b pruning.Peer) bool {
 	head := repo.look.head
-	if repo.Spec.Paused || b.offer.Paused || b.offer.Doubt != "" || head.Bundles[b.name].Err != nil {
+	if repo.Spec.Paused || b.Offer.Paused || b.Offer.Doubt != "" || head.Bundles[b.Name].Err != nil {
 		return true
 	}
-	stored := p.around.bundle(ctx, b.name)
+	stored := p.around.bundle(ctx, b.Name)
 	if stored == nil {
 		return false
 	}
 	phase := stored.Status.Rollout.Phase
-	stuck := b.deployment != nil && stored.Status.Commit == head.commit && (phase == api.Stalled || phase == api.RolledBack)
+	stuck := b.Deployment != nil && stored.Status.Commit == head.commit && (phase == api.Stalled || phase == api.RolledBack)
 	return stuck || stored.Spec.Paused || stored.Spec.Repo != repo.Name
 }

@@ -12,6 +12,7 @@ import (
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/bundle"
+	"github.com/plumbline-gitops/plumbline/internal/hub/pruning"
 	"github.com/plumbline-gitops/plumbline/internal/hub/rollout"
 	"github.com/plumbline-gitops/plumbline/internal/link/grant"
 	"github.com/plumbline-gitops/plumbline/internal/status"
@@ -45,7 +46,7 @@ type pass struct {
 	tooOld  sets.Set[string]
 	recheck time.Time
 	// obstacles holds what the pass waits for outside its bundle, and polls the GitRepos that are to be polled after some time.
-	obstacles []obstacle
+	obstacles []pruning.Obstacle
 	polls     map[string]time.Time
 	// due is what memory.due becomes.
 	due map[string]dueDeletion
@@ -203,7 +204,7 @@ func (p *pass) issue(m member, from *view, remove bool) {
 	if existing != nil && !existing.Spec.Grant.Issued.Before(&g.Issued) { // Another replica's clock may be ahead.
 		g.Issued.Time = existing.Spec.Grant.Issued.Add(time.Millisecond)
 	}
-	p.changes = append(p.changes, change{cluster: m, existing: existing, grant: g, missed: lastMissed(existing, p.status.History)})
+	p.changes = append(p.changes, change{cluster: m, existing: existing, grant: g, missed: pruning.LastMissed(existing, p.status.History)})
 }
 
 // withdraw tells the clusters that should no longer have the bundle to remove it, unless there is a doubt.

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/hub/pruning"
 	"github.com/plumbline-gitops/plumbline/internal/link/grant"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
@@ -312,7 +313,7 @@ func TestPermitBesideAnotherGitRepo(t *testing.T) {
 		"its bundle is paused":    {given: then(func(w *world, _ *polledRepo) { w.bundles["twin-a"].Spec.Paused = true }), grants: both},
 		"it has a typo":           {given: then(func(w *world, _ *polledRepo) { w.commit("twin", "a/fleet.yaml", "{") }), grants: both},
 		"its server is dead":      {given: then(func(_ *world, twin *polledRepo) { twin.look.head = nil }), grants: both},
-		"its time is up":          {given: then(func(w *world, _ *polledRepo) { w.now = w.now.Add(otherRepoPatience) }), grants: both},
+		"its time is up":          {given: then(func(w *world, _ *polledRepo) { w.now = w.now.Add(pruning.OtherRepoPatience) }), grants: both},
 		"the cluster is offline":  {given: then(func(w *world, _ *polledRepo) { w.silence(); w.now = w.now.Add(time.Hour) }), grants: onlyCanary},
 		"shop is deleted too":     {given: then(func(w *world, _ *polledRepo) { w.deleteRepo() }), grants: "remove, remove", check: asksForPoll},
 	})

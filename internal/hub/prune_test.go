@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/hub/pruning"
 	"github.com/plumbline-gitops/plumbline/internal/link/grant"
 )
 
@@ -65,17 +66,17 @@ func TestDeletionWaitsUntilItsSiblingsAreCurrent(t *testing.T) {
 		"it is unknown whether it stays":           {grant.Offer{Doubt: "?"}, answered("old", 1), true},
 		"it is only unknown whether it would come": {grant.Offer{Doubt: "?"}, nil, false},
 	} {
-		current := peer{name: "current", offer: wanted, deployment: answered("new", 1)}
-		scope, waits := deletion{siblings: []peer{current, {name: "other", offer: c.offer, deployment: c.deployment}}}.scope()
+		current := pruning.Peer{Name: "current", Offer: wanted, Deployment: answered("new", 1)}
+		scope, waits := pruning.Deletion{Siblings: []pruning.Peer{current, {Name: "other", Offer: c.offer, Deployment: c.deployment}}}.Scope()
 		wantScope, wantBundle := api.PruneAll, ""
 		if c.holds {
 			wantScope, wantBundle = api.PruneNothing, "other"
 		}
-		if scope != wantScope || waits.bundle != wantBundle {
+		if scope != wantScope || waits.Bundle != wantBundle {
 			t.Errorf("%s: the scope is %q, and it waits for %+v", name, scope, waits)
 		}
 	}
-	if scope, _ := (deletion{outdated: true}).scope(); scope != api.PruneNothing {
+	if scope, _ := (pruning.Deletion{Outdated: true}).Scope(); scope != api.PruneNothing {
 		t.Errorf("a bundle that is about to get another grant may prune %q", scope)
 	}
 }
@@ -84,21 +85,21 @@ func TestDeletionWaitsUntilItsSiblingsAreCurrent(t *testing.T) {
 func TestRollbackPrunesOnlyIfTheClusterSawWhatCameBefore(t *testing.T) {
 	there := grant.Offer{Content: "old"}
 	for name, c := range map[string]struct {
-		sibling peer
+		sibling pruning.Peer
 		known   bool
 	}{
-		"the sibling has not changed since":              {peer{offer: there, history: revisions(3, 2, 1), deployment: answered("old", 1)}, true},
-		"it changed too, and the cluster followed":       {peer{offer: there, history: revisions(5, 3), deployment: answered("new", 6)}, true},
-		"it changed too, and is held back":               {peer{offer: there, history: revisions(5, 3), deployment: answered("old", 4)}, true},
-		"it changed twice, and back to what it had":      {peer{offer: there, history: revisions(5, 3, 1), deployment: answered("old", 2)}, false},
-		"the cluster skipped its revision before":        {peer{offer: there, history: revisions(5, 3, 1), deployment: answered("new", 6, missedAt(3))}, false},
-		"the cluster skipped only a much earlier one":    {peer{offer: there, history: revisions(5, 3, 1), deployment: answered("new", 6, missedAt(1))}, true},
-		"it came with the undone commit":                 {peer{history: revisions(5), deployment: answered("new", 6)}, true},
-		"it came with it, and the cluster skipped that":  {peer{history: revisions(7, 5), deployment: answered("new", 8, missedAt(5))}, false},
-		"the earlier commit has it, and the cluster not": {peer{offer: there}, false},
-		"it was never for this cluster":                  {peer{history: revisions(5, 3)}, true},
+		"the sibling has not changed since":              {pruning.Peer{Offer: there, History: revisions(3, 2, 1), Deployment: answered("old", 1)}, true},
+		"it changed too, and the cluster followed":       {pruning.Peer{Offer: there, History: revisions(5, 3), Deployment: answered("new", 6)}, true},
+		"it changed too, and is held back":               {pruning.Peer{Offer: there, History: revisions(5, 3), Deployment: answered("old", 4)}, true},
+		"it changed twice, and back to what it had":      {pruning.Peer{Offer: there, History: revisions(5, 3, 1), Deployment: answered("old", 2)}, false},
+		"the cluster skipped its revision before":        {pruning.Peer{Offer: there, History: revisions(5, 3, 1), Deployment: answered("new", 6, missedAt(3))}, false},
+		"the cluster skipped only a much earlier one":    {pruning.Peer{Offer: there, History: revisions(5, 3, 1), Deployment: answered("new", 6, missedAt(1))}, true},
+		"it came with the undone commit":                 {pruning.Peer{History: revisions(5), Deployment: answered("new", 6)}, true},
+		"it came with it, and the cluster skipped that":  {pruning.Peer{History: revisions(7, 5), Deployment: answered("new", 8, missedAt(5))}, false},
+		"the earlier commit has it, and the cluster not": {pruning.Peer{Offer: there}, false},
+		"it was never for this cluster":                  {pruning.Peer{History: revisions(5, 3)}, true},
 	} {
-		scope, _ := deletion{undone: revisions(5), siblings: []peer{c.sibling}}.scope()
+		scope, _ := pruning.Deletion{Undone: revisions(5), Siblings: []pruning.Peer{c.sibling}}.Scope()
 		if want := map[bool]api.PruneScope{true: api.PruneUndoneOnly}[c.known]; scope != want {
 			t.Errorf("%s: the scope is %q, want %q", name, scope, want)
 		}
@@ -107,28 +108,28 @@ func TestRollbackPrunesOnlyIfTheClusterSawWhatCameBefore(t *testing.T) {
 
 func TestOtherGitReposHoldADeletionForALimitedTime(t *testing.T) {
 	wanted := grant.Offer{Content: "new"}
-	coming := []peer{{name: "twin", offer: wanted}}
+	coming := []pruning.Peer{{Name: "twin", Offer: wanted}}
 	for name, c := range map[string]struct {
-		repo     otherRepo
+		repo     pruning.OtherRepo
 		waited   time.Duration
 		waitsFor string
 	}{
-		"it has nothing for the cluster":  {repo: otherRepo{bundles: []peer{{name: "twin"}}}},
-		"it has not been polled since":    {repo: otherRepo{name: "b", stale: true}, waitsFor: "a poll of GitRepo b"},
-		"it has never been polled":        {repo: otherRepo{name: "b", unread: true}, waitsFor: "a poll of GitRepo b"},
-		"its server never answers":        {repo: otherRepo{name: "b", stale: true}, waited: otherRepoPatience},
-		"its bundle is about to come":     {repo: otherRepo{bundles: coming}, waited: otherRepoPatience - time.Second, waitsFor: "bundle twin"},
-		"its bundle has not reported":     {repo: otherRepo{bundles: []peer{{name: "twin", offer: wanted, deployment: answered("new", 1, unanswered)}}}, waitsFor: "bundle twin"},
-		"its bundle has reported":         {repo: otherRepo{bundles: []peer{{name: "twin", offer: wanted, deployment: answered("new", 1, failing)}}}},
-		"its bundle never comes":          {repo: otherRepo{bundles: coming}, waited: otherRepoPatience},
-		"its bundle is paused or broken":  {repo: otherRepo{bundles: []peer{{name: "twin", offer: wanted, stopped: true}}}},
-		"another shard serves it":         {repo: otherRepo{name: "b", foreign: true}, waitsFor: "GitRepo b of another shard"},
-		"that shard has had time for its": {repo: otherRepo{name: "b", foreign: true}, waited: otherShardPatience},
+		"it has nothing for the cluster":  {repo: pruning.OtherRepo{Bundles: []pruning.Peer{{Name: "twin"}}}},
+		"it has not been polled since":    {repo: pruning.OtherRepo{Name: "b", Stale: true}, waitsFor: "a poll of GitRepo b"},
+		"it has never been polled":        {repo: pruning.OtherRepo{Name: "b", Unread: true}, waitsFor: "a poll of GitRepo b"},
+		"its server never answers":        {repo: pruning.OtherRepo{Name: "b", Stale: true}, waited: pruning.OtherRepoPatience},
+		"its bundle is about to come":     {repo: pruning.OtherRepo{Bundles: coming}, waited: pruning.OtherRepoPatience - time.Second, waitsFor: "bundle twin"},
+		"its bundle has not reported":     {repo: pruning.OtherRepo{Bundles: []pruning.Peer{{Name: "twin", Offer: wanted, Deployment: answered("new", 1, unanswered)}}}, waitsFor: "bundle twin"},
+		"its bundle has reported":         {repo: pruning.OtherRepo{Bundles: []pruning.Peer{{Name: "twin", Offer: wanted, Deployment: answered("new", 1, failing)}}}},
+		"its bundle never comes":          {repo: pruning.OtherRepo{Bundles: coming}, waited: pruning.OtherRepoPatience},
+		"its bundle is paused or broken":  {repo: pruning.OtherRepo{Bundles: []pruning.Peer{{Name: "twin", Offer: wanted, Stopped: true}}}},
+		"another shard serves it":         {repo: pruning.OtherRepo{Name: "b", Foreign: true}, waitsFor: "GitRepo b of another shard"},
+		"that shard has had time for its": {repo: pruning.OtherRepo{Name: "b", Foreign: true}, waited: pruning.OtherShardPatience},
 	} {
 		now := noon.Add(c.waited)
-		got := awaitOtherRepos([]otherRepo{{name: "idle"}, c.repo}, noon, now)
-		if got.waitsFor != c.waitsFor || got.until.After(now) != (c.waitsFor != "") {
-			t.Errorf("%s: it waits for %q until %s, want %q", name, got.waitsFor, got.until, c.waitsFor)
+		got := pruning.AwaitOtherRepos([]pruning.OtherRepo{{Name: "idle"}, c.repo}, noon, now)
+		if got.WaitsFor != c.waitsFor || got.Until.After(now) != (c.waitsFor != "") {
+			t.Errorf("%s: it waits for %q until %s, want %q", name, got.WaitsFor, got.Until, c.waitsFor)
 		}
 	}
 }

@@ -63,9 +63,9 @@ func (w *waits) forDeployment(ctx context.Context, d client.Object) []key {
 func (r *bundles) await(k key, p *pass) (again time.Duration) {
 	awaited := sets.New[key]()
 	for _, o := range p.obstacles {
-		again = sooner(again, until(o.until))
-		if o.bundle != "" {
-			awaited.Insert(key{Namespace: k.Namespace, Name: o.bundle})
+		again = sooner(again, until(o.Until))
+		if o.Bundle != "" {
+			awaited.Insert(key{Namespace: k.Namespace, Name: o.Bundle})
 		}
 	}
 	if r.waits.set(k, awaited) { // One may have changed since the pass read it.

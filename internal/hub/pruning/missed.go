@@ -1,4 +1,4 @@
-package hub
+package pruning
 
 import (
 	"slices"
@@ -7,9 +7,9 @@ import (
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 )
 
-// lastMissed returns when the hub saw the newest revision of a bundle that came and went without a grant
+// LastMissed returns when the hub saw the newest revision of a bundle that came and went without a grant
 // to a cluster, or zero. d is nil if the cluster has never had the bundle.
-func lastMissed(d *api.BundleDeployment, history []api.Revision) (seen time.Time) {
+func LastMissed(d *api.BundleDeployment, history []api.Revision) (seen time.Time) {
 	if len(history) > 1 && (d == nil || d.Spec.Grant.Issued.Before(&history[1].Seen)) {
 		return history[1].Seen.Time
 	}
@@ -21,23 +21,23 @@ func lastMissed(d *api.BundleDeployment, history []api.Revision) (seen time.Time
 
 // mayHaveHadUnseenObjects reports whether a bundle changed with or after an undone revision of another, and
 // the cluster did not have it as it was just before. An object that is new to the cluster may then only have moved.
-func (b peer) mayHaveHadUnseenObjects(undone api.Revision) bool {
-	if b.deployment == nil {
-		return b.offer.Content != ""
+func (b Peer) mayHaveHadUnseenObjects(undone api.Revision) bool {
+	if b.Deployment == nil {
+		return b.Offer.Content != ""
 	}
-	before := slices.IndexFunc(b.history, func(r api.Revision) bool { return r.Seen.Before(&undone.Seen) })
-	switch missed := lastMissed(b.deployment, b.history); {
+	before := slices.IndexFunc(b.History, func(r api.Revision) bool { return r.Seen.Before(&undone.Seen) })
+	switch missed := LastMissed(b.Deployment, b.History); {
 	case before == 0:
 		return false
 	case before < 0:
 		return !missed.IsZero()
 	default:
-		return !missed.Before(b.history[before].Seen.Time)
+		return !missed.Before(b.History[before].Seen.Time)
 	}
 }
 
-// revisionsAfter returns the start of a history: the revisions that the hub saw after some time.
-func revisionsAfter(history []api.Revision, seen time.Time) []api.Revision {
+// RevisionsAfter returns the start of a history: the revisions that the hub saw after some time.
+func RevisionsAfter(history []api.Revision, seen time.Time) []api.Revision {
 	if end := slices.IndexFunc(history, func(r api.Revision) bool { return !r.Seen.After(seen) }); end >= 0 {
 		return history[:end]
 	}
