@@ -36,6 +36,17 @@ func TestAGrantAcrossLevelsIsNotFollowed(t *testing.T) {
 	}
 }
 
+func TestAConfirmedRemovalNeedsNoGit(t *testing.T) {
+	d := deploymentWith(api.Grant{HubLevel: grant.Level, Commit: "c2", Remove: true})
+	if a := withoutGit(d); a != nil {
+		t.Errorf("before it is confirmed: got %+v", a.Assignment)
+	}
+	d.Status = api.BundleDeploymentStatus{Removed: true, Issued: &d.Spec.Grant.Issued}
+	if a := withoutGit(d); a == nil || a.Goal != core.Remove {
+		t.Errorf("once it is confirmed: got %+v", a)
+	}
+}
+
 func TestWhatIsReportedForAGrant(t *testing.T) {
 	d := deploymentWith(api.Grant{})
 	deploy := &assignment{Assignment: core.Assignment{Goal: core.Deploy}, grant: idOf(d)}

@@ -81,6 +81,7 @@ func (r *grantReader) read(ctx context.Context, deployments []upstream.Deploymen
 		assignments[d.Spec.Bundle] = read.assignment
 	}
 	markCycles(assignments)
+	markBehind(ctx, assignments, known, newest.Spec.Grant)
 	r.known = map[string]reading{}
 	for name, read := range known {
 		read.assignment = assignments[name]
@@ -91,6 +92,26 @@ func (r *grantReader) read(ctx context.Context, deployments []upstream.Deploymen
 		}
 	}
 	return assignments, errors.Join(failures...)
+}
+
+// markBehind tells each bundle whether the newest granted commit changes or removes it. The hub paces each bundle
+// by itself, so the grant for that may be a moment or a whole soak away.
+func markBehind(ctx context.Context, assignments map[string]*assignment, known map[string]reading, newest *api.Grant) {
+	var latest *poll.Snapshot
+	for _, read := range known {
+		if read.snapshot != nil && read.snapshot.Commit == newest.Commit {
+			latest = read.snapshot
+		}
+	}
+	for name, a := range assignments {
+		g := known[name].from
+		older := latest != nil && !g.Remove && g.Seen.Before(&newest.Seen)
+		if behind := older && latest.Offer(ctx, name, g.Cluster).Version(g.Source, g.Sync) != g.Version; behind != a.Behind {
+			marked := *a
+			marked.Behind = behind
+			assignments[name] = &marked
+		}
+	}
 }
 
 // discard frees the cache and the memory of a repository without grants.
@@ -106,7 +127,8 @@ func (r *grantReader) discard() error {
 func (r *grantReader) readOne(ctx context.Context, d upstream.Deployment, newest string) (reading, error) {
 	g, before := d.Spec.Grant, r.known[d.Spec.Bundle]
 	unchanged := before.assignment != nil && before.grant == idOf(d)
-	if a := withoutGit(d); a != nil && unchanged {
+	removedWithoutGit := unchanged && before.Goal == core.Remove && before.snapshot == nil
+	if a := withoutGit(d); a != nil && unchanged || removedWithoutGit {
 		return before, nil
 	} else if a != nil {
 		return reading{assignment: granted(a, d), from: g}, nil
@@ -117,7 +139,7 @@ func (r *grantReader) readOne(ctx context.Context, d upstream.Deployment, newest
 	s := r.source(ctx, g)
 	if before.snapshot != nil && sameContent(before.from, g) && (s.err != nil || reflect.DeepEqual(before.access, s.charts)) {
 		if !unchanged {
-			before.assignment = granted(before.assignment, d)
+			before.assignment, before.from = granted(before.assignment, d), g
 		}
 		return before, nil
 	}
@@ -157,6 +179,7 @@ func granted(a *assignment, d upstream.Deployment) *assignment {
 	a = a.under(t)
 	a.grant = idOf(d)
 	a.Seen = g.Seen.Time
+	a.Rollback = g.Rollback
 	a.KeepResources = g.Source.KeepResources
 	if a.Goal != core.Enforce {
 		a.Issued = g.Issued.Time
@@ -173,8 +196,8 @@ func withoutGit(d upstream.Deployment) *assignment {
 		hold = core.UpgradeNeeded{Side: "hub", Because: "it is older than this agent"}
 	case mismatch == grant.AgentTooOld:
 		hold = core.UpgradeNeeded{Side: "agent", Because: "its grant needs a later protocol level"}
-	case g.Remove && g.Commit == "": // The GitRepo was deleted.
-		a := removalAt("", api.CommitInfo{}, terms{})
+	case g.Remove && g.Commit == "", status.HasLeft(d.BundleDeployment): // The GitRepo was deleted, or only what was kept is left.
+		a := removalAt(g.Commit, api.CommitInfo{}, terms{})
 		a.Deliberate = true
 		return a
 	default:

@@ -7,7 +7,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:categories=plumbline
-// +kubebuilder:metadata:annotations="plumbline.dev/revision=3"
+// +kubebuilder:metadata:annotations="plumbline.dev/revision=4"
 // +kubebuilder:printcolumn:name="Repo",type=string,JSONPath=`.spec.repo`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.display.readyClusters`
 // +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.status.display.state`
@@ -95,6 +95,8 @@ type BundleStatus struct {
 	Error string `json:"error,omitempty"`
 	// Warnings are about the bundle's options.
 	Warnings []string `json:"warnings,omitempty"`
+	// Strategy is the bundle's last valid rolloutStrategy, as JSON. It paces the removal once fleet.yaml is gone.
+	Strategy string `json:"strategy,omitempty"`
 	// Rollout says how far Commit has come.
 	Rollout RolloutStatus `json:"rollout,omitzero"`
 	// History lists the last commits that changed the bundle, newest first.
@@ -150,6 +152,8 @@ type Revision struct {
 	Seen metav1.MicroTime `json:"seen"`
 	// Good is set once its rollout was complete.
 	Good bool `json:"good,omitempty"`
+	// Removed is set if the commit took the bundle out of git.
+	Removed bool `json:"removed,omitempty"`
 	// Failure says why it was rolled back automatically.
 	Failure string `json:"failure,omitempty"`
 }

@@ -85,7 +85,7 @@ const (
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:categories=plumbline
-// +kubebuilder:metadata:annotations="plumbline.dev/revision=4"
+// +kubebuilder:metadata:annotations="plumbline.dev/revision=5"
 // +kubebuilder:printcolumn:name="Repo",type=string,JSONPath=`.spec.repo`
 // +kubebuilder:printcolumn:name="Cluster",type=string,JSONPath=`.spec.cluster`
 // +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.status.state`
@@ -138,6 +138,8 @@ type Grant struct {
 	Issued metav1.MicroTime `json:"issued"`
 	// Remove tells the agent to uninstall the bundle. Nothing else does, not even deleting this object.
 	Remove bool `json:"remove,omitempty"`
+	// Rollback says that Commit takes the place of a later one. An object that has moved to another bundle since stays there.
+	Rollback bool `json:"rollback,omitempty"`
 	// Paused stops corrections and pruning.
 	Paused bool `json:"paused,omitempty"`
 	// MayPrune says which objects that left the bundle may be deleted. The hub raises it when the agent reports a waiting deletion.
@@ -304,6 +306,8 @@ type HealthSummary struct {
 type RetainedStatus struct {
 	ObjectReference `json:",inline"`
 
+	// Cluster is where the object is. It is set only in the status of a hub's GitRepo.
+	Cluster string `json:"cluster,omitempty"`
 	// Waiting is set when the object will be deleted or handed over without further action.
 	Waiting bool `json:"waiting,omitempty"`
 	// Reason says what keeps it.

@@ -13,12 +13,12 @@ import (
 
 // digests holds each definition's spec at its newest revision.
 var digests = map[string]string{
-	"BundleDeployment 4":    "cdeea3d4b20d",
-	"Bundle 3":              "eedae60c619b",
+	"BundleDeployment 5":    "10037d342750",
+	"Bundle 4":              "20286327ad98",
 	"ClusterGroup 2":        "9b73602aa1c2",
 	"ClusterRegistration 1": "57a54cf99940",
 	"Cluster 3":             "54eb7b413d05",
-	"GitRepo 4":             "96ca3b7c37fc",
+	"GitRepo 5":             "069147f731b4",
 }
 
 // An installed definition is replaced only by a higher revision, and would prune a field that it lacks.

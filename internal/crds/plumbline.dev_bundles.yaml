@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.23.0
-    plumbline.dev/revision: "3"
+    plumbline.dev/revision: "4"
   name: bundles.plumbline.dev
 spec:
   group: plumbline.dev
@@ -199,6 +199,10 @@ spec:
                     good:
                       description: Good is set once its rollout was complete.
                       type: boolean
+                    removed:
+                      description: Removed is set if the commit took the bundle out
+                        of git.
+                      type: boolean
                     seen:
                       description: Seen is when the hub first saw it.
                       format: date-time
@@ -289,6 +293,10 @@ spec:
               shard:
                 description: Shard is that of the hub which has the bundle's deployments.
                   It is empty for the main hub.
+                type: string
+              strategy:
+                description: Strategy is the bundle's last valid rolloutStrategy,
+                  as JSON. It paces the removal once fleet.yaml is gone.
                 type: string
               summary:
                 description: Summary counts the bundle's clusters by state.

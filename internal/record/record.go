@@ -40,6 +40,8 @@ type Record struct {
 	Hooks string `json:"hooks,omitempty"`
 	// HookObjects names those hooks, which no bundle may prune.
 	HookObjects []object.ID `json:"hookObjects,omitempty"`
+	// Ceded names the objects of that render which a rollback has left with another bundle.
+	Ceded []object.ID `json:"ceded,omitempty"`
 	// Installed is set once a render with objects has been applied in full.
 	Installed bool `json:"installed,omitempty"`
 	// Unfinished is set from before an apply's first write until after its last.

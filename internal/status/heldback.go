@@ -25,6 +25,13 @@ func WaitReason(s api.BundleDeploymentStatus) api.WaitReason {
 // IsHeldBack reports whether the hub has a newer version for a deployment than the one that it has granted.
 func IsHeldBack(d *api.BundleDeployment) bool { return d.Annotations[api.HeldBackAnnotation] != "" }
 
+// HasLeft reports whether a hub's deployment is of a bundle that its agent has removed. It then counts nowhere,
+// and remains only to list what was kept, or to time the removal from other clusters.
+func HasLeft(d *api.BundleDeployment) bool {
+	g := d.Spec.Grant
+	return g != nil && g.Remove && d.Status.Removed && d.Status.Issued.Equal(&g.Issued)
+}
+
 // Of returns a deployment's status as users are to see it. It does not wait for the agent to repeat what the hub knows.
 func Of(d *api.BundleDeployment) api.BundleDeploymentStatus {
 	s := WithRollout(d.Status, d)

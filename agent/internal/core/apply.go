@@ -62,7 +62,7 @@ func explain(s *State, failure error) (Step, error) {
 // are an upgrade all the same, with hooks and a revision.
 func changesNothing(s *State, op *record.Operation) bool {
 	r := &s.Record
-	if s.Assignment.Chart || r.Operation != nil || r.Unfinished || !ptr.Equal(op.Release, r.Release) {
+	if s.Assignment.Chart || r.Operation != nil || r.Unfinished || len(r.Ceded) > 0 || !ptr.Equal(op.Release, r.Release) {
 		return false
 	}
 	if r.Synced != r.Options.ForceSyncGeneration || r.Hooks != digestOfHooks(op.Hooks) {
@@ -112,6 +112,9 @@ func awaitHolders(s *State, op *record.Operation, claims Claims) error {
 			if rival.Certainty == Pending && rival.holds(id) {
 				return AwaitingBundle{Bundle: rival.Owner.Bundle, Because: "it holds " + id.String(), Pending: true}
 			}
+		}
+		if keeper := claims.keeper(id); keeper != nil && keeper.behind && !s.Assignment.Rollback {
+			return AwaitingHolder{Bundle: keeper.Owner.Bundle, Object: id.String()}
 		}
 	}
 	return nil

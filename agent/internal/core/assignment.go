@@ -47,6 +47,10 @@ type Assignment struct {
 
 	// Issued is when a hub granted the commit, and Seen when it first saw it. Without a hub both are zero.
 	Issued, Seen time.Time
+	// Rollback means that the commit takes the place of a later one.
+	Rollback bool
+	// Behind means that another bundle has been granted a later commit, which changes or removes this one.
+	Behind bool
 
 	// Deliberate means that a removal was asked for, so that an empty repository is no reason to doubt it.
 	Deliberate    bool

@@ -164,7 +164,7 @@ func claimRelease(s *State, name release.Name, c Claims) error {
 func (c Claims) clashes() (warnings []string) {
 	for _, id := range slices.SortedFunc(maps.Keys(c.rivals), object.ID.Compare) {
 		other := c.find(id, func(p *Peer) bool { return p.Certainty == Known && p.Objects[id] && p.Attempted && !p.Settled })
-		if other != nil && c.self.holds(id) && c.self.wants(id) && !c.self.Inventory[id].ChartCRD {
+		if other != nil && !c.self.behind && c.self.holds(id) && c.self.wants(id) && !c.self.Inventory[id].ChartCRD {
 			warnings = append(warnings, fmt.Sprintf("%s: %s", id, &ClaimedError{By: c.self.Owner, Wanted: other.Owner}))
 		}
 	}

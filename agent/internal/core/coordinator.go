@@ -111,6 +111,7 @@ func (c *Coordinator) Assign(owner object.Owner, a Assignment) []object.Owner {
 		p.labels = a.Options.Labels
 	}
 	p.leaving = a.Goal == Remove && a.Hold == nil
+	p.behind = a.Behind
 	return c.Update(&p)
 }
 

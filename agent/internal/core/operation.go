@@ -76,6 +76,10 @@ func beforeObjects(s *State, op *record.Operation) (Step, error) {
 }
 
 func planOperation(s *State, op *record.Operation, purpose Purpose, objects []record.Desired) (Step, error) {
+	objects, others := cede(s, objects)
+	if purpose == Objects && !slices.Equal(others, s.Record.Ceded) {
+		return note(ceded{IDs: others}), nil
+	}
 	step := Plan{Purpose: purpose, Objects: objects, Operation: op}
 	if !isUnderWay(s, op) {
 		step.Inheritance = s.Facts.Render.Inheritance

@@ -25,7 +25,8 @@ type Peer struct {
 	Inventory record.Inventory
 	Release   *release.Name
 
-	// undone lists what a render that helm.atomic has undone wanted, and hooks the hooks of the last that was applied.
+	// undone lists what it wants and has not applied: a render that helm.atomic has undone, and what a rollback
+	// has ceded. hooks lists the hooks of the last render that was applied.
 	undone, hooks []object.ID
 	labels        map[string]string
 	// dependsOn is set while the bundle may be waiting for those.
@@ -33,6 +34,8 @@ type Peer struct {
 	applies   int
 	// leaving is set while it is being removed, and prunes while it has anything to delete.
 	leaving, prunes bool
+	// behind is Assignment.Behind.
+	behind bool
 	// expectant is set while another bundle's progress may let it go on, and awaitsPolls while another repository's poll may.
 	expectant, awaitsPolls     bool
 	allowsEmpty, runsAsDefault bool
@@ -46,8 +49,12 @@ func PeerOf(s *State) *Peer {
 		hooks: r.HookObjects, labels: r.Options.Labels, applies: f.Applies, leaving: a.Goal == Remove && a.Hold == nil,
 		allowsEmpty: r.Options.AllowEmpty, runsAsDefault: r.DefaultAccount,
 	}
+	p.behind = a.Behind
+	if !uninstalled(r) {
+		p.undone = r.Ceded
+	}
 	if r.Rejected != nil {
-		p.undone = r.Rejected.Wants
+		p.undone = slices.Concat(p.undone, r.Rejected.Wants)
 	}
 	unsettled := !f.Attempted || !f.Settled || f.Wants.Certainty != Known || f.Wants.Operation != ""
 	if unsettled {
@@ -138,7 +145,7 @@ func (p *Peer) sameStakes(q *Peer) bool {
 
 func (p *Peer) sameStanding(q *Peer) bool {
 	return p.Certainty == q.Certainty && p.Recorded == q.Recorded && p.Attempted == q.Attempted && p.Settled == q.Settled &&
-		p.leaving == q.leaving && maps.Equal(p.Rolling, q.Rolling) && slices.Equal(p.Finalizing, q.Finalizing)
+		p.leaving == q.leaving && p.behind == q.behind && maps.Equal(p.Rolling, q.Rolling) && slices.Equal(p.Finalizing, q.Finalizing)
 }
 
 func identical[M ~map[K]V, K comparable, V any](a, b M) bool {

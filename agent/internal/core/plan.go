@@ -97,7 +97,7 @@ func carryOut(s *State) Step {
 
 // objection says why a plan must not be carried out, or returns nil.
 func objection(s *State, p *Planned) error {
-	if (p.Purpose == Check || p.Purpose == Objects) && len(p.Objects) == 0 && !s.Record.Options.AllowEmpty {
+	if (p.Purpose == Check || p.Purpose == Objects) && len(p.Operation.Desired) == 0 && !s.Record.Options.AllowEmpty {
 		if err := refuseEmpty(s, p.Takeover.inventory()); err != nil {
 			return err
 		}

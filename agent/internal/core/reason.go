@@ -39,6 +39,13 @@ func (r AwaitingBundle) Error() string {
 	return fmt.Sprintf("waiting for bundle %s to render, because %s", r.Bundle, r.Because)
 }
 
+// AwaitingHolder means that an object's holder has yet to be granted a commit, which may take the object from it.
+type AwaitingHolder struct{ Bundle, Object string }
+
+func (r AwaitingHolder) Error() string {
+	return fmt.Sprintf("waiting for the rollout of bundle %s to reach this cluster, because it holds %s", r.Bundle, r.Object)
+}
+
 // AwaitingPoll means that the other repositories are being polled before a removal.
 type AwaitingPoll struct{}
 
@@ -133,7 +140,7 @@ func classify(reason error) class {
 		return class{api.WaitApplied, api.WaitObject, false}
 	case AwaitingBundle:
 		return class{api.WaitApplied, api.WaitBundle, r.Pending}
-	case AwaitingPoll:
+	case AwaitingPoll, AwaitingHolder:
 		return class{api.WaitApplied, api.WaitBundle, false}
 	case AwaitingHub:
 		return class{api.WaitApplied, api.WaitHub, false}

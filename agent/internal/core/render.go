@@ -63,6 +63,8 @@ func render(s *State) (Step, error) {
 		return note(rejectionLifted{}), nil
 	case f.Render.Paused && !r.Options.Paused, isApplied(s) && (f.Render.Running || f.Render.Operation != nil):
 		return note(renderDropped{}), nil
+	case mayReclaim(s):
+		return note(reapplied{}), nil
 	case isApplied(s):
 		return declare(s, declared{Certainty: Known, Recorded: true}, nil)
 	case pending(s) != nil: // A paused bundle lets go of nothing.

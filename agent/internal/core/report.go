@@ -57,7 +57,7 @@ func statusOf(s *State, reason error) status.Bundle {
 	if r.Notice != "" {
 		b.Warnings = []string{r.Notice}
 	}
-	b.Warnings = slices.Concat(b.Warnings, a.Warnings, r.Warnings, claimsOf(s).clashes())
+	b.Warnings = slices.Concat(b.Warnings, a.Warnings, r.Warnings, claimsOf(s).clashes(), cededWarnings(s))
 	if b.Failure == nil && b.Waiting == "" {
 		b.Warnings = append(b.Warnings, ruleWarnings(f)...)
 	}

@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.23.0
-    plumbline.dev/revision: "4"
+    plumbline.dev/revision: "5"
   name: gitrepos.plumbline.dev
 spec:
   group: plumbline.dev
@@ -446,6 +446,10 @@ spec:
                     exists.
                   properties:
                     apiVersion:
+                      type: string
+                    cluster:
+                      description: Cluster is where the object is. It is set only
+                        in the status of a hub's GitRepo.
                       type: string
                     kind:
                       type: string

@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.23.0
-    plumbline.dev/revision: "4"
+    plumbline.dev/revision: "5"
   name: bundledeployments.plumbline.dev
 spec:
   group: plumbline.dev
@@ -154,6 +154,11 @@ spec:
                   remove:
                     description: Remove tells the agent to uninstall the bundle. Nothing
                       else does, not even deleting this object.
+                    type: boolean
+                  rollback:
+                    description: Rollback says that Commit takes the place of a later
+                      one. An object that has moved to another bundle since stays
+                      there.
                     type: boolean
                   seen:
                     description: Seen is when the hub first saw that commit. It orders
@@ -602,6 +607,10 @@ spec:
                     good:
                       description: Good is set once its rollout was complete.
                       type: boolean
+                    removed:
+                      description: Removed is set if the commit took the bundle out
+                        of git.
+                      type: boolean
                     seen:
                       description: Seen is when the hub first saw it.
                       format: date-time
@@ -859,6 +868,10 @@ spec:
                     exists.
                   properties:
                     apiVersion:
+                      type: string
+                    cluster:
+                      description: Cluster is where the object is. It is set only
+                        in the status of a hub's GitRepo.
                       type: string
                     kind:
                       type: string
