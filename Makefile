@@ -11,7 +11,8 @@ QUICK_PACKAGES = $(QUICK_E2E) $(shell go list ./... | grep -v -e /e2e/ -e /hack/
 SLOW_TESTS = TestCharts TestValuesReachTheObjects TestBadValuesAreExplained TestThePageNeedsTLS TestAccess \
 	TestAnotherModuleFetchesRendersAndJudges TestControlPlane TestFailedStartQuotesTheLog TestWorkloadsGetTheirStatusFromTheRealControllers
 DEMOFLAGS ?=
-STEPS ?= 10000
+STEPS ?=
+STORY ?=
 SEED ?= 1
 BENCHFLAGS ?=
 FLEETFLAGS ?=
@@ -28,7 +29,7 @@ GORELEASER ?= $(if $(shell command -v goreleaser),goreleaser,go run github.com/g
 # The race detector needs cgo, and cgo needs a C compiler.
 RACE ?= $(shell test "$$(go env CGO_ENABLED)" = 1 && command -v $$(go env CC | cut -d' ' -f1) >/dev/null && echo -race)
 
-.PHONY: help build programs test test-quick lint demo screenshots generate chart-files image chart-packages release test-release test-upgrade test-faults test-model fuzz bench bench-cluster bench-fleet shipped
+.PHONY: help build programs test test-quick lint demo screenshots generate chart-files image chart-packages release test-release test-upgrade test-faults test-model test-simulation test-proofs fuzz bench bench-cluster bench-fleet shipped
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -94,7 +95,14 @@ test-faults: programs ## Run every crash point and every fault; make test runs a
 	PLUMBLINE_TEST_FAULTS=all go test -count=1 -p 1 -timeout 90m $(TESTFLAGS) ./e2e/faults/...
 
 test-model: programs ## Play STEPS random steps from SEED against an oracle
-	PLUMBLINE_TEST_STEPS=$(STEPS) PLUMBLINE_TEST_SEED=$(SEED) go test -count=1 -timeout 0 -v -run TestModel $(TESTFLAGS) ./e2e/faults/model
+	PLUMBLINE_TEST_STEPS=$(or $(STEPS),10000) PLUMBLINE_TEST_SEED=$(SEED) go test -count=1 -timeout 0 -v -run TestModel $(TESTFLAGS) ./e2e/faults/model
+
+test-simulation: ## Simulate STEPS steps from SEED without a server, or replay STORY
+	PLUMBLINE_TEST_STEPS=$(or $(STEPS),1000000) PLUMBLINE_TEST_SEED=$(SEED) PLUMBLINE_TEST_STORY=$(STORY) \
+		go test -count=1 -timeout 0 -v -run TestSimulation $(TESTFLAGS) ./agent/internal/simulation
+
+test-proofs: ## Remove each proof from the gate in turn, and check that the simulation notices
+	PLUMBLINE_TEST_PROOFS=1 go test -count=1 -v -run TestEachProof $(TESTFLAGS) ./agent/internal/simulation
 
 fuzz: ## Fuzz each parser for FUZZTIME
 	@git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=: read -r file name; do \
