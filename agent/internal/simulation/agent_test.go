@@ -76,6 +76,7 @@ type worker struct {
 
 type outcome struct {
 	about              *assignment
+	at                 time.Time
 	status             api.BundleDeploymentStatus
 	withdrawn, removed bool
 }
@@ -190,6 +191,10 @@ func (a *agent) assignmentOf(f *folder, commit string) *assignment {
 		next.Invalid = errors.New(string(invalid))
 	default:
 		next.Options = &bundle.Options{AllowEmpty: true, Force: true, DeleteNamespace: true, CorrectDrift: bundle.CorrectDrift{Enabled: f.corrects}}
+		next.Options.Atomic = f.atomic
+		if f.dependsOn != "" {
+			next.Options.DependsOn = []bundle.Dependency{{Name: f.dependsOn}}
+		}
 	}
 	return next
 }
@@ -233,7 +238,12 @@ func (a *agent) pause(r *repo) {
 var forgotten = &assignment{Assignment: core.Assignment{Version: "record", MayPrune: api.PruneAll}}
 
 func (a *agent) follow(r *repo, grants map[string]*deployment) {
-	assignments := map[string]*assignment{}
+	assignments, newest := map[string]*assignment{}, &look{}
+	for _, d := range grants {
+		if d != nil && d.from.seen.After(newest.seen) {
+			newest = d.from
+		}
+	}
 	for _, name := range bundlesOf(r) {
 		d, before := grants[name], a.grants[name]
 		switch {
@@ -247,8 +257,13 @@ func (a *agent) follow(r *repo, grants map[string]*deployment) {
 				next.Version = before.Version
 			}
 			next.Paused, next.MayPrune, next.Issued, next.Seen = g.Paused, g.MayPrune, g.Issued.Time, g.Seen.Time
-			next.basis, next.grant = d.basis, d
+			next.Rollback, next.basis, next.grant = g.Rollback, d.basis, d
 			a.grants[name] = next
+		}
+		if behind := d.folder != nil && d.from.seen.Before(newest.seen) && offerOf(newest.tree[name], a.cluster).Version(api.GitRepoSpec{}, 0) != d.Spec.Grant.Version; behind != a.grants[name].Behind {
+			marked := *a.grants[name]
+			marked.Behind = behind
+			a.grants[name] = &marked
 		}
 		assignments[name] = a.grants[name]
 	}
@@ -408,7 +423,7 @@ func (w *worker) conclude(wait core.Wait) {
 		if last := w.outcome; a.verbose && (last == nil || last.about != w.current || fmt.Sprint(last.status.Message, last.status.RetainedStatus) != fmt.Sprint(s.Message, s.RetainedStatus)) {
 			a.trace("%s: %s at %s is %s %s %v", a.name, w.name, w.current.Commit, s.State, s.Message, s.RetainedStatus)
 		}
-		w.outcome = &outcome{about: w.current, status: s, withdrawn: wait.Withdrawn, removed: wait.Removed}
+		w.outcome = &outcome{about: w.current, at: a.now, status: s, withdrawn: wait.Withdrawn, removed: wait.Removed}
 	}
 	for _, spared := range wait.Spared {
 		a.letGo[nameOf(spared.Ref)] = a.now

@@ -41,9 +41,9 @@ type thing struct {
 	// run is set on a hook. ownedBy is the UID of its owner, or 0.
 	run     string
 	ownedBy int
-	// done is set on a Job that has completed, and on a Deployment that has rolled out.
-	done, finalizer bool
-	deleted         time.Time
+	// done is set on a Job that has ended, and on a Deployment that has rolled out. fails says how a Job ends.
+	done, fails, finalizer bool
+	deleted                time.Time
 	// foreign is set if it was there before git named it, and replaced if somebody made it anew and no agent has written it since.
 	foreign, replaced bool
 	// claimed is another tool's mark, and allowed is plumbline.dev/prune=true.
@@ -109,7 +109,8 @@ func (t *thing) encode() *object.Object {
 		obj.SetDeletionTimestamp(&metav1.Time{Time: t.deleted})
 	}
 	if t.done && kindOf(t.name) == "Job" {
-		obj.Object["status"] = map[string]any{"conditions": []any{map[string]any{"type": "Complete", "status": "True"}}}
+		outcome := map[bool]string{false: "Complete", true: "Failed"}[t.fails]
+		obj.Object["status"] = map[string]any{"conditions": []any{map[string]any{"type": outcome, "status": "True"}}}
 	}
 	return obj
 }

@@ -36,6 +36,16 @@ func contentOf(manifest record.Manifest) int {
 	return decoded.Content
 }
 
+// objectOf returns what a manifest stands for. Each version of the operator mounts another ConfigMap.
+func objectOf(d record.Desired) *object.Object {
+	obj := d.Ref.Empty()
+	if nameOf(d.Ref) == operator {
+		mounted := map[string]any{"name": refOf(configMaps[contentOf(d.Manifest)-1]).Name}
+		obj.Object["spec"] = map[string]any{"containers": []any{}, "configMap": mounted}
+	}
+	return obj
+}
+
 func (w *worker) watch(name string) *thing {
 	seen := w.agent.cache[name]
 	w.watching[name], w.used[name] = seen.version, true
@@ -64,6 +74,8 @@ func (w *worker) execute(step core.Step) {
 		w.answer(nil, core.AccountRead{})
 	case core.ReadInputs:
 		w.answer(nil, core.InputsRead{Inputs: w.current.folder.String()})
+	case core.ListDeployments:
+		w.answer(nil, core.DeploymentsListed{})
 	case core.Render:
 		w.render()
 	case core.Observe:
@@ -121,7 +133,11 @@ func (w *worker) render() {
 		if f.hook == "Job/seed" {
 			policies = append(policies, "hook-succeeded")
 		}
-		op.Hooks = []record.Hook{{Desired: manifestOf(f.hook, 1), Events: []string{f.event + "-install", f.event + "-upgrade"}, DeletePolicies: policies}}
+		hook := record.Desired{Ref: refOf(f.hook), Manifest: fmt.Appendf(nil, `{"name":%q,"event":%q,"fails":%t}`, f.hook, f.event, f.defect == failing)}
+		op.Hooks = []record.Hook{{Desired: hook, Events: []string{f.event, f.event + "-install", f.event + "-upgrade"}, DeletePolicies: policies}}
+	}
+	if f.atomic {
+		op.Previous = core.LastGood(&w.state.Record)
 	}
 	rendered := core.Rendered{Serial: w.state.Facts.Render.Serial, Operation: op}
 	if f.defect == unrenderable {
@@ -159,7 +175,7 @@ func (w *worker) plan(step core.Plan) *core.Planned {
 			t = w.watch(name)
 		}
 		next, err := w.planOne(step.Claims, d, t)
-		if step.Operation != nil && w.current.folder.defect == rejected {
+		if step.Operation != nil && step.Purpose != core.Return && w.current.folder.defect == rejected {
 			err = errors.New(string(rejected))
 		}
 		if err != nil {
@@ -214,7 +230,7 @@ func (w *worker) apply(applied core.Applied, i int) {
 	if c.Action != diff.Unchanged && a.things[name] != next.live { // The server answers with a conflict.
 		next, err = w.planOne(applied.Plan.Claims, c.Desired, a.things[name])
 	}
-	step := diff.Step{Action: next.change.Action, Item: diff.Item{Live: next.live.live(), Desired: c.Desired.Ref.Empty(), Baseline: &diff.Baseline{}}}
+	step := diff.Step{Action: next.change.Action, Item: diff.Item{Live: next.live.live(), Desired: objectOf(c.Desired), Baseline: &diff.Baseline{}}}
 	switch {
 	case err != nil:
 	case step.Action == diff.Unchanged:
@@ -265,6 +281,7 @@ func (w *worker) put(name string, content int, run string) error {
 		}
 		t.done = t.done && t.content == content
 		t.content, t.mark, t.run, t.replaced = content, w.state.Facts.Self, run, false
+		t.fails = w.current.folder != nil && w.current.folder.defect == failing
 		a.trace("%s: %s writes %s@%d %s", a.name, w.name, name, content, run)
 		a.put(t)
 	})
@@ -356,6 +373,11 @@ func (w *worker) judge(claims core.Claims) core.Judged {
 			last := len(entry.Attempted) - 1
 			f.Missing = t == nil || t.terminating() || t.content != contentOf(entry.Applied) && (last < 0 || t.content != contentOf(entry.Attempted[last]))
 			f.Health.Transitioning = !f.Missing && t.name == operator && !t.done
+			f.Rolling = f.Health.Transitioning
+			if !f.Missing && !f.Rolling && len(entry.Uses) > 1 {
+				entry.Uses = core.ConfigOf(objectOf(record.Desired{Ref: entry.Ref, Manifest: entry.Applied}))
+				judged.Entries[id] = entry
+			}
 		}
 		judged.Findings[id] = f
 	}

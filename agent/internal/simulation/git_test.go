@@ -15,18 +15,21 @@ const (
 	invalid      defect = "has a fleet.yaml that cannot be read"
 	unrenderable defect = "cannot be rendered"
 	rejected     defect = "is rejected by the API server"
+	failing      defect = "makes its Job fail"
 )
 
 // folder is one bundle in one commit. Objects are named "Kind/name".
 type folder struct {
 	// objects holds the version of each.
 	objects map[string]int
-	// hook is an object that runs at event, or "".
+	// hook is an object that runs at event, or "". "pre" and "post" stand for both install and upgrade.
 	hook, event string
 	// target is the label of the clusters that it is for, or "" for all.
-	target   string
-	corrects bool
-	defect   defect
+	target string
+	// dependsOn is another bundle of the repository, or "".
+	dependsOn        string
+	corrects, atomic bool
+	defect           defect
 }
 
 func (f *folder) String() string {
@@ -39,6 +42,12 @@ func (f *folder) String() string {
 	}
 	if f.target != "" {
 		parts = append(parts, "for:"+f.target)
+	}
+	if f.dependsOn != "" {
+		parts = append(parts, "dependsOn:"+f.dependsOn)
+	}
+	if f.atomic {
+		parts = append(parts, "atomic")
 	}
 	if f.corrects {
 		parts = append(parts, "correctDrift")

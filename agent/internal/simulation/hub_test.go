@@ -59,6 +59,7 @@ type deployment struct {
 	api.BundleDeployment
 	// folder is nil for a removal.
 	folder *folder
+	from   *look
 	basis  basis
 }
 
@@ -245,7 +246,8 @@ func (p *pass) update(c *cluster, granted bool) {
 	}
 	if granted || p.from != nil && p.wanted[c] == "" && !g.Remove && !paused {
 		g = api.Grant{Commit: p.from.id, Version: p.wanted[c], Remove: !granted, Seen: metav1.NewMicroTime(p.from.seen), Issued: metav1.NewMicroTime(p.now)}
-		next.folder, next.basis = nil, basis{assigned: p.head.trueAt(p.now)}
+		g.Rollback = p.rollback != nil
+		next.folder, next.from, next.basis = nil, p.from, basis{assigned: p.head.trueAt(p.now)}
 		if granted {
 			next.folder = p.from.tree[p.name]
 		}

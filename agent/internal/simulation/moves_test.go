@@ -11,8 +11,8 @@ var moves = []struct {
 	play   func(*world)
 }{
 	{8, (*world).addObject}, {4, (*world).fill}, {8, (*world).dropObject}, {8, (*world).moveObject}, {4, (*world).moveToOtherRepo},
-	{3, (*world).renameBundle}, {3, (*world).removeBundle}, {3, (*world).addHook}, {2, (*world).retarget}, {1, (*world).makeTwin},
-	{2, (*world).breakBundle}, {2, (*world).toggleCorrection}, {7, (*world).revert}, {2, (*world).relabel}, {3, (*world).pause}, {7, (*world).rollBack},
+	{3, (*world).renameBundle}, {3, (*world).removeBundle}, {5, (*world).addHook}, {2, (*world).retarget}, {1, (*world).makeTwin},
+	{2, (*world).breakBundle}, {4, (*world).setOption}, {7, (*world).revert}, {2, (*world).relabel}, {3, (*world).pause}, {7, (*world).rollBack},
 	{1, (*world).cutGit}, {4, (*world).crash}, {2, (*world).stall}, {2, (*world).failWrites}, {5, (*world).meddle}, {7, (*world).mend},
 }
 
@@ -133,6 +133,7 @@ func (w *world) renameBundle() {
 	if to := pick(w, bundlesOf(r)); from != "" && r.head.tree[to] == nil {
 		w.push(r, "renames "+from, func(t tree) {
 			t[to] = t[from]
+			t[to].dependsOn = ""
 			delete(t, from)
 		})
 	}
@@ -149,6 +150,9 @@ func (w *world) addHook() {
 		t.drop(name)
 		f := t.open(pick(w, bundlesOf(r)))
 		f.hook, f.event = name, pick(w, []string{"pre", "post"})
+		if kindOf(name) == "Job" && w.rand.IntN(4) == 0 {
+			f.event += "-delete"
+		}
 	})
 }
 
@@ -174,11 +178,26 @@ func (w *world) makeTwin() {
 }
 
 func (w *world) breakBundle() {
-	w.editBundle("breaks a bundle", func(t tree, name string) { t[name].defect = pick(w, []defect{invalid, unrenderable, rejected}) })
+	w.editBundle("breaks a bundle", func(t tree, name string) {
+		f := t[name]
+		f.defect = pick(w, []defect{invalid, unrenderable, rejected})
+		if f.hook != "" && w.rand.IntN(3) > 0 {
+			f.defect, f.atomic = failing, w.rand.IntN(2) == 0
+		}
+	})
 }
 
-func (w *world) toggleCorrection() {
-	w.editBundle("changes correctDrift", func(t tree, name string) { t[name].corrects = !t[name].corrects })
+func (w *world) setOption() {
+	w.editBundle("changes an option", func(t tree, name string) {
+		switch f, other := t[name], pick(w, sorted(t)); {
+		case other < name: // So there is no cycle.
+			f.dependsOn = other
+		case other == name:
+			f.corrects = !f.corrects
+		default:
+			f.atomic = !f.atomic
+		}
+	})
 }
 
 func (w *world) revert() {
@@ -351,6 +370,9 @@ func (w *world) mend() {
 		w.push(r, "mends it", func(t tree) {
 			for _, f := range t {
 				f.defect = ""
+				if other := t[f.dependsOn]; other == nil || other.target != "" {
+					f.dependsOn = ""
+				}
 			}
 			for _, earlier := range w.repos[:i] {
 				t.yieldTo(earlier.head.tree)

@@ -49,6 +49,8 @@ type oracle struct {
 	wanted, visible map[want]time.Time
 	// pruned holds the UID of the last widget that an agent deleted on each cluster.
 	pruned map[*cluster]int
+	// ready holds when each bundle last said Ready.
+	ready map[placement]time.Time
 	// stale is set when something has happened that could make a Ready false.
 	stale     bool
 	violation *violation
@@ -137,6 +139,9 @@ func (o *oracle) checkDeletion(d deletion) {
 	if d.folder != nil && (d.folder.hook == t.name || t.name == database && d.folder.objects[database] > 0 && d.folder.objects[database] != t.content) {
 		return
 	}
+	if f := d.folder; f != nil && f.atomic && f.defect == failing && f.objects[t.name] > 0 && !t.created.Before(o.ready[placement{c, d.bundle}]) {
+		return // helm.atomic undoes its creation.
+	}
 	if back := d.basis.rollback; back != nil && t.created.After(back.made) {
 		if since := o.wanted[want{c, d.repo, t.name}]; since.IsZero() || since.After(back.made) {
 			return // The rollback undoes its creation.
@@ -177,12 +182,15 @@ func (o *oracle) checkReady() {
 				continue
 			}
 			f := w.outcome.about.folder
+			o.ready[placement{c, bundle}] = w.outcome.at
 			if f.defect == invalid || f.defect == unrenderable {
 				o.fail(falseReady, "%s on %s %s", bundle, c.name, f.defect)
 			}
 			for _, name := range sorted(f.objects) {
 				t := c.things[name]
-				if c.agent.inFlight[name] == 0 && (t == nil || t.terminating() || t.content != f.objects[name] || name == operator && !t.done) {
+				// A rollback leaves an object with the bundle that it has moved to, and says so.
+				ceded := slices.ContainsFunc(w.outcome.status.Warnings, func(text string) bool { return strings.Contains(text, refOf(name).Name+" is not rolled back") })
+				if !ceded && c.agent.inFlight[name] == 0 && (t == nil || t.terminating() || t.content != f.objects[name] || name == operator && !t.done) {
 					o.fail(falseReady, "%s on %s says so, and %s is not as git has it", bundle, c.name, name)
 				}
 			}
@@ -202,6 +210,9 @@ func (o *oracle) isObstructed() bool {
 				f, w := r.head.tree[bundle], c.agent.workers[bundle]
 				if r.down || o.isHeld(c, r, bundle) || f != nil && f.defect != "" {
 					return true
+				}
+				if f.targets(c) && f.dependsOn != "" && (c.tampered || !r.head.tree[f.dependsOn].targets(c)) {
+					return true // Its dependency is missing, or may have drifted.
 				}
 				if w != nil && w.outcome != nil && slices.ContainsFunc(needsPerson, func(text string) bool { return strings.Contains(w.outcome.status.Message, text) }) {
 					return true

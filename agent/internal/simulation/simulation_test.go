@@ -45,7 +45,7 @@ func (s story) String() string {
 func newWorld(seed uint64) *world {
 	start := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 	w := &world{rand: rand.New(rand.NewPCG(seed, 0)), start: start, now: start}
-	w.oracle = &oracle{world: w, pruned: map[*cluster]int{}}
+	w.oracle = &oracle{world: w, ready: map[placement]time.Time{}, pruned: map[*cluster]int{}}
 	for _, name := range []string{"shop", "infra", "team"}[:2+w.rand.IntN(2)] {
 		w.repos = append(w.repos, &repo{name: name, head: &commit{id: name + "0", tree: tree{}, made: start}})
 	}
