@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/plumbline-gitops/plumbline/agent/internal/core"
+	"github.com/plumbline-gitops/plumbline/agent/internal/gate"
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/delay"
@@ -28,16 +29,19 @@ type follower struct {
 	// ungranted is set while the hub has no grant for the repository. The end of its last worker then ends the follower.
 	ungranted atomic.Bool
 
+	// granted holds the terms of each bundle's newest grant.
+	granted atomic.Pointer[map[string]terms]
+
 	mu sync.Mutex
-	// assigned holds what each bundle with a grant was last given, and granted the terms of its newest grant.
+	// assigned holds what each bundle with a grant was last given.
 	assigned map[string]*assignment
-	granted  map[string]terms
 }
 
 // run returns nil when ctx ends, or when the repository has neither a grant nor a record left.
 func (f *follower) run(ctx context.Context) (err error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	f.granted.Store(&map[string]terms{})
 	local := f.managed.ownView(f.regranted.send)
 	defer local.Close()
 	if f.repo, err = f.managed.openRepository(ctx, f.name, local, f.turnEnded); err != nil {
@@ -86,9 +90,7 @@ func (f *follower) isOver() bool {
 }
 
 func (f *follower) enforceRecords() {
-	f.mu.Lock()
-	granted := f.granted
-	f.mu.Unlock()
+	granted := *f.granted.Load()
 	f.repo.enforceRecords(func(bundle string) terms {
 		return terms{paused: granted[bundle].paused, account: granted[bundle].account}
 	})
@@ -97,7 +99,6 @@ func (f *follower) enforceRecords() {
 // follow hands the workers their assignments. A bundle without a grant keeps what it has: only a grant removes.
 func (f *follower) follow(ctx context.Context, reader *grantReader, deployments []upstream.Deployment) error {
 	f.ungranted.Store(len(deployments) == 0)
-	f.restrict(deployments)
 	assignments, err := reader.read(ctx, deployments)
 	if ctx.Err() != nil {
 		return nil
@@ -113,18 +114,19 @@ func (f *follower) follow(ctx context.Context, reader *grantReader, deployments 
 }
 
 // forgotten is for a bundle that a hub which can be reached has no grant for. If its removal was
-// confirmed, what was kept of it may still be released.
-var forgotten = enforcement(terms{mayPrune: api.PruneAll})
+// confirmed, what was kept of it may still be released by its annotation.
+var forgotten = enforcement(terms{mayPrune: gate.OnlyAnnotated})
 
 // restrict passes on at once, before git has been read, whatever in the grants lets a bundle do less.
+// While any grant is unread nothing is pruned, because that one may want the objects. The caller holds f.mu.
 func (f *follower) restrict(deployments []upstream.Deployment) {
-	granted := make(map[string]terms, len(deployments))
+	granted, unread := make(map[string]terms, len(deployments)), false
 	for _, d := range deployments {
 		granted[d.Spec.Bundle] = termsOfGrant(d.Spec.Grant)
+		a := f.assigned[d.Spec.Bundle]
+		unread = unread || a == nil || a.grant != idOf(d) && !a.Issued.Equal(d.Spec.Grant.Issued.Time)
 	}
-	f.mu.Lock()
-	f.granted = granted
-	f.mu.Unlock()
+	f.granted.Store(&granted)
 	f.repo.amend(func(bundle string, t *terms) {
 		now, ok := granted[bundle]
 		if !ok {
@@ -132,7 +134,7 @@ func (f *follower) restrict(deployments []upstream.Deployment) {
 		}
 		t.account = now.account
 		t.paused = t.paused || now.paused
-		if t.mayPrune != now.mayPrune {
+		if unread || t.mayPrune != now.mayPrune {
 			t.mayPrune = api.PruneNothing
 		}
 	})
@@ -167,14 +169,17 @@ func (f *follower) report(ctx context.Context) {
 	hub := f.managed.link.View(f.unreported.send)
 	defer hub.Close()
 	retrying(ctx, f.unreported, nil, func() error {
-		deployments, err := f.managed.link.Deployments(ctx, hub, f.name)
-		if err != nil {
-			return nil // The watch tells when the hub is back.
-		}
 		f.mu.Lock()
+		deployments, err := f.managed.link.Deployments(ctx, hub, f.name)
+		if err == nil {
+			f.restrict(deployments)
+		}
 		assigned := f.assigned
 		standings, _ := f.repo.standings()
 		f.mu.Unlock()
+		if err != nil {
+			return nil // The watch tells when the hub is back.
+		}
 		var failures []error
 		for _, d := range deployments {
 			b, running := standings[d.Spec.Bundle]
@@ -205,12 +210,17 @@ func statusFor(d upstream.Deployment, a *assignment, b standing, running bool) (
 		return b.status, true
 	}
 	s = b.status
-	s.Removed = b.removed
-	if i := slices.IndexFunc(s.RetainedStatus, func(r api.RetainedStatus) bool { return r.Waiting }); i >= 0 && !b.removed {
-		left := s.RetainedStatus[i]
-		s = status.Bundle{Waiting: "the removal of " + object.Ref(left.ObjectReference).String() + " waits: " + left.Reason, Reason: api.WaitObject}.Status()
-		s.Commit = d.Spec.Grant.Commit
-		s.RetainedStatus = b.status.RetainedStatus
+	if b.removed {
+		s.Removed = true
+		return s, true
 	}
+	waiting := status.Bundle{Commit: d.Spec.Grant.Commit, Waiting: "the removal waits for the other bundles to render", Reason: api.WaitBundle}
+	if i := slices.IndexFunc(s.RetainedStatus, func(r api.RetainedStatus) bool { return r.Waiting }); i >= 0 {
+		left := s.RetainedStatus[i]
+		waiting.Waiting = "the removal of " + object.Ref(left.ObjectReference).String() + " waits: " + left.Reason
+		waiting.Reason = api.WaitObject
+	}
+	s = waiting.Status()
+	s.RetainedStatus = b.status.RetainedStatus
 	return s, true
 }

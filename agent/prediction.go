@@ -37,9 +37,14 @@ func (p *predictor) add(changes []forecast.Change) {
 		return
 	}
 	hider := p.w.journal.hider(p.w.state.Facts.Findings)
-	for _, c := range changes {
-		p.done = append(p.done, concealed(c, hider))
+	again := map[object.Ref]bool{}
+	for i, c := range changes {
+		changes[i] = concealed(c, hider)
+		again[changes[i].Ref] = c.Action != forecast.RunHook
 	}
+	// An object that was corrected while the bundle waited is listed only with what the apply does to it.
+	p.done = slices.DeleteFunc(p.done, func(c forecast.Change) bool { return again[c.Ref] && c.Action != forecast.RunHook })
+	p.done = append(p.done, changes...)
 }
 
 // conclude follows a turn.

@@ -37,6 +37,8 @@ func TestShared(t *testing.T) {
 	places := make(chan struct{}, 6)
 	for _, s := range []story{
 		{"a standby takes over", standbyTakesOver},
+		{"a chart server that never answers", silentChartServer},
+		{"a webhook that never answers", silentWebhook},
 		{"correction backs off", correctionBacksOff},
 		{"dependsOn waits for health", dependsOnHealth},
 		{"dependsOn across repositories", dependsOnOtherRepository},

@@ -32,6 +32,19 @@ func (d *Daemon) AwaitIdle(t testing.TB, repo string, polls int) Activity {
 	return d.await(t, repo, func(a Activity) bool { return a.Busy == 0 })
 }
 
+// AwaitForgotten returns once an agent no longer serves a repository.
+func (d *Daemon) AwaitForgotten(t testing.TB, repo string) {
+	t.Helper()
+	Eventually(t, func() error {
+		if _, err := readActivity(t.Context(), d.URL(t)+"/metrics", repo); !errors.Is(err, errNotServed) {
+			return errors.Join(errors.New("the agent still serves "+repo), err)
+		}
+		return nil
+	})
+}
+
+var errNotServed = errors.New("the metrics show no such repository")
+
 func (d *Daemon) await(t testing.TB, repo string, accept func(Activity) bool) Activity {
 	t.Helper()
 	url := d.URL(t) + "/metrics"
@@ -81,7 +94,7 @@ func readActivity(ctx context.Context, url, repo string) (Activity, error) {
 	}
 	busy, served := sums["plumbline_repo_busy_bundles"]
 	if !served {
-		return Activity{}, errors.New("the metrics show no repository " + repo)
+		return Activity{}, fmt.Errorf("%w: %s", errNotServed, repo)
 	}
 	return Activity{Polls: sums["plumbline_repo_fetches_total"], Busy: busy, Retrying: sums["plumbline_bundle_retrying"]}, nil
 }

@@ -10,12 +10,17 @@ import (
 )
 
 func (f *fleet) removals(t *testing.T) {
-	a := f.deploy(t, "removals", folders("a", "b"))
+	files := folders("a", "b")
+	files["b/claim.yaml"] = claim("data")
+	a := f.deploy(t, "removals", files)
 	a.Remove(t, "b")
 	a.Commit(t, nil)
 	awaitGone[api.Bundle](t, f.objects, workspace, "removals-b")
 	for _, s := range f.sites {
 		awaitGone[corev1.ConfigMap](t, s.objects, "removals", "b")
+		// The hub has forgotten the bundle. No controller runs that would lift the claim's protection.
+		s.Cluster.MustKubectl(t, "-n", a.name, "patch", "pvc/data", "--type=merge", "-p", `{"metadata":{"finalizers":null,"annotations":{"plumbline.dev/prune":"true"}}}`)
+		awaitGone[corev1.PersistentVolumeClaim](t, s.objects, "removals", "data")
 	}
 
 	target := func(targets string) {
@@ -35,5 +40,6 @@ func (f *fleet) removals(t *testing.T) {
 	for _, s := range f.sites {
 		awaitGone[corev1.ConfigMap](t, s.objects, "removals", "a")
 		awaitGone[api.BundleDeployment](t, f.objects, f.namespaceOf(t, s), "removals-a")
+		s.Daemon.AwaitForgotten(t, a.name)
 	}
 }

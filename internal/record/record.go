@@ -50,6 +50,8 @@ type Record struct {
 	// Release is the Helm release that the bundle keeps, and DeleteHooks run when it is removed.
 	Release     *release.Name `json:"release,omitempty"`
 	DeleteHooks []Hook        `json:"deleteHooks,omitempty"`
+	// FormerReleases are those that it no longer keeps, and whose records are still to be deleted.
+	FormerReleases []release.Name `json:"formerReleases,omitempty"`
 	// Namespace is the release namespace, if the bundle created it without its being in git.
 	Namespace *Created `json:"namespace,omitempty"`
 	// Decorated is what was last set on the release namespace.
@@ -68,7 +70,7 @@ type Record struct {
 
 // Empty reports whether the record holds nothing that still has to be removed.
 func (r *Record) Empty() bool {
-	return len(r.Inventory) == 0 && r.Release == nil && r.Operation == nil && len(r.DeleteHooks) == 0 && r.Namespace == nil
+	return len(r.Inventory) == 0 && r.Release == nil && r.Operation == nil && len(r.DeleteHooks)+len(r.FormerReleases) == 0 && r.Namespace == nil
 }
 
 // Created identifies one incarnation of an object. It has no UID if the answer to its creation was never seen.

@@ -83,6 +83,8 @@ func (d *DryRun) Do(ctx context.Context, s *core.State, step core.Step) ([]core.
 		return []core.Event{core.Expired{Ref: step.Ref, Live: s.Facts.Objects[step.Ref.ID()].Live}}, nil
 	case core.WriteRelease:
 		return []core.Event{core.ReleaseWritten{}}, nil
+	case core.DropRelease:
+		return []core.Event{core.ReleaseDropped{Name: step.Name}}, nil
 	case core.Delete:
 		return []core.Event{d.delete(step)}, nil
 	}

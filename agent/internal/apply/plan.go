@@ -47,7 +47,7 @@ func makePlan(ctx context.Context, a access, step core.Plan) *plan {
 		if p.Takeover, p.Err = takeOver(ctx, a, step); p.Err != nil {
 			return p
 		}
-		a.Record = p.Takeover.Enter(a.Record)
+		a.Record, _ = core.After(a.Record, p.Takeover) // The plan is for the record as it will be.
 	}
 	var target []record.Desired
 	if step.Operation != nil {

@@ -20,24 +20,24 @@ import (
 )
 
 func writeRelease(ctx context.Context, a access, step core.WriteRelease) ([]core.Event, error) {
-	var written core.ReleaseWritten
-	if op := step.Operation; op != nil && op.Revision != nil {
-		revision, err := release.Decode(op.Revision)
-		if err == nil {
-			err = release.Append(ctx, a.view.Client, revision, op.ID, a.Record.Options.MaxHistory)
-		}
-		if errors.Is(err, release.ErrTooLarge) {
-			written.Warning = err.Error()
-		} else if err != nil {
-			return nil, err
-		}
+	revision, err := release.Decode(step.Operation.Revision)
+	if err == nil {
+		err = release.Append(ctx, a.view.Client, revision, step.Operation.ID, a.Record.Options.MaxHistory)
 	}
-	if step.Drop != nil {
-		if err := release.Delete(ctx, a.view.Client, *step.Drop); err != nil {
-			return nil, err
-		}
+	if errors.Is(err, release.ErrTooLarge) {
+		return []core.Event{core.ReleaseWritten{Warning: err.Error()}}, nil
 	}
-	return []core.Event{written}, nil
+	if err != nil {
+		return nil, err
+	}
+	return []core.Event{core.ReleaseWritten{}}, nil
+}
+
+func dropRelease(ctx context.Context, a access, step core.DropRelease) ([]core.Event, error) {
+	if err := release.Delete(ctx, a.view.Client, step.Name); err != nil {
+		return nil, err
+	}
+	return []core.Event{core.ReleaseDropped{Name: step.Name}}, nil
 }
 
 // describeRelease gives op its Helm release, if the bundle has one.

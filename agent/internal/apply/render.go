@@ -56,7 +56,7 @@ func readInputs(ctx context.Context, a access, source Source) ([]core.Event, err
 	return []core.Event{core.InputsRead{Inputs: inputs}}, nil
 }
 
-func (e *Executor) render(ctx context.Context, a access) []core.Event {
+func (e *Executor) render(ctx context.Context, a access, step core.Render) []core.Event {
 	serial := a.Facts.Render.Serial
 	if e.draft != nil {
 		e.draft.cancel()
@@ -74,7 +74,7 @@ func (e *Executor) render(ctx context.Context, a access) []core.Event {
 		}
 		return append(r.events, rendered)
 	})
-	return append([]core.Event{core.RenderStarted{Paused: a.Record.Options.Paused}}, done...)
+	return append([]core.Event{core.RenderStarted{Paused: a.Record.Options.Paused, Provisional: step.Provisional}}, done...)
 }
 
 // trace renders a chart, and keeps nothing but its secret values.

@@ -90,6 +90,9 @@ func clearToApply(s *State, op *record.Operation) (Step, error) {
 	if step, unmet := dependencies(s); step != nil || unmet != nil {
 		return step, unmet
 	}
+	if s.Facts.Render.Provisional {
+		return note(renderAgain{}), nil
+	}
 	claims := claimsOf(s)
 	if err := awaitHolders(s, op, claims); err != nil {
 		return nil, err

@@ -3,6 +3,7 @@ package core
 import (
 	"time"
 
+	"github.com/plumbline-gitops/plumbline/agent/internal/gate"
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/bundle"
 	"github.com/plumbline-gitops/plumbline/internal/record"
@@ -60,8 +61,8 @@ func (a Assignment) inForce(r *record.Record, f *Facts) Assignment {
 		return Assignment{Version: a.Version, Hold: OutdatedGrant{}, Paused: a.Paused, Account: a.Account}
 	case a.Goal == Remove && (!holdsObjects(r) || uninstalled(r)):
 		a.Hold = nil // There is nothing to keep, or the removal was decided while there was no doubt.
-	case a.Goal == Enforce && a.MayPrune == api.PruneAll && f.Stored && uninstalled(r):
-		a.Goal = Remove // A hub forgets a removal once it is confirmed. What was kept can still be released.
+	case a.Goal == Enforce && a.MayPrune == gate.OnlyAnnotated && f.Stored && uninstalled(r):
+		a.Goal = Remove // A hub forgets a removal once it is confirmed. What was kept can still be released by its annotation.
 	case a.Goal == Enforce:
 		a.MayPrune = api.PruneNothing
 	}

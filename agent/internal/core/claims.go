@@ -46,6 +46,15 @@ func (c Claims) listedByRival(id object.ID) bool {
 	return c.find(id, func(p *Peer) bool { return p.lists(id) }) != nil
 }
 
+func (c Claims) holdsWhatOthersWant() bool {
+	for id := range c.rivals {
+		if c.self.holds(id) && c.wantedByRival(id) != nil {
+			return true
+		}
+	}
+	return false
+}
+
 // Wanted reports whether the bundle, or one that it shares the object with, wants it.
 func (c Claims) Wanted(id object.ID) bool { return c.self.wants(id) || c.wantedByRival(id) != nil }
 

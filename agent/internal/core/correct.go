@@ -35,7 +35,7 @@ type Fight struct {
 // correct undoes drift, if the bundle asks for that. It goes by the record, so it works while git is away.
 func correct(s *State) (Step, error) {
 	f := &s.Facts
-	if !f.Reviewed {
+	if f.Reviewed.IsZero() {
 		return note(review(s)), nil
 	}
 	if len(f.Drifted) == 0 {
@@ -59,16 +59,15 @@ func correct(s *State) (Step, error) {
 
 // justAssigned reports whether a new assignment is about to be applied. A hotfix that has just been
 // committed would otherwise be undone, and then made again.
-func justAssigned(s *State) bool {
-	f := &s.Facts
-	return classify(f.obstacle()).busy && f.Now.Before(f.Since.Add(Patience))
+func justAssigned(f *Facts, now time.Time) bool {
+	return classify(f.obstacle()).busy && now.Before(f.Since.Add(Patience))
 }
 
 // review chooses the objects to correct now.
 func review(s *State) reviewed {
 	f := &s.Facts
 	enabled := s.Record.Options.CorrectDrift.Enabled && !paused(s) && s.Assignment.Goal != Remove
-	e := reviewed{Fights: map[object.ID]Fight{}}
+	e := reviewed{At: f.Now, Fights: map[object.ID]Fight{}}
 	for id, fight := range f.Fights {
 		if !enabled || !f.Findings[id].Modified() {
 			fight.Due = time.Time{}
@@ -77,7 +76,7 @@ func review(s *State) reviewed {
 			e.Fights[id] = fight
 		}
 	}
-	if !enabled || justAssigned(s) {
+	if !enabled || justAssigned(f, f.Now) {
 		return e
 	}
 	for _, id := range slices.SortedFunc(maps.Keys(f.Findings), object.ID.Compare) {
@@ -109,13 +108,14 @@ func Opponent(f status.Finding) string {
 }
 
 type reviewed struct {
+	At      time.Time
 	Fights  map[object.ID]Fight
 	Drifted []object.ID
 	Notes   []string
 }
 
 func (e reviewed) learn(f *Facts) {
-	f.Reviewed = true
+	f.Reviewed = e.At
 	f.Fights = e.Fights
 	f.Drifted = e.Drifted
 	f.Notes = e.Notes

@@ -36,7 +36,7 @@ func throughGate(s *State, retired []record.Entry) []candidate {
 		}
 		demand, order := demand, order
 		demand.WantedBy, demand.Successor = heirsOf(s, entry, seen.Live, hooks)
-		demand.Contents = contentsOf(s, seen.Live)
+		demand.Contents, demand.Emptying = contentsOf(s, seen.Live)
 		order.UsedBy = users[id]
 		if mayServeController(entry.Ref) {
 			order.Finalizing = finalizing
@@ -102,28 +102,35 @@ func hooksOfPeers(s *State) map[object.ID]string {
 }
 
 // contentsOf names an object of any bundle that would go with a namespace or a definition, or returns "".
-// The permission to delete the container covers what this bundle itself left there.
-func contentsOf(s *State, container *object.Object) string {
+// It reports whether all such objects are about to go. The permission to delete the container covers what this bundle itself left there.
+func contentsOf(s *State, container *object.Object) (name string, emptying bool) {
 	if container == nil {
-		return ""
+		return "", false
 	}
 	ref, defined := object.RefOf(container), object.Defines(container)
 	if !ref.Is(object.Namespace) && !ref.Is(object.CRD) {
-		return ""
+		return "", false
 	}
-	var inside []object.ID
+	var staying, leaving []object.ID
 	for peer := range s.Facts.Coordinator.peers("") {
 		for id := range peer.stakes() {
 			held := ref.Is(object.Namespace) && id.Namespace == ref.Name || ref.Is(object.CRD) && id.Group == defined.Group && id.Kind == defined.Kind
-			if held && (peer.wants(id) || peer.Owner != s.Facts.Self && peer.lists(id)) {
-				inside = append(inside, id)
+			switch other := peer.Owner != s.Facts.Self; {
+			case !held:
+			case peer.wants(id) || other && peer.Kept[id]:
+				staying = append(staying, id)
+			case other && peer.lists(id):
+				leaving = append(leaving, id)
 			}
 		}
 	}
-	if len(inside) == 0 {
-		return ""
+	if len(staying) > 0 {
+		return slices.MinFunc(staying, object.ID.Compare).String(), false
 	}
-	return slices.MinFunc(inside, object.ID.Compare).String()
+	if len(leaving) > 0 {
+		return slices.MinFunc(leaving, object.ID.Compare).String(), true
+	}
+	return "", false
 }
 
 // usersOfConfig returns, for each ConfigMap and Secret, a workload whose pods may still start from a template that names it.

@@ -36,7 +36,10 @@ func After(r record.Record, e Event) (next record.Record, dirty bool) {
 	}
 	next = r
 	edit.change(&next)
-	return next, !reflect.DeepEqual(&r, &next) // What the two share is not compared.
+	if reflect.DeepEqual(&r, &next) { // What the two share is not compared.
+		return r, false // With the same maps, the other bundles see that nothing has changed.
+	}
+	return next, true
 }
 
 // After returns the facts that follow an event.

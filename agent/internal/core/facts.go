@@ -80,8 +80,8 @@ type Standing struct {
 	Attempted, Settled bool
 	// State is empty until the first turn for the assignment has ended.
 	State api.State
-	// Rolling holds its workloads that have not rolled out.
-	Rolling map[object.ID]bool
+	// Rolling holds its workloads that have not rolled out, and Kept its retired objects that stay.
+	Rolling, Kept map[object.ID]bool
 	// Finalizing holds its objects that are leaving, and need a controller for that.
 	Finalizing []object.ID
 }
@@ -108,7 +108,7 @@ type Turn struct {
 	Intended bool
 	// Done marks the purposes whose plan has been carried out.
 	Done [purposes]bool
-	// ReleaseWritten is set once Helm's record is up to date.
+	// ReleaseWritten is set once Helm has the operation's revision.
 	ReleaseWritten bool
 	// HookFailure keeps the cause of a failure while the hook's object is cleaned up.
 	HookFailure error
@@ -121,7 +121,9 @@ type Turn struct {
 	// Expired holds the hooks that have been given their time to live.
 	Expired map[object.ID]bool
 
-	Judged, Reclaimed, Reviewed, Pruned bool
+	Judged, Reclaimed, Pruned bool
+	// Reviewed is when the objects to correct were chosen.
+	Reviewed time.Time
 	// AwaitsPolls is set when a deletion waits for the other repositories.
 	AwaitsPolls bool
 	// Drifted lists the objects to correct, and Notes says why others are not.

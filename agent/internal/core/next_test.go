@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/plumbline-gitops/plumbline/agent/internal/gate"
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/bundle"
 	"github.com/plumbline-gitops/plumbline/diff"
@@ -361,6 +362,22 @@ func TestHooks(t *testing.T) {
 			delete(s.live, refOf("Job/m").ID())
 			s.expect(a, "check, run Job/m; WaitApplied Object")
 		},
+		"two bundles that wait for their last runs do not wake each other": func(s *scene) {
+			var waiting []*actor
+			for _, version := range []string{"1", "2"} {
+				for _, name := range []string{"a", "b"} {
+					a := s.commit(name, "ConfigMap/"+name+"/"+version)
+					a.hooks = []record.Hook{hook("Job/"+name, "pre-install", beforeCreation)}
+					s.turn(a)
+					waiting = append(waiting, a)
+				}
+			}
+			for _, a := range waiting {
+				if s.expect(a, "check; WaitApplied Object"); len(a.woke) > 0 {
+					s.t.Errorf("a turn that changed nothing woke %v", a.woke)
+				}
+			}
+		},
 		"a stranger's object of that name stays": func(s *scene) {
 			s.live[refOf("Secret/m").ID()] = refOf("Secret/m").Empty()
 			a := install(s, chart, hook("Secret/m", "pre-install", beforeCreation))
@@ -500,9 +517,45 @@ func TestMoving(t *testing.T) {
 			taker, a := s.commit("api", "ConfigMap/b"), s.commit("web", "ConfigMap/a")
 			*taker.Assignment.Options = chart
 			a.Assignment.Options.ReleaseName = "renamed"
-			s.expect(a, "render, plan; WaitApplied Bundle")
+			s.refuse["render"] = errDown
+			s.turn(taker)
+			clear(s.refuse)
+			s.expect(a, "render, plan, write release; Ready, Waiting Release/web")
 			s.expect(taker, "render, plan, apply ConfigMap/b, write release; Ready")
-			s.expect(a, "write release; Ready")
+			s.expect(a, "Ready")
+		},
+		"and otherwise loses it, once the hub agrees": func(s *scene) {
+			s.deploy("web", chart, "ConfigMap/a")
+			a := s.commit("web", "ConfigMap/a")
+			a.Assignment.Options.ReleaseName = "renamed"
+			a.Assignment.MayPrune = api.PruneNothing
+			s.expect(a, "render, plan, write release; Ready, Waiting Release/web")
+			a.Assignment.MayPrune = api.PruneAll
+			s.expect(a, "drop release; Ready")
+		},
+		"an object moves from a chart into its own dependency": func(s *scene) {
+			db := s.deploy("db", plain, "Secret/c")
+			s.deploy("web", bundle.Options{DependsOn: []bundle.Dependency{{Name: "db"}}}, "ConfigMap/a", "ConfigMap/b")
+			s.commit("db", "Secret/c", "ConfigMap/a")
+			web := s.commit("web", "ConfigMap/b")
+			web.Assignment.Chart = true
+			s.expect(web, "WaitApplied Dependency")
+			s.expect(db, "render, plan; ErrApplied")
+			s.expect(web, "render; ErrApplied Dependency")
+			s.expect(db, "plan, apply ConfigMap/a; Ready")
+			s.expect(web, "render, plan; Ready")
+		},
+		"one that has failed on a clash rests while the holder renders": func(s *scene) {
+			holder := s.deploy("base/api", plain, "ConfigMap/a")
+			a := s.commit("web", "ConfigMap/a")
+			s.turn(a)
+			s.commit("base/api", "ConfigMap/b").slow = true
+			s.turn(holder)
+			s.pass(time.Minute)
+			s.expect(a, "WaitApplied Bundle")
+			if !a.wait.Until.IsZero() {
+				s.t.Errorf("it is due again at %s", a.wait.Until)
+			}
 		},
 	})
 }
@@ -556,6 +609,15 @@ func TestPruning(t *testing.T) {
 			s.expect(a, "removed, Kept Namespace/shop")
 			s.says(a, "Secret shop/b")
 		},
+		"and one that is being emptied waits": func(s *scene) {
+			s.deploy("web", bundle.Options{DeleteNamespace: true}, "Namespace/shop")
+			s.deploy("api", plain, "Secret/b")
+			web, other := s.remove("web"), s.remove("api")
+			s.turn(other)
+			s.expect(web, "withdrawn, Waiting Namespace/shop")
+			s.turn(other)
+			s.expect(web, "delete Namespace/shop; removed")
+		},
 		"a rollback deletes what the undone commit created, and not what it moved": func(s *scene) {
 			at := func(a *actor, seen time.Time, scope api.PruneScope) *actor {
 				a.Assignment.Seen, a.Assignment.MayPrune = seen, scope
@@ -573,6 +635,7 @@ func TestPruning(t *testing.T) {
 }
 
 func TestRemoving(t *testing.T) {
+	forgotten := func(a *Assignment) { a.MayPrune = gate.OnlyAnnotated }
 	withHooks := func(s *scene) {
 		a := s.commit("web", "ConfigMap/a")
 		*a.Assignment.Options = chart
@@ -597,6 +660,33 @@ func TestRemoving(t *testing.T) {
 			s.turn(old)
 			s.turn(renamed)
 			s.expect(old, "removed")
+		},
+		"nor does a move to another agent": func(s *scene) {
+			withHooks(s)
+			s.change("ConfigMap/a", object.Owner{Namespace: "elsewhere", Repo: "shop", Bundle: "web"}.Mark)
+			s.expect(s.remove("web"), "drop release; removed")
+		},
+		"nor one that comes when the removal is half done": func(s *scene) {
+			withHooks(s)
+			a := s.remove("web")
+			s.turn(a)
+			s.finish("Job/before", "Complete")
+			s.refuse["delete"] = errDown
+			s.turn(a)
+			s.deploy("api", plain, "ConfigMap/a")
+			s.pass(time.Minute)
+			s.expect(a, "drop release; removed")
+		},
+		"the polls from before a hook do not cover the deletion after it": func(s *scene) {
+			withHooks(s)
+			s.coordinator.Expect("base")
+			a := s.remove("web")
+			s.expect(a, "poll; WaitApplied Bundle")
+			s.coordinator.Polled("base", s.now)
+			s.expect(a, "run Job/before; WaitApplied Object")
+			s.pass(time.Minute)
+			s.finish("Job/before", "Complete")
+			s.expect(a, "poll; withdrawn, Waiting ConfigMap/a")
 		},
 		"no hook runs while a bundle is broken": func(s *scene) {
 			withHooks(s)
@@ -652,11 +742,19 @@ func TestRemoving(t *testing.T) {
 			s.expect(a, "removed, Kept PersistentVolumeClaim/a")
 			s.change("PersistentVolumeClaim/a", func(claim *object.Object) { claim.SetAnnotations(map[string]string{"plumbline.dev/prune": "true"}) })
 			s.expect(s.assign("web", func(a *Assignment) { a.MayPrune = api.PruneNothing }), "withdrawn, Waiting PersistentVolumeClaim/a")
-			s.expect(s.assign("web", func(*Assignment) {}), "delete PersistentVolumeClaim/a; removed")
+			s.expect(s.assign("web", forgotten), "delete PersistentVolumeClaim/a; removed")
+		},
+		"what was still waiting then is not deleted for want of a grant": func(s *scene) {
+			s.deploy("web", plain, "ConfigMap/a")
+			breakBundle(s, "api")
+			a := s.remove("web")
+			s.turn(a)
+			s.turn(s.assign("api", forgotten))
+			s.expect(s.assign("web", forgotten), "removed, Kept ConfigMap/a")
 		},
 		"a bundle that the hub has forgotten is not removed for that": func(s *scene) {
 			s.deploy("web", plain, "ConfigMap/a")
-			s.expect(s.assign("web", func(*Assignment) {}), "Ready")
+			s.expect(s.assign("web", forgotten), "Ready")
 		},
 	})
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/plumbline-gitops/plumbline/diff"
 	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/record"
-	"github.com/plumbline-gitops/plumbline/internal/record/release"
 	"github.com/plumbline-gitops/plumbline/internal/status/health"
 )
 
@@ -49,8 +48,8 @@ func goForward(s *State, op *record.Operation) (Step, error) {
 	if op.Revision != nil && !op.Sealed {
 		return note(sealed{Sealed: true}), nil
 	}
-	if step, err := writeRelease(s, op); step != nil || err != nil {
-		return step, err
+	if op.Revision != nil && !s.Facts.ReleaseWritten {
+		return WriteRelease{Operation: op}, nil
 	}
 	return note(completed{Operation: op, Wrote: true}), nil
 }
@@ -170,32 +169,6 @@ func watch(s *State, refs ...object.Ref) Step {
 	return Observe{Refs: unwatched, Awaited: true}
 }
 
-// writeRelease brings Helm's records up to date: op's revision, and a release that the bundle no longer has.
-func writeRelease(s *State, op *record.Operation) (Step, error) {
-	if s.Facts.ReleaseWritten {
-		return nil, nil
-	}
-	step := WriteRelease{Operation: op}
-	if old := s.Record.Release; old != nil && (op.Release == nil || *old != *op.Release) {
-		if err := awaitRenders(s, "it may take over "+old.String()); err != nil && s.Facts.Stage == StageApply {
-			return nil, err
-		}
-		step.Drop = unclaimed(s, *old)
-	}
-	if op.Revision == nil && step.Drop == nil {
-		return nil, nil
-	}
-	return step, nil
-}
-
-// unclaimed returns a release's name, or nil if another bundle has taken it over.
-func unclaimed(s *State, name release.Name) *release.Name {
-	if claimsOf(s).wantedByRival(name.ID()) != nil {
-		return nil
-	}
-	return &name
-}
-
 // conclude completes a sealed operation, which has gone too far for a newer commit to take its place.
 // If the server refuses its revision, the next operation replaces it after all.
 func conclude(s *State) (Step, error) {
@@ -206,8 +179,8 @@ func conclude(s *State) (Step, error) {
 	if err := Backoff(s); err != nil {
 		return nil, err
 	}
-	if step, err := writeRelease(s, op); step != nil || err != nil {
-		return step, err
+	if !s.Facts.ReleaseWritten {
+		return WriteRelease{Operation: op}, nil
 	}
 	return note(completed{Operation: op, Overtaken: true}), nil
 }

@@ -53,7 +53,7 @@ func PeerOf(s *State) *Peer {
 	if unsettled {
 		p.dependsOn = r.Options.DependsOn
 	}
-	p.prunes = p.leaving || r.Inventory.HasRetired()
+	p.prunes = p.leaving || len(r.FormerReleases) > 0 || r.Inventory.HasRetired()
 	p.expectant = unsettled || p.prunes
 	p.awaitsPolls = !f.DeletionDue.IsZero()
 	return p
@@ -138,7 +138,7 @@ func (p *Peer) sameStakes(q *Peer) bool {
 
 func (p *Peer) sameStanding(q *Peer) bool {
 	return p.Certainty == q.Certainty && p.Recorded == q.Recorded && p.Attempted == q.Attempted && p.Settled == q.Settled &&
-		p.leaving == q.leaving && maps.Equal(p.Rolling, q.Rolling) && slices.Equal(p.Finalizing, q.Finalizing)
+		p.leaving == q.leaving && maps.Equal(p.Rolling, q.Rolling) && maps.Equal(p.Kept, q.Kept) && slices.Equal(p.Finalizing, q.Finalizing)
 }
 
 func identical[M ~map[K]V, K comparable, V any](a, b M) bool {

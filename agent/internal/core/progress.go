@@ -23,7 +23,7 @@ func (e begun) change(r *record.Record) {
 		abandoned{}.change(r)
 	}
 	if e.Plan.Takeover != nil {
-		*r = e.Plan.Takeover.Enter(*r)
+		e.Plan.Takeover.change(r)
 		op.Inherited = union(op.Inherited, e.Plan.Takeover.ids())
 	}
 	var found []object.ID
@@ -94,7 +94,7 @@ func (e completed) change(r *record.Record) {
 	}
 	r.Inputs = op.Inputs
 	r.Commit = op.Commit
-	r.Release = op.Release
+	replaceRelease(r, op.Release)
 	r.Rejected = nil
 	r.Sensitive = stillSensitive(r, op)
 	r.Warnings = op.Warnings

@@ -113,6 +113,7 @@ func letObjectsGo(s *State, candidates []candidate) Step {
 			return step
 		}
 		e.IDs = append(e.IDs, c.entry.ID())
+		e.Moved = e.Moved || hasMoved(s, c.entry, c.live)
 		if c.live != nil && neighbourOn(s, c.live) == (object.Owner{}) {
 			e.Spared = append(e.Spared, status.Departure{Ref: c.entry.Ref, Fate: status.Released, Reason: c.Reason})
 		}
@@ -222,9 +223,15 @@ func (e announced) learn(f *Facts) {
 type released struct {
 	IDs    []object.ID
 	Spared []status.Departure
+	// Moved is set if another bundle has one of them now. A removal then runs no further hook.
+	Moved bool
 }
 
 func (e released) change(r *record.Record) {
+	if e.Moved && removing(r) {
+		abandoned{}.change(r)
+		r.DeleteHooks = nil
+	}
 	inventory := ownInventory(r)
 	for _, id := range e.IDs {
 		delete(inventory, id)
@@ -245,6 +252,12 @@ func (e pruned) learn(f *Facts) {
 	f.Pruned = true
 	f.Departures = e.Departures
 	f.AwaitsPolls = e.AwaitsPolls
+	f.Kept = map[object.ID]bool{}
+	for _, d := range e.Departures {
+		if d.Fate == status.Kept {
+			f.Kept[d.Ref.ID()] = true
+		}
+	}
 	if !e.KeepsDue && f.Reasons[StageApply] == nil { // A removal that has not got through its hooks keeps its polls too.
 		f.DeletionDue = time.Time{}
 	}

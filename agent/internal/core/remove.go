@@ -3,12 +3,14 @@ package core
 import (
 	"errors"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/diff"
 	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/record"
 	"github.com/plumbline-gitops/plumbline/internal/status"
@@ -81,11 +83,28 @@ func livesOn(s *State) bool {
 	r, claims := &s.Record, claimsOf(s)
 	for id := range claims.rivals {
 		entry := r.Inventory[id]
-		if !entry.ChartCRD && !entry.Is(object.Namespace) && claims.wantedByRival(id) != nil {
+		if !isShared(entry) && claims.wantedByRival(id) != nil {
+			return true
+		}
+	}
+	for id, seen := range s.Facts.Objects {
+		if entry, held := r.Inventory[id]; held && hasMoved(s, entry, seen.Live) {
 			return true
 		}
 	}
 	return r.Options.KeepResources
+}
+
+// isShared reports whether an object is of a kind that unrelated bundles often have in common.
+func isShared(entry record.Entry) bool { return entry.ChartCRD || entry.Is(object.Namespace) }
+
+// hasMoved reports whether a bundle of any agent has taken one of this bundle's objects over. live may be nil.
+func hasMoved(s *State, entry record.Entry, live *object.Object) bool {
+	if live == nil || isShared(entry) || entry.DeletePolicies != nil {
+		return false
+	}
+	mark, marked := object.OwnerOf(live)
+	return marked && mark != s.Facts.Self
 }
 
 // beginHooks lets the delete hooks run once it is certain that the bundle has not moved. They can destroy as much as a deletion.
@@ -94,7 +113,15 @@ func beginHooks(s *State) (Step, error) {
 	if name := f.Coordinator.Unrendered(f.Self.Repo, Unknown); name != "" {
 		return nil, AwaitingBundle{Bundle: name, Because: "this bundle may have moved there"}
 	}
-	switch {
+	entries := s.Record.Inventory.Sorted()
+	if step := observe(s, entries); step != nil { // Only their marks tell of a move to another agent.
+		return step, nil
+	}
+	switch unread := slices.IndexFunc(entries, func(e record.Entry) bool { return f.Objects[e.ID()].Err != nil }); {
+	case Backoff(s) != nil:
+		return nil, Backoff(s)
+	case unread >= 0:
+		return note(Failed{&diff.ObjectError{Ref: entries[unread].Ref, Err: f.Objects[entries[unread].ID()].Err}}), nil
 	case s.Assignment.MayPrune != api.PruneAll:
 		return nil, AwaitingHub{}
 	case polled(s):
@@ -121,7 +148,10 @@ func runDeleteHooks(s *State, phase string) (Step, error) {
 // with deleteNamespace a release namespace that the bundle created.
 func cleanUp(s *State) (Step, error) {
 	r, f := &s.Record, &s.Facts
-	if !mayCleanUp(s) || r.Operation == nil && r.Release == nil && r.Namespace == nil {
+	if step, err := dropFormerReleases(s); step != nil || err != nil {
+		return step, err
+	}
+	if !mayCleanUp(s) || isCleanedUp(r) {
 		return nil, nil
 	}
 	if r.Operation != nil {
@@ -132,10 +162,6 @@ func cleanUp(s *State) (Step, error) {
 	}
 	if err := Backoff(s); err != nil {
 		return nil, err
-	}
-	// Under keepResources the record stays with the objects, so that whoever takes them over keeps their generated values.
-	if r.Release != nil && !r.Options.KeepResources && !f.ReleaseWritten && unclaimed(s, *r.Release) != nil {
-		return WriteRelease{Drop: r.Release}, nil
 	}
 	created := r.Namespace
 	if created == nil || !r.Options.DeleteNamespace || r.Options.Namespace != created.Name {
@@ -164,7 +190,12 @@ func mayCleanUp(s *State) bool {
 		return isPending(d) && !container
 	})
 	troubled := f.obstacle() != nil || f.Reasons[StagePrune] != nil
-	return s.Assignment.Goal == Remove && uninstalled(&s.Record) && !left && !troubled && doubt(s) == "" && !f.Coordinator.Busy(f.Self.Repo)
+	granted := s.Assignment.MayPrune == api.PruneAll || s.Assignment.MayPrune == api.PruneUndoneOnly
+	return s.Assignment.Goal == Remove && granted && uninstalled(&s.Record) && !left && !troubled && doubt(s) == "" && !f.Coordinator.Busy(f.Self.Repo)
+}
+
+func isCleanedUp(r *record.Record) bool {
+	return r.Operation == nil && r.Release == nil && r.Namespace == nil
 }
 
 // isPending reports whether the agent still has something to do about an object, or to wait for.
@@ -205,7 +236,10 @@ func (e retired) change(r *record.Record) {
 	r.HookObjects = nil
 }
 
-func (retired) learn(f *Facts) { f.Outdated = true }
+func (retired) learn(f *Facts) {
+	f.Outdated = true
+	f.DeletionDue = time.Time{} // The hooks may have taken long.
+}
 
 type hooksEnded struct{ onlyRecorded }
 
@@ -224,7 +258,10 @@ func (e cleanedUp) change(r *record.Record) {
 			ownInventory(r)[ref.ID()] = record.Entry{Ref: ref, UID: e.Namespace, Retired: true}
 		}
 	}
-	r.Release = nil
+	if r.Options.KeepResources { // The release record stays with the objects, so that whoever takes them over keeps their generated values.
+		r.Release = nil
+	}
+	replaceRelease(r, nil)
 	r.Namespace = nil
 }
 

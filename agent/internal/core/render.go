@@ -16,6 +16,8 @@ type Rendering struct {
 	Progress int
 	// Paused is set if it started during a pause. By the end of that, what it saw of the cluster is out of date.
 	Paused bool
+	// Provisional is set if it started before its dependencies were ready.
+	Provisional bool
 	// Known is what has to be hidden of it, once there is any output.
 	Known *redact.Known
 
@@ -84,16 +86,18 @@ func startRender(s *State) (Step, error) {
 	case Backoff(s) != nil:
 		return declare(s, inDoubt(s, Unknown), last)
 	}
-	if s.Assignment.Chart { // A chart may look at what its dependencies bring.
-		step, unmet := dependencies(s)
-		if step != nil {
-			return step, nil
-		}
-		if unmet != nil {
-			return declare(s, inDoubt(s, Unknown), &ClusterError{unmet})
-		}
+	if !s.Assignment.Chart {
+		return Render{}, nil
 	}
-	return Render{}, nil
+	// A chart may look at what its dependencies bring. But one of them may be waiting to hear whether the chart still wants an object.
+	step, unmet := dependencies(s)
+	switch {
+	case step != nil:
+		return step, nil
+	case unmet != nil && !claimsOf(s).holdsWhatOthersWant():
+		return declare(s, inDoubt(s, Unknown), &ClusterError{unmet})
+	}
+	return Render{Provisional: unmet != nil}, nil
 }
 
 // pending returns the operation for the present inputs that is still to be completed, or nil.
@@ -156,13 +160,22 @@ func (renderDropped) learn(f *Facts) {
 	f.Secrecy++
 }
 
+// renderAgain replaces a provisional render.
+type renderAgain struct{}
+
+func (renderAgain) learn(f *Facts) {
+	renderDropped{}.learn(f)
+	f.Stage = StageRender
+}
+
 // RenderStarted answers Render.
-type RenderStarted struct{ Paused bool }
+type RenderStarted struct{ Paused, Provisional bool }
 
 func (e RenderStarted) learn(f *Facts) {
 	f.Render.Running = true
 	f.Render.Slow = false
 	f.Render.Paused = f.Render.Paused || e.Paused
+	f.Render.Provisional = f.Render.Provisional || e.Provisional
 	f.Render.Progress = f.Progress
 }
 

@@ -28,7 +28,7 @@ func report(s *State) Step {
 	w := Wait{Reason: reason, Status: statusOf(s, reason), Spared: f.Spared}
 	gone := a.Goal == Remove || a.Goal == Enforce && f.Stored && uninstalled(r)
 	w.Withdrawn = gone && reason == nil && w.Status.Trouble == nil
-	w.Removed = w.Withdrawn && a.Goal == Remove && !slices.ContainsFunc(w.Status.Departures, isPending)
+	w.Removed = w.Withdrawn && a.Goal == Remove && isCleanedUp(r) && !slices.ContainsFunc(w.Status.Departures, isPending)
 	schedule(s, &w)
 	return w
 }
@@ -52,7 +52,7 @@ func statusOf(s *State, reason error) status.Bundle {
 		b.Commit = a.Commit
 	}
 	if f.Reasons[StagePrepare] == nil {
-		b.Departures = f.Departures
+		b.Departures = slices.Concat(f.Departures, departingReleases(s))
 	}
 	if r.Notice != "" {
 		b.Warnings = []string{r.Notice}
@@ -92,7 +92,7 @@ func schedule(s *State, w *Wait) {
 	for stage, retry := range f.Retries[:StageReport] {
 		running := Stage(stage) == StageRender && f.Render.Running || Stage(stage) == StageTrace && f.Tracing
 		skipped := Stage(stage) != StagePrepare && f.Reasons[StagePrepare] != nil
-		if retry.Err == nil || running || skipped || Stage(stage) == StageApply && f.Queued {
+		if retry.Err == nil || running || skipped || classify(f.Reasons[stage]).busy {
 			continue
 		}
 		w.Retrying = true
@@ -104,7 +104,7 @@ func schedule(s *State, w *Wait) {
 		}
 	}
 	for _, fight := range f.Fights {
-		if fight.Due.After(f.Now) {
+		if fight.Due.After(f.Reviewed) && !f.Reviewed.IsZero() {
 			w.Retrying = true
 			at(fight.Due)
 		}
@@ -121,8 +121,8 @@ func schedule(s *State, w *Wait) {
 	applying, isApplying := errors.AsType[Applying](w.Reason)
 	deletionsWait := slices.ContainsFunc(f.Departures, isPending) && f.Coordinator.Busy(f.Self.Repo)
 	young := f.Now.Before(f.Since.Add(Patience))
-	if young && (classify(w.Reason).busy || awaitsPolls || deletionsWait) {
-		w.Brief = true
+	w.Brief = young && (classify(w.Reason).busy || awaitsPolls || deletionsWait)
+	if w.Brief || !f.Reviewed.IsZero() && justAssigned(f, f.Reviewed) {
 		at(f.Since.Add(Patience))
 	}
 	w.Brief = w.Brief || isApplying && !applying.Slow

@@ -47,6 +47,8 @@ type actor struct {
 	// steps holds what the last turn did, without the reads that every turn makes, and wait is how it ended.
 	steps []string
 	wait  Wait
+	// woke holds the bundles that it woke.
+	woke []object.Owner
 }
 
 func newScene(t *testing.T) *scene {
@@ -178,11 +180,11 @@ func (s *scene) fold(a *actor, events ...Event) {
 
 // turn runs one, and returns its steps and how it ended, as in "plan, apply ConfigMap/a; Ready".
 func (s *scene) turn(a *actor, inbox ...Event) string {
-	a.steps = nil
+	a.steps, a.woke = nil, nil
 	s.fold(a, Began{Assignment: a.Assignment, Progress: s.coordinator.Progress(a.Facts.Self)})
 	s.fold(a, inbox...)
 	for range 500 {
-		s.coordinator.Update(PeerOf(&a.State))
+		a.woke = append(a.woke, s.coordinator.Update(PeerOf(&a.State))...)
 		facts := a.Facts
 		facts.Now, facts.Coordinator = s.now, s.coordinator
 		a.stored = a.stored || WorthStoring(&a.Record)
@@ -193,7 +195,7 @@ func (s *scene) turn(a *actor, inbox ...Event) string {
 		case Wait:
 			a.wait = step
 			s.fold(a, Reported{State: step.Status.Status().State})
-			s.coordinator.Update(PeerOf(&a.State))
+			a.woke = append(a.woke, s.coordinator.Update(PeerOf(&a.State))...)
 			return strings.TrimPrefix(strings.Join(a.steps, ", ")+"; "+ending(step), "; ")
 		default:
 			s.do(a, step)
@@ -264,10 +266,9 @@ func describe(step Step) string {
 	case Expire:
 		return "expire " + short(step.Ref)
 	case WriteRelease:
-		if step.Drop != nil {
-			return "drop release"
-		}
 		return "write release"
+	case DropRelease:
+		return "drop release"
 	case Poll:
 		return "poll"
 	case Delete:
@@ -291,7 +292,7 @@ func (s *scene) answer(a *actor, step Step) []Event {
 		if a.slow {
 			return []Event{RenderStarted{}}
 		}
-		return []Event{RenderStarted{Paused: a.Record.Options.Paused}, Learned{Secrets: &record.Secrets{}}, s.rendered(a)}
+		return []Event{RenderStarted{Paused: a.Record.Options.Paused, Provisional: step.Provisional}, Learned{Secrets: &record.Secrets{}}, s.rendered(a)}
 	case ListDeployments:
 		return []Event{DeploymentsListed{}}
 	case Observe:
@@ -315,6 +316,8 @@ func (s *scene) answer(a *actor, step Step) []Event {
 		return []Event{Expired{Ref: step.Ref, Live: s.live[step.Ref.ID()]}}
 	case WriteRelease:
 		return []Event{ReleaseWritten{}}
+	case DropRelease:
+		return []Event{ReleaseDropped{Name: step.Name}}
 	case Judge:
 		return []Event{s.judge(a, step)}
 	case Survey:

@@ -46,7 +46,11 @@ type ReadInputs struct{ reads }
 
 // Render turns the assignment into an operation. RenderStarted answers it at once, and Learned and
 // Rendered when it is done. The turn goes on meanwhile.
-type Render struct{ reads }
+type Render struct {
+	reads
+	// Provisional means that it serves only to say what the bundle wants, and will be made again.
+	Provisional bool
+}
 
 // Trace renders a chart only to learn its secret values. It is answered like Render, by TraceStarted and Traced.
 type Trace struct{ reads }
@@ -97,12 +101,16 @@ type Expire struct {
 	Seconds int64
 }
 
-// WriteRelease adds an operation's revision to its Helm release, if it has one, and then deletes
-// the release record Drop, if that is set. ReleaseWritten answers it.
+// WriteRelease adds an operation's revision to its Helm release. ReleaseWritten answers it.
 type WriteRelease struct {
 	writes
 	Operation *record.Operation
-	Drop      *release.Name
+}
+
+// DropRelease deletes the record of a Helm release, and none of its objects. ReleaseDropped answers it.
+type DropRelease struct {
+	writes
+	Name release.Name
 }
 
 // Judge compares every applied object with its live version. Judged answers it.

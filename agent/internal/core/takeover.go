@@ -37,8 +37,9 @@ type Inheritance struct {
 	FleetBundle string
 }
 
-// Takeover is what a bundle inherits from a release.
+// Takeover is what a bundle inherits from a release. As an event it enters that into the record.
 type Takeover struct {
+	onlyRecorded
 	Inventory record.Inventory
 	Deployed  bool
 }
@@ -72,11 +73,9 @@ func TakeOver(s *State, p Plan, seen []Observation) (*Takeover, error) {
 	return &Takeover{Inventory: taken, Deployed: in.Deployed}, nil
 }
 
-// Enter returns a record as it is once the takeover has begun.
-func (t *Takeover) Enter(r record.Record) record.Record {
+func (t *Takeover) change(r *record.Record) {
 	r.Inventory = merged(r.Inventory, t.Inventory)
 	r.Installed = r.Installed || t.Deployed
-	return r
 }
 
 func (t *Takeover) ids() []object.ID { return slices.Collect(maps.Keys(t.Inventory)) }

@@ -55,8 +55,9 @@ type Demand struct {
 	WantedBy string
 	// Successor says as what it lives on, if that is a hook or the same object in another API group.
 	Successor string
-	// Contents is an object of a bundle that a namespace holds or a definition defines.
+	// Contents is an object of a bundle that a namespace holds or a definition defines. Emptying is set if all of those are about to go.
 	Contents string
+	Emptying bool
 	// Doubt says why somebody may want it without that being known.
 	Doubt string
 	// Scope is what the assignment allows, and Seen is when the hub first saw its commit.
@@ -65,6 +66,9 @@ type Demand struct {
 	// Polled is set once the other repositories have been polled for this deletion, or have had their time.
 	Polled bool
 }
+
+// OnlyAnnotated is the scope of a bundle that its hub has no grant for. A person's annotation is then the only consent.
+const OnlyAnnotated api.PruneScope = "OnlyAnnotated"
 
 // Order is what has to happen before an object goes.
 type Order struct {
@@ -127,7 +131,7 @@ func Decide(r Request) (Permit, Verdict) {
 		return Permit{}, refuse(Unproven, "nothing proves that it may be deleted")
 	}
 	verdict := proven
-	for _, proof := range []func(Request) Verdict{ours, unwanted, harmless, inOrder} {
+	for _, proof := range []func(Request) Verdict{ours, harmless, unwanted, inOrder} { // Of two equal answers, the first gives the reason.
 		if found := proof(r); found.Outcome < verdict.Outcome {
 			verdict = found
 		}

@@ -152,6 +152,8 @@ func TestDecide(t *testing.T) {
 		"unwanted: not polled":                   {Prune, configMap, []edit{unpolled}, NeedsPoll, "another repository"},
 		"unwanted: the hub is silent":            {Prune, configMap, []edit{func(r *Request) { r.Demand.Scope = api.PruneNothing }}, Blocked, "the hub"},
 		"unwanted: an unknown scope":             {Prune, configMap, []edit{func(r *Request) { r.Demand.Scope = "Some" }}, Blocked, "the hub"},
+		"no grant":                               {Prune, configMap, []edit{func(r *Request) { r.Demand.Scope = OnlyAnnotated }}, Protected, "no grant"},
+		"no grant, annotated":                    {Prune, claim, []edit{allow, func(r *Request) { r.Demand.Scope = OnlyAnnotated }}, Proven, ""},
 		"rollback: created by the undone commit": {Prune, configMap, []edit{rolledBack(record.Arrival{Seen: noon.Add(1)})}, Proven, ""},
 		"rollback: moved by the undone commit":   {Prune, configMap, []edit{rolledBack(record.Arrival{Seen: noon.Add(1), From: "api"})}, Blocked, "from bundle api"},
 		"rollback: older":                        {Prune, configMap, []edit{rolledBack(record.Arrival{Seen: noon})}, Blocked, "not known"},

@@ -102,7 +102,7 @@ func guard(r Request) string {
 }
 
 func contents(r Request) string {
-	if r.Demand.Contents == "" {
+	if r.Demand.Contents == "" || r.Demand.Emptying {
 		return ""
 	}
 	return "deleting it would delete " + r.Demand.Contents

@@ -22,6 +22,8 @@ func unwanted(r Request) Verdict {
 		return refuse(Wanted, "it is moving to bundle %s", d.WantedBy)
 	case d.Doubt != "":
 		return refuse(Blocked, "%s", d.Doubt)
+	case d.Emptying:
+		return refuse(Blocked, "deleting it would delete %s", d.Contents)
 	case r.Purpose != Prune:
 		return proven // A hook's own policy asks for the deletion.
 	}
@@ -40,8 +42,10 @@ func inScope(r Request) Verdict {
 	arrival := r.Entry.Arrival
 	undone := r.Demand.Seen.Before(arrival.Seen)
 	switch scope := r.Demand.Scope; {
-	case scope == api.PruneAll:
+	case scope == api.PruneAll || scope == OnlyAnnotated && allowed(r):
 		return proven
+	case scope == OnlyAnnotated:
+		return refuse(Protected, "the hub has no grant for its bundle; %s", howToAllow)
 	case scope != api.PruneUndoneOnly:
 		return refuse(Blocked, "the hub has yet to confirm that no other bundle wants it")
 	case undone && arrival.From != "":

@@ -239,9 +239,10 @@ func hubHidesSecrets(s *stage.Stage, hub watchedHub, webhook *tattler) {
 	s.Apply(secret("$WORKSPACE", "git", map[string]string{"username": "robot", "password": password}),
 		secret("$WORKSPACE", "hook", map[string]string{"gitlab": x.word("webhook secret")}),
 		s.GitRepo("clientSecretName: git", "shareCredentials: true", "webhookSecret: hook"))
+	// Another story shares credentials too, so the first refusal in the log may not be of this one's.
+	harness.Eventually(s, func() error { return x.finds(said.String(), "shared password") })
 	awaitLog(s, hub.Daemon, "webhook.*denied.*"+tattled)
 	allow()
-	x.holds(said.String(), "shared password")
 	s.AwaitReady()
 
 	for given, want := range map[string]int{x.markers["webhook secret"]: http.StatusAccepted, x.word("wrong webhook secret"): http.StatusUnauthorized} {
