@@ -10,6 +10,9 @@ QUICK_PACKAGES = $(QUICK_E2E) $(shell go list ./... | grep -v -e /e2e/ -e /hack/
 # These start control planes of their own or run Helm many times, in packages that the quick tier needs for their pure tests.
 SLOW_TESTS = TestCharts TestValuesReachTheObjects TestBadValuesAreExplained TestThePageNeedsTLS TestAccess \
 	TestAnotherModuleFetchesRendersAndJudges TestControlPlane TestFailedStartQuotesTheLog TestWorkloadsGetTheirStatusFromTheRealControllers
+# These have goroutines that share state, or run hubs and agents as daemons. The slowest start first.
+RACE_PACKAGES = ./e2e/hub ./e2e/verdict ./e2e/agent ./e2e/faults/server ./agent ./bundle/chartsource ./bundle/internal/... \
+	./internal/daemon ./internal/hub/... ./internal/link/... ./internal/ui/...
 DEMOFLAGS ?=
 STEPS ?= 10000
 SEED ?= 1
@@ -25,10 +28,7 @@ TEMPL = go run github.com/a-h/templ/cmd/templ@v0.3.1118
 GOLANGCI_LINT ?= $(if $(shell command -v golangci-lint),golangci-lint,go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2)
 GORELEASER ?= $(if $(shell command -v goreleaser),goreleaser,go run github.com/goreleaser/goreleaser/v2@v2.17.0)
 
-# The race detector needs cgo, and cgo needs a C compiler.
-RACE ?= $(shell test "$$(go env CGO_ENABLED)" = 1 && command -v $$(go env CC | cut -d' ' -f1) >/dev/null && echo -race)
-
-.PHONY: help build programs test test-quick lint demo screenshots generate chart-files image chart-packages release test-release test-upgrade test-faults test-model fuzz bench bench-cluster bench-fleet shipped
+.PHONY: help build programs test test-quick test-race other-packages lint demo screenshots generate chart-files image chart-packages release test-release test-upgrade test-faults test-model fuzz bench bench-cluster bench-fleet shipped
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -40,14 +40,20 @@ programs: ## Find or install etcd, Kubernetes and Helm, and print their folders
 	@go run ./hack/programpath
 
 # The programs come first, so that building them does not count against a test's time limit.
-test: programs ## Run all tests with the race detector, on real control planes
-	@$(if $(RACE),,echo "The race detector needs cgo and a C compiler; testing without it.")
-	go test $(RACE) -timeout 25m $(TESTFLAGS) $(PACKAGES)
+test: programs ## Run the tests on real control planes, with each verdict case in one mode
+	GOGC=400 go test -p 3 -timeout 25m -skip 'TestCases/once' $(TESTFLAGS) $(PACKAGES)
 	@$(if $(CHROMIUM),,echo "NOT RUN: e2e/ui, which tests the web page. Install Chromium or Chrome to include it.")
+
+test-race: programs ## Run the concurrent code under the race detector, and the verdict cases in both modes
+	go test -race -p 2 -timeout 25m $(TESTFLAGS) $(RACE_PACKAGES)
 
 # The processor is the limit here, so the linker, the tests and the servers trade memory for time.
 test-quick: programs ## Run the pure tests and chosen stories on real control planes
 	GOGC=400 go test -short -count=1 -vet=off -p 4 -timeout 10m -skip '^($(shell echo $(SLOW_TESTS) | tr ' ' '|'))$$' $(TESTFLAGS) $(QUICK_PACKAGES)
+
+# What test-race leaves out. The two together play every test once.
+other-packages:
+	@go list $(PACKAGES) | grep -v -x -F "$$(go list $(RACE_PACKAGES))"
 
 # The linter's cache holds absolute paths. Shared with a checkout that is gone, it reports generated code too.
 lint: ## Run golangci-lint
