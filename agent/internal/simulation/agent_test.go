@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/plumbline-gitops/plumbline/agent/internal/core"
+	"github.com/plumbline-gitops/plumbline/agent/internal/gate"
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/bundle"
 	"github.com/plumbline-gitops/plumbline/diff/object"
@@ -235,7 +236,7 @@ func (a *agent) pause(r *repo) {
 	}
 }
 
-var forgotten = &assignment{Assignment: core.Assignment{Version: "record", MayPrune: api.PruneAll}}
+var forgotten = &assignment{Assignment: core.Assignment{Version: "record", MayPrune: gate.OnlyAnnotated}}
 
 func (a *agent) follow(r *repo, grants map[string]*deployment) {
 	assignments, newest := map[string]*assignment{}, &look{}
