@@ -53,10 +53,8 @@ func (s *subject) staysHeadless(predicted *object.Object) error {
 // taken: if that is its only objection, the object is valid and only the change is not.
 func (c *Comparer) recreate(ctx context.Context, step Step, objection error) (Step, error) {
 	causes := kube.Causes(objection)
-	// A cause without a type comes from an admission policy, and one under status from no field of git's.
-	if len(causes) == 0 || slices.ContainsFunc(causes, func(cause metav1.StatusCause) bool {
-		return cause.Type == "" || strings.HasPrefix(cause.Field, "status.")
-	}) {
+	// A cause under status comes from no field of git's.
+	if !failsValidation(objection) || slices.ContainsFunc(causes, func(cause metav1.StatusCause) bool { return strings.HasPrefix(cause.Field, "status.") }) {
 		return step, objection
 	}
 	s := step.subject

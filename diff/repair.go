@@ -2,11 +2,13 @@ package diff
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 
 	"github.com/plumbline-gitops/plumbline/diff/object"
@@ -17,8 +19,9 @@ import (
 var neverRepaired = fieldpath.NewSet(fieldpath.MakePathOrDie("metadata"), fieldpath.MakePathOrDie("status"))
 
 // repair returns an update to merged. If the server finds merged invalid, it looks for fields that
-// git does not set and whose removal cures that: first at the fields that the server names, then
-// ever further around them. It knows no kind, and removes no more than it must.
+// git does not set and whose removal cures that, among those that the server names and their siblings.
+// It knows no kind, removes no more than it must, and leaves a controller's fields alone.
+// A policy's refusal ends the search, because a field must never go to get past one.
 func (c *Comparer) repair(ctx context.Context, s *subject, merged slot) (object.Write, *object.Object, error) {
 	try := func(paths []fieldpath.Path) (object.Write, *object.Object, error) {
 		write := c.write(s, object.Update, without(merged, s.shape, maskOf(paths...)), true)
@@ -26,24 +29,19 @@ func (c *Comparer) repair(ctx context.Context, s *subject, merged slot) (object.
 		return write, predicted, err
 	}
 	write, predicted, objection := try(nil)
-	if !apierrors.IsInvalid(objection) {
+	if !failsValidation(objection) {
 		return write, predicted, objection
 	}
-	visible, everything := s.removable(merged, s.hidden), s.removable(merged, fieldpath.NewSet())
-	sets := s.suspects(merged, visible, objection)
-	// A change in git lands inside an ignored block too, but not at the cost of a field that a rule names.
-	unnamed := slices.DeleteFunc(slices.Clone(everything), func(path fieldpath.Path) bool { return touches(s.hidden, path) })
-	if len(s.earlier) > 0 && !fieldpath.NewSet(unnamed...).Difference(fieldpath.NewSet(visible...)).Empty() {
-		sets = append(sets, s.suspects(merged, unnamed, objection)...)
-	}
+	named := s.named(merged, objection)
+	sets := s.suspects(merged, named)
 	for _, suspects := range sets {
 		write, predicted, err := try(suspects)
-		if refused(err) {
+		if failsValidation(err) {
 			continue
 		} else if err != nil {
 			return write, nil, err
 		}
-		// Defaults came back by themselves. Of the rest, put back whatever the server can live with.
+		// Defaults came back by themselves. Of the rest, put back whatever is valid.
 		lost := slices.DeleteFunc(slices.Clone(suspects), func(path fieldpath.Path) bool {
 			return lookup(some(predicted.Object), s.shape, path).equal(lookup(merged, s.shape, path))
 		})
@@ -54,30 +52,61 @@ func (c *Comparer) repair(ctx context.Context, s *subject, merged slot) (object.
 			fewer := slices.DeleteFunc(slices.Clone(suspects), path.Equals)
 			if w, p, err := try(fewer); err == nil {
 				suspects, write, predicted = fewer, w, p
-			} else if !refused(err) {
+			} else if !failsValidation(err) {
 				return write, nil, err
 			}
 		}
 		return write, predicted, nil
 	}
-	if !slices.EqualFunc(visible, everything, fieldpath.Path.Equals) {
-		for _, suspects := range s.suspects(merged, everything, objection) {
-			if _, _, err := try(suspects); err == nil {
-				return write, nil, &ignoredInTheWayError{objection.Error()}
-			} else if !refused(err) {
-				return write, nil, err
-			}
+	// These dry runs only tell a value that has to stay from an immutable field, for which the object may be recreated.
+	for _, others := range growing(s.removable(merged, fieldpath.NewSet()), named, func(namedField) int { return 0 }) {
+		if slices.ContainsFunc(sets, func(set []fieldpath.Path) bool { return slices.EqualFunc(set, others, fieldpath.Path.Equals) }) {
+			continue
+		}
+		if _, _, err := try(others); err == nil {
+			return write, nil, s.inTheWay(merged, others, objection)
+		} else if !refused(err) {
+			return write, nil, err
 		}
 	}
 	return write, nil, objection
 }
 
-// ignoredInTheWayError means that git is valid, but not beside a live value that a rule keeps.
-// It hides the server's status, so that it is never taken for immutability.
-type ignoredInTheWayError struct{ objection string }
+// failsValidation reports whether err says which fields break the rules of their kind.
+// An admission policy answers with another status, or with a cause that has no type.
+func failsValidation(err error) bool {
+	causes := kube.Causes(err)
+	return apierrors.IsInvalid(err) && len(causes) > 0 && !slices.ContainsFunc(causes, func(cause metav1.StatusCause) bool { return cause.Type == "" })
+}
 
-func (e *ignoredInTheWayError) Error() string {
-	return "git clashes with a live value that diff.comparePatches keeps; remove that value, or narrow the rule: " + e.objection
+// suspects returns the sets of fields that a repair may remove, in the order in which to try them.
+func (s *subject) suspects(merged slot, named []namedField) [][]fieldpath.Path {
+	controllers := s.owners.of(controller)
+	controlled := func(path fieldpath.Path) bool { return touches(controllers, asOwned(path)) }
+	toSiblings := func(field namedField) int { return field.siblings }
+	visible := slices.DeleteFunc(s.removable(merged, s.hidden), controlled)
+	sets := growing(visible, named, toSiblings)
+	// A change in git lands inside an ignored block too, but not at the cost of a field that a rule names.
+	unnamed := slices.DeleteFunc(s.removable(merged, fieldpath.NewSet()), func(path fieldpath.Path) bool { return touches(s.hidden, path) || controlled(path) })
+	if len(s.earlier) > 0 && !fieldpath.NewSet(unnamed...).Difference(fieldpath.NewSet(visible...)).Empty() {
+		sets = append(sets, growing(unnamed, named, toSiblings)...)
+	}
+	return sets
+}
+
+// inTheWay explains that git is valid, but not beside one of these live values, which have to stay.
+// The error hides the server's status, so that it is never taken for immutability.
+func (s *subject) inTheWay(merged slot, paths []fieldpath.Path, objection error) error {
+	const clash = "git clashes with a live value that "
+	if !fieldpath.NewSet(paths...).Difference(fieldpath.NewSet(s.removable(merged, s.hidden)...)).Empty() {
+		return errors.New(clash + "diff.comparePatches keeps; remove that value, or narrow the rule: " + objection.Error())
+	}
+	for _, o := range s.owners {
+		if o.role == controller && slices.ContainsFunc(paths, func(path fieldpath.Path) bool { return touches(o.set, asOwned(path)) }) {
+			return errors.New(clash + strconv.Quote(o.manager) + " has set; remove that value by hand: " + objection.Error())
+		}
+	}
+	return errors.New(clash + "git does not set; remove that value by hand: " + objection.Error())
 }
 
 // removable returns the outermost parts of merged that git does not set and spared does not cover.
@@ -89,19 +118,41 @@ func (s *subject) removable(merged slot, spared *fieldpath.Set) (paths []fieldpa
 	return paths
 }
 
-// suspects returns growing subsets of all, around the fields that objection names.
-func (s *subject) suspects(merged slot, all []fieldpath.Path, objection error) (sets [][]fieldpath.Path) {
-	var named []fieldpath.Path
-	depth := 0
+// namedField is a field that the server objects to, as far as it exists.
+type namedField struct {
+	path fieldpath.Path
+	// siblings is the length of the path that it shares with its siblings.
+	siblings int
+}
+
+// named returns the fields that objection names. The siblings of a list entry's field include the other entries.
+func (s *subject) named(merged slot, objection error) (named []namedField) {
 	for _, cause := range kube.Causes(objection) {
-		path, _ := locate(merged, s.shape, cause.Field)
-		named, depth = append(named, path), max(depth, len(path))
+		path, found := locate(merged, s.shape, cause.Field)
+		shared := len(path)
+		if found.present {
+			shared--
+		}
+		if shared > 0 && path[shared-1].FieldName == nil {
+			shared--
+		}
+		// An objection to the object as a whole names no field, and one to its spec names no sibling.
+		named = append(named, namedField{path: path, siblings: max(shared, 1)})
+	}
+	return named
+}
+
+// growing returns ever larger subsets of all around the named fields. Each path shares at least reach steps with one of them.
+func growing(all []fieldpath.Path, named []namedField, reach func(namedField) int) (sets [][]fieldpath.Path) {
+	depth := 0
+	for _, field := range named {
+		depth = max(depth, len(field.path))
 	}
 	for up := 0; up <= depth; up++ {
 		set := slices.DeleteFunc(slices.Clone(all), func(path fieldpath.Path) bool {
-			return !slices.ContainsFunc(named, func(cause fieldpath.Path) bool {
-				n := min(len(path), max(0, len(cause)-up))
-				return path[:n].Equals(cause[:n])
+			return !slices.ContainsFunc(named, func(field namedField) bool {
+				n := min(len(path), max(reach(field), len(field.path)-up))
+				return n <= len(field.path) && path[:n].Equals(field.path[:n])
 			})
 		})
 		if len(set) > 0 && (len(sets) == 0 || len(set) > len(sets[len(sets)-1])) {
