@@ -105,23 +105,27 @@ func (h History) Next() int {
 	return h[len(h)-1].Number + 1
 }
 
-// Live returns the revisions whose objects may exist: the last deployed one, if any, and those after it.
+// Live returns the revisions whose objects may exist: the last one that succeeded, if any, and those after it.
+// That is the deployed one. A failed rollback leaves none, and then it is the last that was superseded.
 func (h History) Live() History {
+	superseded := -1
 	for i, r := range slices.Backward(h) {
 		switch r.Status {
 		case common.StatusDeployed:
 			return h[i:]
 		case common.StatusUninstalled:
-			return h[i+1:]
+			return h[max(superseded, i+1):]
+		case common.StatusSuperseded:
+			superseded = max(superseded, i)
 		}
 	}
-	return h
+	return h[max(superseded, 0):]
 }
 
-// Deployed reports whether the release is installed.
+// Deployed reports whether the release is installed, so that its next revision is an upgrade.
 func (h History) Deployed() bool {
 	live := h.Live()
-	return len(live) > 0 && live[0].Status == common.StatusDeployed
+	return len(live) > 0 && (live[0].Status == common.StatusDeployed || live[0].Status == common.StatusSuperseded)
 }
 
 // Append stores a release as the deployed revision, supersedes the others, and keeps only the
