@@ -101,6 +101,7 @@ func (r *rendering) run(ctx context.Context) (*Rendered, error) {
 	helm.SortHooks(hooks)
 	rendered := &Rendered{Objects: set.Objects, Hooks: hooks, Sensitive: r.values.sensitive, Unread: messages(r.values.warnings)}
 	if r.output != nil {
+		forceNamespace(rendered.All(), r.Options)
 		if rendered.Release, err = r.output.Release(set.Objects, hooks); err != nil {
 			return nil, err
 		}
@@ -160,4 +161,14 @@ func (d *Deployment) kustomizeSource() kustomize.Source {
 func (b *Bundle) kustomizeSource(dir string, afterHelm bool) kustomize.Source {
 	l := b.repo.Limits
 	return kustomize.Source{FS: b.files, Dir: dir, AfterHelm: afterHelm, MaxObjects: l.Objects, Limits: l.sandbox(), YAML: yamlfile.Limits(l.YAML)}
+}
+
+// forceNamespace moves the objects that name a namespace into a forced one. It comes before the release
+// record is made, because helm deletes and upgrades objects where that record says that they are.
+func forceNamespace(objects []manifest.Object, o Options) {
+	for _, object := range objects {
+		if o.ForceNamespace && object.GetNamespace() != "" {
+			object.SetNamespace(o.Namespace)
+		}
+	}
 }
