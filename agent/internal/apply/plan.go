@@ -12,6 +12,7 @@ import (
 	"github.com/plumbline-gitops/plumbline/agent/internal/gate"
 	"github.com/plumbline-gitops/plumbline/diff"
 	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/record"
 	"github.com/plumbline-gitops/plumbline/internal/record/release"
 )
@@ -99,6 +100,7 @@ func (p *plan) planObjects(ctx context.Context) error {
 // readObjects returns a task for each object that the bundle may write, with what is live.
 func (p *plan) readObjects(ctx context.Context) ([]*task, error) {
 	tasks := make([]*task, len(p.Objects))
+	warnings := make([]string, len(tasks))
 	err := each(len(tasks), func(i int) (err error) {
 		d := p.Objects[i]
 		tasks[i], err = p.read(ctx, d)
@@ -106,8 +108,15 @@ func (p *plan) readObjects(ctx context.Context) ([]*task, error) {
 		if _, claimed := errors.AsType[*core.ClaimedError](err); err == nil || claimed && d.ChartCRD {
 			return nil
 		}
-		return &diff.ObjectError{Ref: d.Ref, Source: d.Source, Err: err}
+		failure := &diff.ObjectError{Ref: d.Ref, Source: d.Source, Err: err}
+		// Helm would not touch the definition either, so the rest of the chart goes on.
+		if _, kept := errors.AsType[*core.KeptDefinitionError](err); kept && p.Purpose != core.Correct {
+			warnings[i] = failure.Error()
+			return nil
+		}
+		return failure
 	})
+	p.Warnings = slices.DeleteFunc(warnings, func(warning string) bool { return warning == "" })
 	return slices.DeleteFunc(tasks, func(t *task) bool { return t == nil }), err
 }
 
@@ -164,10 +173,29 @@ func (p *planner) admit(ctx context.Context, d record.Desired, live *object.Obje
 		return record.Entry{}, seen.Err
 	}
 	admission, err := core.Admit(&p.Record, p.claims, d, seen)
+	if err == nil && d.ChartCRD && live != nil {
+		err = p.refuseNarrowing(ctx, d, live)
+	}
 	if err == nil && admission.FromFleet {
 		err = release.CheckFleetStopped(ctx, p.cluster.Client, nil)
 	}
 	return admission.Before, err
+}
+
+// refuseNarrowing fails if a definition from crds/ would make the server drop fields that stored objects have.
+func (p *planner) refuseNarrowing(ctx context.Context, d record.Desired, live *object.Object) error {
+	change, err := core.NewSchemaChange(d, live)
+	if change == nil {
+		return err
+	}
+	stored, err := p.view.List(ctx, change.Kind, "")
+	if apierrors.IsForbidden(err) {
+		stored, err = p.cluster.Client.List(ctx, change.Kind, "")
+	}
+	if err != nil && !apierrors.IsForbidden(err) && !kube.IsNotServed(err) {
+		return err
+	}
+	return change.Loss(stored, !apierrors.IsForbidden(err))
 }
 
 // permitRecreate takes a task that would recreate its object through the gate.

@@ -136,6 +136,8 @@ func Admit(r *record.Record, c Claims, d record.Desired, seen Observation) (Admi
 		return Admission{}, &ClaimedError{By: mark, Wanted: self}
 	case live == nil || held || familiar:
 		return Admission{Before: before}, nil
+	case d.ChartCRD && !mayTakeDefinition(r, d, live):
+		return Admission{}, errForeignDefinition
 	case !d.ChartCRD && !mayAdopt(r, live):
 		return Admission{}, &ExistsError{}
 	}

@@ -61,6 +61,8 @@ type Planned struct {
 	Namespace string
 	// Decorates is set when that namespace's labels or annotations are to be written.
 	Decorates bool
+	// Warnings names the definitions from crds/ that the plan leaves as they are.
+	Warnings []string
 	// Err says why the plan is incomplete. If only some objects were rejected, Changes holds the others.
 	Err error
 }
@@ -140,6 +142,12 @@ func (e intended) change(r *record.Record) {
 	}
 	if e.Plan.Decorates {
 		r.Decorated = DecorationOf(r).attempt()
+	}
+	for _, warning := range e.Plan.Warnings {
+		if e.Plan.Purpose == Objects && r.Operation != nil && !slices.Contains(r.Operation.Warnings, warning) {
+			op := ownOperation(r)
+			op.Warnings = append(slices.Clip(op.Warnings), warning)
+		}
 	}
 }
 
