@@ -25,6 +25,8 @@ type bundles struct {
 	memories table[*memory]
 	pace     pace[api.BundleStatus]
 	waits    waits
+	// listings holds each namespace's last listing of its Clusters.
+	listings table[listing]
 	// started returns when this hub began to work.
 	started func() time.Time
 }
@@ -129,7 +131,7 @@ func (r *bundles) reconcile(ctx context.Context, k key) (time.Duration, error) {
 	m.due = p.due
 	obstructed := r.await(k, p)
 	if len(p.changes) > 0 {
-		if current, err := r.isCurrent(ctx, b, repo); !current {
+		if current, err := r.isCurrent(ctx, p); !current {
 			return gather, client.IgnoreNotFound(err)
 		}
 	}
@@ -164,14 +166,17 @@ func (r *bundles) reconcile(ctx context.Context, k key) (time.Duration, error) {
 	return again, errors.Join(m.write(ctx, r.Hub, b, p.changes), undecided)
 }
 
-// isCurrent asks the API server, so that no grant follows from a stale history or overtakes a pause of either.
-func (r *bundles) isCurrent(ctx context.Context, b *api.Bundle, repo *api.GitRepo) (bool, error) {
+// isCurrent asks the API server, so that no grant follows from a stale history or overtakes a pause.
+func (r *bundles) isCurrent(ctx context.Context, p *pass) (bool, error) {
+	b, repo := p.bundle, p.repo
 	freshBundle, freshRepo := &api.Bundle{}, &api.GitRepo{}
 	if err := r.server.Get(ctx, client.ObjectKeyFromObject(repo), freshRepo); err != nil || freshRepo.Generation != repo.Generation {
 		return false, err
 	}
-	err := r.server.Get(ctx, client.ObjectKeyFromObject(b), freshBundle)
-	return err == nil && freshBundle.ResourceVersion == b.ResourceVersion, err
+	if err := r.server.Get(ctx, client.ObjectKeyFromObject(b), freshBundle); err != nil || freshBundle.ResourceVersion != b.ResourceVersion {
+		return false, err
+	}
+	return r.clustersAreCurrent(ctx, p)
 }
 
 func (r *bundles) logProgress(k key, before, now api.BundleStatus) {
