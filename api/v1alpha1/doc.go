@@ -41,6 +41,7 @@ const (
 	FetchAnnotation = "plumbline.dev/fetch"
 	// HeldBackAnnotation marks a BundleDeployment on a hub that a rollout has yet to reach. It is not in the spec,
 	// where it would outdate the agent's verdict. Its value is "Upgrade" if the agent is too old, and else "true".
+	// "Removal" marks one that has had its turn in a removal, which has yet to reach others.
 	HeldBackAnnotation = "plumbline.dev/held-back"
 	// MissedAnnotation on a BundleDeployment holds when the hub saw the newest revision that the cluster never got.
 	MissedAnnotation = "plumbline.dev/missed"

@@ -107,7 +107,7 @@ func (f *fleet) crowdedWait(t *testing.T) {
 	a.awaitKept(t, f.prod, "from")
 	equal(t, "removed", a.deployment(t, f.prod, "from").Status.Removed, false)
 	a.Commit(t, map[string]string{"to/fleet.yaml": "{}\n"})
-	awaitGone[api.BundleDeployment](t, f.objects, namespace, "crowded-from")
+	await(t, f.objects, namespace, "crowded-from", status.HasLeft)
 	equal(t, "UID", get[corev1.ServiceAccount](t, f.prod.objects, a.name, "moved").UID, uid)
 	f.kubectl(t, "delete", "gitrepo", a.name)
 }

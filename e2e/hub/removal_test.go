@@ -13,7 +13,7 @@ func (f *fleet) removals(t *testing.T) {
 	a := f.deploy(t, "removals", folders("a", "b"))
 	a.Remove(t, "b")
 	a.Commit(t, nil)
-	awaitGone[api.Bundle](t, f.objects, workspace, "removals-b")
+	await(t, f.objects, workspace, "removals-b", func(b *api.Bundle) bool { return b.Status.History[0].Removed && b.Status.Rollout.Phase == api.Complete })
 	for _, s := range f.sites {
 		awaitGone[corev1.ConfigMap](t, s.objects, "removals", "b")
 	}

@@ -181,7 +181,7 @@ func readBundles(ctx context.Context, client *kube.Client, namespace, selector s
 		} else if err != nil {
 			return nil, err
 		}
-		deployments = append(deployments, slices.DeleteFunc(all, func(d *api.BundleDeployment) bool { return homes[d.Namespace].Name == "" })...)
+		deployments = append(deployments, slices.DeleteFunc(all, func(d *api.BundleDeployment) bool { return homes[d.Namespace].Name == "" || status.HasLeft(d) })...)
 	}
 	bundles := []bundleReport{}
 	for _, d := range deployments {

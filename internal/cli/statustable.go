@@ -153,6 +153,9 @@ func (p *page) leftovers(retained []api.RetainedStatus, warnings []string) {
 		if r.Waiting {
 			fate = "waits"
 		}
+		if r.Cluster != "" {
+			fate += " on " + r.Cluster
+		}
 		p.line("  = %s left git and %s: %s", nameOf(r.ObjectReference), fate, r.Reason)
 	}
 	p.warnings("  ", warnings)

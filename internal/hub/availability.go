@@ -8,6 +8,7 @@ import (
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/hub/rollout"
+	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
 // describe says how the bundle stands on a cluster, except whether its grant is the wanted version.
@@ -25,11 +26,19 @@ func (p *pass) describe(m member) rollout.Cluster {
 			c.WatchedSince = c.OnlineSince
 		}
 	}
-	if d := p.deployed[m.Status.Namespace]; d != nil {
+	if d := p.present(m); d != nil {
 		c.Deployed = true
 		p.describeHealth(&c, d)
 	}
 	return c
+}
+
+// present returns a cluster's deployment, or nil if it has none or the bundle has left it.
+func (p *pass) present(m member) *api.BundleDeployment {
+	if d := p.deployed[m.Status.Namespace]; d != nil && !status.HasLeft(d) {
+		return d
+	}
+	return nil
 }
 
 func (p *pass) describeHealth(c *rollout.Cluster, d *api.BundleDeployment) {

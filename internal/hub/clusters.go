@@ -42,6 +42,8 @@ type clusters struct {
 	heard  table[heartbeat]
 	owners table[key]
 	pace   pace[api.ClusterStatus]
+	// unshared holds the version of each retained deployment at which its credentials were last taken back.
+	unshared table[string]
 }
 
 // heartbeat is timed by the hub's clock, because an agent's may be wrong.
@@ -154,8 +156,10 @@ func (r *clusters) sum(ctx context.Context, cluster *api.Cluster, s api.ClusterS
 			failures = append(failures, r.refreshOrphan(ctx, d))
 		}
 		switch wait := time.Until(d.Spec.Grant.Issued.Add(reportTime)); {
-		case removed(d):
+		case isSpent(d):
 			failures = append(failures, r.discard(ctx, d, deployments))
+		case status.HasLeft(d):
+			failures = append(failures, r.retain(ctx, d, deployments))
 		case online && !reported(d) && (d.Status.State == api.Ready || d.Status.State == api.OutOfSync) && wait > 0 && wait <= reportTime:
 			own.Add(lastVerdict(d))
 			again = sooner(again, wait)
@@ -188,9 +192,23 @@ func (r *clusters) refreshOrphan(ctx context.Context, cached *api.BundleDeployme
 	return client.IgnoreNotFound(r.client.Update(ctx, d))
 }
 
+// retain takes back the credentials of a removed deployment that stays. It sends nothing while that does not change.
+func (r *clusters) retain(ctx context.Context, d *api.BundleDeployment, all []api.BundleDeployment) error {
+	k := client.ObjectKeyFromObject(d)
+	if !removed(d) || r.unshared.get(k) == d.ResourceVersion {
+		return nil
+	}
+	err := r.unshare(ctx, d, all)
+	if err == nil {
+		r.unshared.set(k, d.ResourceVersion)
+	}
+	return err
+}
+
 // discard deletes a deployment that has been removed. Shared credentials that no other needs go
 // first, because after a restart only a grant tells of them.
 func (r *clusters) discard(ctx context.Context, d *api.BundleDeployment, all []api.BundleDeployment) error {
+	r.unshared.drop(client.ObjectKeyFromObject(d))
 	if err := r.unshare(ctx, d, all); err != nil {
 		return err
 	}

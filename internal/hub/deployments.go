@@ -19,10 +19,12 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
-// The cache's indexes of BundleDeployments. Both hold a workspace and a name.
+// The cache's indexes of BundleDeployments. Each holds a workspace and a name.
 const (
 	byBundle = "bundle"
 	byRepo   = "repo"
+	// byLeftovers is byRepo for only the deployments that have leftovers.
+	byLeftovers = "leftovers"
 )
 
 // slim drops from a cached deployment what no decision and no sum needs, which is most of it.
@@ -31,7 +33,7 @@ func slim(obj any) (any, error) {
 	if d, ok := obj.(*api.BundleDeployment); ok {
 		s := &d.Status
 		d.ManagedFields, s.Resources, s.History, s.AddedStatus, s.IgnoredStatus, s.Warnings = nil, nil, nil, nil, nil, nil
-		if !slices.ContainsFunc(s.RetainedStatus, isWaiting) {
+		if !s.Removed && !slices.ContainsFunc(s.RetainedStatus, isWaiting) {
 			s.RetainedStatus = nil
 		}
 	}
@@ -39,9 +41,12 @@ func slim(obj any) (any, error) {
 }
 
 func indexDeployments(ctx context.Context, mgr manager.Manager) error {
-	for index, keyOf := range map[string]func(context.Context, client.Object) []key{byBundle: bundleOfDeployment, byRepo: repoOfDeployment} {
-		err := mgr.GetFieldIndexer().IndexField(ctx, &api.BundleDeployment{}, index, func(obj client.Object) []string {
-			return []string{keyOf(ctx, obj)[0].String()}
+	for index, keyOf := range map[string]func(context.Context, client.Object) []key{byBundle: bundleOfDeployment, byRepo: repoOfDeployment, byLeftovers: repoOfLeftovers} {
+		err := mgr.GetFieldIndexer().IndexField(ctx, &api.BundleDeployment{}, index, func(obj client.Object) (values []string) {
+			for _, k := range keyOf(ctx, obj) {
+				values = append(values, k.String())
+			}
+			return values
 		})
 		if err != nil {
 			return err
@@ -192,7 +197,7 @@ func (c change) send(ctx context.Context, h *Hub, b *api.Bundle) (*api.BundleDep
 	}
 	before := c.existing.Spec
 	// After a restart, only the grant tells that credentials were shared. So they go first.
-	if before.Grant.Source.ShareCredentials && (!c.grant.Source.ShareCredentials || before.Repo != b.Spec.Repo) {
+	if needsCredentials(c.existing) && (!c.grant.Source.ShareCredentials || before.Repo != b.Spec.Repo) {
 		if err := client.IgnoreNotFound(h.client.Delete(ctx, sharedSecret(d.Namespace, before.Repo))); err != nil {
 			return nil, err
 		}

@@ -59,12 +59,3 @@ func (p *pass) doubtAboutTargets(m member, last *api.Grant) error {
 	}
 	return bundle.MatchAny(grant.Targets(p.repo.Spec, nil), p.recipient(m).Cluster).Doubt()
 }
-
-// withdrawUnfound removes a bundle that the newest commit lacks, unless it may still be in git.
-func (p *pass) withdrawUnfound() {
-	doubt := p.look.head.Holds(p.bundle.Name, p.status.Path).Doubt()
-	p.withdraw(p.look.head, doubt)
-	if doubt != nil && !p.gone {
-		p.status.Error = status.Text("the bundle was not found, and is kept: " + doubt.Error())
-	}
-}

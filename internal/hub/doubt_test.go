@@ -45,7 +45,9 @@ func TestRenamedBundleStaysWhereTheTargetsAreInDoubt(t *testing.T) {
 			}
 			p.look = &look{head: &view{Snapshot: scan, commit: "third"}}
 
-			p.withdrawUnfound()
+			if err := p.rollRemoval(t.Context()); err != nil {
+				t.Fatal(err)
+			}
 			removed := len(p.changes) == 1 && p.changes[0].grant.Remove
 			if removed != (c.waitsFor == "") || !strings.Contains(p.status.Rollout.WaitingFor, c.waitsFor) {
 				t.Errorf("removed is %t, and the rollout waits for %q", removed, p.status.Rollout.WaitingFor)

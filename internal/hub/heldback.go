@@ -15,6 +15,8 @@ const (
 	unmarked      mark = ""
 	awaitsRollout mark = "true"
 	awaitsUpgrade      = mark(api.WaitUpgrade)
+	// pacesRemoval keeps the deployment of a cluster that has had its turn in a removal, because the turn of others follows from it.
+	pacesRemoval mark = "Removal"
 )
 
 func markOf(d *api.BundleDeployment) mark { return mark(d.Annotations[api.HeldBackAnnotation]) }
@@ -30,7 +32,7 @@ func (p *pass) markHeldBack() {
 	}
 	for _, m := range p.fleet.members {
 		d := p.deployed[m.Status.Namespace]
-		if _, online := m.online(); d == nil || !online || changed[m.Name] { // A silent cluster is Offline in any case.
+		if _, online := m.online(); d == nil || !online && !d.Spec.Grant.Remove || changed[m.Name] { // A silent cluster is Offline in any case.
 			continue
 		}
 		if heldBack := p.holdsBack(m, d.Spec.Grant); heldBack != markOf(d) {
@@ -45,6 +47,10 @@ func (p *pass) holdsBack(m member, g *api.Grant) mark {
 	switch d := p.deployed[m.Status.Namespace]; {
 	case p.wanted == nil && d != nil:
 		return markOf(d)
+	case !wanted && g.Remove && p.pacing:
+		return pacesRemoval
+	case !wanted && !g.Remove && p.leaving.Has(m.Name):
+		return awaitsRollout
 	case !wanted || version == g.Version:
 		return unmarked
 	case p.tooOld.Has(m.Name):

@@ -19,13 +19,23 @@ import (
 
 const maxHistory = 10
 
+var errNoSuchBundle = errors.New("no such bundle or a broken one")
+
 // noteRevision adds the head to the history if it changes the bundle.
 func (p *pass) noteRevision(ctx context.Context, strategy *bundle.RolloutStrategy) error {
-	s, head := &p.status, p.look.head
-	if len(s.History) > 0 {
+	if len(p.status.History) > 0 && !hasLeftGit(p.status) {
 		if changed, err := p.changedAtHead(ctx); err != nil || !changed {
 			return err
 		}
+	}
+	p.addRevision(strategy)
+	return nil
+}
+
+// addRevision makes the head the bundle's commit.
+func (p *pass) addRevision(strategy *bundle.RolloutStrategy) {
+	s, head := &p.status, p.look.head
+	if len(s.History) > 0 {
 		p.reviewOutgoing(strategy)
 	}
 	s.Commit = head.commit
@@ -37,7 +47,6 @@ func (p *pass) noteRevision(ctx context.Context, strategy *bundle.RolloutStrateg
 		}
 		s.History = slices.Delete(s.History, oldest, oldest+1)
 	}
-	return nil
 }
 
 // reviewOutgoing keeps a rollback from returning to a revision that was failing everywhere when a commit replaced
@@ -107,7 +116,7 @@ func (p *pass) changedAtHead(ctx context.Context) (bool, error) {
 func (p *pass) allHaveHead(ctx context.Context) bool {
 	r := p.status.Rollout
 	return r.Phase == api.Complete && r.Commit == p.status.Commit && len(p.deployed) > 0 && !slices.ContainsFunc(p.fleet.members, func(m member) bool {
-		offer, d := p.look.head.OfferTo(ctx, p.bundle.Name, p.recipient(m)), p.deployed[m.Status.Namespace]
+		offer, d := p.look.head.OfferTo(ctx, p.bundle.Name, p.recipient(m)), p.present(m)
 		return (d == nil) != (offer.Content == "") || d != nil && d.Spec.Grant.Version != offer.Version(p.repo.Spec, p.bundle.Spec.ForceSyncGeneration)
 	})
 }
@@ -149,7 +158,7 @@ func (p *pass) source() (from *view, why string, err error) {
 		return nil, "", fmt.Errorf("reading commit %s to roll back to it: %w", status.Abbreviate(target.Commit), err)
 	}
 	if b := found.Bundles[p.bundle.Name]; b == nil || b.Err != nil {
-		return nil, "", fmt.Errorf("cannot roll back to commit %s, which has no such bundle or a broken one", status.Abbreviate(target.Commit))
+		return nil, "", fmt.Errorf("cannot roll back to commit %s, which has %w", status.Abbreviate(target.Commit), errNoSuchBundle)
 	}
 	earlier := *found
 	earlier.seen = target.Seen.Time

@@ -2,7 +2,6 @@ package hub
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -50,7 +49,10 @@ type pass struct {
 	polls     map[string]time.Time
 	// due is what memory.due becomes.
 	due map[string]dueDeletion
-	// gone is set when the bundle has left git and every cluster that can answer.
+	// leaving holds the clusters that wait to be told to remove the bundle. pacing is set while a strategy has yet to let one.
+	leaving sets.Set[string]
+	pacing  bool
+	// gone is set when the Bundle can be deleted: it has left git and every cluster that can answer.
 	gone bool
 }
 
@@ -65,15 +67,16 @@ func (p *pass) decide(ctx context.Context) (err error) {
 	case l.head == nil:
 		p.hold(api.Held, "the repository to be readable: "+l.err.Error())
 	case l.head.Bundles[p.bundle.Name] == nil:
-		p.wanted, p.from = map[string]string{}, l.head
-		p.withdrawUnfound()
+		err = p.rollRemoval(ctx)
 	default:
-		if err = p.roll(ctx, l.head.Bundles[p.bundle.Name]); err != nil {
-			err = p.readFailed(err)
-		}
+		err = p.roll(ctx, l.head.Bundles[p.bundle.Name])
+	}
+	if err != nil {
+		err = p.readFailed(err)
 	}
 	p.refresh()
 	p.permit(ctx)
+	p.linger()
 	p.markHeldBack()
 	p.sum()
 	return err
@@ -116,10 +119,16 @@ func (p *pass) roll(ctx context.Context, b *bundle.Bundle) error {
 		p.hold(api.Failed, "a commit that mends the bundle: "+p.status.Error)
 		return nil
 	}
+	p.noteStrategy(b.RolloutStrategy)
+	p.carryOut(decision, from, why)
+	return nil
+}
 
+// carryOut shows a decision, and makes its grants. why is the reason for a rollback.
+func (p *pass) carryOut(decision rollout.Decision, from *view, why string) {
 	p.status.ObservedGeneration, p.status.Rollout, p.recheck = p.bundle.Generation, decision.Status, decision.Recheck
 	switch r := &p.status.Rollout; {
-	case from == head:
+	case from == p.look.head:
 		r.Commit = p.status.Commit
 		p.status.History[0].Good = p.status.History[0].Good || decision.Proven
 	case r.Phase == api.Complete:
@@ -137,7 +146,6 @@ func (p *pass) roll(ctx context.Context, b *bundle.Bundle) error {
 		}
 	}
 	p.withdraw(from, nil)
-	return nil
 }
 
 func (p *pass) step(ctx context.Context, strategy *bundle.RolloutStrategy, from *view, back bool) (rollout.Decision, error) {
@@ -188,6 +196,7 @@ func (p *pass) grantFor(m member, from *view) *api.Grant {
 	}
 	if from != nil {
 		g.Commit, g.Seen.Time = from.commit, from.seen
+		g.Rollback = from != p.look.head
 	}
 	g.AgentLevel = p.needs(g)
 	return g
@@ -196,7 +205,7 @@ func (p *pass) grantFor(m member, from *view) *api.Grant {
 // issue gives a cluster a commit, or with remove the instruction to uninstall. from is nil once the GitRepo is deleted.
 func (p *pass) issue(m member, from *view, remove bool) {
 	existing := p.deployed[m.Status.Namespace]
-	if existing != nil && existing.Spec.Repo != p.repo.Name && existing.Spec.Grant.Remove {
+	if existing != nil && existing.Spec.Repo != p.repo.Name && existing.Spec.Grant.Remove && !removed(existing) {
 		return // A deleted GitRepo had a bundle of this name. Its removal comes first, and its end brings another pass.
 	}
 	g := p.grantFor(m, from)
@@ -205,59 +214,6 @@ func (p *pass) issue(m member, from *view, remove bool) {
 		g.Issued.Time = existing.Spec.Grant.Issued.Add(time.Millisecond)
 	}
 	p.changes = append(p.changes, change{cluster: m, existing: existing, grant: g, missed: pruning.LastMissed(existing, p.status.History)})
-}
-
-// withdraw tells the clusters that should no longer have the bundle to remove it, unless there is a doubt.
-func (p *pass) withdraw(from *view, doubt error) {
-	var waits string
-	held, left, paused := true, 0, 0
-	inGit := from != nil && p.look.head.Bundles[p.bundle.Name] != nil
-	for _, m := range p.fleet.members {
-		d := p.deployed[m.Status.Namespace]
-		if _, wanted := p.wanted[m.Name]; wanted || d == nil {
-			continue
-		}
-		_, online := m.online()
-		open, next, _ := rollout.Open(m.Spec.MaintenanceWindows, p.now) // A malformed window is closed, and the Cluster's status says why.
-		var reason string
-		g, doubt := d.Spec.Grant, doubt
-		if doubt == nil && from != nil && !inGit {
-			doubt = p.doubtAboutTargets(m, g)
-		}
-		switch instructed := g.Remove && (from != nil || g.Commit == ""); {
-		case instructed && !online:
-			continue // It follows the instruction when it returns.
-		case instructed:
-			reason, held = "to finish", false
-		case doubt != nil:
-			reason = "because " + doubt.Error()
-		case p.paused(m):
-			reason = "to be resumed"
-			paused++
-		case !open:
-			if reason = "for its maintenance window"; p.recheck.IsZero() || !next.IsZero() && next.Before(p.recheck) {
-				p.recheck = next
-			}
-		default:
-			p.issue(m, from, true)
-			reason, held = "to finish", false
-		}
-		if left++; waits == "" {
-			waits = fmt.Sprintf("the removal from %s, which waits %s", m.Name, reason)
-		}
-	}
-	p.gone = !inGit && left == 0
-	if !inGit {
-		p.status.Rollout, p.status.Error = api.RolloutStatus{Commit: p.status.Commit, Phase: api.Complete}, ""
-	}
-	p.status.Rollout.Paused += paused
-	if left > 0 && p.status.Rollout.Phase == api.Complete {
-		phase := api.Progressing
-		if held {
-			phase = api.Held
-		}
-		p.hold(phase, waits)
-	}
 }
 
 // refresh passes on, outside any rollout, what changes no object: a pause, the hub's level, and how to reach the repository.
@@ -317,12 +273,14 @@ func (p *pass) sum() {
 	}
 	var sum status.Sum
 	for _, m := range p.fleet.members {
-		d := p.deployed[m.Status.Namespace]
+		d := p.present(m)
 		c, changed := changes[m.Name]
 		_, wanted := p.wanted[m.Name]
 		_, online := m.online()
 		next := api.NonReadyResource{Name: p.bundle.Name, Cluster: m.Name, BundleState: api.Pending}
 		switch {
+		case d == nil && !wanted && p.deployed[m.Status.Namespace] != nil:
+			continue // The bundle has left it.
 		case c.grant != nil && online:
 			next.BundleState, next.Commit = api.WaitApplied, c.grant.Commit
 		case d != nil && changed:

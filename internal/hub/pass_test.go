@@ -114,7 +114,10 @@ func TestHistoryAndRollback(t *testing.T) {
 
 func TestWithdraw(t *testing.T) {
 	gone := func(want bool) func(*world, *pass) bool {
-		return func(_ *world, p *pass) bool { return p.gone == want }
+		return func(w *world, _ *pass) bool {
+			w.now = w.now.Add(rollbackPeriod)
+			return w.pass("shop-a").gone == want
+		}
 	}
 	confirm := func(w *world, clusters ...string) {
 		w.pass("shop-a")
@@ -126,8 +129,8 @@ func TestWithdraw(t *testing.T) {
 	decideAll(t, map[string]decision{
 		"its folder leaves git":    {given: (*world).removeA, grants: "c2 remove All, c2 remove All", phase: api.Progressing, check: gone(false)},
 		"a cluster is let go":      {given: func(w *world) { w.commit("shop", "a/fleet.yaml", onlyCanary) }, grants: "c1, c2 remove All"},
-		"a cluster is paused":      {given: func(w *world) { w.clusters["prod"].Spec.Paused = true; w.removeA(); confirm(w, "canary") }, grants: "c1 paused", phase: api.Held, says: "resumed"},
-		"a window is closed":       {given: func(w *world) { w.closeWindow(); w.removeA(); confirm(w, "canary") }, grants: "c1", phase: api.Held, says: "window"},
+		"a cluster is paused":      {given: func(w *world) { w.clusters["prod"].Spec.Paused = true; w.removeA(); confirm(w, "canary") }, grants: "c1 paused held", phase: api.Held, says: "resumed"},
+		"a window is closed":       {given: func(w *world) { w.closeWindow(); w.removeA(); confirm(w, "canary") }, grants: "c1 held", phase: api.Held, says: "window"},
 		"every cluster confirms":   {given: func(w *world) { w.removeA(); confirm(w, "canary", "prod") }, check: gone(true)},
 		"an offline one has yet":   {given: func(w *world) { w.silence(); w.removeA(); confirm(w, "canary") }, grants: "c2 remove All", check: gone(true)},
 		"it is not allowed there":  {given: func(w *world) { w.silence(); removeBehindTypo(w); confirm(w, "canary") }, grants: "c2 remove", says: "shop-b", check: gone(false)},

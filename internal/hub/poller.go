@@ -148,6 +148,9 @@ func (p *poller) ensureBundles(ctx context.Context, repo *api.GitRepo, head *vie
 	for _, name := range slices.Sorted(maps.Keys(head.Bundles)) {
 		b := &api.Bundle{}
 		found, err := p.get(ctx, key{Namespace: repo.Namespace, Name: name}, b)
+		if found && b.Spec.Repo != repo.Name && isOnlyHistory(b) { // The other GitRepo has given the name up.
+			found, err = false, client.IgnoreNotFound(p.client.Delete(ctx, b, client.Preconditions{ResourceVersion: &b.ResourceVersion}))
+		}
 		switch {
 		case err != nil:
 		case found && b.Spec.Repo != repo.Name:

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
@@ -21,6 +22,7 @@ type repoSums struct {
 
 func repoNews(s api.GitRepoStatus) api.GitRepoStatus {
 	s.Summary, s.Conditions, s.Display = api.Summary{}, nil, api.GitRepoDisplay{State: s.Display.State}
+	s.RetainedStatus = nil
 	return s
 }
 
@@ -28,6 +30,7 @@ func (h *Hub) addRepoStatus(mgr manager.Manager) error {
 	r := &repoSums{Hub: h, pace: pace[api.GitRepoStatus]{perCluster: sumRest, news: repoNews}}
 	return newController(mgr, "repo-status", 2).For(&api.GitRepo{}).
 		WatchesRawSource(h.looks.repos.source()).Watches(&api.Bundle{}, affects(repoOfBundle)).
+		Watches(&api.BundleDeployment{}, affects(repoOfDeployment), builder.WithPredicates(leftoversChange())).
 		Complete(reconciler(r.sumRepo))
 }
 
@@ -62,7 +65,11 @@ func (h *repoSums) sumRepo(ctx context.Context, k key) (time.Duration, error) {
 			sum.Add(api.NonReadyResource{Name: b.Name, BundleState: api.ErrApplied, Message: current.Error})
 		}
 	}
-	s := status.Repo{URL: repo.Spec.Repo, Generation: l.repo.Generation, Commit: l.commit, Summary: sum.Summary()}
+	removals, err := h.deployments(ctx, client.MatchingFields{byLeftovers: k.String()})
+	if err != nil {
+		return 0, err
+	}
+	s := status.Repo{URL: repo.Spec.Repo, Generation: l.repo.Generation, Commit: l.commit, Summary: sum.Summary(), Retained: leftoversOf(removals)}
 	if l.err != nil {
 		s.Error = l.err.Error()
 	}
@@ -73,7 +80,7 @@ func (h *repoSums) sumRepo(ctx context.Context, k key) (time.Duration, error) {
 		if l.err == nil && (!caughtUp || found < len(l.head.Bundles)) {
 			return 0, nil
 		}
-		if s.Summary.DesiredReady == 0 && len(bundles) > 0 {
+		if s.Summary.DesiredReady == 0 && found > 0 {
 			s.Warnings = append(s.Warnings, noClusters(repo))
 		}
 	}

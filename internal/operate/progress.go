@@ -121,6 +121,9 @@ func bundleProgress(b api.Bundle) (api.RolloutPhase, string) {
 		return api.Progressing, "waiting for the hub to start on commit " + status.Abbreviate(s.Commit)
 	}
 	detail := fmt.Sprintf("%d/%d updated to %s, %d available", r.Updated, r.Clusters, status.Abbreviate(r.Commit), r.Available)
+	if revision.Removed && !back {
+		detail = "removed from git by " + status.Abbreviate(s.Commit)
+	}
 	if revision.Failure != "" && !strings.Contains(r.WaitingFor, revision.Failure) {
 		detail += fmt.Sprintf("; %s failed: %s", status.Abbreviate(s.Commit), revision.Failure)
 	}

@@ -29,8 +29,8 @@ func parseCommit(commit string) (string, error) {
 //
 // If to is empty, a bundle returns to its newest earlier good revision, and so does each bundle that a
 // repository's newest change touched. Otherwise to is a commit from the history, which may be abbreviated,
-// and each bundle that has changed since returns to what it was then. A bundle with nowhere to return to is
-// noted; if no bundle has anywhere, the request is refused.
+// and each bundle that has changed since returns to what it was then. A removal is such a change.
+// A bundle with nowhere to return to is noted; if no bundle has anywhere, the request is refused.
 func Rollback(ctx context.Context, c client.Client, t Target, to string) (r Result, err error) {
 	if to, err = parseCommit(to); err != nil {
 		return r, err
@@ -166,13 +166,17 @@ func lastGood(b api.Bundle) (string, error) {
 // revisionAt returns the commit that a bundle was at when the repository was at goal.
 func revisionAt(b api.Bundle, goal api.Revision) (string, error) {
 	history := b.Status.History
-	if slices.ContainsFunc(history, func(r api.Revision) bool { return r.Commit == goal.Commit }) {
-		return goal.Commit, nil
+	i := slices.IndexFunc(history, func(r api.Revision) bool { return r.Commit == goal.Commit })
+	if i < 0 {
+		i = slices.IndexFunc(history, func(r api.Revision) bool { return !r.Seen.After(goal.Seen.Time) })
 	}
-	if i := slices.IndexFunc(history, func(r api.Revision) bool { return !r.Seen.After(goal.Seen.Time) }); i >= 0 {
-		return history[i].Commit, nil
+	switch {
+	case i < 0:
+		return "", fmt.Errorf("bundle/%s has no revision as old as %s, and stays as it is", b.Name, status.Abbreviate(goal.Commit))
+	case i > 0 && history[i].Removed:
+		return "", fmt.Errorf("bundle/%s was not in git at %s, and stays as it is", b.Name, status.Abbreviate(goal.Commit))
 	}
-	return "", fmt.Errorf("bundle/%s has no revision as old as %s, and stays as it is", b.Name, status.Abbreviate(goal.Commit))
+	return history[i].Commit, nil
 }
 
 func findRevision(t Target, bundles []api.Bundle, prefix string) (found api.Revision, err error) {

@@ -142,7 +142,7 @@ func sortRetained(retained []api.RetainedStatus) {
 	slices.SortFunc(retained, func(a, b api.RetainedStatus) int {
 		switch {
 		case a.Waiting == b.Waiting:
-			return idOf(a.ObjectReference).Compare(idOf(b.ObjectReference))
+			return cmp.Or(idOf(a.ObjectReference).Compare(idOf(b.ObjectReference)), cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Reason, b.Reason))
 		case a.Waiting:
 			return -1
 		}

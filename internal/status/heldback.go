@@ -23,7 +23,9 @@ func WaitReason(s api.BundleDeploymentStatus) api.WaitReason {
 }
 
 // IsHeldBack reports whether the hub has a newer version for a deployment than the one that it has granted.
-func IsHeldBack(d *api.BundleDeployment) bool { return d.Annotations[api.HeldBackAnnotation] != "" }
+func IsHeldBack(d *api.BundleDeployment) bool {
+	return d.Annotations[api.HeldBackAnnotation] != "" && (d.Spec.Grant == nil || !d.Spec.Grant.Remove)
+}
 
 // HasLeft reports whether a hub's deployment is of a bundle that its agent has removed. It then counts nowhere,
 // and remains only to list what was kept, or to time the removal from other clusters.

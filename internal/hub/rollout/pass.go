@@ -52,6 +52,7 @@ type pass struct {
 	now         time.Time
 	paused      bool
 	rollingBack bool
+	removing    bool
 	members     []*member
 	partitions  []*partition
 
@@ -68,7 +69,7 @@ func newPass(in Input) (*pass, error) {
 	if strategy == nil {
 		strategy = &bundle.RolloutStrategy{}
 	}
-	p := &pass{now: in.Now, paused: in.Paused, rollingBack: in.RollingBack, members: make([]*member, len(in.Clusters))}
+	p := &pass{now: in.Now, paused: in.Paused, rollingBack: in.RollingBack, removing: in.Removing, members: make([]*member, len(in.Clusters))}
 	members := make([]member, len(in.Clusters))
 	for i, c := range in.Clusters {
 		members[i].Cluster = c
@@ -79,6 +80,9 @@ func newPass(in Input) (*pass, error) {
 	var err error
 	if p.partitions, err = divide(strategy, p.members); err != nil {
 		return nil, err
+	}
+	if p.removing {
+		p.partitions = withRest(p.partitions, p.members)
 	}
 	if p.limits, err = limitsOf(strategy, len(p.members), len(p.partitions)); err != nil {
 		return nil, err

@@ -151,8 +151,13 @@ func (p *pass) waitingFor(c *census) string {
 		add(open, "an answer to what %s should get (%s)", clip(cmp.Or(open[0].Doubt, open[0].unplaced), maxMessage))
 	}
 	busy := c.of(failing, updating)
-	add(busy, "%s to become available%s", cause(busy))
-	add(c[soaking], "%s to stay available for %s", p.soak)
+	if p.removing {
+		add(busy, "%s to finish the removal%s", cause(busy))
+		add(c[soaking], "%s to be without the bundle for %s", p.soak)
+	} else {
+		add(busy, "%s to become available%s", cause(busy))
+		add(c[soaking], "%s to stay available for %s", p.soak)
+	}
 	add(c[overBudget], "room to update %s (%s)", p.shortage())
 	add(c[overMaxNew], "the next pass to add %s (maxNew is %d)", p.newClusters)
 	add(slices.DeleteFunc(c.of(paused), func(m *member) bool { return !m.Paused }), "%s to be resumed")

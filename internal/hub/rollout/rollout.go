@@ -56,7 +56,10 @@ type Input struct {
 	// RollingBack means that the wanted version is an earlier, good one. There is then no soak, no budget
 	// and no order, and a maintenance window does not hold back a cluster that is unavailable.
 	RollingBack bool
-	Now         time.Time
+	// Removing means that the wanted version is the bundle's absence. A cluster that is Current is then Available once
+	// the bundle is gone from it. Those in no partition come last, because no commit can list them any more.
+	Removing bool
+	Now      time.Time
 }
 
 // Decision is what to do now.

@@ -121,6 +121,21 @@ func divide(s *bundle.RolloutStrategy, members []*member) ([]*partition, error) 
 	return partitions, nil
 }
 
+// withRest adds a last partition for the members that are in none, if there are any.
+func withRest(partitions []*partition, members []*member) []*partition {
+	rest := &partition{name: "Unlisted"}
+	for _, m := range members {
+		if len(m.partitions) == 0 {
+			m.partitions = []int{len(partitions)}
+			rest.members = append(rest.members, m)
+		}
+	}
+	if rest.limit = len(rest.members); rest.limit == 0 {
+		return partitions
+	}
+	return append(partitions, rest)
+}
+
 func listedPartitions(s *bundle.RolloutStrategy, members []*member) ([]*partition, error) {
 	partitions := make([]*partition, len(s.Partitions))
 	placed := make(map[*member]bool, len(members))

@@ -7,6 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
 // Row is one bundle's deployments on a hub. Snapshots have the same Row for as long as none of
@@ -35,7 +36,7 @@ func (r *rows) swap(before, after client.Object) {
 			delete(r.members, d.Spec.Bundle)
 		}
 	}
-	if d, ok := after.(*api.BundleDeployment); ok && Summarized(d) {
+	if d, ok := after.(*api.BundleDeployment); ok && Summarized(d) && !status.HasLeft(d) {
 		delete(r.built, d.Spec.Bundle)
 		if r.members[d.Spec.Bundle] == nil {
 			r.members[d.Spec.Bundle] = map[client.ObjectKey]*api.BundleDeployment{}

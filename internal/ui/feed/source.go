@@ -152,7 +152,7 @@ func slim(object client.Object) client.Object {
 	object.SetManagedFields(nil)
 	if d, ok := object.(*api.BundleDeployment); ok && Summarized(d) {
 		g, s := d.Spec.Grant, &d.Status
-		d.Labels, d.Spec.Grant = nil, &api.Grant{Commit: g.Commit, Remove: g.Remove}
+		d.Labels, d.Spec.Grant = nil, &api.Grant{Commit: g.Commit, Issued: g.Issued, Remove: g.Remove}
 		s.Resources, s.History, s.AddedStatus, s.IgnoredStatus, s.Conditions = nil, nil, nil, nil, nil
 	}
 	return object
