@@ -170,7 +170,7 @@ func makeRoom(s *State, h hookRun, seen Observation) (Step, error) {
 		return note(Failed{&diff.ObjectError{Ref: h.Ref, Source: h.Source, Err: err}}), nil
 	}
 	mark, marked := object.OwnerOf(live)
-	if holder := s.Facts.Coordinator.claimsAbout(self, h.Ref.ID()).heldByRival(h.Ref.ID()); holder != nil {
+	if holder := s.Facts.Coordinator.claimsAbout(self, h.Ref.ID()).keeper(h.Ref.ID()); holder != nil {
 		return fail(&ClaimedError{By: holder.Owner, Wanted: self})
 	}
 	if seen.ClaimedElsewhere {

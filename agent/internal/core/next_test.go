@@ -379,6 +379,17 @@ func TestHooks(t *testing.T) {
 				s.t.Error("it was deleted")
 			}
 		},
+		"one takes the name of an object only once the bundle that holds it has let go": func(s *scene) {
+			s.deploy("app", plain, "ConfigMap/moved", "ConfigMap/stays")
+			a := install(s, chart, hook("ConfigMap/moved", "pre-install", beforeCreation))
+			s.expect(a, "render, check; ErrApplied")
+			app := s.commit("app", "ConfigMap/stays")
+			app.Assignment.Options.DependsOn = []bundle.Dependency{{Name: "web"}}
+			s.turn(app)
+			s.pass(time.Minute)
+			s.expect(a, "check, delete ConfigMap/moved, run ConfigMap/moved, plan, apply ConfigMap/a, write release; Ready")
+			s.expect(app, "plan; Ready")
+		},
 		"atomic returns after a failed one, and does not try again": func(s *scene) {
 			s.turn(install(s, atomic))
 			a := upgrade(s, "ConfigMap/b", hook("Job/test", "post-upgrade"))
