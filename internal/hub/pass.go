@@ -172,7 +172,9 @@ func (p *pass) step(ctx context.Context, strategy *bundle.RolloutStrategy, from 
 		c := p.describe(m)
 		c.Paused, c.Doubt = c.Paused || offer.Paused, offer.Doubt
 		if d := p.deployed[m.Status.Namespace]; d != nil {
-			c.Current = !d.Spec.Grant.Remove && d.Spec.Grant.Version == p.wanted[m.Name]
+			// A cluster that is losing the bundle counts as new. Only its grant could give back its share of the budget.
+			c.Deployed = !d.Spec.Grant.Remove
+			c.Current = c.Deployed && d.Spec.Grant.Version == p.wanted[m.Name]
 		}
 		switch {
 		case c.Current:

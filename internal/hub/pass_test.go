@@ -67,6 +67,14 @@ func TestRoll(t *testing.T) {
 		"fleet.yaml is broken":    {given: func(w *world) { w.commit("shop", "a/fleet.yaml", "{") }, grants: "c1, c1", phase: api.Failed, state: api.ErrApplied},
 		"git has not been polled": {given: func(w *world) { w.gitRepos["shop"].look = nil }, grants: "c1, c1", phase: api.Complete},
 		"git cannot be read":      {given: func(w *world) { w.gitRepos["shop"].look = &look{err: errors.New("down")} }, grants: "c1, c1", phase: api.Held, says: "down"},
+		"it is wanted again where its removal is unfinished, which uses no budget": {
+			given: func(w *world) {
+				w.commit("shop", "a/fleet.yaml", onlyCanary)
+				w.pass("shop-a")
+				w.commit("shop", "a/fleet.yaml", "rolloutStrategy: {maxUnavailable: 1, minReadySeconds: 5, autoPartitionSize: 1, autoPartitionThreshold: 1}", "a/x.yaml", "2")
+			},
+			grants: "c3, c2 remove held",
+		},
 		"the end of a pause is unconfirmed, and frees no budget": {
 			given: func(w *world) {
 				w.bundles["shop-a"].Spec.Paused = true
