@@ -7,10 +7,12 @@ package bundle
 
 import (
 	"context"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/plumbline-gitops/plumbline/bundle/internal/helm"
 	"github.com/plumbline-gitops/plumbline/bundle/manifest"
 	"github.com/plumbline-gitops/plumbline/diff/rule"
 )
@@ -128,6 +130,12 @@ type Env struct {
 	Upgrade bool
 	// Charts downloads charts that are not in the repository.
 	Charts ChartFetcher
+	// Earlier holds the values of earlier renders, the most wanted first. KeepDrawn keeps them even
+	// if the output has changed, as long as it is clear which call each belongs to.
+	Earlier   []Drawn
+	KeepDrawn bool
+	// Later is added to the time that templates see.
+	Later time.Duration
 }
 
 // Capabilities is what a chart can learn about a cluster's API.
@@ -171,4 +179,9 @@ type Rendered struct {
 	Warnings  []string
 	// Unread holds those of the Warnings that say only that valuesFrom needs a cluster.
 	Unread []string
+	// Drawn is for the Env.Earlier of later renders.
+	Drawn Drawn
+
+	draws   helm.Draws
+	lookups helm.Lookups
 }

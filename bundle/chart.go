@@ -48,7 +48,7 @@ func (d *Deployment) allowsDNS() bool {
 
 func (r *rendering) renderChart(ctx context.Context, chart *helm.Chart) (objectfile.Set, error) {
 	var err error
-	if r.values, err = r.chartValues(ctx, r.env, r.budget, expandAfresh); err != nil {
+	if r.values, err = r.chartValues(ctx, r.env, r.budget, r.expandDrawing); err != nil {
 		return objectfile.Set{}, err
 	}
 	if len(r.values.sensitive) > 0 && !sandbox.HasWorkers() {
@@ -62,6 +62,8 @@ func (r *rendering) renderChart(ctx context.Context, chart *helm.Chart) (objectf
 		Values:     r.values.final,
 		Cluster:    r.env.RESTConfig,
 		LookedUp:   &r.lookedUp,
+		Lookups:    r.lookups,
+		Draws:      &r.draws,
 		DNS:        r.env.RESTConfig != nil && r.allowsDNS(),
 		SkipSchema: r.bundle.config.Helm.SkipSchemaValidation,
 		Limits:     r.bundle.repo.Limits.sandbox(),

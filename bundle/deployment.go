@@ -2,6 +2,8 @@ package bundle
 
 import (
 	"cmp"
+	"errors"
+	"io/fs"
 	"slices"
 
 	"github.com/plumbline-gitops/plumbline/diff/rule"
@@ -69,6 +71,17 @@ func (b *Bundle) deployment(c Cluster, excluded bool, matches func(*customizatio
 // A deployment that is kept from commit to commit then holds no old tree in memory. It may be in use.
 func (d *Deployment) MoveTo(b *Bundle) bool {
 	return b.origin == d.bundle.origin && d.bundle.files.MoveTo(b.files)
+}
+
+// NamesRelease reports whether fleet.yaml sets helm.releaseName. Otherwise the name follows the bundle's.
+func (d *Deployment) NamesRelease() bool {
+	return d.anyLayer(func(s *settings) bool { return s.Helm.ReleaseName != "" })
+}
+
+// Lacks reports whether a path is known to be absent from the repository.
+func (d *Deployment) Lacks(name string) bool {
+	_, _, err := d.bundle.files.Untracked().Resolve(name)
+	return errors.Is(err, fs.ErrNotExist)
 }
 
 // last returns a setting from the last layer that sets it, and that layer.

@@ -22,7 +22,7 @@ import (
 // Three digests are stored in clusters, and a new program compares them with its own:
 //
 //   - version, in a grant. If it changes, the hub rolls the bundle out again.
-//   - inputs, in a record. If it changes, the agent renders again, runs the hooks and draws new passwords.
+//   - inputs, in a record. If it changes, the agent renders again, runs the hooks and may draw new passwords.
 //   - terms, in a record. If it changes, the agent tries again what helm.atomic has undone.
 //
 // So none may change for a repository that has not changed.
@@ -88,6 +88,7 @@ var fleetOptions = map[string]option{
 	"helm.templateValues":          {to: "helm: {templateValues: {a: '${ .ClusterName }'}}", changes: "version inputs"},
 	"helm.valuesFrom":              {to: "helm: {valuesFrom: [{secretKeyRef: {name: a}}]}", changes: "version inputs"},
 	"helm.disablePreProcess":       {from: "helm: {values: {a: '${ 1 }'}}", to: "helm: {values: {a: '${ 1 }'}, disablePreProcess: true}", changes: "version inputs"},
+	"helm.redraw":                  {to: "helm: {redraw: 1}", changes: "version inputs"},
 	"helm.disableDNS":              {to: "helm: {disableDNS: true}", changes: "version inputs"},
 	"helm.skipSchemaValidation":    {to: "helm: {skipSchemaValidation: true}", changes: "version inputs"},
 	"helm.disableDependencyUpdate": {to: "helm: {disableDependencyUpdate: true}", changes: "version inputs"},

@@ -20,12 +20,14 @@ import (
 type valueTemplate struct {
 	Text    string
 	Cluster []byte
+	Draws   helm.Draws
 }
 
 type expansion struct {
 	Text string
 	// Unrepeatable means that another run may give other text.
 	Unrepeatable bool
+	Draws        helm.Draws
 }
 
 // expander runs a template.
@@ -35,9 +37,17 @@ func expandAfresh(ctx context.Context, limits sandbox.Limits, in valueTemplate) 
 	return expandValues.Run(ctx, limits, in, nil)
 }
 
+// expandDrawing counts what a template draws among the values of the render.
+func (r *rendering) expandDrawing(ctx context.Context, limits sandbox.Limits, in valueTemplate) (expansion, error) {
+	in.Draws = r.draws
+	out, err := expandAfresh(ctx, limits, in)
+	r.draws.Made = out.Draws.Made
+	return out, err
+}
+
 // expansions remembers what one deployment's templates gave. Inputs needs them each time that a
 // bundle is judged, which must not have to wait for a worker. A render must not use them, because
-// it draws new random values.
+// it may draw new random values.
 type expansions struct {
 	mu     sync.Mutex
 	byText map[string]expanded
@@ -91,7 +101,8 @@ var expandValues = sandbox.Define("values", func(t valueTemplate, _ sandbox.Ask)
 		}
 	}
 	var out strings.Builder
-	err = parsed.Execute(&out, cluster)
+	e.Draws = t.Draws
+	err = parsed.Funcs(e.Draws.Funcs()).Execute(&out, cluster)
 	e.Text = out.String()
 	return e, err
 })

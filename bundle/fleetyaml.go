@@ -80,6 +80,7 @@ type helmSettings struct {
 	TimeoutSeconds          int               `json:"timeoutSeconds"`
 	WaitForJobs             bool              `json:"waitForJobs"`
 	MaxHistory              int               `json:"maxHistory"`
+	Redraw                  int64             `json:"redraw"`
 	Atomic                  bool              `json:"atomic"`
 	Force                   bool              `json:"force"`
 	TakeOwnership           bool              `json:"takeOwnership"`

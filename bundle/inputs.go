@@ -2,14 +2,11 @@ package bundle
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/json"
-	"fmt"
 	"strings"
 )
 
-// inputs is what Inputs digests. A change to this type renders every chart again, with its hooks
-// and its random values, so a new field must be left out when it is empty.
+// inputs is what Inputs digests. A change to this type renders every chart again, with its hooks,
+// so a new field must be left out when it is empty.
 type inputs struct {
 	Namespace           string      `json:"namespace"`
 	ForceNamespace      bool        `json:"forceNamespace,omitempty"`
@@ -29,6 +26,7 @@ type helmInputs struct {
 	DNS           bool       `json:"dns,omitempty"`
 	SkipSchema    bool       `json:"skipSchema,omitempty"`
 	OnlyVendored  bool       `json:"onlyVendored,omitempty"`
+	Redraw        int64      `json:"redraw,omitempty"`
 }
 
 // Inputs returns a digest of what decides the rendered objects and their namespaces: the files in
@@ -44,8 +42,7 @@ func (d *Deployment) Inputs(ctx context.Context, env Env) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		data, err := json.Marshal(in)
-		return fmt.Sprintf("%x", sha256.Sum256(data)), err
+		return digestOf(in)
 	})
 }
 
@@ -88,7 +85,7 @@ func (d *Deployment) helmInputs(ctx context.Context, env Env) (*helmInputs, erro
 	top := d.bundle.config.Helm
 	in := &helmInputs{
 		ReleaseName: d.Options.ReleaseName, Values: values.identity, DNS: d.allowsDNS(),
-		SkipSchema: top.SkipSchemaValidation, OnlyVendored: top.DisableDependencyUpdate,
+		SkipSchema: top.SkipSchemaValidation, OnlyVendored: top.DisableDependencyUpdate, Redraw: d.redraw(),
 	}
 	switch {
 	case d.download != nil:

@@ -18,7 +18,7 @@ type Scope = func(schema.GroupVersionKind) (namespaced bool, err error)
 // Place leaves r as a cluster gets it: it drops the test hooks, and gives the objects and the other hooks their
 // namespaces as the function Place does. CustomResourceDefinitions among either answer before scope does.
 func (r *Rendered) Place(o Options, scope Scope) error {
-	r.Hooks = slices.DeleteFunc(r.Hooks, func(h manifest.Hook) bool { return slices.Equal(h.Events, []string{"test"}) })
+	r.Hooks = slices.DeleteFunc(r.Hooks, isTest)
 	scope = definedFirst(r.All(), scope)
 	failures := []error{Place(r.Objects, o, scope)}
 	for _, hook := range r.Hooks { // One at a time, because hooks of different events may share a name.

@@ -17,11 +17,13 @@ import (
 
 var errExcluded = errors.New("the bundle is not deployed on this cluster")
 
-// Render produces the deployment's objects. Each call returns new ones, and no error or warning
-// holds a value that it read from a Secret. It is safe to call for many bundles at once.
-func (d *Deployment) Render(ctx context.Context, env Env) (*Rendered, error) {
+// renderOnce repeats the values in fixed, and keeps its absent objects from lookup.
+func (d *Deployment) renderOnce(ctx context.Context, env Env, fixed Drawn) (*Rendered, error) {
 	return bounded(ctx, d, func(ctx context.Context) (*Rendered, error) {
-		r := &rendering{Deployment: d, env: env, budget: d.bundle.newBudget()}
+		r := &rendering{
+			Deployment: d, env: env, budget: d.bundle.newBudget(),
+			draws: helm.Draws{Earlier: fixed.Values, Later: env.Later}, lookups: helm.Lookups{Hidden: fixed.Absent, Found: map[string]bool{}},
+		}
 		rendered, err := r.run(ctx)
 		return rendered, r.hider().Error(err)
 	})
@@ -71,12 +73,14 @@ func bounded[T any](ctx context.Context, d *Deployment, work func(context.Contex
 	return none, context.Cause(ctx)
 }
 
-// rendering is one call of Render.
+// rendering is one call of renderOnce.
 type rendering struct {
 	*Deployment
 	env      Env
 	values   chartValues
 	lookedUp manifest.LookedUp
+	draws    helm.Draws
+	lookups  helm.Lookups
 	budget   *yamlfile.Budget
 	// output is nil until Helm has run.
 	output *helm.Output
@@ -107,6 +111,9 @@ func (r *rendering) run(ctx context.Context) (*Rendered, error) {
 		}
 		rendered.Release.LookedUp = r.lookedUp
 		rendered.Objects = r.output.WithCRDs(set.Objects)
+		if err := r.describeDraws(ctx, rendered); err != nil {
+			return nil, err
+		}
 	}
 	hider := r.hider()
 	for _, warning := range messages(slices.Concat(r.warnings, r.values.inFiles, r.values.warnings, set.Warnings)) {

@@ -48,6 +48,11 @@ func TestHelm(t *testing.T) {
 		"removal-reverted":     removalReverted,
 		"rename-reverted":      renameReverted,
 		"atomic":               atomic,
+		"same-render":          sameRender,
+		"same-render-unknown":  sameRenderAfterTakeover,
+		"draw-under-rule":      drawUnderRule,
+		"claim-keeps-password": claimKeepsPassword,
+		"moved-chart":          movedChart,
 		"takeover":             takeover,
 		"takeover-new-values":  takeoverWithNewValues,
 		"takeover-after-pause": takeoverAfterPause,
@@ -254,7 +259,7 @@ spec:
 `
 }
 
-// chart has a Deployment, a ConfigMap, and a password that is new in every render.
+// chart has a Deployment, a ConfigMap, and a password that is new in every upgrade.
 func chart() files {
 	return files{
 		"app/Chart.yaml":            "{apiVersion: v2, name: web, version: 1.0.0}",

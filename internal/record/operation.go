@@ -1,6 +1,7 @@
 package record
 
 import (
+	"encoding/json"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -17,6 +18,10 @@ type Desired struct {
 	// ChartCRD marks a definition from a chart's crds folder. It is applied before the hooks, may be
 	// shared with other charts, and is never deleted as a matter of course.
 	ChartCRD bool `json:"chartCRD,omitempty"`
+	// Drawn is the manifest's outline, with true at each field that holds a random value.
+	Drawn json.RawMessage `json:"drawn,omitempty"`
+	// Generated marks a Secret that has such a field, or that its chart reads back with lookup.
+	Generated bool `json:"generated,omitempty"`
 }
 
 // Hook is an object that is created at some events, and is no part of the verdict.
@@ -43,6 +48,8 @@ type Operation struct {
 	// Release is the Helm release that the bundle keeps, if any. Revision is the record to add to it, as Helm stores it.
 	Release  *release.Name `json:"release,omitempty"`
 	Revision []byte        `json:"revision,omitempty"`
+	// Draw is set with Release, unless the objects come from the record.
+	Draw *Draw `json:"draw,omitempty"`
 
 	// Previous is the last render that was applied in full, and Existing what else was there before this one.
 	Previous []Desired   `json:"previous,omitempty"`

@@ -52,6 +52,10 @@ type Record struct {
 	// Release is the Helm release that the bundle keeps, and DeleteHooks run when it is removed.
 	Release     *release.Name `json:"release,omitempty"`
 	DeleteHooks []Hook        `json:"deleteHooks,omitempty"`
+	// Draws holds the random values of the release's last renders, newest first.
+	Draws []Draw `json:"draws,omitempty"`
+	// Storage is noted once the bundle has a generated Secret.
+	Storage Storage `json:"storage,omitzero"`
 	// Namespace is the release namespace, if the bundle created it without its being in git.
 	Namespace *Created `json:"namespace,omitempty"`
 	// Decorated is what was last set on the release namespace.
@@ -109,6 +113,8 @@ type Entry struct {
 	// until it has rolled out.
 	Uses     []object.ID `json:"uses,omitempty"`
 	ChartCRD bool        `json:"chartCRD,omitempty"`
+	// Generated is set on a Secret that holds values which a chart drew.
+	Generated bool `json:"generated,omitempty"`
 	// Retired is set once the object has left the render. It then waits to be pruned, or is kept.
 	Retired bool `json:"retired,omitempty"`
 	// DeletePolicies is set on a retired entry for a hook that an abandoned operation did not get to clean up.

@@ -97,7 +97,7 @@ func (e *Executor) Do(ctx context.Context, s *core.State, step core.Step) ([]cor
 	case core.ReadInputs:
 		return readInputs(ctx, a, e.source)
 	case core.Render:
-		return e.render(ctx, a), nil
+		return e.render(ctx, a, step), nil
 	case core.Trace:
 		return e.trace(ctx, a), nil
 	case core.Observe:

@@ -149,6 +149,9 @@ func (p *plan) read(ctx context.Context, d record.Desired) (_ *task, err error) 
 	} else if item.Earlier, err = decodeAll(before.Versions()); err != nil {
 		return nil, err
 	}
+	if len(p.Facts.Rules) > 0 {
+		core.ExcuseDraws(d, item.Desired, item.Earlier)
+	}
 	return &task{Step: diff.Step{Item: item}, change: core.Change{Desired: d, Before: before}}, nil
 }
 

@@ -51,6 +51,7 @@ func describeRelease(r *record.Record, out *output, op *record.Operation) (err e
 		for i, d := range op.Desired {
 			manifests[i] = d.Manifest
 		}
+		op.Draw = &record.Draw{Commit: op.Commit}
 		rendered = release.WithoutChart(r.Bundle, op.Commit, manifests)
 	}
 	op.Release = &name
@@ -72,7 +73,7 @@ func keepAsInstalled(out *output, op *record.Operation, revision *helm.Release) 
 	if op.Previous == nil {
 		op.Previous = installed
 	}
-	sameChart := out.Release != nil && release.SameInputs(deployed, out.Release)
+	sameChart := out.Release != nil && release.SameSource(deployed, out.Release)
 	sameObjects := out.Release == nil && maps.Equal(manifestsOf(installed), manifestsOf(op.Desired))
 	if !sameChart && !sameObjects {
 		return true
@@ -84,7 +85,10 @@ func keepAsInstalled(out *output, op *record.Operation, revision *helm.Release) 
 	}
 	if ids := notAsRendered(out.Release, installed, op.Desired); len(ids) > 0 {
 		op.Warnings = append(op.Warnings, fmt.Sprintf("the release was taken over as it was installed, and a fresh render differs in %d of its objects, "+
-			"such as %s; raise forceSyncGeneration to apply that, with new random values", len(ids), ids[0]))
+			"such as %s; raise helm.redraw to apply that, with new random values", len(ids), ids[0]))
+	}
+	if !maps.Equal(manifestsOf(installed), manifestsOf(op.Desired)) {
+		forgetDraws(op)
 	}
 	op.Desired = withSources(installed, op.Desired)
 	revision.Manifest = deployed.Manifest
@@ -127,7 +131,7 @@ func withSources(installed, rendered []record.Desired) []record.Desired {
 	}
 	for _, d := range rendered {
 		if same, ok := byID[d.Ref.ID()]; ok {
-			same.Source = d.Source
+			same.Source, same.Generated = d.Source, d.Generated
 			byID[d.Ref.ID()] = same
 		}
 	}

@@ -35,14 +35,17 @@ type output struct {
 	*bundle.Rendered
 	history   release.History
 	inherited *inherited
+	// other is a second render with other random values, if the chart draws any.
+	other *bundle.Rendered
 }
 
 // renderer is one attempt at a draft.
 type renderer struct {
 	access
 	*draft
-	source Source
-	events []core.Event
+	source       Source
+	predecessors []core.Predecessor
+	events       []core.Event
 }
 
 func readInputs(ctx context.Context, a access, source Source) ([]core.Event, error) {
@@ -56,7 +59,7 @@ func readInputs(ctx context.Context, a access, source Source) ([]core.Event, err
 	return []core.Event{core.InputsRead{Inputs: inputs}}, nil
 }
 
-func (e *Executor) render(ctx context.Context, a access) []core.Event {
+func (e *Executor) render(ctx context.Context, a access, step core.Render) []core.Event {
 	serial := a.Facts.Render.Serial
 	if e.draft != nil {
 		e.draft.cancel()
@@ -65,7 +68,7 @@ func (e *Executor) render(ctx context.Context, a access) []core.Event {
 		e.draft = &draft{serial: serial}
 	}
 	ctx, e.draft.cancel = context.WithCancel(ctx)
-	r := &renderer{access: a, draft: e.draft, source: e.source}
+	r := &renderer{access: a, draft: e.draft, source: e.source, predecessors: step.Predecessors}
 	done := e.start(ctx, &r.access, func(ctx context.Context) []core.Event {
 		rendered := core.Rendered{Serial: serial}
 		rendered.Operation, rendered.Err = r.operation(ctx)
@@ -113,7 +116,10 @@ func (r *renderer) operation(ctx context.Context) (op *record.Operation, err err
 	if r.upgrade {
 		op.Event = core.Upgrade
 	}
-	if op.Desired, op.Hooks, err = r.place(ctx); err != nil {
+	if op.Desired, op.Hooks, err = r.place(ctx, out.Rendered); err != nil {
+		return nil, err
+	}
+	if err := r.refuseMove(ctx); err != nil {
 		return nil, err
 	}
 	firstInstall := !r.upgrade && out.inherited == nil && r.Record.Operation == nil
@@ -128,6 +134,9 @@ func (r *renderer) operation(ctx context.Context) (op *record.Operation, err err
 		}
 	}
 	if err := r.cluster.Confinement.allowsAll(op); err != nil {
+		return nil, err
+	}
+	if err := r.keepDraws(ctx, op); err != nil {
 		return nil, err
 	}
 	if out.Release != nil || r.Record.Options.Atomic {
@@ -163,6 +172,8 @@ func (r *renderer) renderAfresh(ctx context.Context) (out *output, err error) {
 	env := envOf(r.access, r.source)
 	env.Revision = out.history.Next()
 	env.Upgrade = r.upgrade
+	env.Earlier = core.EarlierDraws(&r.Record, &r.Assignment)
+	env.KeepDrawn = core.IsReturning(&r.Record)
 	if out.Rendered, err = r.host.Render(ctx, r.source.Deployment, env, core.RenderSlow{Serial: r.serial}); err != nil {
 		return nil, err
 	}
@@ -185,8 +196,8 @@ func (r *renderer) history(ctx context.Context) (release.History, error) {
 }
 
 // place gives objects and hooks their namespaces, and cleans them.
-func (r *renderer) place(ctx context.Context) ([]record.Desired, []record.Hook, error) {
-	err := r.output.Place(r.Record.Options, func(kind schema.GroupVersionKind) (bool, error) {
+func (r *renderer) place(ctx context.Context, rendered *bundle.Rendered) ([]record.Desired, []record.Hook, error) {
+	err := rendered.Place(r.Record.Options, func(kind schema.GroupVersionKind) (bool, error) {
 		if definition := r.world.definitionOf(kind.GroupKind()); definition != nil {
 			return object.Text(definition.Object, "spec", "scope") == "Namespaced", nil
 		}
@@ -196,10 +207,10 @@ func (r *renderer) place(ctx context.Context) ([]record.Desired, []record.Hook, 
 	if err != nil {
 		return nil, nil, err
 	}
-	desired, err := clean(r.output.Objects)
+	desired, err := clean(rendered.Objects)
 	failures := []error{err}
 	var hooks []record.Hook
-	for _, hook := range r.output.Hooks {
+	for _, hook := range rendered.Hooks {
 		cleaned, err := clean([]manifest.Object{hook.Object})
 		failures = append(failures, err)
 		hooks = append(hooks, record.Hook{Desired: cleaned[0], Events: hook.Events, DeletePolicies: hook.DeletePolicies})

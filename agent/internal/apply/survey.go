@@ -38,7 +38,7 @@ func (e *Executor) survey(ctx context.Context, a access, step core.Survey) core.
 		if err != nil {
 			continue
 		}
-		found := protection{uid: live.GetUID(), survey: survey, casualty: gate.Casualty(gate.Request{Live: live, Survey: survey})}
+		found := protection{uid: live.GetUID(), survey: survey, casualty: gate.Casualty(gate.Request{Entry: a.Record.Inventory[id], Storage: a.Record.Storage, Live: live, Survey: survey})}
 		if (survey.Agent[id] || found.casualty != nil) && e.stillProtects(ctx, found) {
 			e.protected[id] = found
 		}
@@ -84,7 +84,7 @@ func isBuiltIn(group string) bool {
 	return scheme.Scheme.IsGroupRegistered(group) || group == object.CRD.Group || group == "apiregistration.k8s.io"
 }
 
-// dataNear returns the claims and volumes that an object could hold or own. An owner in a namespace owns nothing outside it.
+// dataNear returns the claims and volumes that an object could hold, own or open. An owner in a namespace owns nothing outside it.
 func (s *surveyor) dataNear(ctx context.Context, ref object.Ref) (data []gate.Data, err error) {
 	claims := object.Ref{APIVersion: "v1", Kind: object.Claim.Kind, Namespace: ref.Namespace}
 	kinds := []object.Ref{claims}
@@ -106,7 +106,7 @@ func (s *surveyor) dataNear(ctx context.Context, ref object.Ref) (data []gate.Da
 			if err := s.walkOwners(ctx, d.Live, map[types.UID]bool{}, note); err != nil {
 				return nil, err
 			}
-			if len(d.Owners) > 0 || ref.Is(object.Namespace) {
+			if len(d.Owners) > 0 || ref.Is(object.Namespace) || ref.Is(object.Secret) {
 				data = append(data, d)
 			}
 		}

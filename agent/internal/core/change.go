@@ -93,6 +93,7 @@ func (c Change) intent() record.Entry {
 	entry.Retired = false
 	entry.DeletePolicies = nil
 	entry.Unproven = false
+	entry.Generated = entry.Generated || c.Desired.Generated
 	entry.Arrival = c.arrival
 	entry.Adopted = c.adopted
 	return entry
@@ -134,6 +135,7 @@ func (c Change) result(action diff.Action, entry record.Entry) Result {
 	entry.Ref = c.Desired.Ref
 	entry.Source = c.Desired.Source
 	entry.ChartCRD = c.Desired.ChartCRD
+	entry.Generated = c.Desired.Generated
 	entry.Retired = false
 	entry.Arrival = c.arrival
 	return Result{Action: action, Entry: &entry}

@@ -43,7 +43,7 @@ func throughGate(s *State, retired []record.Entry) []candidate {
 		}
 		c.permit, c.Verdict = gate.Decide(gate.Request{
 			Purpose: gate.Prune, Owner: f.Self, Options: s.Record.Options, Removed: s.Assignment.Goal == Remove,
-			Entry: entry, Live: seen.Live, Demand: &demand, Order: &order, Survey: surveyed.Survey,
+			Entry: entry, Storage: s.Record.Storage, Live: seen.Live, Demand: &demand, Order: &order, Survey: surveyed.Survey,
 		})
 	}
 	return candidates

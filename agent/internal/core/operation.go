@@ -243,5 +243,5 @@ func LastGood(r *record.Record) (desired []record.Desired) {
 }
 
 func desiredOf(entry record.Entry) record.Desired {
-	return record.Desired{Ref: entry.Ref, Manifest: entry.Applied, Source: entry.Source, ChartCRD: entry.ChartCRD}
+	return record.Desired{Ref: entry.Ref, Manifest: entry.Applied, Source: entry.Source, ChartCRD: entry.ChartCRD, Generated: entry.Generated}
 }

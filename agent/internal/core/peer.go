@@ -5,6 +5,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"time"
 
 	"k8s.io/utils/ptr"
 
@@ -32,6 +33,9 @@ type Peer struct {
 	// dependsOn is set while the bundle may be waiting for those.
 	dependsOn []bundle.Dependency
 	applies   int
+	// dir is its folder, and seen is when a hub first saw its commit.
+	dir  string
+	seen time.Time
 	// leaving is set while it is being removed, and prunes while it has anything to delete.
 	leaving, prunes bool
 	// behind is Assignment.Behind.
@@ -47,7 +51,7 @@ func PeerOf(s *State) *Peer {
 	p := &Peer{
 		Owner: f.Self, Version: f.Version, Wants: f.Wants, Standing: f.Standing, Inventory: r.Inventory, Release: r.Release,
 		hooks: r.HookObjects, labels: r.Options.Labels, applies: f.Applies, leaving: a.Goal == Remove && a.Hold == nil,
-		allowsEmpty: r.Options.AllowEmpty, runsAsDefault: r.DefaultAccount,
+		allowsEmpty: r.Options.AllowEmpty, runsAsDefault: r.DefaultAccount, dir: r.Dir, seen: a.Seen,
 	}
 	p.behind = a.Behind
 	if !uninstalled(r) {

@@ -95,6 +95,7 @@ func (e completed) change(r *record.Record) {
 	r.Inputs = op.Inputs
 	r.Commit = op.Commit
 	r.Release = op.Release
+	r.Draws = withDraw(r, op)
 	r.Rejected = nil
 	r.Sensitive = stillSensitive(r, op)
 	r.Warnings = op.Warnings
@@ -146,6 +147,7 @@ func finish(r *record.Record, desired []record.Desired) {
 			inventory[ref.ID()] = record.Entry{Ref: ref, Retired: true, Unproven: true}
 		}
 	}
+	noteStorage(r, inventory)
 	r.Unfinished = false
 	r.Operation = nil
 	r.Lost = nil

@@ -95,7 +95,7 @@ func startRender(s *State) (Step, error) {
 			return declare(s, inDoubt(s, Unknown), &ClusterError{unmet})
 		}
 	}
-	return Render{}, nil
+	return Render{Predecessors: predecessors(s)}, nil
 }
 
 // pending returns the operation for the present inputs that is still to be completed, or nil.

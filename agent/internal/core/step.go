@@ -46,7 +46,10 @@ type ReadInputs struct{ reads }
 
 // Render turns the assignment into an operation. RenderStarted answers it at once, and Learned and
 // Rendered when it is done. The turn goes on meanwhile.
-type Render struct{ reads }
+type Render struct {
+	reads
+	Predecessors []Predecessor
+}
 
 // Trace renders a chart only to learn its secret values. It is answered like Render, by TraceStarted and Traced.
 type Trace struct{ reads }

@@ -38,6 +38,8 @@ type Request struct {
 	Removed bool
 	// Entry is what the record holds about the object. For a hook it has only a reference.
 	Entry record.Entry
+	// Storage names the bundle's claims, whose data a generated Secret may open.
+	Storage record.Storage
 	// Live is nil when the object does not exist.
 	Live *object.Object
 	// Desired is the object that a recreate would put in its place.

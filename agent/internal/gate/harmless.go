@@ -52,7 +52,10 @@ func harmless(r Request) Verdict {
 	if r.Survey.Agent[r.Entry.ID()] {
 		return refuse(Protected, "the agent itself runs on it; delete it by hand")
 	}
-	if lost := Casualty(r); lost != nil {
+	if lost := Casualty(r); lost != nil && r.Entry.Generated {
+		return refuse(Protected, "its generated values may be needed to open the data in %s, and stay for as long as that does; "+
+			"to delete the Secret now, annotate it with %s=true", object.RefOf(lost), PruneAnnotation)
+	} else if lost != nil {
 		return refuse(Protected, "deleting it would delete %s and its data; delete that by hand, or annotate it with %s=true", object.RefOf(lost), PruneAnnotation)
 	}
 	return proven
@@ -112,18 +115,24 @@ func isSystem(namespace string, agent object.Owner) bool {
 	return namespace == "default" || strings.HasPrefix(namespace, "kube-") || namespace == agent.Namespace
 }
 
-// Casualty returns a claim or volume of the survey that would go with the object and may not, or nil.
+// Casualty returns a claim or volume of the survey that would be lost with the object and may not, or nil.
 func Casualty(r Request) *object.Object {
 	if r.Survey == nil || orphans(r) {
 		return nil
 	}
 	for _, data := range r.Survey.Data {
 		going := data.Live.GetDeletionTimestamp() != nil
-		if !going && !isEphemeral(data) && takes(r.Live, data) && annotation(data.Live, PruneAnnotation) != "true" {
+		if !going && !isEphemeral(data) && (takes(r.Live, data) || opens(r, data)) && annotation(data.Live, PruneAnnotation) != "true" {
 			return data.Live
 		}
 	}
 	return nil
+}
+
+// opens reports whether the object is a generated Secret, and the data is in one of its bundle's claims.
+func opens(r Request, data Data) bool {
+	owned := slices.ContainsFunc(data.Owners, func(owner Owner) bool { return slices.Contains(r.Storage.Owners, owner.UID) })
+	return r.Entry.Generated && (owned || r.Storage.Names(object.RefOf(data.Live).ID())) && !allowed(r)
 }
 
 // isEphemeral reports whether a claim is a pod's scratch space, which goes with every restart anyway.

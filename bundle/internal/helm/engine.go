@@ -27,6 +27,7 @@ type job struct {
 	Capabilities capabilities
 	DNS, Lookup  bool
 	SkipSchema   bool
+	Draws        Draws
 }
 
 type capabilities struct {
@@ -38,6 +39,7 @@ type capabilities struct {
 type result struct {
 	Texts       map[string]string
 	File, Fault string
+	Draws       Draws
 }
 
 func (c *Chart) newJob(values map[string]any) (j job, err error) {
@@ -90,6 +92,7 @@ var runTemplates = sandbox.Define("helm templates", func(j job, ask sandbox.Ask)
 		}
 	}
 	renderer := engine.Engine{EnableDNS: j.DNS, CustomTemplateFuncs: maps.Clone(BoundedFuncs)}
+	maps.Copy(renderer.CustomTemplateFuncs, j.Draws.Funcs())
 	if j.Lookup {
 		renderer.CustomTemplateFuncs["lookup"] = func(apiVersion, kind, namespace, name string) (found map[string]any, err error) {
 			data, err := ask([]string{apiVersion, kind, namespace, name})
@@ -100,7 +103,7 @@ var runTemplates = sandbox.Define("helm templates", func(j job, ask sandbox.Ask)
 		}
 	}
 	texts, err := renderer.RenderWithContext(context.Background(), c, values) // The parent ends this process at its limit.
-	return result{Texts: texts}, err
+	return result{Texts: texts, Draws: Draws{Made: j.Draws.Made}}, err
 })
 
 func (c capabilities) forHelm() (*common.Capabilities, error) {

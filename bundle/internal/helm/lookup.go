@@ -20,8 +20,17 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/redact"
 )
 
+// Lookups notes whether each lookup found anything, by LookupKey. Those in Hidden find nothing.
+type Lookups struct {
+	Hidden []string
+	Found  map[string]bool
+}
+
+// LookupKey names what a lookup asks for.
+func LookupKey(kind, namespace, name string) string { return kind + "/" + namespace + "/" + name }
+
 // lookupIn answers a worker's lookup calls, so that the credentials stay in this process.
-func lookupIn(cluster *rest.Config, lookedUp *manifest.LookedUp) func(context.Context, []string) ([]byte, error) {
+func lookupIn(cluster *rest.Config, lookedUp *manifest.LookedUp, lookups Lookups) func(context.Context, []string) ([]byte, error) {
 	return func(ctx context.Context, question []string) ([]byte, error) {
 		if cluster == nil || len(question) != 4 {
 			return nil, errors.New("lookup is not available")
@@ -34,6 +43,11 @@ func lookupIn(cluster *rest.Config, lookedUp *manifest.LookedUp) func(context.Co
 			lookedUp.Asked = true
 			lookedUp.Values = append(lookedUp.Values, secretValues(found)...)
 		}
+		key := LookupKey(question[1], question[2], question[3])
+		if slices.Contains(lookups.Hidden, key) {
+			clear(found)
+		}
+		lookups.Found[key] = len(found) > 0
 		return json.Marshal(found)
 	}
 }

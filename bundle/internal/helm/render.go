@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,6 +37,10 @@ type Options struct {
 	Cluster *rest.Config
 	// LookedUp collects what lookup reads from Secrets, even if the render fails. It must be set with Cluster.
 	LookedUp *manifest.LookedUp
+	// Lookups must be set with Cluster too.
+	Lookups Lookups
+	// Draws, if set, fixes and notes the results of the random and time functions.
+	Draws *Draws
 	// DNS lets getHostByName resolve names.
 	DNS        bool
 	SkipSchema bool
@@ -77,9 +82,11 @@ func (c *Chart) Render(ctx context.Context, o Options) (*Output, error) {
 	if err != nil {
 		return nil, err
 	}
+	draws := cmp.Or(o.Draws, &Draws{})
+	j.Draws = *draws
 	places := map[string]string{}
 	c.placeTemplates(c.root, places)
-	done, err := runTemplates.Run(ctx, o.Limits, j, lookupIn(o.Cluster, o.LookedUp))
+	done, err := runTemplates.Run(ctx, o.Limits, j, lookupIn(o.Cluster, o.LookedUp, o.Lookups))
 	switch {
 	case sandbox.IsFailure(err):
 		return nil, relocate(err, places)
@@ -88,6 +95,7 @@ func (c *Chart) Render(ctx context.Context, o Options) (*Output, error) {
 	case done.Fault != "":
 		return nil, yamlfile.Errorf(done.File, 0, "%s", done.Fault)
 	}
+	draws.Made = done.Draws.Made
 	texts := done.Texts
 	out.notes = texts[path.Join(c.root.Name(), "templates", "NOTES.txt")]
 	for _, name := range slices.Sorted(maps.Keys(texts)) {

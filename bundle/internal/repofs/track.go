@@ -95,6 +95,13 @@ func (f *FS) Copy() *FS {
 	return view
 }
 
+// Untracked returns a view of the same tree that notes nothing.
+func (f *FS) Untracked() *FS {
+	view := f.Copy()
+	view.reads = nil
+	return view
+}
+
 // MoveTo makes a view from Track read the tree of other from now on, if all that has been read through
 // it is the same there. Otherwise it reports false and leaves the view alone. The view may be in use.
 func (f *FS) MoveTo(other *FS) bool {

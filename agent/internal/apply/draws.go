@@ -1,0 +1,186 @@
+package apply
+
+import (
+	"bytes"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	helm "helm.sh/helm/v4/pkg/release/v1"
+
+	"github.com/plumbline-gitops/plumbline/agent/internal/core"
+	"github.com/plumbline-gitops/plumbline/bundle"
+	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/internal/record"
+	"github.com/plumbline-gitops/plumbline/internal/record/release"
+	"github.com/plumbline-gitops/plumbline/internal/status"
+)
+
+// muchLater changes every part of a date and of a time.
+const muchLater = 400*24*time.Hour + time.Hour + time.Minute + time.Second
+
+// keepDraws gives op the values that its render drew, and marks the fields that hold them. Where the
+// render could not repeat earlier values that must stay, it takes them from the objects that have them.
+func (r *renderer) keepDraws(ctx context.Context, op *record.Operation) error {
+	out := r.output
+	if out.Release == nil {
+		return nil
+	}
+	op.Draw = &record.Draw{Commit: op.Commit, Seen: r.Assignment.Seen, Drawn: out.Drawn}
+	for i, d := range op.Desired {
+		op.Desired[i].Generated = d.Ref.Is(object.Secret) && out.ReadsBack(d.Ref.Kind, d.Ref.Namespace, d.Ref.Name)
+	}
+	if !out.Drew() {
+		return nil
+	}
+	named, err := r.markDrawn(ctx, op)
+	if err != nil || core.AsksToRedraw(&r.Record, out.Drawn) {
+		return err
+	}
+	if named && !out.Repeats() && core.KeepsRelease(&r.Record) {
+		if err := r.keepUnrecorded(ctx, op); err != nil {
+			return err
+		}
+	}
+	return r.takeBack(op)
+}
+
+// markDrawn finds the drawn fields by rendering once more. It reports whether the objects' names are the same each time.
+func (r *renderer) markDrawn(ctx context.Context, op *record.Operation) (named bool, err error) {
+	if r.output.other == nil {
+		env := envOf(r.access, r.source)
+		env.Revision, env.Upgrade, env.Later = r.output.history.Next(), r.upgrade, muchLater
+		if r.output.other, err = r.host.Render(ctx, r.source.Deployment, env, core.RenderSlow{Serial: r.serial}); err != nil {
+			return false, err
+		}
+	}
+	objects, hooks, err := r.place(ctx, r.output.other)
+	if err != nil {
+		return false, err
+	}
+	others := manifestsOf(objects)
+	named = true
+	for i := range op.Desired {
+		d := &op.Desired[i]
+		other, found := others[d.Ref.ID()]
+		d.Drawn = core.DrawnFields(d.Manifest, record.Manifest(other))
+		d.Generated = d.Generated || d.Drawn != nil && d.Ref.Is(object.Secret)
+		named = named && found
+	}
+	for i := range min(len(op.Hooks), len(hooks)) {
+		if h := &op.Hooks[i]; h.Ref == hooks[i].Ref {
+			h.Drawn = core.DrawnFields(h.Manifest, hooks[i].Manifest)
+		}
+	}
+	return named, nil
+}
+
+// keepUnrecorded is for a revision whose draws the record lacks, as after a takeover. Helm's record
+// then has to show that the chart and its values are the same.
+func (r *renderer) keepUnrecorded(ctx context.Context, op *record.Operation) error {
+	stored, objects, err := r.revisionToKeep(ctx)
+	if err != nil || stored == nil || len(objects) == 0 || !release.SameSource(stored, r.output.Release) {
+		return err
+	}
+	kept, err := withDrawn(op.Desired, manifestsOf(objects))
+	if err != nil || hidesInputs(r.output.Release) && !maps.Equal(manifestsOf(withoutChartCRDs(kept)), manifestsOf(withoutChartCRDs(objects))) {
+		return err
+	}
+	asObjects := &helm.Release{Name: stored.Name, Namespace: stored.Namespace}
+	for _, hook := range stored.Hooks {
+		asObjects.Manifest += "\n---\n" + hook.Manifest
+	}
+	hooks, err := objectsOf(ctx, r.access, asObjects, true)
+	if err != nil {
+		return err
+	}
+	for i, h := range op.Hooks {
+		one, err := withDrawn([]record.Desired{h.Desired}, manifestsOf(hooks))
+		if err != nil {
+			return err
+		}
+		op.Hooks[i].Desired = one[0]
+	}
+	r.output.Release.Hooks, r.output.Release.Notes = stored.Hooks, stored.Info.Notes
+	r.replaceObjects(op, kept)
+	return nil
+}
+
+// revisionToKeep returns the revision that a rollback returns to, or else the deployed one, with its objects.
+// It returns nil if the record has that revision's draws, because the render has then been compared with them.
+func (r *renderer) revisionToKeep(ctx context.Context) (*helm.Release, []record.Desired, error) {
+	draws, commit := r.Record.Draws, r.Assignment.Commit
+	if slices.ContainsFunc(draws, func(d record.Draw) bool { return d.Commit == commit && len(d.Values) > 0 }) {
+		return nil, nil, nil
+	}
+	var deployed *helm.Release
+	for _, revision := range slices.Backward(r.output.history) {
+		stored, err := revision.Release()
+		switch {
+		case err != nil: // A damaged revision has nothing to keep.
+		case revision.Status.String() == "deployed":
+			deployed = stored
+			if madeFrom(stored, commit) {
+				return stored, core.LastGood(&r.Record), nil
+			}
+		case madeFrom(stored, commit):
+			objects, err := objectsOf(ctx, r.access, stored, true)
+			return stored, objects, err
+		}
+	}
+	if len(draws) > 0 && len(draws[0].Values) > 0 {
+		return nil, nil, nil
+	}
+	return deployed, core.LastGood(&r.Record), nil
+}
+
+func madeFrom(stored *helm.Release, commit string) bool {
+	return commit != "" && strings.HasSuffix(stored.Info.Description, "commit "+status.Abbreviate(commit)+")")
+}
+
+// takeBack keeps the values of the generated Secrets that had left git and were kept.
+func (r *renderer) takeBack(op *record.Operation) error {
+	retired := map[object.ID]string{}
+	for id, entry := range r.Record.Inventory {
+		if entry.Retired && entry.Generated {
+			retired[id] = string(entry.Applied)
+		}
+	}
+	kept, err := withDrawn(op.Desired, retired)
+	if err == nil && !slices.EqualFunc(kept, op.Desired, func(a, b record.Desired) bool { return bytes.Equal(a.Manifest, b.Manifest) }) {
+		r.replaceObjects(op, kept)
+	}
+	return err
+}
+
+// replaceObjects gives op objects that its draws would not give, and keeps Helm's record true to them.
+func (r *renderer) replaceObjects(op *record.Operation, objects []record.Desired) {
+	op.Desired = objects
+	forgetDraws(op)
+	var manifests []record.Manifest
+	for _, d := range withoutChartCRDs(objects) {
+		manifests = append(manifests, d.Manifest)
+	}
+	r.output.Release.Manifest = release.WithoutChart("", "", manifests).Manifest
+}
+
+func forgetDraws(op *record.Operation) { op.Draw.Drawn = bundle.Drawn{Redraw: op.Draw.Redraw} }
+
+// withDrawn returns objects with the drawn values of their earlier manifests, where they have one.
+func withDrawn(objects []record.Desired, earlier map[object.ID]string) (kept []record.Desired, err error) {
+	kept = slices.Clone(objects)
+	for i, d := range kept {
+		if old := earlier[d.Ref.ID()]; old != "" && d.Drawn != nil {
+			if kept[i].Manifest, err = core.KeepDrawn(d, record.Manifest(old)); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return kept, nil
+}
+
+func withoutChartCRDs(objects []record.Desired) []record.Desired {
+	return slices.DeleteFunc(slices.Clone(objects), func(d record.Desired) bool { return d.ChartCRD })
+}
