@@ -50,6 +50,7 @@ func (p *pass) describeHealth(c *rollout.Cluster, d *api.BundleDeployment) {
 	}
 	c.Failing, c.Message = lastState(s) == api.ErrApplied, s.Message
 	c.Available = !c.Failing
+	c.AwaitsBundle = !c.Failing && status.WaitReason(s) == api.WaitBundle && !meta.IsStatusConditionFalse(s.Conditions, api.ConditionHealthy)
 	var changed time.Time
 	for _, name := range []string{api.ConditionDeployed, api.ConditionHealthy} {
 		condition := meta.FindStatusCondition(s.Conditions, name)

@@ -60,6 +60,19 @@ func TestLapseThatTheHubMissedRestartsTheSoakWhateverTheAgentsClockSays(t *testi
 	}
 }
 
+func TestClusterAwaitsABundleOnlyWhileItIsHealthy(t *testing.T) {
+	for healthy, want := range map[metav1.ConditionStatus]bool{metav1.ConditionTrue: true, metav1.ConditionFalse: false} {
+		p := passOver("edge")
+		s := &p.deployed["edge"].Status
+		s.State = api.WaitApplied
+		s.Conditions = append(s.Conditions, metav1.Condition{Type: api.ConditionWaiting, Status: metav1.ConditionTrue, Reason: string(api.WaitBundle)})
+		p.reportHealth("edge", healthy, noon)
+		if got := p.describe(p.fleet.members[0]).AwaitsBundle; got != want {
+			t.Errorf("with Healthy %s, it is %t", healthy, got)
+		}
+	}
+}
+
 func TestHubThatHasJustStartedTakesTheAgentsTimeUnlessItIsAhead(t *testing.T) {
 	for reported, want := range map[time.Duration]time.Duration{-time.Minute: -time.Minute, time.Minute: 0} {
 		p := passOver("edge")

@@ -152,10 +152,14 @@ func (p *pass) passed(t time.Time) bool {
 	return true
 }
 
-// usesBudget leaves out unlisted clusters, because no commit could give their share back.
+// usesBudget leaves out unlisted clusters, because no commit could give their share back. It also leaves out one that
+// has waited for another bundle past the deadline, because that bundle's rollout may be waiting for this one's elsewhere.
 func (p *pass) usesBudget(m *member) bool {
 	if m.standing == offline {
 		return p.countOffline
+	}
+	if m.AwaitsBundle && p.passed(m.GrantedAt.Add(p.deadline)) {
+		return false
 	}
 	return m.standing != unlisted && m.Deployed && !m.Available
 }
@@ -221,7 +225,7 @@ func (p *pass) grant(m *member) {
 		p.charge(m)
 	}
 	m.standing, m.GrantedAt, m.Message = updating, p.now, ""
-	m.Deployed, m.Current, m.Available, m.Failing = true, true, false, false
+	m.Deployed, m.Current, m.Available, m.Failing, m.AwaitsBundle = true, true, false, false, false
 	p.granted = append(p.granted, m.Name)
 }
 

@@ -23,6 +23,8 @@ type Cluster struct {
 	Available bool
 	// Failing means that its grant could not be applied.
 	Failing bool
+	// AwaitsBundle means that its agent waits for another bundle before it applies the grant, and that nothing is unhealthy.
+	AwaitsBundle bool
 	// Message says why it is not available.
 	Message string
 	// Doubt, if set, says why it is unknown what the cluster should get. It then gets nothing, and is not Current.

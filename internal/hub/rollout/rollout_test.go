@@ -80,6 +80,20 @@ func TestMalformedStrategyNamesItsField(t *testing.T) {
 	}
 }
 
+func TestClusterThatWaitsForAnotherBundleGivesItsBudgetBackAtTheDeadline(t *testing.T) {
+	for awaits, want := range map[bool]string{true: "b", false: ""} {
+		f := newFleet(t, "{maxUnavailable: 1, progressDeadlineSeconds: 60}", "a", "b", "c")
+		f.expect("a", api.Progressing)
+		f.Clusters[0].AwaitsBundle = awaits
+		f.wait(59 * time.Second)
+		f.expect("", api.Progressing)
+		f.wait(time.Second)
+		if got := strings.Join(f.step(), " "); got != want {
+			t.Errorf("if waiting is %t, it grants %q", awaits, got)
+		}
+	}
+}
+
 func TestBudgetOfZeroSaysSo(t *testing.T) {
 	newFleet(t, "maxUnavailable: 0", "a").expect("", api.Stalled, "maxUnavailable is 0")
 	newFleet(t, "partitions: [{name: p, clusterName: a, maxUnavailable: 0}]", "a").expect("", api.Stalled, `partition "p" is 0`)
