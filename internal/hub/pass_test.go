@@ -67,6 +67,14 @@ func TestRoll(t *testing.T) {
 		"fleet.yaml is broken":    {given: func(w *world) { w.commit("shop", "a/fleet.yaml", "{") }, grants: "c1, c1", phase: api.Failed, state: api.ErrApplied},
 		"git has not been polled": {given: func(w *world) { w.gitRepos["shop"].look = nil }, grants: "c1, c1", phase: api.Complete},
 		"git cannot be read":      {given: func(w *world) { w.gitRepos["shop"].look = &look{err: errors.New("down")} }, grants: "c1, c1", phase: api.Held, says: "down"},
+		"it is wanted again where its removal is unfinished, which uses no budget": {
+			given: func(w *world) {
+				w.commit("shop", "a/fleet.yaml", onlyCanary)
+				w.pass("shop-a")
+				w.commit("shop", "a/fleet.yaml", "rolloutStrategy: {maxUnavailable: 1, minReadySeconds: 5, autoPartitionSize: 1, autoPartitionThreshold: 1}", "a/x.yaml", "2")
+			},
+			grants: "c3, c2 remove held",
+		},
 		"the end of a pause is unconfirmed, and frees no budget": {
 			given: func(w *world) {
 				w.bundles["shop-a"].Spec.Paused = true
@@ -114,7 +122,10 @@ func TestHistoryAndRollback(t *testing.T) {
 
 func TestWithdraw(t *testing.T) {
 	gone := func(want bool) func(*world, *pass) bool {
-		return func(_ *world, p *pass) bool { return p.gone == want }
+		return func(w *world, _ *pass) bool {
+			w.now = w.now.Add(rollbackPeriod)
+			return w.pass("shop-a").gone == want
+		}
 	}
 	confirm := func(w *world, clusters ...string) {
 		w.pass("shop-a")
@@ -126,8 +137,8 @@ func TestWithdraw(t *testing.T) {
 	decideAll(t, map[string]decision{
 		"its folder leaves git":    {given: (*world).removeA, grants: "c2 remove All, c2 remove All", phase: api.Progressing, check: gone(false)},
 		"a cluster is let go":      {given: func(w *world) { w.commit("shop", "a/fleet.yaml", onlyCanary) }, grants: "c1, c2 remove All"},
-		"a cluster is paused":      {given: func(w *world) { w.clusters["prod"].Spec.Paused = true; w.removeA(); confirm(w, "canary") }, grants: "c1 paused", phase: api.Held, says: "resumed"},
-		"a window is closed":       {given: func(w *world) { w.closeWindow(); w.removeA(); confirm(w, "canary") }, grants: "c1", phase: api.Held, says: "window"},
+		"a cluster is paused":      {given: func(w *world) { w.clusters["prod"].Spec.Paused = true; w.removeA(); confirm(w, "canary") }, grants: "c1 paused held", phase: api.Held, says: "resumed"},
+		"a window is closed":       {given: func(w *world) { w.closeWindow(); w.removeA(); confirm(w, "canary") }, grants: "c1 held", phase: api.Held, says: "window"},
 		"every cluster confirms":   {given: func(w *world) { w.removeA(); confirm(w, "canary", "prod") }, check: gone(true)},
 		"an offline one has yet":   {given: func(w *world) { w.silence(); w.removeA(); confirm(w, "canary") }, grants: "c2 remove All", check: gone(true)},
 		"it is not allowed there":  {given: func(w *world) { w.silence(); removeBehindTypo(w); confirm(w, "canary") }, grants: "c2 remove", says: "shop-b", check: gone(false)},

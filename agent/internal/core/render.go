@@ -99,7 +99,7 @@ func startRender(s *State) (Step, error) {
 	case unmet != nil && !claimsOf(s).holdsWhatOthersWant():
 		return declare(s, inDoubt(s, Unknown), &ClusterError{unmet})
 	}
-	return Render{Provisional: unmet != nil}, nil
+	return Render{Provisional: unmet != nil, Predecessors: predecessors(s)}, nil
 }
 
 // pending returns the operation for the present inputs that is still to be completed, or nil.

@@ -49,7 +49,8 @@ type ReadInputs struct{ reads }
 type Render struct {
 	reads
 	// Provisional means that it serves only to say what the bundle wants, and will be made again.
-	Provisional bool
+	Provisional  bool
+	Predecessors []Predecessor
 }
 
 // Trace renders a chart only to learn its secret values. It is answered like Render, by TraceStarted and Traced.

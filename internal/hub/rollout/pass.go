@@ -52,6 +52,7 @@ type pass struct {
 	now         time.Time
 	paused      bool
 	rollingBack bool
+	removing    bool
 	members     []*member
 	partitions  []*partition
 
@@ -68,7 +69,7 @@ func newPass(in Input) (*pass, error) {
 	if strategy == nil {
 		strategy = &bundle.RolloutStrategy{}
 	}
-	p := &pass{now: in.Now, paused: in.Paused, rollingBack: in.RollingBack, members: make([]*member, len(in.Clusters))}
+	p := &pass{now: in.Now, paused: in.Paused, rollingBack: in.RollingBack, removing: in.Removing, members: make([]*member, len(in.Clusters))}
 	members := make([]member, len(in.Clusters))
 	for i, c := range in.Clusters {
 		members[i].Cluster = c
@@ -79,6 +80,9 @@ func newPass(in Input) (*pass, error) {
 	var err error
 	if p.partitions, err = divide(strategy, p.members); err != nil {
 		return nil, err
+	}
+	if p.removing {
+		p.partitions = withRest(p.partitions, p.members)
 	}
 	if p.limits, err = limitsOf(strategy, len(p.members), len(p.partitions)); err != nil {
 		return nil, err
@@ -148,10 +152,14 @@ func (p *pass) passed(t time.Time) bool {
 	return true
 }
 
-// usesBudget leaves out unlisted clusters, because no commit could give their share back.
+// usesBudget leaves out unlisted clusters, because no commit could give their share back. It also leaves out one that
+// has waited for another bundle past the deadline, because that bundle's rollout may be waiting for this one's elsewhere.
 func (p *pass) usesBudget(m *member) bool {
 	if m.standing == offline {
 		return p.countOffline
+	}
+	if m.AwaitsBundle && p.passed(m.GrantedAt.Add(p.deadline)) {
+		return false
 	}
 	return m.standing != unlisted && m.Deployed && !m.Available
 }
@@ -217,7 +225,7 @@ func (p *pass) grant(m *member) {
 		p.charge(m)
 	}
 	m.standing, m.GrantedAt, m.Message = updating, p.now, ""
-	m.Deployed, m.Current, m.Available, m.Failing = true, true, false, false
+	m.Deployed, m.Current, m.Available, m.Failing, m.AwaitsBundle = true, true, false, false, false
 	p.granted = append(p.granted, m.Name)
 }
 

@@ -23,6 +23,8 @@ type Cluster struct {
 	Available bool
 	// Failing means that its grant could not be applied.
 	Failing bool
+	// AwaitsBundle means that its agent waits for another bundle before it applies the grant, and that nothing is unhealthy.
+	AwaitsBundle bool
 	// Message says why it is not available.
 	Message string
 	// Doubt, if set, says why it is unknown what the cluster should get. It then gets nothing, and is not Current.
@@ -56,7 +58,10 @@ type Input struct {
 	// RollingBack means that the wanted version is an earlier, good one. There is then no soak, no budget
 	// and no order, and a maintenance window does not hold back a cluster that is unavailable.
 	RollingBack bool
-	Now         time.Time
+	// Removing means that the wanted version is the bundle's absence. A cluster that is Current is then Available once
+	// the bundle is gone from it. Those in no partition come last, because no commit can list them any more.
+	Removing bool
+	Now      time.Time
 }
 
 // Decision is what to do now.
