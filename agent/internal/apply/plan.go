@@ -128,7 +128,7 @@ func (p *plan) read(ctx context.Context, d record.Desired) (_ *task, err error) 
 	own, held := p.Record.Inventory[d.Ref.ID()]
 	switch {
 	case p.Namespace != "" && d.Ref.Namespace == p.Namespace:
-	case held && own.Ref == d.Ref && own.Applied != nil && !p.isHook(d.Ref):
+	case p.TrustsWatch(&p.Record, d.Ref):
 		item.Live, err = p.watched(ctx, d.Ref)
 	case !held && p.isAbsent(ctx, d.Ref):
 		item.Presumed = true
@@ -153,11 +153,6 @@ func (p *plan) read(ctx context.Context, d record.Desired) (_ *task, err error) 
 		core.ExcuseDraws(d, item.Desired, item.Earlier)
 	}
 	return &task{Step: diff.Step{Item: item}, change: core.Change{Desired: d, Before: before}}, nil
-}
-
-// isHook reports whether an object shares its name with a hook, whose deletion a watch may not show yet.
-func (p *plan) isHook(ref object.Ref) bool {
-	return p.Operation != nil && slices.ContainsFunc(p.Operation.Hooks, func(h record.Hook) bool { return h.Ref.ID() == ref.ID() })
 }
 
 // isAbsent reports whether a first install may do without reading an object.
