@@ -46,6 +46,8 @@ type thing struct {
 	deleted                time.Time
 	// foreign is set if it was there before git named it, and replaced if somebody made it anew and no agent has written it since.
 	foreign, replaced bool
+	// restored is set if an agent created it after somebody had deleted its predecessor.
+	restored bool
 	// claimed is another tool's mark, and allowed is plumbline.dev/prune=true.
 	claimed, allowed bool
 
@@ -128,8 +130,8 @@ type cluster struct {
 	letGo map[string]time.Time
 	// failures is how many of the next writes fail, before or after they have taken effect.
 	failures int
-	// tampered is set once somebody has changed or deleted an object by hand.
-	tampered bool
+	// tampered holds the objects that somebody has changed or deleted by hand since an agent last wrote them.
+	tampered map[string]bool
 }
 
 // create returns an object that is yet to be put.

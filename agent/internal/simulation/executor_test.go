@@ -171,7 +171,7 @@ func (w *worker) plan(step core.Plan) *core.Planned {
 	for _, d := range step.Objects {
 		name := nameOf(d.Ref)
 		t := w.agent.things[name]
-		if w.state.Record.Inventory[d.Ref.ID()].Applied != nil && (step.Operation == nil || w.current.folder.hook != name) {
+		if step.TrustsWatch(&w.state.Record, d.Ref) {
 			t = w.watch(name)
 		}
 		next, err := w.planOne(step.Claims, d, t)
@@ -256,6 +256,7 @@ func (w *worker) apply(applied core.Applied, i int) {
 // send makes one request that changes an object. One that gets no answer may have taken effect.
 func (w *worker) send(name string, change func()) error {
 	a := w.agent
+	a.requests++
 	switch {
 	case a.deposed:
 		return errDeposed
@@ -276,6 +277,7 @@ func (w *worker) put(name string, content int, run string) error {
 	a := w.agent
 	return w.send(name, func() {
 		t := a.create(name)
+		t.restored = a.tampered[name]
 		if old := a.things[name]; old != nil {
 			t = *old
 		}
@@ -284,6 +286,7 @@ func (w *worker) put(name string, content int, run string) error {
 		t.fails = w.current.folder != nil && w.current.folder.defect == failing
 		a.trace("%s: %s writes %s@%d %s", a.name, w.name, name, content, run)
 		a.put(t)
+		delete(a.tampered, name)
 	})
 }
 

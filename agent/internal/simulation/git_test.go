@@ -135,7 +135,7 @@ func (w *world) push(r *repo, what string, edit func(tree)) {
 }
 
 func (w *world) pollSoon(r *repo) {
-	delay := time.Duration(w.rand.IntN(2)*w.rand.IntN(15000)) * time.Millisecond
+	delay := time.Duration(w.rand.IntN(3)/2*w.rand.IntN(15000)) * time.Millisecond
 	if w.hub != nil {
 		w.hub.poll(r, delay)
 		return

@@ -12,6 +12,7 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/hub/pruning"
 	"github.com/plumbline-gitops/plumbline/internal/hub/rollout"
 	"github.com/plumbline-gitops/plumbline/internal/link/grant"
+	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
 // hub stands in for the pass of package hub. Packages rollout and pruning make its decisions.
@@ -165,6 +166,8 @@ type pass struct {
 	// from is nil if the bundle cannot be read. wanted holds the version for each targeted cluster.
 	head, from *look
 	wanted     map[*cluster]string
+	// leaving names the clusters whose turn it is to lose the bundle.
+	leaving []string
 }
 
 func (h *hub) pass(r *repo, name string) {
@@ -181,6 +184,7 @@ func (h *hub) pass(r *repo, name string) {
 			granted = p.roll(f)
 		}
 	}
+	p.paceRemoval()
 	left := false
 	for _, c := range h.clusters {
 		p.update(c, slices.Contains(granted, c.name))
@@ -207,23 +211,57 @@ func (p *pass) roll(f *folder) []string {
 			continue
 		}
 		p.wanted[c] = offer.Version(api.GitRepoSpec{}, 0)
-		member := rollout.Cluster{Cluster: bundle.Cluster{Name: c.name}, Paused: c.paused, OnlineSince: p.start}
-		if d := p.deployments[placement{c, p.name}]; d != nil {
-			g, holds := d.Spec.Grant, func(condition string) bool { return meta.IsStatusConditionTrue(d.Status.Conditions, condition) }
-			member.Deployed, member.Current, member.GrantedAt = true, !g.Remove && g.Version == p.wanted[c], g.Issued.Time
-			if d.answered() && !g.Remove {
-				member.Failing = d.Status.State == api.ErrApplied
-				member.Available = !member.Failing && holds(api.ConditionDeployed) && holds(api.ConditionHealthy)
-			}
-		}
+		d := p.deployments[placement{c, p.name}]
+		member := describe(c, d)
+		member.Current = member.Deployed && d.Spec.Grant.Version == p.wanted[c]
 		in.Clusters = append(in.Clusters, member)
 	}
+	return p.decide(in)
+}
+
+// describe says how a bundle stands on a cluster. d may be nil.
+func describe(c *cluster, d *deployment) rollout.Cluster {
+	member := rollout.Cluster{Cluster: bundle.Cluster{Name: c.name}, Paused: c.paused, OnlineSince: c.start}
+	if d == nil {
+		return member
+	}
+	member.Deployed, member.GrantedAt = !d.Spec.Grant.Remove, d.Spec.Grant.Issued.Time
+	if member.Deployed && d.answered() {
+		holds := func(condition string) bool { return meta.IsStatusConditionTrue(d.Status.Conditions, condition) }
+		member.Failing = d.Status.State == api.ErrApplied
+		member.AwaitsBundle = !member.Failing && status.WaitReason(d.Status) == api.WaitBundle && !meta.IsStatusConditionFalse(d.Status.Conditions, api.ConditionHealthy)
+		if member.Available = !member.Failing && holds(api.ConditionDeployed) && holds(api.ConditionHealthy); !member.Available {
+			member.UnavailableSince = member.GrantedAt
+		}
+	}
+	return member
+}
+
+func (p *pass) decide(in rollout.Input) (granted []string) {
 	decision, err := rollout.Decide(in)
 	if err != nil {
 		panic(err)
 	}
 	p.recheck(p.name, decision.Recheck)
 	return decision.Grant
+}
+
+func (p *pass) paceRemoval() {
+	in := rollout.Input{Strategy: p.strategy, Paused: p.repo.paused || p.paused, Removing: true, Now: p.now}
+	for _, c := range p.clusters {
+		if d := p.deployments[placement{c, p.name}]; d != nil && p.from != nil && p.wanted[c] == "" {
+			member := describe(c, d)
+			member.Deployed, member.Current = true, d.Spec.Grant.Remove
+			member.Available = member.Available || member.Current && d.answered() && d.Status.Removed
+			in.Clusters = append(in.Clusters, member)
+			if !member.Current {
+				p.leaving = append(p.leaving, c.name)
+			}
+		}
+	}
+	if p.leaving != nil && p.strategy != nil && p.rollback == nil {
+		p.leaving = p.decide(in)
+	}
 }
 
 // update issues, amends or forgets the bundle's grant for one cluster.
@@ -238,13 +276,13 @@ func (p *pass) update(c *cluster, granted bool) {
 	if old != nil {
 		next, g = *old, *old.Spec.Grant
 	}
-	if !granted && g.Remove && !g.Paused && old.Status.Removed && old.Status.ObservedGeneration == old.Generation {
+	if !granted && g.Remove && !g.Paused && old.Status.Removed && len(old.Status.RetainedStatus) == 0 && old.Status.ObservedGeneration == old.Generation {
 		p.trace("hub: forgets %s on %s", p.name, c.name)
 		delete(p.deployments, at)
 		p.wrote(c)
 		return
 	}
-	if granted || p.from != nil && p.wanted[c] == "" && !g.Remove && !paused {
+	if granted || slices.Contains(p.leaving, c.name) && !paused {
 		g = api.Grant{Commit: p.from.id, Version: p.wanted[c], Remove: !granted, Seen: metav1.NewMicroTime(p.from.seen), Issued: metav1.NewMicroTime(p.now)}
 		g.Rollback = p.rollback != nil
 		next.folder, next.from, next.basis = nil, p.from, basis{assigned: p.head.trueAt(p.now)}

@@ -18,18 +18,14 @@ var moves = []struct {
 
 var labels = []string{"blue", "green"}
 
-func (w *world) move() {
-	total := 0
+// deck returns the moves of one story, each as often as it is to be drawn. It lacks some and has many of
+// others, because a fault that takes three moves of one kind seldom shows when all kinds get their share.
+func (w *world) deck() []func(*world) {
+	deck := []func(*world){(*world).addObject}
 	for _, m := range moves {
-		total += m.weight
+		deck = append(deck, slices.Repeat([]func(*world){m.play}, m.weight*pick(w, []int{0, 0, 1, 1, 4}))...)
 	}
-	choice := w.rand.IntN(total)
-	for _, m := range moves {
-		if choice -= m.weight; choice < 0 {
-			m.play(w)
-			return
-		}
-	}
+	return deck
 }
 
 // someBundle returns a bundle that is in git. The name is empty if it finds none.
@@ -318,17 +314,17 @@ func (w *world) meddle() {
 	case what == 0 && slices.Contains(objects, name) && c.things[name].run == "":
 		w.tell("somebody deletes %s on %s", name, c.name)
 		c.delete(name, false)
-		c.tampered = true
+		c.tampered[name] = true
 	case what == 1 && t != nil:
 		w.tell("somebody edits %s on %s", config, c.name)
 		c.edit(config, func(t *thing) { t.content = 0 })
-		c.tampered = true
+		c.tampered[config] = true
 	case what == 2 && t != nil && t.run == "":
 		w.tell("somebody replaces %s on %s", config, c.name)
 		replacement := c.create(config)
 		replacement.replaced = true
 		c.put(replacement)
-		c.tampered = true
+		c.tampered[config] = true
 	case what == 3 && t != nil:
 		w.tell("Argo CD claims %s on %s", config, c.name)
 		c.edit(config, func(t *thing) { t.claimed = true })

@@ -143,7 +143,7 @@ func (o *oracle) checkDeletion(d deletion) {
 		return // helm.atomic undoes its creation.
 	}
 	if back := d.basis.rollback; back != nil && t.created.After(back.made) {
-		if since := o.wanted[want{c, d.repo, t.name}]; since.IsZero() || since.After(back.made) {
+		if since := o.wanted[want{c, d.repo, t.name}]; since.IsZero() || since.After(back.made) || t.restored {
 			return // The rollback undoes its creation.
 		}
 	}
@@ -211,7 +211,7 @@ func (o *oracle) isObstructed() bool {
 				if r.down || o.isHeld(c, r, bundle) || f != nil && f.defect != "" {
 					return true
 				}
-				if f.targets(c) && f.dependsOn != "" && (c.tampered || !r.head.tree[f.dependsOn].targets(c)) {
+				if f.targets(c) && f.dependsOn != "" && (len(c.tampered) > 0 || !r.head.tree[f.dependsOn].targets(c)) {
 					return true // Its dependency is missing, or may have drifted.
 				}
 				if w != nil && w.outcome != nil && slices.ContainsFunc(needsPerson, func(text string) bool { return strings.Contains(w.outcome.status.Message, text) }) {
@@ -277,7 +277,7 @@ func (o *oracle) checkAtRest(c *cluster, bundle string, f *folder, accounted map
 	case !f.targets(c):
 	case deployed == nil || fmt.Sprint(deployed.objects) != fmt.Sprint(f.objects):
 		o.fail(restless, "%s on %s never gets the head", bundle, c.name)
-	case s.State != "Ready" && (s.State != "Modified" || f.corrects || !c.tampered):
+	case s.State != "Ready" && (s.State != "Modified" || f.corrects || !slices.ContainsFunc(sorted(c.tampered), f.names)):
 		o.fail(restless, "%s on %s stays %s: %s", bundle, c.name, s.State, s.Message)
 	default:
 		for _, name := range append(sorted(f.objects), f.hook) {

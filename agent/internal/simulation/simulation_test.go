@@ -45,6 +45,7 @@ func (s story) String() string {
 func newWorld(seed uint64) *world {
 	start := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 	w := &world{rand: rand.New(rand.NewPCG(seed, 0)), start: start, now: start}
+	w.promptness = pick(w, []int{3, 12, 12})
 	w.oracle = &oracle{world: w, ready: map[placement]time.Time{}, pruned: map[*cluster]int{}}
 	for _, name := range []string{"shop", "infra", "team"}[:2+w.rand.IntN(2)] {
 		w.repos = append(w.repos, &repo{name: name, head: &commit{id: name + "0", tree: tree{}, made: start}})
@@ -54,12 +55,15 @@ func newWorld(seed uint64) *world {
 		clusters += w.rand.IntN(3)
 		w.hub = &hub{world: w, bundles: map[string]*hubBundle{}, deployments: map[placement]*deployment{}}
 		if one := new(intstr.FromInt32(1)); w.rand.IntN(2) == 0 {
-			w.hub.strategy = &bundle.RolloutStrategy{MaxUnavailable: one, AutoPartitionSize: one, AutoPartitionThreshold: new(1), MinReadySeconds: new(int32(5))}
+			w.hub.strategy = &bundle.RolloutStrategy{
+				MaxUnavailable: one, AutoPartitionSize: one, AutoPartitionThreshold: new(1),
+				MinReadySeconds: new(int32(5)), ProgressDeadlineSeconds: new(int32(30)),
+			}
 		}
 		w.hub.restart()
 	}
 	for i := range clusters {
-		c := &cluster{world: w, name: fmt.Sprint("cluster-", i+1), label: labels[i%2], things: map[string]*thing{}, letGo: map[string]time.Time{},
+		c := &cluster{world: w, name: fmt.Sprint("cluster-", i+1), label: labels[i%2], things: map[string]*thing{}, tampered: map[string]bool{}, letGo: map[string]time.Time{},
 			records: map[object.Owner]record.Record{}}
 		w.clusters = append(w.clusters, c)
 		c.startAgent()
@@ -72,6 +76,7 @@ func (s story) play(log *[]string, verbose bool) *world {
 	w := newWorld(s.seed)
 	w.log, w.verbose = log, verbose
 	w.tell("%d clusters, under a hub: %t", len(w.clusters), w.hub != nil)
+	deck := w.deck()
 	for _, move := range s.moves {
 		w.rand = rand.New(rand.NewPCG(s.seed, move))
 		pace, steps := w.rand.IntN(6), w.rand.IntN(150)
@@ -80,13 +85,15 @@ func (s story) play(log *[]string, verbose bool) *world {
 			w.fill()
 			pace = 0
 		} else {
-			w.move()
+			pick(w, deck)(w)
 		}
 		switch pace {
 		case 0:
 			w.settle()
-		case 1, 2:
+		case 1:
 			w.run(steps*10, 20*time.Second)
+		case 2, 3:
+			w.interrupt(1 + steps%3)
 		default:
 			w.run(steps, 20*time.Second)
 		}

@@ -21,6 +21,10 @@ type world struct {
 	queue  []task
 	steps  int
 	serial int
+	// requests counts the writes to objects.
+	requests int
+	// promptness is the number of delays of which one is long.
+	promptness int
 	// log is nil unless the story is being told. verbose adds what the agents and the hub do.
 	log     *[]string
 	verbose bool
@@ -51,9 +55,9 @@ func (w *world) after(delay time.Duration, by *process, run func()) {
 	w.queue = append(w.queue, task{w.now.Add(delay), by, run})
 }
 
-// lag returns how late a watch, an answer or a controller is: mostly not at all.
+// lag returns how late a watch, an answer or a controller is.
 func (w *world) lag() time.Duration {
-	switch w.rand.IntN(12) {
+	switch w.rand.IntN(w.promptness) {
 	case 0:
 		return time.Duration(w.rand.IntN(3000)) * time.Millisecond
 	case 1, 2:
@@ -99,6 +103,16 @@ func (w *world) run(steps int, limit time.Duration) bool {
 		}
 	}
 	return false
+}
+
+// interrupt stops right after some writes, where a crash or a commit does the most harm.
+func (w *world) interrupt(writes int) {
+	deadline, last := w.now.Add(40*time.Second), w.requests+writes
+	for range 10_000 {
+		if w.requests >= last || w.oracle.violation != nil || !w.step(deadline) {
+			return
+		}
+	}
 }
 
 // settle gives everything time to come to rest, and has the result checked.
