@@ -56,10 +56,11 @@ func buildWithWaiver(t *testing.T) (program string) {
 	must(err)
 	source, err := os.ReadFile(filepath.Join(gate, "gate.go"))
 	must(err)
-	const proofs = "ours, unwanted, harmless, inOrder"
-	if strings.Count(string(source), proofs) != 1 {
-		t.Fatalf("gate.go no longer lists its proofs as %q", proofs)
+	_, list, found := strings.Cut(string(source), "[]func(Request) Verdict{")
+	if !found {
+		t.Fatal("gate.go no longer has a list of its proofs")
 	}
+	proofs, _, _ := strings.Cut(list, "}")
 	var wrapped []string
 	for proof := range strings.SplitSeq(proofs, ", ") {
 		wrapped = append(wrapped, fmt.Sprintf("waivable(%q, %[1]s)", proof))
