@@ -84,6 +84,21 @@ func (f *fleet) laggingHub(t *testing.T) {
 	catchUp()
 	a.awaitPhase(t, "a", api.Held)
 
+	t.Log("a commit that follows a Cluster's new spec, such as a pause, which the cache does not show")
+	catchUp = stall("clusters")
+	f.kubectl(t, "patch", "cluster", "prod", "--type=merge", "-p", `{"spec":{"templateValues":{"lag":"1"}}}`)
+	f.run(t, 0, "resume", "lag")
+	before = sent(look)
+	harness.Eventually(t, func() error {
+		if a.deployment(t, f.prod, "a").Spec.Grant.Commit != a.Head && sent(look) < before+3 {
+			return errors.New("the hub has not decided about the commit")
+		}
+		return nil
+	})
+	equal(t, "granted by the old spec", a.deployment(t, f.prod, "a").Spec.Grant.Commit == a.Head, false)
+	catchUp()
+	a.awaitValue(t, f.prod, "a", "2")
+
 	t.Log("a deployment that goes while it is outside the cache")
 	adopt = stray()
 	f.kubectl(t, "patch", "gitrepo", "lag", "--type=merge", "-p", `{"spec":{"targets":[{"clusterName":"nobody"}]}}`)

@@ -66,6 +66,40 @@ func (f *fleet) rolledBackMove(t *testing.T) {
 	a.kubectl(t, "delete", "gitrepo", a.name)
 }
 
+// cededObject rolls back the bundle that an object has left, and then the one that it went to.
+func (f *fleet) cededObject(t *testing.T) {
+	files := folders("from", "to")
+	files["from/moved.yaml"] = configMap("moved", "1")
+	a := f.deploy(t, "ceded", files, "targets: [{clusterName: prod}]")
+	uid := a.awaitValue(t, f.prod, "moved", "1").UID
+	a.Remove(t, "from/moved.yaml")
+	a.Commit(t, map[string]string{"to/moved.yaml": configMap("moved", "2"), "from/map.yaml": configMap("from", "2")})
+	a.awaitReady(t)
+
+	f.run(t, 0, "rollback", "bundle/ceded-from")
+	a.awaitPhase(t, "from", api.RolledBack)
+	equal(t, "values", a.value(t, f.prod, "from")+" "+a.value(t, f.prod, "moved"), "1 2")
+	f.run(t, 0, "rollback", "bundle/ceded-to")
+	equal(t, "UID", a.awaitValue(t, f.prod, "moved", "1").UID, uid)
+	f.kubectl(t, "delete", "gitrepo", a.name)
+}
+
+// slowRename grants a folder's new name, while a pause holds back the removal of its old one.
+func (f *fleet) slowRename(t *testing.T) {
+	a := f.deploy(t, "rename", folders("old"), "targets: [{clusterName: prod}]")
+	uid := a.awaitValue(t, f.prod, "old", "1").UID
+	f.run(t, 0, "pause", "bundle/rename-old")
+	a.Remove(t, "old")
+	a.Commit(t, map[string]string{"new/fleet.yaml": "{}\n", "new/map.yaml": configMap("old", "2")})
+	await(t, f.objects, f.namespaceOf(t, f.prod), "rename-new", func(d *api.BundleDeployment) bool {
+		equal(t, "an error is reported", d.Status.State == api.ErrApplied, false)
+		return strings.Contains(d.Status.Message, "waiting for the rollout of bundle rename-old")
+	})
+	f.run(t, 0, "resume", "bundle/rename-old")
+	equal(t, "UID", a.awaitValue(t, f.prod, "old", "2").UID, uid)
+	f.kubectl(t, "delete", "gitrepo", a.name)
+}
+
 // removalWithHook removes a chart while another bundle is behind. Its delete hook waits as its objects do.
 func (f *fleet) removalWithHook(t *testing.T) {
 	files := folders("other")
