@@ -90,3 +90,29 @@ cases:
       - {change: web.yaml, set: {/spec/strategy: {type: Recreate}}}
       - {expect: error, says: ['"tuner" has set']}
       - {live: deployment/web, has: {/spec/strategy/rollingUpdate/maxSurge: 3}}
+
+  - name: generated-password-under-a-rule
+    steps:
+      - commit:
+          fleet.yaml:
+            defaultNamespace: $NS
+            helm: {values: {colour: red}}
+            diff: {comparePatches: [{apiVersion: v1, kind: Secret, namespace: $NS, name: login, jsonPointers: [/data]}]}
+          Chart.yaml: *chart
+          templates/all.yaml: |
+            apiVersion: v1
+            kind: Secret
+            metadata: {name: login}
+            stringData: {password: {{ randAlphaNum 20 | quote }}}
+            ---
+            apiVersion: v1
+            kind: ConfigMap
+            metadata: {name: app-config}
+            data: {colour: {{ .Values.colour }}}
+      - expect: in-sync
+      - kubectl: patch secret login -p '{"data":{"password":"a2VwdA=="}}'
+      - expect: in-sync
+      - {change: fleet.yaml, set: {/helm/values/colour: blue}}
+      - expect: in-sync
+      - {live: configmap/app-config, has: {/data/colour: blue}}
+      - {live: secret/login, has: {/data/password: a2VwdA==}}
