@@ -1,5 +1,5 @@
 // Package model plays random commits, hand edits, rules and restarts against the agent on a real API
-// server. After each step an oracle that shares no code with the agent says what must be true.
+// server, alone and under a hub. After each step an oracle that shares no code with either says what must be true.
 package model
 
 import (
@@ -21,10 +21,12 @@ const (
 	defaultSteps = 120
 	// A long run is many worlds, so that a failure can be replayed in seconds.
 	maxStepsPerWorld = 250
-	minWorlds        = 4
+	minWorlds        = 6
 	// worldsAtOnce hides the time that each spends waiting for a poll.
 	worldsAtOnce = 6
-	stepsShown   = 12
+	// One world in hubEvery is under the hub, where a step takes about twice as long.
+	hubEvery   = 6
+	stepsShown = 12
 )
 
 func TestModel(t *testing.T) {
@@ -37,8 +39,10 @@ func TestModel(t *testing.T) {
 	client, err := dynamic.NewForConfig(cluster.Config(controlplane.Person))
 	must(t, err)
 
+	hub := cluster.StartHub(t, "--poll-interval", "100ms")
+
 	worlds := max(minWorlds, (steps+maxStepsPerWorld-1)/maxStepsPerWorld)
-	counts := tally{moves: map[string]int{}, verdicts: map[string]int{}}
+	counts := tally{moves: map[string]int{}, verdicts: map[string]int{}, underHub: map[string]int{}}
 	places := make(chan struct{}, worldsAtOnce)
 	var running sync.WaitGroup
 	for i := range worlds {
@@ -48,6 +52,11 @@ func TestModel(t *testing.T) {
 			name := fmt.Sprintf("world-%04d", i)
 			t.Run(name, func(t *testing.T) {
 				w, random := newWorld(t, cluster, client, name), rand.New(rand.NewPCG(uint64(seed), uint64(i)))
+				if i%hubEvery == 0 {
+					w.join(hub)
+				} else {
+					w.watchStatus(w.home(), w.home())
+				}
 				var story []string
 				defer func() {
 					if t.Failed() {
@@ -58,26 +67,27 @@ func TestModel(t *testing.T) {
 				for n := range (steps + i) / worlds {
 					s := next(random, w.now)
 					story = append(story, fmt.Sprintf("%4d  %s", n+1, strings.Join(s.story, "\n      ")))
+					before := w.now
 					if err := w.play(s); err != nil {
 						t.Fatalf("seed %d, step %d: %v", seed, n+1, err)
 					}
-					counts.add(s)
+					counts.add(before, s)
 				}
 			})
 		})
 	}
 	running.Wait()
-	t.Logf("seed %d: %d steps passed\nmoves: %v\nverdicts checked: %v", seed, counts.steps, counts.moves, counts.verdicts)
+	t.Logf("seed %d: %d steps passed\nmoves: %v\nverdicts checked: %v\nchecked under the hub: %v", seed, counts.steps, counts.moves, counts.verdicts, counts.underHub)
 }
 
 // tally counts what has been played and checked.
 type tally struct {
 	sync.Mutex
-	steps           int
-	moves, verdicts map[string]int
+	steps                     int
+	moves, verdicts, underHub map[string]int
 }
 
-func (c *tally) add(s step) {
+func (c *tally) add(before *oracle, s step) {
 	c.Lock()
 	defer c.Unlock()
 	c.steps++
@@ -86,6 +96,11 @@ func (c *tally) add(s step) {
 	}
 	for _, v := range s.after.verdicts() {
 		c.verdicts[v.State]++
+	}
+	for _, change := range s.after.changes(before) {
+		if before.Hub {
+			c.underHub[change]++
+		}
 	}
 }
 

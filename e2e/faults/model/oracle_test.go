@@ -11,6 +11,8 @@ import (
 // oracle is what the manual promises, for objects that are flat maps. It knows nothing of the
 // product's code or of any answer from the server. Its fields are exported so that it can be copied as JSON.
 type oracle struct {
+	// Hub is set when a hub grants the bundles, which then belong to two GitRepos.
+	Hub  bool
 	Git  map[string]*folder
 	Live map[string]*object
 	// Held is what has been applied, by object name. Seen is each bundle as of the last settle.
@@ -67,6 +69,8 @@ type holding struct {
 	Birth   int
 	// Left is set when the object has left the bundle, and is not pruned yet.
 	Left bool
+	// Adopted is set when somebody else created it, so that it is never pruned.
+	Adopted bool
 }
 
 type bundle struct {
@@ -81,6 +85,14 @@ var errOpen = errors.New("the oracle has no answer")
 const maxCorrections = 4
 
 func sorted[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+
+// gitRepoOf returns the GitRepo that a bundle belongs to, or "" where there is only one.
+func (o *oracle) gitRepoOf(bundle string) string {
+	if !o.Hub {
+		return ""
+	}
+	return gitRepoNames[slices.Index(bundleNames, bundle)%len(gitRepoNames)]
+}
 
 func (o options) ignores(name string) bool {
 	return slices.ContainsFunc(o.Rules, func(r rule) bool { return strings.HasPrefix(name, r.Prefix) && r.Field == "" && !r.Controller })
@@ -152,6 +164,11 @@ func (o *oracle) holdings(bundle string) map[string]content {
 // settle does all that a running agent does about the present state of git and the cluster.
 func (o *oracle) settle() error {
 	o.written, o.corrected = map[string]bool{}, map[string]string{}
+	for _, repo := range gitRepoNames {
+		if o.Hub && !slices.ContainsFunc(sorted(o.Git), func(b string) bool { return o.gitRepoOf(b) == repo }) {
+			return errOpen // An emptied repository is held.
+		}
+	}
 	var changed []string
 	for name := range o.Seen {
 		if o.Git[name] == nil {
@@ -187,6 +204,11 @@ func (o *oracle) settle() error {
 			return err
 		}
 	}
+	for _, held := range o.Held {
+		if o.Git[held.Bundle] == nil && (o.Hub || held.Adopted) {
+			return errOpen // The removed bundle still has something to report.
+		}
+	}
 	return nil
 }
 
@@ -198,6 +220,7 @@ func (o *oracle) apply(b, name string, want content) error {
 	switch {
 	case held == nil && live != nil && !o.Seen[b].Installed, // A first install refuses it.
 		held != nil && !ours && !held.Left && o.Seen[held.Bundle] != nil && o.Seen[held.Bundle].Broken, // Two bundles claim it.
+		held != nil && held.Bundle != b && live != nil && live.Birth != held.Birth,                     // Its old bundle may forget a namesake first.
 		options.ignores(name) && (live == nil && same && !ours || live != nil && live.Reversed):
 		return errOpen
 	case live == nil && same && options.ignores(name):
@@ -219,7 +242,7 @@ func (o *oracle) apply(b, name string, want content) error {
 		}
 		live.Reversed, live.Labelled, live.Signed, o.written[name] = false, true, true, true
 	}
-	o.Held[name] = &holding{Bundle: b, Applied: maps.Clone(want), Birth: o.Live[name].Birth}
+	o.Held[name] = &holding{Bundle: b, Applied: maps.Clone(want), Birth: o.Live[name].Birth, Adopted: live != nil && (held == nil || held.Adopted)}
 	return nil
 }
 
@@ -235,18 +258,43 @@ func (o *oracle) correct(name string) error {
 	return o.apply(held.Bundle, name, held.Applied)
 }
 
-// prune deletes only the very object that was applied, and nothing while a bundle is broken.
+// prune deletes only the very object that was created, and nothing while a bundle of the same GitRepo is broken.
 func (o *oracle) prune(name string) {
-	if live := o.Live[name]; live != nil && live.Birth == o.Held[name].Birth {
-		for _, b := range o.Seen {
-			if b.Broken {
+	held := o.Held[name]
+	if live := o.Live[name]; live != nil && live.Birth == held.Birth {
+		for bundle, b := range o.Seen {
+			if b.Broken && o.gitRepoOf(bundle) == o.gitRepoOf(held.Bundle) {
 				return
 			}
+		}
+		if held.Adopted {
+			return
 		}
 		delete(o.Live, name)
 	}
 	delete(o.Held, name)
 }
+
+// changes names the moves and deletions that lead from before to o.
+func (o *oracle) changes(before *oracle) (all []string) {
+	for name, old := range before.Held {
+		switch held := o.Held[name]; {
+		case held == nil && o.Live[name] == nil && before.Live[name] != nil:
+			all = append(all, deleted)
+		case held != nil && o.gitRepoOf(held.Bundle) != o.gitRepoOf(old.Bundle):
+			all = append(all, movedBetweenGitRepos)
+		case held != nil && held.Bundle != old.Bundle:
+			all = append(all, moved)
+		}
+	}
+	return all
+}
+
+const (
+	deleted              = "deletion"
+	moved                = "move"
+	movedBetweenGitRepos = "move between GitRepos"
+)
 
 // verdict is a bundle's state, and how each of its objects has drifted.
 type verdict struct {

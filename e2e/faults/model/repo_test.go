@@ -3,7 +3,9 @@ package model
 import (
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
+	"sort"
 	"strings"
 	"testing"
 	"time"
@@ -23,7 +25,7 @@ type repo struct {
 	t     *testing.T
 	dir   string
 	store *filesystem.Storage
-	// nudges is in a comment of every bundle, so raising it wakes them all.
+	// nudges is in every fleet.yaml, so raising it wakes them all.
 	nudges int
 	stored map[plumbing.Hash]bool
 	head   plumbing.Hash
@@ -45,28 +47,50 @@ func (r *repo) put(write func(plumbing.EncodedObject) error) plumbing.Hash {
 	return object.Hash()
 }
 
+// tree stores files, given by their paths.
 func (r *repo) tree(files map[string]string) plumbing.Hash {
 	var tree gitobject.Tree
-	for _, name := range sorted(files) {
+	folders := map[string]map[string]string{}
+	for name, text := range files {
+		if dir, rest, nested := strings.Cut(name, "/"); nested {
+			if folders[dir] == nil {
+				folders[dir] = map[string]string{}
+			}
+			folders[dir][rest] = text
+			continue
+		}
 		tree.Entries = append(tree.Entries, gitobject.TreeEntry{Name: name, Mode: filemode.Regular, Hash: r.put(func(blob plumbing.EncodedObject) error {
 			blob.SetType(plumbing.BlobObject)
-			_, err := blob.(*plumbing.MemoryObject).Write([]byte(files[name]))
+			_, err := blob.(*plumbing.MemoryObject).Write([]byte(text))
 			return err
 		})})
 	}
+	for dir, inside := range folders {
+		tree.Entries = append(tree.Entries, gitobject.TreeEntry{Name: dir, Mode: filemode.Dir, Hash: r.tree(inside)})
+	}
+	sort.Sort(gitobject.TreeEntrySorter(tree.Entries))
 	return r.put(tree.Encode)
 }
 
-// commit makes a new head that holds these folders.
-func (r *repo) commit(namespace string, folders map[string]*folder) {
-	var root gitobject.Tree
-	for _, name := range sorted(folders) {
-		files := folders[name].files(namespace)
-		files["fleet.yaml"] += fmt.Sprintf("# Nudge %d\n", r.nudges)
-		root.Entries = append(root.Entries, gitobject.TreeEntry{Name: name, Mode: filemode.Dir, Hash: r.tree(files)})
+// commit makes a new head that holds the oracle's folders, each below the name of its GitRepo.
+func (r *repo) commit(namespace string, o *oracle) {
+	nudge := fmt.Sprintf("# Nudge %d\n", r.nudges)
+	if o.Hub { // A hub grants nothing for a comment. This option changes the grant, and deploys nothing.
+		nudge = fmt.Sprintf("ignore: {conditions: [{type: Nudge%d}]}\n", r.nudges)
+	}
+	all := map[string]string{}
+	for name, f := range o.Git {
+		files := f.files(namespace)
+		if name == chartBundle {
+			files = f.chart(namespace)
+		}
+		files["fleet.yaml"] += nudge
+		for file, text := range files {
+			all[path.Join(o.gitRepoOf(name), name, file)] = text
+		}
 	}
 	author := gitobject.Signature{Name: "Plumbline", Email: "plumbline@example.com", When: time.Now()}
-	commit := gitobject.Commit{Author: author, Committer: author, Message: "Take a step", TreeHash: r.put(root.Encode)}
+	commit := gitobject.Commit{Author: author, Committer: author, Message: "Take a step", TreeHash: r.tree(all)}
 	if !r.head.IsZero() {
 		commit.ParentHashes = []plumbing.Hash{r.head}
 	}
@@ -95,6 +119,21 @@ func (f *folder) files(namespace string) map[string]string {
 	}
 	if f.Broken {
 		files["broken.yaml"] = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: broken\n"
+	}
+	return files
+}
+
+// chart returns the folder as a chart. That has one style, because any change to its files is an upgrade.
+func (f *folder) chart(namespace string) map[string]string {
+	plain := *f
+	plain.Style = 0
+	files := map[string]string{"chart/Chart.yaml": "{apiVersion: v2, name: model, version: 1.0.0}"}
+	for name, text := range plain.files(namespace) {
+		if name == "fleet.yaml" {
+			files[name] = text + "helm: {chart: chart}\n"
+		} else {
+			files["chart/templates/"+name] = "{{/* Only Helm can read this. */}}\n" + text
+		}
 	}
 	return files
 }

@@ -17,7 +17,14 @@ const (
 	maxRules   = 3
 )
 
-var bundleNames = []string{"north", "east", "south", "west"}
+var (
+	bundleNames = []string{"north", "east", "south", "west"}
+	// gitRepoNames take the bundles in turn.
+	gitRepoNames = []string{"one", "two"}
+)
+
+// chartBundle is the bundle that is a Helm chart.
+const chartBundle = "east"
 
 // step is something that happens, and the oracle after the agent has dealt with it.
 type step struct {
@@ -78,6 +85,9 @@ var commits = []move{
 	{"add a rule", 8, (*draft).addRule}, {"remove a rule", 6, (*draft).removeRule}, {"switch correctDrift", 4, (*draft).switchCorrection},
 }
 
+// departures are played more often under a hub, because it has a say in each.
+var departures = []move{{"remove an object", 1, (*draft).removeObject}, {"move to the other GitRepo", 2, (*draft).moveToOtherGitRepo}}
+
 var handEdits = []move{
 	{"edit a field", 16, (*draft).editField}, {"clear a field", 8, (*draft).clearField}, {"undo an edit", 6, (*draft).undoEdit},
 	{"controller's write", 6, (*draft).control}, {"reverse a list", 5, (*draft).reverse}, {"strip the label", 3, (*draft).unlabel},
@@ -108,13 +118,17 @@ func (d *draft) draw() bool {
 		d.down = pick(d, []ending{terminated, killed})
 		d.note("restart", map[ending]string{terminated: "stop the agent", killed: "kill the agent"}[d.down])
 		clear(d.Corrections)
-		return d.playSome(handEdits, d.IntN(4)) && d.playCommit(d.IntN(4))
+		// Under a hub, the agent may correct an edit before the commit's grant arrives.
+		return d.playSome(handEdits, d.IntN(4)) && d.playCommit(d.IntN(4)) && (!d.Hub || !d.commit || len(d.edits) == 0)
 	case n < 4:
 		d.crashAfter = time.Duration(1+d.IntN(200)) * time.Millisecond
 		clear(d.Corrections)
 		return d.playCommit(1+d.IntN(3)) && d.note("crash", fmt.Sprintf("kill the agent %s later", d.crashAfter))
 	case n < 14:
 		return d.playCommit(2 + d.IntN(3))
+	case n < 38 && d.Hub:
+		d.commit = true
+		return d.playSome(departures, 1) && len(d.Git) > 0
 	case n < 48:
 		return d.playCommit(1)
 	}
@@ -251,6 +265,15 @@ func (d *draft) moveObject() string {
 		return ""
 	}
 	return fmt.Sprintf("git: move %s from %s to %s", name, from, to)
+}
+
+func (d *draft) moveToOtherGitRepo() string {
+	from, name, c := d.take()
+	to := pick(d, bundleNames)
+	if d.gitRepoOf(to) == d.gitRepoOf(from) || !d.put(to, name, c) {
+		return ""
+	}
+	return fmt.Sprintf("git: move %s from %s to %s, in the other GitRepo", name, from, to)
 }
 
 func (d *draft) removeBundle() string {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -38,15 +39,18 @@ var (
 	deployments = gitRepos.GroupVersion().WithResource("bundledeployments")
 )
 
-// world is one repository, its agent and its namespace. The agent's own namespace is another.
+// world is one git repository, its agent and its namespace. The agent's own namespace is another.
 type world struct {
 	t         *testing.T
 	name      string
+	cluster   *harness.Cluster
 	client    dynamic.Interface
 	plumbline harness.Plumbline
 	daemon    *harness.Daemon
 	repo      *repo
 	now       *oracle
+	// invitation is the agent's config file, if it is under the hub. nudged is the last commit that woke every bundle.
+	invitation, nudged string
 	// edits are those of the last step, whose statuses a slow watch may show only now.
 	edits []edit
 	// known is each object as it was last checked, or written by hand.
@@ -58,7 +62,8 @@ type world struct {
 	live     map[string]*unstructured.Unstructured
 	verdicts map[string]verdict
 	messages map[string]string
-	handled  string
+	// handled is each GitRepo's commit, and reported the commit of each grant that has its verdict.
+	handled, reported map[string]string
 	// passing holds every verdict since the last check, however briefly it stood.
 	passing map[string][]verdict
 }
@@ -71,23 +76,54 @@ type version struct {
 
 func newWorld(t *testing.T, cluster *harness.Cluster, client dynamic.Interface, name string) *world {
 	w := &world{
-		t: t, name: name, client: client, plumbline: cluster.Plumbline(t), repo: newRepo(t), known: map[string]version{},
+		t: t, name: name, cluster: cluster, client: client, plumbline: cluster.Plumbline(t), repo: newRepo(t), known: map[string]version{},
 		now: &oracle{
 			Git: map[string]*folder{}, Live: map[string]*object{}, Held: map[string]*holding{}, Seen: map[string]*bundle{}, Corrections: map[string]int{},
 		},
 		changed: make(chan struct{}, 1), live: map[string]*unstructured.Unstructured{},
 		verdicts: map[string]verdict{}, messages: map[string]string{}, passing: map[string][]verdict{},
+		handled: map[string]string{}, reported: map[string]string{},
 	}
 	for _, k := range kinds {
 		w.watch(k.gvr(), name, func(object *unstructured.Unstructured, gone bool) {
-			if w.live[object.GetName()] = object; gone {
+			if w.live[object.GetName()] = object; gone || object.GetLabels()["owner"] == "helm" {
 				delete(w.live, object.GetName())
 			}
 		})
 	}
-	w.watch(gitRepos, w.home(), func(object *unstructured.Unstructured, _ bool) { w.handled = text(object.Object, "status", "commit") })
-	w.watch(deployments, w.home(), w.noteVerdict)
 	return w
+}
+
+// watchStatus follows the GitRepos and the BundleDeployments, each in their namespace.
+func (w *world) watchStatus(ofRepos, ofDeployments string) {
+	w.watch(gitRepos, ofRepos, func(object *unstructured.Unstructured, _ bool) {
+		w.handled[object.GetName()] = text(object.Object, "status", "commit")
+	})
+	w.watch(deployments, ofDeployments, w.noteVerdict)
+}
+
+// join puts the world under the hub, as the only cluster of a namespace with two GitRepos.
+func (w *world) join(hub *harness.Hub) {
+	workspace, granted := w.workspace(), ""
+	hub.Cluster.MustKubectl(w.t, "create", "namespace", workspace)
+	w.invitation, w.now.Hub = hub.Invite(w.t, w.name, "--namespace", workspace), true
+	harness.Eventually(w.t, func() error {
+		if granted = hub.Cluster.MustKubectl(w.t, "get", "--namespace", workspace, "clusters.plumbline.dev", w.name, "--output=jsonpath={.status.namespace}"); granted == "" {
+			return errors.New("the cluster has no namespace on the hub")
+		}
+		return nil
+	})
+	w.watchStatus(workspace, granted)
+}
+
+func (w *world) workspace() string { return w.name + "-fleet" }
+
+func (w *world) createGitRepos() {
+	// With two spellings of the URL they share no poll, so either may see a commit first.
+	for i, dir := range []string{w.repo.dir, filepath.Dir(w.repo.dir)} {
+		w.cluster.Apply(w.t, fmt.Sprintf(`{apiVersion: plumbline.dev/v1alpha1, kind: GitRepo, metadata: {name: %s-%s, namespace: %s},
+  spec: {repo: %q, paths: [%[2]s], targets: [{clusterSelector: {}}]}}`, w.name, gitRepoNames[i], w.workspace(), "file://"+dir))
+	}
 }
 
 func (w *world) home() string { return w.name + "-agent" }
@@ -124,7 +160,12 @@ func (w *world) watch(gvr schema.GroupVersionResource, namespace string, see fun
 }
 
 func (w *world) noteVerdict(object *unstructured.Unstructured, gone bool) {
-	bundle := strings.TrimPrefix(text(object.Object, "spec", "bundle"), w.name+"-")
+	bundle := text(object.Object, "spec", "bundle")
+	bundle = bundle[strings.LastIndex(bundle, "-")+1:]
+	delete(w.reported, bundle)
+	if observed, _, _ := unstructured.NestedInt64(object.Object, "status", "observedGeneration"); observed == object.GetGeneration() {
+		w.reported[bundle] = text(object.Object, "spec", "grant", "commit")
+	}
 	if gone {
 		delete(w.verdicts, bundle)
 		delete(w.messages, bundle)
@@ -145,6 +186,13 @@ func (w *world) noteVerdict(object *unstructured.Unstructured, gone bool) {
 }
 
 func (w *world) start() {
+	if w.now.Hub {
+		if w.daemon == nil {
+			w.createGitRepos()
+		}
+		w.daemon = w.plumbline.StartDaemon(w.t, "agent", "--config", w.invitation, "--namespace", w.home())
+		return
+	}
 	w.daemon = w.plumbline.StartDaemon(w.t, "agent", "--repo", "file://"+w.repo.dir, "--name", w.name, "--namespace", w.home(),
 		"--poll-interval", "100ms", "--listen", "127.0.0.1:0")
 }
@@ -162,7 +210,7 @@ func (w *world) play(s step) error {
 		w.edit(e)
 	}
 	if s.commit {
-		w.repo.commit(w.name, s.after.Git)
+		w.repo.commit(w.name, s.after)
 	}
 	if s.crashAfter > 0 {
 		time.Sleep(s.crashAfter)
@@ -176,13 +224,15 @@ func (w *world) play(s step) error {
 	if err := w.await(); err != nil {
 		return err
 	}
-	// What matched may be a status from before the step. A new comment makes the agent judge every
+	// What matched may be a status from before the step. A nudge makes the agent judge every
 	// bundle and say when it has. It comes second, so that it cannot wake an agent that missed the step.
-	if s.crashAfter > 0 || !s.commit && (s.down != 0 || len(w.now.written) > 0 || reflect.DeepEqual(before.verdicts(), w.now.verdicts())) {
+	// A hub's GitRepo names a commit before the agent has heard of it.
+	if s.crashAfter > 0 || s.commit && w.now.Hub || !s.commit && (s.down != 0 || len(w.now.written) > 0 || reflect.DeepEqual(before.verdicts(), w.now.verdicts())) {
 		w.repo.nudges++
-		w.repo.commit(w.name, w.now.Git)
+		w.repo.commit(w.name, w.now)
+		w.nudged = w.repo.head.String()
 		if err := w.await(); err != nil {
-			return fmt.Errorf("after a commit of comments: %w", err)
+			return fmt.Errorf("after a nudge: %w", err)
 		}
 	}
 	w.remember()
@@ -245,8 +295,14 @@ func (w *world) await() error {
 func (w *world) compare(verdicts map[string]verdict) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.handled != w.repo.head.String() {
-		return fmt.Errorf("the agent has handled commit %q, and not %s; it says %v", w.handled, w.repo.head, w.messages)
+	head := w.repo.head.String()
+	if commits := slices.Compact(slices.Sorted(maps.Values(w.handled))); !slices.Equal(commits, []string{head}) {
+		return fmt.Errorf("the handled commits are %v, and not %s; the agent says %v", w.handled, head, w.messages)
+	}
+	for bundle := range verdicts {
+		if w.now.Hub && w.nudged == head && w.reported[bundle] != head {
+			return fmt.Errorf("bundle %s has no verdict about %s; the agent says %v", bundle, head, w.messages)
+		}
 	}
 	var failures []error
 	if !reflect.DeepEqual(w.verdicts, verdicts) {
@@ -320,9 +376,11 @@ func (w *world) checkPassing(before *oracle, s step) error {
 	defer clear(w.passing)
 	old, now, edits := before.verdicts(), w.now.verdicts(), slices.Concat(w.edits, s.edits)
 	w.edits = s.edits
+	// Grants arrive one by one, so for a moment both ends of a move may define the object.
+	mayClash := w.now.Hub && slices.ContainsFunc(w.now.changes(before), func(change string) bool { return change != deleted })
 	for bundle, passing := range w.passing {
 		for _, v := range passing {
-			if v.State == "ErrApplied" && old[bundle].State != v.State && now[bundle].State != v.State {
+			if v.State == "ErrApplied" && old[bundle].State != v.State && now[bundle].State != v.State && !mayClash {
 				return fmt.Errorf("bundle %s was ErrApplied for a while", bundle)
 			}
 			for name, drift := range v.Drift {
