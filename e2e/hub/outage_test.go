@@ -38,6 +38,7 @@ func (f *fleet) serverDown(t *testing.T) {
 	files["corrected/fleet.yaml"] = "correctDrift: {enabled: true}\n"
 	a := f.deploy(t, "down", files)
 	uid := get[corev1.ConfigMap](t, f.dev.objects, "down", "reported").UID
+	kept := f.keepClaim(t, "outlived", f.dev)
 	f.hub.Daemon.Kill()
 	f.hub.Cluster.StopAPIServer()
 
@@ -54,6 +55,7 @@ func (f *fleet) serverDown(t *testing.T) {
 	f.hub.Start(f.owner)
 	await(t, f.objects, workspace, "down", func(r *api.GitRepo) bool { return r.Status.Summary.Modified == 2 && r.Status.Summary.Ready == 4 })
 	equal(t, "UID", get[corev1.ConfigMap](t, f.dev.objects, "down", "reported").UID, uid)
+	kept.releaseClaim(t, f.dev)
 }
 
 // restore ends the fleet, so it comes last.
