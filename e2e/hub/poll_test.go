@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -60,7 +61,7 @@ func (f *fleet) oneDownload(t *testing.T) {
 	f.kubectl(t, "delete", "gitrepos", "--all")
 	harness.Eventually(t, func() error {
 		if _, err := os.Stat(cached[0]); !os.IsNotExist(err) {
-			return fmt.Errorf("the cache folder is not gone: %v", err)
+			return errors.Join(errors.New("the cache folder is not gone"), err)
 		}
 		return nil
 	})
@@ -105,7 +106,7 @@ func (f *fleet) oldCommit(t *testing.T) {
 	before := await(t, f.objects, workspace, "slow-a", func(b *api.Bundle) bool { return b.Status.Commit == head }).Status.Rollout
 
 	asked, answer := make(chan struct{}, len(names)), make(chan struct{})
-	server.AnswerWith(func(w http.ResponseWriter, r *http.Request) {
+	server.AnswerWith(func(w http.ResponseWriter, _ *http.Request) {
 		select {
 		case asked <- struct{}{}:
 		default:

@@ -37,7 +37,7 @@ func (s *scene) expect(a *actor, want string, inbox ...Event) {
 func (s *scene) says(a *actor, text string) {
 	s.t.Helper()
 	status := a.wait.Status.Status()
-	all := append(status.Warnings, status.Message)
+	all := append([]string{status.Message}, status.Warnings...)
 	for _, r := range status.RetainedStatus {
 		all = append(all, r.Reason)
 	}

@@ -63,7 +63,10 @@ func (t *thing) live() *object.Object {
 	return t.object
 }
 
-func kindOf(name string) string { return name[:strings.Index(name, "/")] }
+func kindOf(name string) string {
+	kind, _, _ := strings.Cut(name, "/")
+	return kind
+}
 
 func nameOf(ref object.Ref) string { return ref.Kind + "/" + ref.Name }
 

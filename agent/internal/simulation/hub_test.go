@@ -340,7 +340,7 @@ func (p *pass) mayPrune(c *cluster, d *deployment, g *api.Grant) api.PruneScope 
 
 func (p *pass) peers(c *cluster, r *repo, at *look) (peers []pruning.Peer) {
 	for _, name := range bundlesOf(r) {
-		f, head := at.tree[name], p.hub.looks[r].tree[name]
+		f, head := at.tree[name], p.looks[r].tree[name]
 		if name == p.name || f == nil && head == nil {
 			continue
 		}

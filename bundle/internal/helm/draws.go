@@ -78,7 +78,7 @@ func callKey(name string, arguments []reflect.Value) string {
 	digest := sha256.New()
 	for _, argument := range arguments {
 		text, _ := json.Marshal(argument.Interface()) // The function itself refuses what is not plain data.
-		fmt.Fprintf(digest, "%s\n", text)
+		digest.Write(append(text, '\n'))
 	}
 	return fmt.Sprintf("%s %.8x", name, digest.Sum(nil))
 }
