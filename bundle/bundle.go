@@ -181,6 +181,9 @@ type Rendered struct {
 	Unread []string
 	// Drawn is for the Env.Earlier of later renders.
 	Drawn Drawn
+	// AsBefore is set if the output is unchanged, but this render could not be given the earlier values, because
+	// lookup now finds what some of them went into. It is the earlier render, whose drawn fields are to be kept.
+	AsBefore *Rendered
 
 	draws   helm.Draws
 	lookups helm.Lookups

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
+	"path"
 	"slices"
 
 	"github.com/plumbline-gitops/plumbline/diff/rule"
@@ -78,10 +79,18 @@ func (d *Deployment) NamesRelease() bool {
 	return d.anyLayer(func(s *settings) bool { return s.Helm.ReleaseName != "" })
 }
 
-// Lacks reports whether a path is known to be absent from the repository.
-func (d *Deployment) Lacks(name string) bool {
-	_, _, err := d.bundle.files.Untracked().Resolve(name)
-	return errors.Is(err, fs.ErrNotExist)
+// LacksChartAt reports whether a folder of the repository is known to have neither a chart, nor options that could name one.
+func (d *Deployment) LacksChartAt(dir string) bool {
+	markers := []string{chartFile, "fleet.yaml", "fleet.yml"}
+	for _, base := range d.bundle.repo.Bundles {
+		if base.Options != "" {
+			markers = append(markers, base.Options)
+		}
+	}
+	return !slices.ContainsFunc(markers, func(name string) bool {
+		_, _, err := d.bundle.files.Untracked().Resolve(path.Join(dir, name))
+		return !errors.Is(err, fs.ErrNotExist)
+	})
 }
 
 // last returns a setting from the last layer that sets it, and that layer.

@@ -38,6 +38,9 @@ func (r *Rendered) Drew() bool { return len(r.draws.Made) > 0 }
 // Repeats reports whether the render kept the values of one in Env.Earlier.
 func (r *Rendered) Repeats() bool { return r.draws.Repeated() }
 
+// DrewAnew reports whether the render has a value that is in none of Env.Earlier.
+func (r *Rendered) DrewAnew() bool { return r.draws.Exceeded() }
+
 // ReadsBack reports whether the chart looked up an object, as charts do to keep its generated values.
 func (r *Rendered) ReadsBack(kind, namespace, name string) bool {
 	_, asked := r.lookups.Found[helm.LookupKey(kind, namespace, name)]
@@ -61,8 +64,8 @@ func (d *Deployment) Render(ctx context.Context, env Env) (*Rendered, error) {
 		}
 		if !rendered.Repeats() {
 			fresh = rendered
-		} else if same := d.sameAs(ctx, env, rendered, earlier); same != nil {
-			return same, nil
+		} else if same, err := d.sameAs(ctx, env, rendered, earlier); same != nil || err != nil {
+			return same, err
 		}
 	}
 	if fresh != nil {
@@ -72,21 +75,27 @@ func (d *Deployment) Render(ctx context.Context, env Env) (*Rendered, error) {
 }
 
 // sameAs is given a render with earlier values. It returns the one to use, or nil if the chart's output has changed.
-func (d *Deployment) sameAs(ctx context.Context, env Env, rendered *Rendered, earlier Drawn) *Rendered {
+func (d *Deployment) sameAs(ctx context.Context, env Env, rendered *Rendered, earlier Drawn) (*Rendered, error) {
 	shifted := rendered.draws.Shifted()
 	if rendered.Drawn.Output == earlier.Output || !shifted && (env.KeepDrawn || rendered.Drawn.Inputs == earlier.Inputs) {
-		return rendered
+		return rendered, nil
 	}
 	// The difference may come only from the earlier render having been deployed.
-	env.Revision, env.Upgrade = earlier.Revision, earlier.Upgrade
-	asThen, err := d.renderOnce(ctx, env, earlier)
-	switch {
-	case err != nil || asThen.Drawn.Output != earlier.Output:
-		return nil
-	case shifted:
-		return asThen
+	then := env
+	then.Revision, then.Upgrade = earlier.Revision, earlier.Upgrade
+	asBefore, err := d.renderOnce(ctx, then, earlier)
+	if unchanged := err == nil && asBefore.Drawn.Output == earlier.Output; !unchanged {
+		return nil, nil
 	}
-	return rendered
+	if !shifted {
+		return rendered, nil
+	}
+	// That render saw nothing of what lookup finds today, such as a rotated password.
+	fresh, err := d.renderOnce(ctx, env, Drawn{})
+	if err == nil {
+		fresh.AsBefore = asBefore
+	}
+	return fresh, err
 }
 
 func (d *Deployment) redraw() (count int64) {

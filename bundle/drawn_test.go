@@ -83,3 +83,15 @@ func TestAChartThatDrawsNothingHasNothingToStore(t *testing.T) {
 	equal(t, rendered.Drew(), false)
 	equal(t, rendered.Drawn, bundle.Drawn{})
 }
+
+func TestLacksChartAt(t *testing.T) {
+	deployment := scene{files: files{
+		"Chart.yaml": chartYAML, "fleet.yaml": "{}", "templates/a.yaml": drawing("1"),
+		"left/README.md": "It has moved.", "remote/fleet.yml": "helm: {chart: 'oci://example.test/a'}", "local/Chart.yaml": chartYAML,
+	}}.deploy(t)
+	for dir, want := range map[string]bool{"gone": true, "left": true, "remote": false, "local": false, ".": false} {
+		if got := deployment.LacksChartAt(dir); got != want {
+			t.Errorf("%s: got %v, want %v", dir, got, want)
+		}
+	}
+}

@@ -80,12 +80,14 @@ func ownedClaim(s *site) {
 	})
 	s.start()
 	s.awaitRepo("Ready")
-	s.apply(claim("$NS", fmt.Sprintf("ownerReferences: [{apiVersion: $NS.example.com/v1, kind: Widget, name: one, uid: %s}]", s.uids(database))))
-	before := s.uids(database + " pvc/data " + definition)
-
+	original := s.uids(database)
 	s.kubectl("patch " + database + ` --type=merge --patch={"spec":{"size":2}}`)
 	s.awaitField("bundledeployment/shop", "{.status}", "plumbline.dev/recreate")
+	s.must(same(s.uids(database), original))
+
 	// That consent covers the resource, and not its claim.
+	s.apply(claim("$NS", fmt.Sprintf("ownerReferences: [{apiVersion: $NS.example.com/v1, kind: Widget, name: one, uid: %s}]", original)))
+	before := s.uids(database + " pvc/data " + definition)
 	s.commit(files{"widget.yaml": strings.Replace(widget, "name: one", `name: one, annotations: {plumbline.dev/recreate: "true"}`, 1)})
 	s.awaitBundle("shop", api.ErrApplied, "would delete PersistentVolumeClaim")
 

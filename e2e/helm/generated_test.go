@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"encoding/base64"
 	"fmt"
 	"strings"
 )
@@ -19,13 +20,27 @@ func (s *story) git(args ...string) string {
 	return strings.TrimSpace(out)
 }
 
-// sameRender has a password that lookup keeps and that is drawn only at first, before one that nothing keeps.
-func sameRender(s *story) {
-	s.commit(chart(), options(""), template("z-kept", `{{- $old := lookup "v1" "Secret" .Release.Namespace "kept" }}
+// keptByLookup has a password that is drawn only at first, before the one of chart(), which nothing keeps.
+func keptByLookup() files {
+	return template("z-kept", `{{- $old := lookup "v1" "Secret" .Release.Namespace "kept" }}
 apiVersion: v1
 kind: Secret
 metadata: {name: kept}
-data: {password: "{{ if $old }}{{ $old.data.password }}{{ else }}{{ randAlphaNum 16 | b64enc }}{{ end }}"}`))
+data: {password: "{{ if $old }}{{ $old.data.password }}{{ else }}{{ randAlphaNum 16 | b64enc }}{{ end }}"}`)
+}
+
+func sameRenderWithDrawnName(s *story) {
+	s.commit(chart(), options(""), keptByLookup(), template("named", configMap("x-{{ randNumeric 8 }}", "a: b")))
+	s.once()
+	drawn := func() string { return s.password() + s.get("configmaps", "{..metadata.name}") }
+	first := drawn()
+	s.commit(files{"app/README.md": "A word."})
+	s.once()
+	s.equal("the password and the names", drawn(), first)
+}
+
+func sameRender(s *story) {
+	s.commit(chart(), options(""), keptByLookup())
 	s.once()
 	passwords := func() string { return s.get("secret/web secret/kept", "{..password}") }
 	first, installed := passwords(), s.git("rev-parse", "HEAD")
@@ -43,6 +58,42 @@ data: {password: "{{ if $old }}{{ $old.data.password }}{{ else }}{{ randAlphaNum
 	s.git("reset", "--hard", installed)
 	s.once()
 	s.equal("passwords after the rollback", passwords(), first)
+
+	unkept := s.password()
+	s.kubectl(`patch secret/kept -p {"data":{"password":"cm90YXRlZA=="}}`)
+	s.commit(files{"app/README.md": "Another word."})
+	s.once()
+	s.has("secret/kept", "{.data.password}", "cm90YXRlZA==")
+	s.equal("the password beside a rotated one", s.password(), unkept)
+	s.contains(s.helm("get manifest web"), unkept)
+}
+
+// chartReturns has a password in one text with a value from git.
+func chartReturns(s *story) {
+	bundle := []files{chart(), options(""), template("data", "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}"),
+		template("url", `{apiVersion: v1, kind: Secret, metadata: {name: url}, stringData: {url: "{{ randAlpha 9 }}@{{ .Values.color }}"}}`)}
+	url := func() string {
+		text, err := base64.StdEncoding.DecodeString(s.get("secret/url", "{.data.url}"))
+		s.must(err)
+		return string(text)
+	}
+	s.commit(append(bundle, files{"other/fleet.yaml": "defaultNamespace: $NS", "other/a.yaml": configMap("other", "a: b")})...)
+	s.once()
+	first, password := url(), s.password()
+	s.remove("app")
+	s.once()
+	s.commit(append(bundle, options("values: {color: blue}"))...)
+	s.once()
+	s.equal("the text around the password", url(), strings.Replace(first, "@red", "@blue", 1))
+
+	returned := s.git("rev-parse", "HEAD")
+	s.remove("app")
+	s.once()
+	s.git("checkout", returned, "--", "app")
+	s.git("mv", "app", "shop")
+	s.commit()
+	s.once()
+	s.equal("password in another bundle", s.password(), password)
 }
 
 // sameRenderAfterTakeover has no draws in its record, like one that an earlier version stored.

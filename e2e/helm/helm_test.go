@@ -52,6 +52,8 @@ func TestHelm(t *testing.T) {
 		"same-render-unknown":  sameRenderAfterTakeover,
 		"draw-under-rule":      drawUnderRule,
 		"claim-keeps-password": claimKeepsPassword,
+		"drawn-name":           sameRenderWithDrawnName,
+		"chart-returns":        chartReturns,
 		"moved-chart":          movedChart,
 		"takeover":             takeover,
 		"takeover-new-values":  takeoverWithNewValues,

@@ -3,6 +3,7 @@ package apply
 import (
 	"bytes"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -39,12 +40,56 @@ func (r *renderer) keepDraws(ctx context.Context, op *record.Operation) error {
 	if err != nil || core.AsksToRedraw(&r.Record, out.Drawn) {
 		return err
 	}
-	if named && !out.Repeats() && core.KeepsRelease(&r.Record) {
-		if err := r.keepUnrecorded(ctx, op); err != nil {
+	switch {
+	case out.AsBefore != nil:
+		err = r.keepAsBefore(ctx, op, named)
+	case named && !out.Repeats() && core.KeepsRelease(&r.Record):
+		err = r.keepUnrecorded(ctx, op)
+	case core.IsReturning(&r.Record) && !out.DrewAnew():
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return r.takeBack(ctx, op)
+}
+
+// keepAsBefore gives the drawn fields their earlier values. If names are drawn too, only the whole earlier render fits together.
+func (r *renderer) keepAsBefore(ctx context.Context, op *record.Operation, named bool) error {
+	before := r.output.AsBefore
+	objects, hooks, err := r.place(ctx, before)
+	if err != nil {
+		return err
+	}
+	if !named {
+		r.output.Rendered = before
+		return errRenderReplaced
+	}
+	for _, hook := range hooks {
+		objects = append(objects, hook.Desired)
+	}
+	kept, err := withDrawn(op.Desired, manifestsOf(objects))
+	if err != nil {
+		return err
+	}
+	r.output.Release.Hooks, r.output.Release.Notes = before.Release.Hooks, before.Release.Notes
+	r.replaceObjects(op, kept)
+	op.Draw.Drawn = before.Drawn
+	return keepInHooks(op, objects)
+}
+
+// errRenderReplaced asks for the operation to be made again, from the draft's new output.
+var errRenderReplaced = errors.New("the render has been replaced")
+
+func keepInHooks(op *record.Operation, earlier []record.Desired) error {
+	for i, h := range op.Hooks {
+		one, err := withDrawn([]record.Desired{h.Desired}, manifestsOf(earlier))
+		if err != nil {
 			return err
 		}
+		op.Hooks[i].Desired = one[0]
 	}
-	return r.takeBack(op)
+	return nil
 }
 
 // markDrawn finds the drawn fields by rendering once more. It reports whether the objects' names are the same each time.
@@ -96,16 +141,9 @@ func (r *renderer) keepUnrecorded(ctx context.Context, op *record.Operation) err
 	if err != nil {
 		return err
 	}
-	for i, h := range op.Hooks {
-		one, err := withDrawn([]record.Desired{h.Desired}, manifestsOf(hooks))
-		if err != nil {
-			return err
-		}
-		op.Hooks[i].Desired = one[0]
-	}
 	r.output.Release.Hooks, r.output.Release.Notes = stored.Hooks, stored.Info.Notes
 	r.replaceObjects(op, kept)
-	return nil
+	return keepInHooks(op, hooks)
 }
 
 // revisionToKeep returns the revision that a rollback returns to, or else the deployed one, with its objects.
@@ -140,15 +178,31 @@ func madeFrom(stored *helm.Release, commit string) bool {
 	return commit != "" && strings.HasSuffix(stored.Info.Description, "commit "+status.Abbreviate(commit)+")")
 }
 
-// takeBack keeps the values of the generated Secrets that had left git and were kept.
-func (r *renderer) takeBack(op *record.Operation) error {
-	retired := map[object.ID]string{}
-	for id, entry := range r.Record.Inventory {
-		if entry.Retired && entry.Generated {
-			retired[id] = string(entry.Applied)
+// takeBack keeps the values of the generated Secrets that this bundle or another has left behind.
+func (r *renderer) takeBack(ctx context.Context, op *record.Operation) error {
+	left := map[object.ID]string{}
+	for _, d := range op.Desired {
+		entry, listed := r.Record.Inventory[d.Ref.ID()]
+		mayBeLeft := entry.Retired || !listed && r.output.inherited == nil
+		if !mayBeLeft || d.Drawn == nil || !d.Ref.Is(object.Secret) {
+			continue
+		}
+		live, err := r.view.Client.Get(ctx, d.Ref)
+		if err != nil {
+			return &core.ClusterError{Err: err}
+		}
+		if live == nil {
+			continue
+		}
+		if _, marked := object.OwnerOf(live); marked {
+			manifest, err := record.Encode(live)
+			if err != nil {
+				return err
+			}
+			left[d.Ref.ID()] = string(manifest)
 		}
 	}
-	kept, err := withDrawn(op.Desired, retired)
+	kept, err := withDrawn(op.Desired, left)
 	if err == nil && !slices.EqualFunc(kept, op.Desired, func(a, b record.Desired) bool { return bytes.Equal(a.Manifest, b.Manifest) }) {
 		r.replaceObjects(op, kept)
 	}

@@ -16,7 +16,7 @@ func (r *renderer) refuseMove(ctx context.Context) error {
 		return nil
 	}
 	for _, old := range r.predecessors {
-		if !old.Leaving && !deployment.Lacks(old.Dir) {
+		if !old.Leaving && !deployment.LacksChartAt(old.Dir) {
 			continue
 		}
 		history, err := release.Read(ctx, r.view.Client, old.Release)

@@ -136,7 +136,9 @@ func (r *renderer) operation(ctx context.Context) (op *record.Operation, err err
 	if err := r.cluster.Confinement.allowsAll(op); err != nil {
 		return nil, err
 	}
-	if err := r.keepDraws(ctx, op); err != nil {
+	if err := r.keepDraws(ctx, op); errors.Is(err, errRenderReplaced) {
+		return r.operation(ctx)
+	} else if err != nil {
 		return nil, err
 	}
 	if out.Release != nil || r.Record.Options.Atomic {

@@ -1,6 +1,11 @@
 package core
 
-import "testing"
+import (
+	"strings"
+	"testing"
+
+	"github.com/plumbline-gitops/plumbline/diff/object"
+)
 
 func TestMovesUnderAHub(t *testing.T) {
 	// move has web lose an object to base, in a commit that also changes web.
@@ -39,6 +44,17 @@ func TestMovesUnderAHub(t *testing.T) {
 			s.turn(rollBack(s))
 			s.expect(s.commit("web", "Deployment/web/1"), "render, plan; Ready")
 			s.expect(s.commit("base", "Secret/base"), "render, plan, delete ConfigMap/moved; Ready")
+		},
+		"a rollback says that the whole release has moved": func(s *scene) {
+			holder := s.deploy("renamed", chart, "ConfigMap/a")
+			web := rollBack(s)
+			web.Facts.Coordinator = s.coordinator
+			claims := Claims{self: &Peer{}, rivals: map[object.ID][]rival{}}
+			name := ReleaseName(&holder.Record)
+			claims.rivals[name.ID()] = []rival{{Peer: s.coordinator.ClaimsOf(holder.Facts.Self).self}}
+			if err := claimRelease(&web.State, name, claims); err == nil || !strings.Contains(err.Error(), "has since moved to bundle renamed") {
+				s.t.Errorf("got %v", err)
+			}
 		},
 		"a commit that defines it twice is a clash": func(s *scene) {
 			move(s)

@@ -83,9 +83,16 @@ func (c Claims) HandedOver(live *object.Object) bool {
 }
 
 // ClaimedError means that two bundles want one object.
-type ClaimedError struct{ By, Wanted object.Owner }
+type ClaimedError struct {
+	By, Wanted object.Owner
+	// Rollback is set if only an earlier commit gives it to the bundle that wants it.
+	Rollback bool
+}
 
 func (e *ClaimedError) Error() string {
+	if e.Rollback {
+		return fmt.Sprintf("it has since moved to bundle %s, which a rollback leaves alone; undo the rollback, and revert the commit in git", nameFor(e.Wanted, e.By))
+	}
 	return fmt.Sprintf("both bundle %s and bundle %s define it, and %[1]s has it; remove it from one of them", nameFor(e.Wanted, e.By), e.Wanted.Bundle)
 }
 
@@ -165,7 +172,7 @@ func claimRelease(s *State, name release.Name, c Claims) error {
 	}
 	for _, other := range c.rivals[id] {
 		if other.wants(id) && (other.holds(id) || other.earlier && other.Certainty == Known) {
-			return fmt.Errorf("%s: %w", name, &ClaimedError{By: other.Owner, Wanted: s.Facts.Self})
+			return fmt.Errorf("%s: %w", name, &ClaimedError{By: other.Owner, Wanted: s.Facts.Self, Rollback: s.Assignment.Rollback})
 		}
 	}
 	return nil

@@ -93,6 +93,16 @@ func (d *Draws) Repeated() bool {
 	return false
 }
 
+// Exceeded reports whether any call had no earlier value to return.
+func (d *Draws) Exceeded() bool {
+	for key, made := range d.Made {
+		if len(made) > len(d.Earlier[key]) {
+			return true
+		}
+	}
+	return false
+}
+
 // Shifted reports whether a call may have got another's value, because some of its like were added or left out.
 func (d *Draws) Shifted() bool {
 	for key, made := range d.Made {
