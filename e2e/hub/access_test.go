@@ -11,11 +11,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/e2e/harness"
+	"github.com/plumbline-gitops/plumbline/internal/link/grant"
 	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane"
 	"github.com/plumbline-gitops/plumbline/internal/testenv/gittest"
 )
@@ -141,7 +143,9 @@ func (f *fleet) sharing(t *testing.T) {
 		harness.Eventually(t, func() error {
 			for i, s := range f.sites {
 				var secrets corev1.SecretList
-				if must(t, f.objects.List(t.Context(), &secrets, client.InNamespace(f.namespaceOf(t, s)))); len(secrets.Items) != want[i] {
+				// The story of the lagging hub shares its own credentials meanwhile.
+				others := client.MatchingFieldsSelector{Selector: fields.OneTermNotEqualSelector("metadata.name", grant.SharedName("lag"))}
+				if must(t, f.objects.List(t.Context(), &secrets, client.InNamespace(f.namespaceOf(t, s)), others)); len(secrets.Items) != want[i] {
 					return fmt.Errorf("%s can read %d Secrets", s.name, len(secrets.Items))
 				}
 			}

@@ -132,7 +132,7 @@ func startFleet(t *testing.T) *fleet {
 		t.Cleanup(node.Stop)
 		node.FailImage(brokenImage)
 		node.CrashImage(briefImage, 2*time.Second)
-		member := cluster.StartMember(t, f.hub.Invite(t, name, "-n", workspace, "--label", "env="+name), "--hub-heartbeat", "5s")
+		member := cluster.StartMember(t, f.hub.Invite(t, name, "-n", workspace, "--label", "env="+name), "--hub-heartbeat", "5s", "--listen", "127.0.0.1:0")
 		f.sites = append(f.sites, &site{Member: member, name: name, objects: clientOf(t, cluster), node: node})
 	}
 	f.dev, f.test, f.prod = f.sites[0], f.sites[1], f.sites[2]

@@ -67,17 +67,12 @@ func (a *app) releaseClaim(t *testing.T, s *site) {
 }
 
 func (f *fleet) removals(t *testing.T) {
-	files := folders("a", "b")
-	files["b/claim.yaml"] = claim("data")
-	a := f.deploy(t, "removals", files)
+	a := f.deploy(t, "removals", folders("a", "b"))
 	a.Remove(t, "b")
 	a.Commit(t, nil)
 	await(t, f.objects, workspace, "removals-b", isRemoved)
 	for _, s := range f.sites {
 		awaitGone[corev1.ConfigMap](t, s.objects, "removals", "b")
-		// The hub has forgotten the bundle. No controller runs that would lift the claim's protection.
-		s.Cluster.MustKubectl(t, "-n", a.name, "patch", "pvc/data", "--type=merge", "-p", `{"metadata":{"finalizers":null,"annotations":{"plumbline.dev/prune":"true"}}}`)
-		awaitGone[corev1.PersistentVolumeClaim](t, s.objects, "removals", "data")
 	}
 
 	target := func(targets string) {

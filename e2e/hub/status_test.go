@@ -138,7 +138,9 @@ func (f *fleet) awaitRest(t *testing.T) {
 		total += await(t, f.objects, workspace, s.name, func(c *api.Cluster) bool {
 			var all api.BundleDeploymentList
 			must(t, f.objects.List(t.Context(), &all, client.InNamespace(c.Status.Namespace)))
-			return c.Status.Summary.Ready == len(all.Items) && c.Status.Summary.DesiredReady == len(all.Items)
+			// The deployment of a removed bundle stays to report a kept claim, and counts in no sum.
+			counted := slices.DeleteFunc(all.Items, func(d api.BundleDeployment) bool { return d.Status.Removed })
+			return c.Status.Summary.Ready == len(counted) && c.Status.Summary.DesiredReady == len(counted)
 		}).Status.Summary.Ready
 	}
 	await(t, f.objects, workspace, "default", func(g *api.ClusterGroup) bool {
