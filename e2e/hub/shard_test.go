@@ -11,7 +11,6 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/e2e/harness"
@@ -119,10 +118,9 @@ func (f *fleet) awaitSum(t *testing.T, s *site, sharded bool) {
 	t.Helper()
 	harness.Eventually(t, func() error {
 		status := get[api.Cluster](t, f.objects, workspace, s.name).Status
-		var all api.BundleDeploymentList
-		must(t, f.objects.List(t.Context(), &all, client.InNamespace(status.Namespace)))
-		if status.Summary.DesiredReady != len(all.Items) || len(status.Shards) > 0 != sharded {
-			return fmt.Errorf("%s has %d deployments, and the status %+v", s.name, len(all.Items), status)
+		counted := f.countDeployments(t, status.Namespace)
+		if status.Summary.DesiredReady != counted || len(status.Shards) > 0 != sharded {
+			return fmt.Errorf("%s has %d deployments, and the status %+v", s.name, counted, status)
 		}
 		return nil
 	})

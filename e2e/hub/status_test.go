@@ -130,17 +130,22 @@ func (f *fleet) wholeBeat(t *testing.T) {
 	f.heartbeat(t, f.dev)
 }
 
+// countDeployments leaves out those of removed bundles, which stay only to report a kept claim.
+func (f *fleet) countDeployments(t *testing.T, namespace string) int {
+	t.Helper()
+	var all api.BundleDeploymentList
+	must(t, f.objects.List(t.Context(), &all, client.InNamespace(namespace)))
+	return len(slices.DeleteFunc(all.Items, func(d api.BundleDeployment) bool { return d.Status.Removed }))
+}
+
 // awaitRest waits until every sum counts all deployments as ready, and the events have had time to follow.
 func (f *fleet) awaitRest(t *testing.T) {
 	t.Helper()
 	total := 0
 	for _, s := range f.sites {
 		total += await(t, f.objects, workspace, s.name, func(c *api.Cluster) bool {
-			var all api.BundleDeploymentList
-			must(t, f.objects.List(t.Context(), &all, client.InNamespace(c.Status.Namespace)))
-			// The deployment of a removed bundle stays to report a kept claim, and counts in no sum.
-			counted := slices.DeleteFunc(all.Items, func(d api.BundleDeployment) bool { return d.Status.Removed })
-			return c.Status.Summary.Ready == len(counted) && c.Status.Summary.DesiredReady == len(counted)
+			counted := f.countDeployments(t, c.Status.Namespace)
+			return c.Status.Summary.Ready == counted && c.Status.Summary.DesiredReady == counted
 		}).Status.Summary.Ready
 	}
 	await(t, f.objects, workspace, "default", func(g *api.ClusterGroup) bool {
