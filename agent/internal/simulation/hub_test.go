@@ -365,7 +365,7 @@ func (p *pass) awaitsOtherRepos(c *cluster, g *api.Grant) bool {
 		if r == p.repo {
 			continue
 		}
-		l := p.hub.looks[r]
+		l := p.looks[r]
 		other := pruning.OtherRepo{Name: r.name, Unread: l == nil}
 		if l != nil {
 			other.Stale, other.Bundles = l.listed.Before(since), p.peers(c, r, l)
