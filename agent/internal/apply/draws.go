@@ -22,6 +22,26 @@ import (
 // muchLater changes every part of a date and of a time.
 const muchLater = 400*24*time.Hour + time.Hour + time.Minute + time.Second
 
+// isUninstalled reports whether nothing is left of the bundle but its record, so that nothing remembers what it drew.
+func (r *renderer) isUninstalled(ctx context.Context, history release.History) (bool, error) {
+	if len(r.Record.Draws) == 0 || r.Record.Inputs != "" || r.Record.Operation != nil || len(history) > 0 {
+		return false, nil
+	}
+	for _, entry := range r.Record.Inventory {
+		if entry.ChartCRD {
+			continue
+		}
+		live, err := r.view.Client.Get(ctx, entry.Ref)
+		if _, unserved := errors.AsType[*object.NotServedError](err); err != nil && !unserved {
+			return false, &core.ClusterError{Err: err}
+		}
+		if live != nil {
+			return false, nil
+		}
+	}
+	return true, nil
+}
+
 // keepDraws gives op the values that its render drew, and marks the fields that hold them. Where the
 // render could not repeat earlier values that must stay, it takes them from the objects that have them.
 func (r *renderer) keepDraws(ctx context.Context, op *record.Operation) error {
@@ -194,7 +214,8 @@ func (r *renderer) takeBack(ctx context.Context, op *record.Operation) error {
 		if live == nil {
 			continue
 		}
-		if _, marked := object.OwnerOf(live); marked {
+		// The bundle's own mark on a Secret that its record lacks means that the record was lost.
+		if mark, marked := object.OwnerOf(live); marked && (entry.Retired || mark != r.Facts.Self) {
 			manifest, err := record.Encode(live)
 			if err != nil {
 				return err

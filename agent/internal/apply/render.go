@@ -174,8 +174,14 @@ func (r *renderer) renderAfresh(ctx context.Context) (out *output, err error) {
 	env := envOf(r.access, r.source)
 	env.Revision = out.history.Next()
 	env.Upgrade = r.upgrade
-	env.Earlier = core.EarlierDraws(&r.Record, &r.Assignment)
-	env.KeepDrawn = core.IsReturning(&r.Record)
+	uninstalled, err := r.isUninstalled(ctx, out.history)
+	if err != nil {
+		return nil, err
+	}
+	if !uninstalled {
+		env.Earlier = core.EarlierDraws(&r.Record, &r.Assignment)
+		env.KeepDrawn = core.IsReturning(&r.Record)
+	}
 	if out.Rendered, err = r.host.Render(ctx, r.source.Deployment, env, core.RenderSlow{Serial: r.serial}); err != nil {
 		return nil, err
 	}
