@@ -4,6 +4,7 @@
 CHROMIUM ?= $(or $(PLUMBLINE_TEST_CHROMIUM),$(shell for name in chromium chromium-browser google-chrome google-chrome-stable; do command -v $$name && break; done))
 PACKAGES ?= $(if $(CHROMIUM),./...,$(shell go list ./... | grep -v /e2e/ui$$))
 TESTFLAGS ?=
+SKIP ?= TestCases/once
 # The quick tier has every package of the product, and these. The slowest start first.
 QUICK_E2E = ./e2e/hub ./e2e/verdict ./e2e/charts ./e2e/library ./e2e/faults/access
 QUICK_PACKAGES = $(QUICK_E2E) $(shell go list ./... | grep -v -e /e2e/ -e /hack/ -e /bench/)
@@ -11,8 +12,8 @@ QUICK_PACKAGES = $(QUICK_E2E) $(shell go list ./... | grep -v -e /e2e/ -e /hack/
 SLOW_TESTS = TestCharts TestValuesReachTheObjects TestBadValuesAreExplained TestThePageNeedsTLS TestAccess \
 	TestAnotherModuleFetchesRendersAndJudges TestControlPlane TestFailedStartQuotesTheLog TestWorkloadsGetTheirStatusFromTheRealControllers
 # These have goroutines that share state, or run hubs and agents as daemons. The slowest start first.
-RACE_PACKAGES = ./e2e/hub ./e2e/verdict ./e2e/agent ./e2e/faults/server ./agent ./bundle/chartsource ./bundle/internal/... \
-	./internal/daemon ./internal/hub/... ./internal/link/... ./internal/ui/...
+RACE_PACKAGES = ./e2e/hub ./e2e/agent ./e2e/faults/server ./agent ./bundle/chartsource ./bundle/internal/... \
+	./internal/daemon ./internal/hub ./internal/hub/webhook ./internal/link/... ./internal/ui/...
 DEMOFLAGS ?=
 STEPS ?=
 STORY ?=
@@ -42,17 +43,18 @@ programs: ## Find or install etcd, Kubernetes and Helm, and print their folders
 
 # The programs come first, so that building them does not count against a test's time limit.
 test: programs ## Run the tests on real control planes, with each verdict case in one mode
-	GOGC=400 go test -p 3 -timeout 25m -skip 'TestCases/once' $(TESTFLAGS) $(PACKAGES)
+	GOGC=400 go test -p 3 -timeout 25m -skip '$(SKIP)' $(TESTFLAGS) $(PACKAGES)
 	@$(if $(CHROMIUM),,echo "NOT RUN: e2e/ui, which tests the web page. Install Chromium or Chrome to include it.")
 
-test-race: programs ## Run the concurrent code under the race detector, and the verdict cases in both modes
+test-race: programs ## Run the concurrent code and the quick tier's verdict cases under the race detector
 	go test -race -p 2 -timeout 25m $(TESTFLAGS) $(RACE_PACKAGES)
+	go test -race -short $(TESTFLAGS) ./e2e/verdict
 
 # The processor is the limit here, so the linker, the tests and the servers trade memory for time.
 test-quick: programs ## Run the pure tests and chosen stories on real control planes
 	GOGC=400 go test -short -count=1 -vet=off -p 4 -timeout 10m -skip '^($(shell echo $(SLOW_TESTS) | tr ' ' '|'))$$' $(TESTFLAGS) $(QUICK_PACKAGES)
 
-# What test-race leaves out. The two together play every test once.
+# What test-race leaves out. The two together play every test.
 other-packages:
 	@go list $(PACKAGES) | grep -v -x -F "$$(go list $(RACE_PACKAGES))"
 
