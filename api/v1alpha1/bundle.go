@@ -97,6 +97,9 @@ type BundleStatus struct {
 	Warnings []string `json:"warnings,omitempty"`
 	// Strategy is the bundle's last valid rolloutStrategy, as JSON. It paces the removal once fleet.yaml is gone.
 	Strategy string `json:"strategy,omitempty"`
+	// RolledBackContent is set during a rollback. It is a digest of what Commit would give the clusters, by which the hub
+	// recognises a later commit that gives the same, even if Commit can no longer be read.
+	RolledBackContent string `json:"rolledBackContent,omitempty"`
 	// Rollout says how far Commit has come.
 	Rollout RolloutStatus `json:"rollout,omitzero"`
 	// History lists the last commits that changed the bundle, newest first.

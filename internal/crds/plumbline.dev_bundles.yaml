@@ -229,6 +229,11 @@ spec:
               path:
                 description: Path is the bundle's folder in the repository.
                 type: string
+              rolledBackContent:
+                description: |-
+                  RolledBackContent is set during a rollback. It is a digest of what Commit would give the clusters, by which the hub
+                  recognises a later commit that gives the same, even if Commit can no longer be read.
+                type: string
               rollout:
                 description: Rollout says how far Commit has come.
                 properties:

@@ -42,6 +42,14 @@ type memory struct {
 	healthChanges map[string]healthChange
 	// due holds, by cluster, the deletions that wait for other GitRepos.
 	due map[string]dueDeletion
+	// offers holds what the versions that are wanted or granted stand for.
+	offers map[string]grant.Offer
+}
+
+func newMemory() *memory {
+	return &memory{
+		ledger: ledger{written: map[string]*api.BundleDeployment{}}, healthChanges: map[string]healthChange{}, offers: map[string]grant.Offer{},
+	}
 }
 
 func (h *Hub) addBundles(mgr manager.Manager) error {
@@ -105,7 +113,7 @@ func (r *bundles) reconcile(ctx context.Context, k key) (time.Duration, error) {
 	}
 	m := r.memories.get(k)
 	if m == nil {
-		m = &memory{ledger: ledger{written: map[string]*api.BundleDeployment{}}, healthChanges: map[string]healthChange{}}
+		m = newMemory()
 		r.memories.set(k, m)
 	}
 	if !r.owns(b) || m.strays {

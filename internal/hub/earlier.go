@@ -3,6 +3,7 @@ package hub
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -15,6 +16,11 @@ import (
 
 // errFetching means that a commit is on its way, and that the Bundle will be rung.
 var errFetching = errors.New("the commit is being fetched")
+
+// errSlowFetch is errFetching once fetchPatience has passed.
+var errSlowFetch = fmt.Errorf("%w, which takes long", errFetching)
+
+const fetchPatience = 5 * time.Second
 
 var refetchWait = delay.Backoff{First: time.Second, Limit: 30 * time.Second}
 
@@ -76,7 +82,9 @@ func (e *earlierCommits) at(commit string, bundle key) (*view, error) {
 }
 
 func (e *earlierCommits) fetch(commit string, f *fetch) {
+	slow := time.AfterFunc(fetchPatience, func() { e.losePatience(f) })
 	snapshot, err := e.read(commit)
+	slow.Stop()
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	f.running, f.snapshot, f.err = false, snapshot, errFetching
@@ -84,6 +92,19 @@ func (e *earlierCommits) fetch(commit string, f *fetch) {
 		f.failures++
 		f.err, f.retry = err, time.Now().Add(refetchWait.After(f.failures))
 	}
+	for bundle := range f.waiting {
+		e.ring(bundle)
+	}
+}
+
+// losePatience tells the Bundles that wait for a fetch that it is slow, so that those which can do without it go on.
+func (e *earlierCommits) losePatience(f *fetch) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if !f.running || !errors.Is(f.err, errFetching) {
+		return
+	}
+	f.err = errSlowFetch
 	for bundle := range f.waiting {
 		e.ring(bundle)
 	}

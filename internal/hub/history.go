@@ -12,7 +12,7 @@ import (
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/bundle"
-	"github.com/plumbline-gitops/plumbline/gitsource"
+	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/hub/rollout"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
@@ -38,7 +38,7 @@ func (p *pass) addRevision(strategy *bundle.RolloutStrategy) {
 	if len(s.History) > 0 {
 		p.reviewOutgoing(strategy)
 	}
-	s.Commit = head.commit
+	s.Commit, s.RolledBackContent = head.commit, ""
 	s.History = slices.Insert(s.History, 0, api.Revision{Commit: head.commit, CommitInfo: head.info, Seen: metav1.NewMicroTime(head.seen)})
 	if len(s.History) > maxHistory {
 		oldest := maxHistory
@@ -73,7 +73,8 @@ func (p *pass) reviewOutgoing(strategy *bundle.RolloutStrategy) {
 func isGood(r api.Revision) bool { return r.Good && r.Failure == "" }
 
 // changedAtHead compares what the head and the bundle's commit offer each cluster today.
-// Nothing is stored about a commit that changes nothing, so it costs no write.
+// Nothing is stored about a commit that changes nothing, so it costs no write. If the bundle's commit cannot
+// be read, the head counts as a change: it may be what mends that, and a cluster that has its version gets no grant.
 func (p *pass) changedAtHead(ctx context.Context) (bool, error) {
 	m, head, commit := p.memory, p.look.head, p.status.Commit
 	if commit == head.commit || m.same == head.commit && m.sameAs == commit {
@@ -83,15 +84,17 @@ func (p *pass) changedAtHead(ctx context.Context) (bool, error) {
 	if m.sameAs == commit {
 		known = m.same // The last head is still in the cache.
 	}
-	if m.sameAs != commit && p.allHaveHead(ctx) {
+	if m.sameAs != commit && p.allHaveHead(ctx) || p.isWhatWasRolledBack(ctx) {
 		m.same, m.sameAs = head.commit, commit
 		return false, nil
 	}
 	old, err := p.look.earlier.at(known, client.ObjectKeyFromObject(p.bundle))
-	if errors.Is(err, gitsource.ErrRefNotFound) {
-		return true, nil // A force-push took it away.
+	// A change ends a rollback, so only then is a slow answer worth the wait.
+	rolledBack := p.status.Rollout.Commit != commit
+	if errors.Is(err, errFetching) && (rolledBack || !errors.Is(err, errSlowFetch)) {
+		return false, err
 	} else if err != nil {
-		return false, fmt.Errorf("reading commit %s: %w", status.Abbreviate(known), err)
+		return true, nil
 	}
 	if b := old.Bundles[p.bundle.Name]; b == nil || b.Err != nil {
 		return true, nil
@@ -119,6 +122,23 @@ func (p *pass) allHaveHead(ctx context.Context) bool {
 		offer, d := p.look.head.OfferTo(ctx, p.bundle.Name, p.recipient(m)), p.present(m)
 		return (d == nil) != (offer.Content == "") || d != nil && d.Spec.Grant.Version != offer.Version(p.repo.Spec, p.bundle.Spec.ForceSyncGeneration)
 	})
+}
+
+// isWhatWasRolledBack reports whether the head would give the clusters just what a rollback has taken from them.
+func (p *pass) isWhatWasRolledBack(ctx context.Context) bool {
+	noted := p.status.RolledBackContent
+	return noted != "" && noted == p.contentAtHead(ctx)
+}
+
+// contentAtHead returns a digest of what the head offers each cluster.
+func (p *pass) contentAtHead(ctx context.Context) string {
+	var text []byte
+	for _, m := range p.fleet.members {
+		if offer := p.look.head.OfferTo(ctx, p.bundle.Name, p.recipient(m)); offer.Content != "" {
+			text = fmt.Appendln(text, m.Name, offer.Content)
+		}
+	}
+	return object.Digest(text)
 }
 
 // mayRollBack reports whether an expired deadline is to be acted on. A hub that has just started may

@@ -120,6 +120,10 @@ func (p *pass) roll(ctx context.Context, b *bundle.Bundle) error {
 		return nil
 	}
 	p.noteStrategy(b.RolloutStrategy)
+	p.status.RolledBackContent = ""
+	if from != head {
+		p.status.RolledBackContent = p.contentAtHead(ctx)
+	}
 	p.carryOut(decision, from, why)
 	return nil
 }
@@ -175,17 +179,19 @@ func (p *pass) step(ctx context.Context, strategy *bundle.RolloutStrategy, from 
 			// A cluster that is losing the bundle counts as new. Only its grant could give back its share of the budget.
 			c.Deployed = !d.Spec.Grant.Remove
 			c.Current = c.Deployed && d.Spec.Grant.Version == p.wanted[m.Name]
+			c.RulesOnly = c.Deployed && !c.Current && !c.Offline && p.onlyAddsRules(ctx, offer, d.Spec.Grant)
 		}
 		switch {
 		case c.Current:
 		case p.grantFor(m, from).AgentLevel > max(m.Status.Agent.Level, 1):
 			p.tooOld.Insert(m.Name)
 			c.Withheld = "you to upgrade the agent"
-		case !back && !c.Offline: // The way back must be open when a dependency is what broke.
+		case !back && !c.Offline && !c.RulesOnly: // The way back must be open when a dependency is what broke.
 			c.Withheld = p.awaitDependencies(ctx, m, dependencies())
 		}
 		in.Clusters = append(in.Clusters, c)
 	}
+	p.rememberOffers(versions)
 	return rollout.Decide(in)
 }
 

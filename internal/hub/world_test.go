@@ -93,15 +93,25 @@ func (w *world) commit(name string, pairs ...string) {
 	for name := range snapshot.Bundles {
 		if w.bundles[name] == nil {
 			w.bundles[name] = &api.Bundle{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: api.BundleSpec{Repo: repo.Name}}
-			w.memories[name], w.deployed[name] = &memory{healthChanges: map[string]healthChange{}}, map[string]*api.BundleDeployment{}
+			w.memories[name], w.deployed[name] = newMemory(), map[string]*api.BundleDeployment{}
 		}
 	}
 }
 
 // forcePush makes a commit of shop unreadable.
-func (w *world) forcePush(commit string) {
+func (w *world) forcePush(commit string) { w.failToRead(commit, gitsource.ErrRefNotFound) }
+
+// failToRead makes the fetch of a commit of shop answer with an error, until the next commit.
+func (w *world) failToRead(commit string, err error) {
 	w.commits[commit] = nil
-	w.gitRepos["shop"].look.earlier.fetches[commit] = &fetch{waiting: sets.New[key](), running: true, err: gitsource.ErrRefNotFound}
+	w.gitRepos["shop"].look.earlier.fetches[commit] = &fetch{waiting: sets.New[key](), running: true, err: err}
+}
+
+// restart makes the hub forget what it has not stored.
+func (w *world) restart() {
+	for name := range w.memories {
+		w.memories[name] = newMemory()
+	}
 }
 
 func (w *world) rollBack(name, to string) {

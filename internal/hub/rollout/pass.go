@@ -123,7 +123,7 @@ func (p *pass) standingOf(m *member, windows calendar) standing {
 		return paused
 	case m.Withheld != "":
 		return withheld
-	case p.rollingBack && m.Deployed && !m.Available:
+	case m.RulesOnly, p.rollingBack && m.Deployed && !m.Available:
 		return queued
 	}
 	open, next, err := windows.open(m.Windows)
@@ -168,6 +168,15 @@ func (p *pass) charge(m *member) {
 	p.down++
 	for _, i := range m.partitions {
 		p.partitions[i].unavailable++
+	}
+}
+
+// grantRules lets the clusters that only gain rules go out of turn.
+func (p *pass) grantRules() {
+	for _, m := range p.members {
+		if m.standing == queued && m.RulesOnly {
+			p.grant(m)
+		}
 	}
 }
 

@@ -18,6 +18,9 @@ type Cluster struct {
 
 	// Deployed means that it has a grant, and Current that the grant is the wanted version.
 	Deployed, Current bool
+	// RulesOnly means that the wanted version only adds rules to its grant. That changes nothing on the
+	// cluster, so it waits for no budget, partition or maintenance window.
+	RulesOnly bool
 	// Available means that its grant is applied and healthy. Drift does not count.
 	// For an offline cluster it is what the cluster last reported.
 	Available bool
@@ -83,13 +86,14 @@ type Decision struct {
 }
 
 // Decide makes the next step of a rollout. It never takes an available cluster out of service beyond
-// the bundle's budget, or that of any partition that holds the cluster, unless it is rolling back.
-// It leaves its input alone, and fails only for a malformed strategy.
+// the bundle's budget, or that of any partition that holds the cluster, unless it is rolling back
+// or only adding rules. It leaves its input alone, and fails only for a malformed strategy.
 func Decide(in Input) (Decision, error) {
 	p, err := newPass(in)
 	if err != nil {
 		return Decision{}, err
 	}
+	p.grantRules()
 	p.advance()
 	p.rescue()
 	return p.report(), nil

@@ -82,6 +82,9 @@ type Offer struct {
 	Targeted bool
 	// Paused is fleet.yaml's.
 	Paused bool
+
+	// rules holds diff.comparePatches as JSON, and withoutRules is what Content would be without them.
+	rules, withoutRules string
 }
 
 // Version identifies the offer under the counters that force a sync.

@@ -118,5 +118,5 @@ func offerOf(ctx context.Context, d *bundle.Deployment, err error) knownOffer {
 	if err != nil {
 		return knownOffer{Offer: Offer{Content: object.Digest([]byte(err.Error()))}, broken: true}
 	}
-	return knownOffer{Offer: Offer{Content: contentDigest(d.Options, inputs), Paused: d.Options.Paused}}
+	return knownOffer{Offer: newOffer(d.Options, inputs)}
 }
