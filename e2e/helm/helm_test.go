@@ -47,6 +47,8 @@ func TestHelm(t *testing.T) {
 		"hook-makes-room":      hookMakesRoom,
 		"removal-reverted":     removalReverted,
 		"rename-reverted":      renameReverted,
+		"leaving":              leavingForHelm,
+		"leaving-a-takeover":   leavingAfterTakeover,
 		"atomic":               atomic,
 		"same-render":          sameRender,
 		"same-render-unknown":  sameRenderAfterTakeover,

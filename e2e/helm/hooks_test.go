@@ -47,7 +47,7 @@ func hookFailure(s *story) {
 
 	s.commit(options(""))
 	s.once()
-	s.history("[{1 deployed}]")
+	s.history("[{3 deployed}]")
 }
 
 func hookTimeout(s *story) {
@@ -167,7 +167,7 @@ func atomic(s *story) {
 	s.await("Ready")
 	s.has("configmap/web", "{.data.color}", "green")
 	s.ran("check check")
-	s.history("[{1 superseded} {2 deployed}]")
+	s.history("[{1 superseded} {7 deployed}]")
 }
 
 // Charts use a hook to delete an object whose immutable field changes. No container runs here, so the test does it.

@@ -48,6 +48,8 @@ type Operation struct {
 	// Release is the Helm release that the bundle keeps, if any. Revision is the record to add to it, as Helm stores it.
 	Release  *release.Name `json:"release,omitempty"`
 	Revision []byte        `json:"revision,omitempty"`
+	// Number is the .Release.Revision that the templates saw, if the operation adds a revision.
+	Number int `json:"number,omitempty"`
 	// Draw is set with Release, unless the objects come from the record.
 	Draw *Draw `json:"draw,omitempty"`
 
@@ -58,6 +60,8 @@ type Operation struct {
 	Inherited []object.ID `json:"inherited,omitempty"`
 	// Runs holds the hooks that have been started, by event and position.
 	Runs map[string]HookRun `json:"runs,omitempty"`
+	// Overtaken holds the hooks that the operations which this one replaced had left running, by their source.
+	Overtaken map[string]object.Ref `json:"overtaken,omitempty"`
 	// Applied is when all of Desired had been written.
 	Applied time.Time `json:"applied,omitzero"`
 	// Ready is set once the objects were seen ready, or need not be.
@@ -86,6 +90,12 @@ type Rejected struct {
 	Terms string `json:"terms,omitempty"`
 	// Wants lists the objects that it wanted and did not create. No bundle may prune them meanwhile.
 	Wants []object.ID `json:"wants,omitempty"`
+}
+
+// Attempt is a revision of a release that was begun and not completed. Its objects may exist, so its number is used up.
+type Attempt struct {
+	Release release.Name `json:"release"`
+	Number  int          `json:"number"`
 }
 
 // Target returns the objects that the operation is heading for.

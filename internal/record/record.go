@@ -52,6 +52,8 @@ type Record struct {
 	// Release is the Helm release that the bundle keeps, and DeleteHooks run when it is removed.
 	Release     *release.Name `json:"release,omitempty"`
 	DeleteHooks []Hook        `json:"deleteHooks,omitempty"`
+	// Attempt is the last revision that was begun, until one is complete.
+	Attempt Attempt `json:"attempt,omitzero"`
 	// FormerReleases are those that it no longer keeps, and whose records are still to be deleted.
 	FormerReleases []release.Name `json:"formerReleases,omitempty"`
 	// Draws holds the random values of the release's last renders, newest first.

@@ -116,7 +116,7 @@ func keepInHooks(op *record.Operation, earlier []record.Desired) error {
 func (r *renderer) markDrawn(ctx context.Context, op *record.Operation) (named bool, err error) {
 	if r.output.other == nil {
 		env := envOf(r.access, r.source)
-		env.Revision, env.Upgrade, env.Later = r.output.history.Next(), r.upgrade, muchLater
+		env.Revision, env.Upgrade, env.Later = r.output.revision, r.upgrade, muchLater
 		if r.output.other, err = r.host.Render(ctx, r.source.Deployment, env, core.RenderSlow{Serial: r.serial}); err != nil {
 			return false, err
 		}
@@ -147,6 +147,9 @@ func (r *renderer) markDrawn(ctx context.Context, op *record.Operation) (named b
 func (r *renderer) keepUnrecorded(ctx context.Context, op *record.Operation) error {
 	stored, objects, err := r.revisionToKeep(ctx)
 	if err != nil || stored == nil || len(objects) == 0 || !release.SameSource(stored, r.output.Release) {
+		return err
+	}
+	if objects, err = managedByHelm(objects); err != nil {
 		return err
 	}
 	kept, err := withDrawn(op.Desired, manifestsOf(objects))

@@ -21,7 +21,11 @@ import (
 
 func writeRelease(ctx context.Context, a access, step core.WriteRelease) ([]core.Event, error) {
 	revision, err := release.Decode(step.Operation.Revision)
-	if err == nil {
+	switch {
+	case err != nil:
+	case revision.Info.Status != "": // It is stored already, and has been taken over as it is.
+		err = release.ShareFields(ctx, a.view.Client, *step.Operation.Release)
+	default:
 		err = release.Append(ctx, a.view.Client, revision, step.Operation.ID, a.Record.Options.MaxHistory)
 	}
 	if errors.Is(err, release.ErrTooLarge) {
@@ -40,13 +44,33 @@ func dropRelease(ctx context.Context, a access, step core.DropRelease) ([]core.E
 	return []core.Event{core.ReleaseDropped{Name: step.Name}}, nil
 }
 
+// hasRelease reports whether a render has a Helm release. One without a chart has it only from a takeover.
+func hasRelease(r *record.Record, out *output) bool {
+	return out.Release != nil || core.KeepsRelease(r) || out.inherited != nil
+}
+
+// managedByHelm returns a release's objects with Helm's value in any managed-by label, as Helm applies them.
+func managedByHelm(objects []record.Desired) ([]record.Desired, error) {
+	objects = slices.Clone(objects)
+	for i, d := range objects {
+		obj, err := record.Decode(d.Manifest)
+		if err == nil && !d.ChartCRD && release.Relabel(obj) {
+			objects[i].Manifest, err = record.Encode(obj)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return objects, nil
+}
+
 // describeRelease gives op its Helm release, if the bundle has one.
 func describeRelease(r *record.Record, out *output, op *record.Operation) (err error) {
+	if !hasRelease(r, out) {
+		return nil
+	}
 	name, rendered := core.ReleaseName(r), out.Release
 	if rendered == nil {
-		if !core.KeepsRelease(r) && out.inherited == nil {
-			return nil
-		}
 		manifests := make([]record.Manifest, len(op.Desired))
 		for i, d := range op.Desired {
 			manifests[i] = d.Manifest
@@ -58,8 +82,12 @@ func describeRelease(r *record.Record, out *output, op *record.Operation) (err e
 	description := map[string]string{core.Install: "Install complete", core.Upgrade: "Upgrade complete"}[op.Event]
 	revision := release.New(name, rendered, description+" (Plumbline, commit "+status.Abbreviate(op.Commit)+")")
 	if out.inherited != nil && out.inherited.deployed != nil && !keepAsInstalled(out, op, revision) {
-		return nil
+		if release.AppliesServerSide(out.inherited.deployed) {
+			op.Revision, err = release.Encode(out.inherited.deployed)
+		}
+		return err
 	}
+	op.Number, revision.Version = out.revision, out.revision
 	op.Revision, err = release.Encode(revision)
 	return err
 }

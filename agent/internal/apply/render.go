@@ -35,6 +35,8 @@ type output struct {
 	*bundle.Rendered
 	history   release.History
 	inherited *inherited
+	// revision is .Release.Revision.
+	revision int
 	// other is a second render with other random values, if the chart draws any.
 	other *bundle.Rendered
 }
@@ -172,7 +174,8 @@ func (r *renderer) renderAfresh(ctx context.Context) (out *output, err error) {
 	}
 	r.upgrade = r.upgrade || core.IsUpgrade(&r.Record, r.Assignment.Chart, out.history.Deployed())
 	env := envOf(r.access, r.source)
-	env.Revision = out.history.Next()
+	out.revision = core.NextRevision(&r.Record, out.history.Next())
+	env.Revision = out.revision
 	env.Upgrade = r.upgrade
 	uninstalled, err := r.isUninstalled(ctx, out.history)
 	if err != nil {
@@ -216,6 +219,9 @@ func (r *renderer) place(ctx context.Context, rendered *bundle.Rendered) ([]reco
 		return nil, nil, err
 	}
 	desired, err := clean(rendered.Objects)
+	if err == nil && hasRelease(&r.Record, r.output) {
+		desired, err = managedByHelm(desired)
+	}
 	failures := []error{err}
 	var hooks []record.Hook
 	for _, hook := range rendered.Hooks {

@@ -49,6 +49,9 @@ func inherit(ctx context.Context, a access, history release.History) (*inherited
 			if in.installed, err = objectsOf(ctx, a, stored, true); err != nil {
 				return nil, err
 			}
+			if in.installed, err = managedByHelm(in.installed); err != nil {
+				return nil, err
+			}
 		}
 	}
 	return in, nil

@@ -50,6 +50,17 @@ func hooksAt(op *record.Operation, phase string) (runs []hookRun) {
 	return runs
 }
 
+// leftRunning returns the hooks that may still run when another operation takes the place of op, by their source.
+func leftRunning(op *record.Operation) map[string]object.Ref {
+	running := op.Overtaken
+	for _, h := range slices.Concat(hooksAt(op, pre), hooksAt(op, post)) {
+		if run, started := op.Runs[h.key]; started && run.Outcome == "" && h.Ref.RunsToEnd() {
+			running = merged(running, map[string]object.Ref{h.Source: h.Ref})
+		}
+	}
+	return running
+}
+
 // HasHooksFirst reports whether any hook runs before an operation's objects are written.
 func HasHooksFirst(op *record.Operation) bool { return op != nil && len(hooksAt(op, pre)) > 0 }
 

@@ -152,6 +152,12 @@ func judgeHook(s *State, h hookRun, run record.HookRun, live *object.Object) (St
 }
 
 func startHook(s *State, h hookRun, seen Observation) (Step, error) {
+	// The last run has another name if that is generated, or holds the revision.
+	if last, found := h.op.Overtaken[h.Source]; found && h.Ref.RunsToEnd() && last.ID() != h.Ref.ID() {
+		if step, err := awaitLastRun(s, h, last); step != nil || err != nil {
+			return step, err
+		}
+	}
 	if seen.Live != nil {
 		if step, err := makeRoom(s, h, seen); step != nil || err != nil {
 			return step, err
@@ -179,11 +185,8 @@ func makeRoom(s *State, h hookRun, seen Observation) (Step, error) {
 	if deleted := live.GetDeletionTimestamp(); deleted != nil {
 		return await(s, h.Ref, "the last run of "+h.String()+" to end", deleted.Time)
 	}
-	if health.OutcomeOfHook(live) == "" && !seen.Settled {
-		// A migration is not killed half-way because a newer commit has arrived, unless its time is up.
-		if step, err := await(s, h.Ref, "the last run of "+h.String(), live.GetCreationTimestamp().Time); !is[*FailedError](err) {
-			return step, err
-		}
+	if step, err := awaitLastRun(s, h, h.Ref); step != nil || err != nil {
+		return step, err
 	}
 	replaceable := h.disposable(beforeCreation) || h.Ref.RunsToEnd() && marked
 	switch {

@@ -20,6 +20,7 @@ func (e begun) change(r *record.Record) {
 	} else if r.Operation != nil {
 		op.Existing = r.Operation.Existing
 		op.Inherited = r.Operation.Inherited
+		op.Overtaken = leftRunning(r.Operation)
 		abandoned{}.change(r)
 	}
 	if e.Plan.Takeover != nil {
@@ -35,6 +36,9 @@ func (e begun) change(r *record.Record) {
 	op.Existing = union(op.Existing, found)
 	if r.Operation != nil || op.Release != nil || len(op.Hooks) > 0 || r.Options.Atomic {
 		r.Operation = &op
+	}
+	if op.Number > 0 {
+		r.Attempt = record.Attempt{Release: *op.Release, Number: op.Number}
 	}
 	r.Unfinished = true
 	r.Rejected = nil
@@ -95,6 +99,9 @@ func (e completed) change(r *record.Record) {
 	r.Inputs = op.Inputs
 	r.Commit = op.Commit
 	replaceRelease(r, op.Release)
+	if op.Number > 0 {
+		r.Attempt = record.Attempt{}
+	}
 	r.Draws = withDraw(r, op)
 	r.Rejected = nil
 	r.Sensitive = stillSensitive(r, op)
@@ -183,6 +190,9 @@ func (e returned) change(r *record.Record) {
 		}
 	}
 	r.Rejected = rejected
+	if op.Number > 0 {
+		r.Attempt.Number++ // Helm counts the way back as a revision too.
+	}
 }
 
 func (returned) learn(f *Facts) {

@@ -22,6 +22,17 @@ func replaceRelease(r *record.Record, name *release.Name) {
 	former = slices.DeleteFunc(former, func(old release.Name) bool { return name != nil && old == *name })
 	r.FormerReleases = append([]release.Name(nil), former...)
 	r.Release = name
+	if name == nil {
+		r.Attempt = record.Attempt{}
+	}
+}
+
+// NextRevision returns .Release.Revision for a new render. next is the number after the last in the release's history.
+func NextRevision(r *record.Record, next int) int {
+	if r.Attempt.Release != ReleaseName(r) {
+		return next
+	}
+	return max(next, r.Attempt.Number+1)
 }
 
 func dropFormerReleases(s *State) (Step, error) {

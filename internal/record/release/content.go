@@ -22,7 +22,7 @@ import (
 func New(name Name, rendered *manifest.Release, description string) *helm.Release {
 	return &helm.Release{
 		Name: name.Name, Namespace: name.Namespace, Chart: rendered.Chart, Config: rendered.Values,
-		Manifest: rendered.Manifest, Hooks: rendered.Hooks, ApplyMethod: string(helm.ApplyMethodServerSideApply),
+		Manifest: rendered.Manifest, Hooks: rendered.Hooks, ApplyMethod: string(helm.ApplyMethodClientSideApply),
 		Info: &helm.Info{Description: description, Notes: rendered.Notes},
 	}
 }

@@ -58,6 +58,17 @@ func (n Name) Mark(obj *object.Object) {
 	}
 }
 
+// Relabel sets an object's own managed-by label to Helm's value, and reports whether that changed it.
+// Helm neither adopts nor uninstalls an object with another.
+func Relabel(obj *object.Object) bool {
+	labels, _ := object.At(obj.Object, "metadata", "labels").(map[string]any)
+	if value, set := labels[managedByLabel]; !set || value == "Helm" {
+		return false
+	}
+	labels[managedByLabel] = "Helm"
+	return true
+}
+
 // Revision is one stored revision of a release.
 type Revision struct {
 	Number int
@@ -130,6 +141,7 @@ func (h History) Deployed() bool {
 
 // Append stores a release as the deployed revision, supersedes the others, and keeps only the
 // newest keep of them, or all for zero. Repeating it for one operation adds nothing.
+// The release keeps its number, unless the history has reached that.
 func Append(ctx context.Context, client *kube.Client, release *helm.Release, operation string, keep int) error {
 	name := Name{release.Namespace, release.Name}
 	history, err := Read(ctx, client, name)
@@ -138,7 +150,7 @@ func Append(ctx context.Context, client *kube.Client, release *helm.Release, ope
 	}
 	older := slices.DeleteFunc(slices.Clone(history), func(r Revision) bool { return r.secret.Labels[operationLabel] == operation })
 	if len(older) == len(history) {
-		release.Version = history.Next()
+		release.Version = max(release.Version, history.Next())
 		release.Info.Status, release.Info.FirstDeployed, release.Info.LastDeployed = common.StatusDeployed, time.Now(), time.Now()
 		if len(older) > 0 {
 			if last, err := older[len(older)-1].Release(); err == nil { // A damaged revision only loses its date.
@@ -149,12 +161,15 @@ func Append(ctx context.Context, client *kube.Client, release *helm.Release, ope
 			return err
 		}
 	}
+	serverSide := older.appliesServerSide()
 	for i, r := range older {
 		switch {
 		case keep > 0 && len(older)-i >= keep:
 			err = client.DeleteNamed(ctx, object.SecretRef(name.Namespace, r.secret.Name))
 		case r.Status == common.StatusDeployed:
-			err = supersede(ctx, client, r)
+			err = rewrite(ctx, client, r, common.StatusSuperseded)
+		case serverSide:
+			err = rewrite(ctx, client, r, r.Status)
 		}
 		if err != nil {
 			return fmt.Errorf("%s, revision %d: %w", name, r.Number, err)
@@ -177,12 +192,16 @@ func newSecret(release *helm.Release, operation string) *corev1.Secret {
 	}
 }
 
-func supersede(ctx context.Context, client *kube.Client, r Revision) error {
+// rewrite gives a stored revision a status, and has Helm apply it client-side.
+func rewrite(ctx context.Context, client *kube.Client, r Revision, status common.Status) error {
 	release, err := r.Release()
 	if err != nil {
 		return nil //nolint:nilerr // Helm skips a damaged revision, and it must not hold up the new one.
 	}
-	release.Info.Status = common.StatusSuperseded
+	if status == r.Status && !AppliesServerSide(release) {
+		return nil
+	}
+	release.Info.Status, release.ApplyMethod = status, string(helm.ApplyMethodClientSideApply)
 	return write(ctx, client, object.Update, r.secret, release)
 }
 
