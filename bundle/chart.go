@@ -66,6 +66,7 @@ func (r *rendering) renderChart(ctx context.Context, chart *helm.Chart) (objectf
 		Draws:      &r.draws,
 		DNS:        r.env.RESTConfig != nil && r.allowsDNS(),
 		SkipSchema: r.bundle.config.Helm.SkipSchemaValidation,
+		Drafts:     r.kustomization != "",
 		Limits:     r.bundle.repo.Limits.sandbox(),
 		Budget:     r.budget,
 	}

@@ -154,5 +154,5 @@ func (b *Bundle) parse(budget *yamlfile.Budget, file string) ([]*yamlfile.Docume
 	if err != nil {
 		return nil, err
 	}
-	return budget.Parse(file, data)
+	return budget.Parse(file, yamlfile.EndLine(data))
 }

@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -95,6 +96,9 @@ func (r *rendering) run(ctx context.Context) (*Rendered, error) {
 	hooks := helm.TakeHooks(&set)
 	if r.kustomization != "" {
 		built, err := r.kustomizeSource().Build(ctx, set.Objects)
+		if errors.Is(err, objectfile.ErrNoString) {
+			return nil, cmp.Or(cmp.Or(set.Suspects...), err)
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -67,6 +67,15 @@ func UnixText(file string, data []byte) ([]byte, error) {
 	return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), err
 }
 
+// EndLine ends the last line of a manifest, as kubectl and Helm do before they parse it. A block
+// scalar on that line would otherwise lose its final line break. Text in UTF-16 stays as it is.
+func EndLine(text []byte) []byte {
+	if len(text) == 0 || text[len(text)-1] == '\n' || !utf8.Valid(text) {
+		return text
+	}
+	return append(text[:len(text):len(text)], '\n')
+}
+
 // RefusePointer returns an error when Git LFS has left a pointer in place of a file's content.
 func RefusePointer(file string, data []byte) error {
 	if bytes.HasPrefix(data, []byte("version https://git-lfs.github.com/spec/")) {

@@ -44,6 +44,8 @@ type Options struct {
 	// DNS lets getHostByName resolve names.
 	DNS        bool
 	SkipSchema bool
+	// Drafts says that kustomize runs next, so the output is read as by objectfile.Drafts.
+	Drafts bool
 
 	Limits sandbox.Limits
 	// Budget is charged with the output.
@@ -58,6 +60,7 @@ type Output struct {
 	values map[string]any
 	notes  string
 	budget *yamlfile.Budget
+	drafts bool
 	// names maps a template's place to the name that Helm knows it by.
 	names map[string]string
 }
@@ -78,6 +81,7 @@ func (c *Chart) Render(ctx context.Context, o Options) (*Output, error) {
 	if err := c.readCRDs(out); err != nil {
 		return nil, err
 	}
+	out.drafts = o.Drafts // crds/ does not pass through kustomize.
 	j, err := c.job(o, out.crds)
 	if err != nil {
 		return nil, err
@@ -226,7 +230,7 @@ func (c *Chart) readCRDs(out *Output) error {
 }
 
 func (o *Output) readLeniently(file string, data []byte) (objectfile.Set, error) {
-	documents, err := o.budget.Parse(file, data)
+	documents, err := o.budget.Parse(file, yamlfile.EndLine(data))
 	if err != nil {
 		return objectfile.Set{}, err
 	}
@@ -241,7 +245,11 @@ func (o *Output) readLeniently(file string, data []byte) (objectfile.Set, error)
 		}
 		document.QuoteValues("metadata", "labels")
 		document.QuoteValues("metadata", "annotations")
-		objects, err := objectfile.FromDocuments([]*yamlfile.Document{document}, nil)
+		read := objectfile.FromDocuments
+		if o.drafts && !isTest(document) {
+			read = objectfile.Drafts
+		}
+		objects, err := read([]*yamlfile.Document{document}, nil)
 		switch {
 		case err != nil && isTest(document): // Only "helm test" would meet the fault.
 			set.Warnings = append(set.Warnings, err)
@@ -277,6 +285,9 @@ func (o *Output) readTemplate(file, text string) error {
 		}
 		for _, warning := range set.Warnings {
 			o.Warnings = append(o.Warnings, inOutput(warning))
+		}
+		for _, suspect := range set.Suspects {
+			o.Suspects = append(o.Suspects, inOutput(suspect))
 		}
 	}
 	return nil

@@ -38,8 +38,8 @@ type loader struct {
 	secrets      redact.Values
 	warnings     []error
 	customSchema bool
-	// suspects are the places in patches that lack a string, or nil. Kustomize makes some of them
-	// text, so they are reported only if the output is faulty.
+	// suspects are the places in resources and patches that lack a string, or nil. Kustomize makes some of
+	// them text, and replaces or drops others, so they are reported only if the output is faulty.
 	suspects []error
 }
 

@@ -133,6 +133,7 @@ func (s *scope) objects(file string, data []byte) ([]byte, error) {
 	}
 	s.size += len(set.Objects)
 	s.warnings = append(s.warnings, set.Warnings...)
+	s.suspects = append(s.suspects, set.Suspects...)
 	return s.withOrigins(set.Objects)
 }
 
@@ -148,7 +149,7 @@ func (l *loader) readObjects(file string, data []byte) (objectfile.Set, error) {
 		}
 		readAsKustomize(document)
 	}
-	return objectfile.FromDocuments(documents, nil)
+	return objectfile.Drafts(documents, nil)
 }
 
 // readAsKustomize gives an object the values that it has for kustomize, which reads YAML 1.2 and

@@ -22,16 +22,14 @@ type check struct {
 	warnings []error
 }
 
-func (c *check) run() error {
+// named checks the fields that say which object this is.
+func (c *check) named() error {
 	for _, field := range paths("apiVersion", "kind", "metadata.name", "metadata.namespace") {
 		if err := c.strings(c.object.Object, field, nil); err != nil {
 			return err
 		}
 	}
-	if err := c.identity(); err != nil {
-		return err
-	}
-	return c.stringsOf(c.object.GroupVersionKind().GroupKind())
+	return c.identity()
 }
 
 // ErrNoString is in the error for a value that must be a string.

@@ -2,6 +2,9 @@
 package objectfile
 
 import (
+	"cmp"
+	"errors"
+	"maps"
 	"path"
 	"strconv"
 	"strings"
@@ -16,12 +19,15 @@ import (
 type Set struct {
 	Objects  []manifest.Object
 	Warnings []error
+	// Suspects are the places that lack a string, in a set from Drafts.
+	Suspects []error
 }
 
 // Append adds another set to the end.
 func (s *Set) Append(other Set) {
 	s.Objects = append(s.Objects, other.Objects...)
 	s.Warnings = append(s.Warnings, other.Warnings...)
+	s.Suspects = append(s.Suspects, other.Suspects...)
 }
 
 // HasExtension reports whether the name ends in .yaml, .yml or .json, in any case.
@@ -42,6 +48,16 @@ func Read(budget *yamlfile.Budget, file string, data []byte) (Set, error) {
 
 // FromDocuments is Read for a parsed file. A document with an entry in patched has that value.
 func FromDocuments(documents []*yamlfile.Document, patched map[*yamlfile.Document]any) (Set, error) {
+	set, err := Drafts(documents, patched)
+	if err := cmp.Or(err, cmp.Or(set.Suspects...)); err != nil {
+		return Set{}, err
+	}
+	return set, nil
+}
+
+// Drafts is FromDocuments for objects that kustomize may yet patch or leave out. A value that must be
+// a string and is not is only a suspect.
+func Drafts(documents []*yamlfile.Document, patched map[*yamlfile.Document]any) (Set, error) {
 	var set Set
 	var strays []error
 	for _, document := range documents {
@@ -86,10 +102,16 @@ func (s *Set) add(document *yamlfile.Document, value any, at []any) error {
 	}
 	object := manifest.Object{Unstructured: &unstructured.Unstructured{Object: fields}, File: document.File, Line: document.Line(at...)}
 	if items, isList := listItems(object); isList {
+		handDown(object, items)
 		return s.addAll(document, items, yamlfile.Extend(at, "items"))
 	}
 	c := check{document: document, at: at, object: object}
-	if err := c.run(); err != nil {
+	if err := c.named(); err != nil {
+		return err
+	}
+	if err := c.stringsOf(object.GroupVersionKind().GroupKind()); errors.Is(err, ErrNoString) {
+		s.Suspects = append(s.Suspects, err)
+	} else if err != nil {
 		return err
 	}
 	s.Append(Set{Objects: []manifest.Object{object}, Warnings: c.warnings})
@@ -106,6 +128,29 @@ func (s *Set) addAll(document *yamlfile.Document, items []any, at []any) error {
 		}
 	}
 	return nil
+}
+
+// handDown gives the items of a list its helm.sh annotations, unless they have their own. Helm reads
+// those from the document, so a list that is a hook, or is to be kept, speaks for all that it holds.
+func handDown(list manifest.Object, items []any) {
+	metadata, _ := list.Object["metadata"].(map[string]any)
+	annotations, _ := metadata["annotations"].(map[string]any)
+	inherited := maps.Clone(annotations)
+	maps.DeleteFunc(inherited, func(key string, _ any) bool { return !strings.HasPrefix(key, "helm.sh/") })
+	if len(inherited) == 0 {
+		return
+	}
+	for _, item := range items {
+		fields, _ := item.(map[string]any)
+		metadata, _ := fields["metadata"].(map[string]any)
+		own, isMap := metadata["annotations"].(map[string]any)
+		if metadata == nil || !isMap && metadata["annotations"] != nil {
+			continue // The check of the item reports that.
+		}
+		merged := maps.Clone(inherited)
+		maps.Copy(merged, own)
+		metadata["annotations"] = merged
+	}
 }
 
 // listItems tells a list from a custom resource whose kind ends in "List". The API server leaves
