@@ -66,7 +66,7 @@ func (s *subject) hideAutoscaled(ctx context.Context, autoscaled Autoscaled) err
 	if autoscaled == nil || !live.present || inGit.equal(live) {
 		return nil
 	}
-	if !inGit.present && !s.owners.where(func(o owner) bool { return o.role != controller }).Has(replicas) {
+	if !inGit.present && !s.owners.where(func(o owner) bool { return o.role != controller }).Union(s.overwritten()).Has(replicas) {
 		return nil // Nothing that is sent could change them.
 	}
 	yes, err := autoscaled(ctx, s.ref)

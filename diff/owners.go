@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 
 	"github.com/plumbline-gitops/plumbline/diff/object"
@@ -22,11 +24,14 @@ var DefaultPeople = People{"kubectl*"}
 type role int
 
 const (
+	// controller is whoever has no other role. That includes a person at a tool which People does not name.
 	controller role = iota
 	person
 	earlierTool
 	ourApply
 )
+
+const restarter = "kubectl-rollout"
 
 var earlierTools = []string{"helm", "fleetagent", "before-first-apply", kube.Manager}
 
@@ -36,7 +41,7 @@ func (p People) roleOf(manager, operation, subresource string) role {
 		return ourApply
 	case slices.Contains(earlierTools, manager):
 		return earlierTool
-	case manager == "kubectl-rollout" || subresource == "scale":
+	case manager == restarter || subresource == "scale":
 		return controller // Restarting and scaling are operations, not edits.
 	}
 	if p == nil {
@@ -56,20 +61,38 @@ type owner struct {
 	role    role
 	// scaler is set for a controller's write to the scale subresource.
 	scaler bool
+	// proven is set for a controller that has shown itself to be one. Any other may be a person after all.
+	proven bool
 	time   time.Time
 	set    *fieldpath.Set
+}
+
+// provesController reports whether a write shows that its manager is no editor such as a web console. Those
+// update the main resource and nothing else. A controller declares its fields with a server-side apply,
+// uses a subresource, reports the object's status, or says in its name what it is.
+func provesController(write metav1.ManagedFieldsEntry, all []metav1.ManagedFieldsEntry) bool {
+	if write.Operation == metav1.ManagedFieldsOperationApply || write.Subresource != "" || write.Manager == restarter {
+		return true
+	}
+	reportsStatus := func(other metav1.ManagedFieldsEntry) bool {
+		return other.Manager == write.Manager && other.Subresource == "status"
+	}
+	isTitle := func(word string) bool { return word == "controller" || word == "operator" || word == "manager" }
+	return slices.ContainsFunc(all, reportsStatus) || slices.ContainsFunc(strings.Split(write.Manager, "-"), isTitle)
 }
 
 type owners []owner
 
 func ownersOf(obj *object.Object, people People) (owners, error) {
 	var result owners
-	for _, managed := range obj.GetManagedFields() {
+	all := obj.GetManagedFields()
+	for _, managed := range all {
 		if managed.FieldsV1 == nil || managed.Subresource == "status" {
 			continue
 		}
 		o := owner{manager: managed.Manager, set: fieldpath.NewSet(), role: people.roleOf(managed.Manager, string(managed.Operation), managed.Subresource)}
 		o.scaler = managed.Subresource == "scale" && people.roleOf(managed.Manager, string(managed.Operation), "") == controller
+		o.proven = o.role == controller && provesController(managed, all)
 		text, err := managed.FieldsV1.MarshalJSON()
 		if err == nil {
 			err = o.set.FromJSON(bytes.NewReader(text))
@@ -97,6 +120,35 @@ func (os owners) where(keep func(owner) bool) *fieldpath.Set {
 
 func (os owners) of(r role) *fieldpath.Set {
 	return os.where(func(o owner) bool { return o.role == r })
+}
+
+// overwritten returns the fields to which an earlier commit gave a value, and which somebody has changed who has no
+// claim to them. Such a change is drift while git sets the field, and so leaves with it. A claim is being a proven
+// controller, being excused by a rule, or having filled in what git left empty.
+func (s *subject) overwritten() *fieldpath.Set {
+	edits := fieldpath.NewSet()
+	if len(s.earlier) == 0 {
+		return edits
+	}
+	claimed := s.owners.where(func(o owner) bool { return o.proven })
+	for _, r := range s.rules {
+		if r.Selects(TargetOf(s.ref)) {
+			claimed = claimed.Union(s.writtenBy(r))
+		}
+	}
+	s.owners.of(controller).Difference(claimed).RecursiveDifference(s.hidden).Iterate(func(path fieldpath.Path) {
+		if slices.ContainsFunc(s.earlier, func(earlier slot) bool { return hasValue(lookup(earlier, s.shape, path)) }) {
+			edits.Insert(path.Copy())
+		}
+	})
+	return edits
+}
+
+func hasValue(v slot) bool {
+	if v.isMap() || v.isList() {
+		return len(v.fields())+len(v.list()) > 0
+	}
+	return v.present && v.value != ""
 }
 
 // asOwned spells a path as managedFields does, where all entries that repeat a key are one.

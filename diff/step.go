@@ -199,7 +199,7 @@ func (c *Comparer) mayCarry(s *subject) bool {
 
 // withdrawn returns object without the fields that left git.
 func (s *subject) withdrawn(obj slot) slot {
-	controllers := s.owners.of(controller)
+	controllers := s.owners.of(controller).Difference(s.overwritten())
 	for _, earlier := range s.earlier {
 		if accountOf(s.ref, s.git.fields(), accountField) == "" {
 			earlier = some(withAccount(s.ref, earlier.fields(), accountField, oldAccountField))
