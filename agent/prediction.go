@@ -84,6 +84,9 @@ func (p *predictor) conclude(wait core.Wait) {
 func verdictsOf(findings status.Findings) (changes []forecast.Change) {
 	for _, id := range slices.SortedFunc(maps.Keys(findings), object.ID.Compare) {
 		f := findings[id]
+		if !f.Listed() {
+			continue
+		}
 		c := forecast.Change{Ref: f.Ref, Action: forecast.LeaveAlone, Source: f.Source}
 		if f.Modified() {
 			c.Action = forecast.LeaveDrift

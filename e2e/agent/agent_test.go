@@ -40,6 +40,8 @@ func TestShared(t *testing.T) {
 		{"a chart server that never answers", silentChartServer},
 		{"a webhook that never answers", silentWebhook},
 		{"correction backs off", correctionBacksOff},
+		{"restarts are not healthy", restartsAreNotHealthy},
+		{"a namespace that may not be watched", namespaceWithoutWatch},
 		{"dependsOn waits for health", dependsOnHealth},
 		{"dependsOn across repositories", dependsOnOtherRepository},
 		{"dependsOn names a cycle", dependsOnCycle},

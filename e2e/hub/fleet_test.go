@@ -8,7 +8,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/go-logr/logr"
 	appsv1 "k8s.io/api/apps/v1"
@@ -29,7 +28,7 @@ import (
 const (
 	workspace   = "fleet-default"
 	brokenImage = "web:broken"
-	// briefImage is ready between its crashes.
+	// briefImage works at first, and then keeps crashing.
 	briefImage = "web:brief"
 )
 
@@ -131,7 +130,6 @@ func startFleet(t *testing.T) *fleet {
 		must(t, err)
 		t.Cleanup(node.Stop)
 		node.FailImage(brokenImage)
-		node.CrashImage(briefImage, 2*time.Second)
 		member := cluster.StartMember(t, f.hub.Invite(t, name, "-n", workspace, "--label", "env="+name), "--hub-heartbeat", "5s", "--listen", "127.0.0.1:0")
 		f.sites = append(f.sites, &site{Member: member, name: name, objects: clientOf(t, cluster), node: node})
 	}

@@ -71,9 +71,12 @@ func (f *fleet) briefHealth(t *testing.T) {
 	await(t, f.objects, workspace, "brief-web", func(b *api.Bundle) bool { return b.Status.History[0].Good })
 
 	a.Commit(t, map[string]string{"web/fleet.yaml": canaryFirst("autoRollback: true"), "web/web.yaml": web(briefImage)})
-	for _, waitingFor := range []string{"test to stay available for 30s", "test to become available"} {
-		await(t, f.objects, workspace, "brief-web", func(b *api.Bundle) bool { return strings.Contains(b.Status.Rollout.WaitingFor, waitingFor) })
+	waitsFor := func(text string) {
+		await(t, f.objects, workspace, "brief-web", func(b *api.Bundle) bool { return strings.Contains(b.Status.Rollout.WaitingFor, text) })
 	}
+	waitsFor("test to stay available for 30s")
+	f.test.node.CrashImage(briefImage, 2*time.Second)
+	waitsFor("test to become available")
 	a.Commit(t, map[string]string{"web/fleet.yaml": canaryFirst("autoRollback: true, progressDeadlineSeconds: 1")})
 	b := await(t, f.objects, workspace, "brief-web", func(b *api.Bundle) bool { return b.Status.Rollout.Phase == api.RolledBack })
 	equal(t, "commit", b.Status.Rollout.Commit, good)

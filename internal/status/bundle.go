@@ -42,7 +42,9 @@ type Bundle struct {
 func (b Bundle) Status() api.BundleDeploymentStatus {
 	s := api.BundleDeploymentStatus{Commit: b.Commit, History: b.History, RetainedStatus: b.retained()}
 	for _, id := range slices.SortedFunc(maps.Keys(b.Findings), object.ID.Compare) {
-		b.add(&s, b.Findings[id])
+		if f := b.Findings[id]; f.Listed() {
+			b.add(&s, f)
+		}
 	}
 	for _, d := range b.Departures {
 		if d.Fate == Delete {

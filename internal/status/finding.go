@@ -19,6 +19,8 @@ type Finding struct {
 	Live *object.Object
 	diff.Verdict
 	Health health.Health
+	// Pods is nil unless the object is a workload whose pods were read.
+	Pods *health.Pods
 	// Rolling is set on a workload that uses ConfigMaps or Secrets and has not rolled out.
 	Rolling bool
 	// Unserved is set when the object is missing because its kind is.
@@ -29,7 +31,14 @@ type Finding struct {
 	Reusable bool
 	// Judged is when Live was compared.
 	Judged time.Time
+	// Expires is when the object has to be judged again although no watch says so, or zero.
+	Expires time.Time
+	// Shared is set on the release namespace if the bundle only sets labels or annotations on it.
+	Shared bool
 }
+
+// Listed reports whether the object counts among the bundle's. A shared one does only while there is something to say about it.
+func (f Finding) Listed() bool { return !f.Shared || f.Err != nil || f.Modified() || len(f.Hidden) > 0 }
 
 // Findings holds a bundle's findings.
 type Findings map[object.ID]Finding

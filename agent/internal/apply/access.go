@@ -70,6 +70,9 @@ func observe(ctx context.Context, a access, step core.Observe) core.Observed {
 		if err == nil {
 			all[i] = a.sighting(ctx, step.Claims, live)
 		}
+		if step.Awaited && live != nil && all[i].Err == nil && a.Record.Inventory.Claims(step.Refs[i].ID()) {
+			all[i].Pods, all[i].Err = a.pods(ctx, live)
+		}
 		all[i].Departed = a.view.Departed(step.Refs[i])
 		all[i].Watched = !step.Fresh || !a.cluster.Watching
 		return nil

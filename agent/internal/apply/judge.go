@@ -3,6 +3,7 @@ package apply
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -51,6 +52,7 @@ func judge(ctx context.Context, a access, step core.Judge) core.Judged {
 			judged.Entries[id] = entry
 		}
 	}
+	in.inspectDecoration(ctx, judged.Findings)
 	return judged
 }
 
@@ -86,13 +88,27 @@ func (in inspector) inspect(ctx context.Context, entry *record.Entry, known stat
 	}
 	in.compare(ctx, &f, entry, desired)
 	if live != nil && !f.Missing {
-		f.Health = health.Of(live, in.Record.Options.IgnoreConditions)
+		in.checkHealth(ctx, &f)
 		f.Rolling = len(entry.Uses) > 0 && !health.RolledOut(live)
 		if !f.Rolling && len(entry.Uses) > 0 {
 			entry.Uses = core.ConfigOf(desired)
 		}
 	}
 	return f
+}
+
+func (in inspector) checkHealth(ctx context.Context, f *status.Finding) {
+	f.Health = health.Of(f.Live, in.Record.Options.IgnoreConditions)
+	var err error
+	switch f.Pods, err = in.pods(ctx, f.Live); {
+	case err != nil:
+		f.Err = errors.Join(f.Err, &diff.ObjectError{Ref: f.Ref, Err: err})
+		f.Reusable = false
+	case f.Pods != nil && f.Pods.Cause != nil:
+		f.Health = f.Health.With(*f.Pods)
+		f.Expires = f.Pods.Expires
+		f.Reusable = false
+	}
 }
 
 // read returns an object from the watch. With its kind gone it is missing. In another version it cannot be compared.

@@ -22,7 +22,8 @@ func (p *plan) planNamespace(ctx context.Context) (err error) {
 		seen, _ := p.view.Seen(ctx, ref) // This may spare the read.
 		creates = !seen
 	}
-	if !creates && !p.decoration.Due {
+	restores := !p.decoration.Due && core.RestoresDecoration(p.State, p.Purpose)
+	if !creates && !p.decoration.Due && !restores {
 		return nil
 	}
 	p.namespace, err = p.view.Get(ctx, ref)
@@ -32,6 +33,8 @@ func (p *plan) planNamespace(ctx context.Context) (err error) {
 		return decorationError(ref, err)
 	case err != nil:
 		return fmt.Errorf("%s: %w", ref, err)
+	case p.namespace != nil && restores:
+		return p.planRestoration(ctx)
 	case p.namespace != nil:
 		p.Decorates = p.decoration.Due && p.decoration.Of(p.namespace) != nil
 	case creates:
@@ -41,6 +44,17 @@ func (p *plan) planNamespace(ctx context.Context) (err error) {
 	default:
 		p.Decorates = slices.ContainsFunc(p.Objects, func(d record.Desired) bool { return d.Ref == ref })
 	}
+	return nil
+}
+
+// planRestoration finds out whether somebody has edited a label or an annotation that no rule lets drift.
+func (p *plan) planRestoration(ctx context.Context) error {
+	verdict, restored, err := p.comparer.JudgeVerbatim(ctx, core.Decorated(p.State), p.namespace)
+	if err != nil {
+		return decorationError(object.RefOf(p.namespace), err)
+	}
+	p.decoration.Restored = restored
+	p.Decorates = !verdict.Drift.Empty()
 	return nil
 }
 

@@ -42,9 +42,11 @@ func correct(s *State) (Step, error) {
 		return nil, nil
 	}
 	if !f.Done[Correct] && Backoff(s) == nil {
-		recorded := make([]record.Desired, len(f.Drifted))
-		for i, id := range f.Drifted {
-			recorded[i] = desiredOf(s.Record.Inventory[id])
+		var recorded []record.Desired
+		for _, id := range f.Drifted {
+			if !f.Findings[id].Shared {
+				recorded = append(recorded, desiredOf(s.Record.Inventory[id]))
+			}
 		}
 		return plan(s, Plan{Purpose: Correct, Objects: recorded})
 	}
@@ -127,10 +129,17 @@ func afterCorrection(fights map[object.ID]Fight, e Applied, now time.Time) map[o
 	for _, d := range e.Plan.Objects {
 		fights[d.Ref.ID()] = Fight{Rounds: fights[d.Ref.ID()].Rounds, Last: now}
 	}
+	corrected := map[object.ID]bool{}
+	if e.Redecorated {
+		corrected[object.NamespaceRef(e.Decorated.Namespace).ID()] = true
+	}
 	for i, c := range e.Plan.Changes {
-		if id := c.Desired.Ref.ID(); e.result(i).Entry != nil {
-			fights[id] = Fight{Rounds: fights[id].Rounds + 1, Last: now}
+		if e.result(i).Entry != nil {
+			corrected[c.Desired.Ref.ID()] = true
 		}
+	}
+	for id := range corrected {
+		fights[id] = Fight{Rounds: fights[id].Rounds + 1, Last: now}
 	}
 	return fights
 }

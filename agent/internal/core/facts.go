@@ -9,6 +9,7 @@ import (
 	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/diff/rule"
 	"github.com/plumbline-gitops/plumbline/internal/status"
+	"github.com/plumbline-gitops/plumbline/internal/status/health"
 )
 
 // Facts is all that a decision may know besides the record and the assignment. The shell sets the
@@ -144,6 +145,8 @@ type Observation struct {
 	// Live is nil when the object does not exist. Departed is then its last version, if a watch saw that.
 	Live, Departed *object.Object
 	Err            error
+	// Pods is set for an awaited workload that looks ready by its own status.
+	Pods *health.Pods
 	// Watched is set when a change to the object brings another turn.
 	Watched bool
 	// ClaimedElsewhere is set when a bundle of another agent has marked the object, and still claims it.

@@ -12,7 +12,7 @@ import (
 func NeedsNamespace(r *record.Record, p Plan) bool {
 	ref := object.NamespaceRef(r.Options.Namespace)
 	inGit := slices.ContainsFunc(p.Objects, func(d record.Desired) bool { return d.Ref == ref })
-	hasContent := len(p.Objects) > 0 || r.Operation != nil
+	hasContent := len(p.Objects) > 0 || r.Operation != nil || p.Purpose == Correct
 	return r.Options.CreateNamespace && p.Purpose != Decorate && hasContent && !inGit
 }
 
@@ -20,6 +20,8 @@ func NeedsNamespace(r *record.Record, p Plan) bool {
 type Decoration struct {
 	Before, Wanted record.Decoration
 	Due            bool
+	// Restored, if set, has the keys to put back on a namespace that somebody has edited. Nothing else is Due then.
+	Restored *object.Object
 }
 
 // DecorationOf returns what a record's options ask of its namespace.
@@ -33,11 +35,41 @@ func DecorationOf(r *record.Record) Decoration {
 	return d
 }
 
+// Decorated returns the release namespace with only the labels and annotations that the bundle has set
+// on it, and answers for. It returns nil if there are none, or if a change to them is under way.
+func Decorated(s *State) *object.Object {
+	set := DecorationOf(&s.Record).Before
+	if set.Attempted || len(set.Labels)+len(set.Annotations) == 0 || s.Assignment.Goal == Remove || uninstalled(&s.Record) {
+		return nil
+	}
+	namespace := object.NamespaceRef(set.Namespace).Empty()
+	if len(set.Labels) > 0 {
+		namespace.SetLabels(set.Labels)
+	}
+	if len(set.Annotations) > 0 {
+		namespace.SetAnnotations(set.Annotations)
+	}
+	return namespace
+}
+
+// RestoresDecoration reports whether a plan undoes edits to what Decorated returns. Each apply does, as it does for the bundle's objects.
+func RestoresDecoration(s *State, purpose Purpose) bool {
+	namespace := Decorated(s)
+	if namespace == nil {
+		return false
+	}
+	return purpose == Objects || purpose == Return || purpose == Correct && slices.Contains(s.Facts.Drifted, object.RefOf(namespace).ID())
+}
+
 // Of returns a namespace as it should be, or nil if it is so already. It removes only keys that the
 // bundle set itself, because other bundles and controllers share the namespace.
 func (d Decoration) Of(namespace *object.Object) *object.Object {
 	labels := redecorate(namespace.GetLabels(), d.Before.Labels, d.Wanted.Labels)
 	annotations := redecorate(namespace.GetAnnotations(), d.Before.Annotations, d.Wanted.Annotations)
+	if d.Restored != nil {
+		labels = merged(namespace.GetLabels(), d.Restored.GetLabels())
+		annotations = merged(namespace.GetAnnotations(), d.Restored.GetAnnotations())
+	}
 	if maps.Equal(labels, namespace.GetLabels()) && maps.Equal(annotations, namespace.GetAnnotations()) {
 		return nil
 	}

@@ -139,11 +139,31 @@ func awaitReady(s *State, op *record.Operation) (Step, error) {
 		case seen.Settled || live == nil && mayBeGone:
 		case health.Outcome(live) == health.Failed:
 			return nil, &FailedError{fmt.Sprintf("%s failed", ref)}
-		case live == nil || !health.Of(live, options.IgnoreConditions).Ready() || isJob && health.Outcome(live) == "":
+		case live == nil || !health.ForUpgrade(live, options.IgnoreConditions).Ready() || isJob && health.Outcome(live) == "":
 			return await(s, ref, ref.String()+" to be ready", op.Applied)
+		case seen.Pods != nil && seen.Pods.Cause != nil:
+			return await(s, ref, fmt.Sprintf("%s to be ready (%s)", ref, seen.Pods.Cause), op.Applied)
 		}
 	}
+	if err := awaitTrials(s, op, awaited); err != nil {
+		return nil, err
+	}
 	return note(becameReady{}), nil
+}
+
+// awaitTrials keeps helm.atomic from accepting a container that is ready only because it has not crashed yet.
+// The timeout ends that wait and is no failure, because nothing is known to be wrong.
+func awaitTrials(s *State, op *record.Operation, awaited []object.Ref) error {
+	deadline := op.Applied.Add(time.Duration(s.Record.Options.TimeoutSeconds) * time.Second)
+	if !canReturn(s, op) || !s.Facts.Now.Before(deadline) {
+		return nil
+	}
+	for _, ref := range awaited {
+		if pods := s.Facts.Objects[ref.ID()].Pods; pods != nil && pods.OnTrial {
+			return AwaitingObject{What: ref.String() + " to stay ready", Deadline: slices.MinFunc([]time.Time{pods.Expires, deadline}, time.Time.Compare)}
+		}
+	}
+	return nil
 }
 
 // defaultTimeout is Helm's.

@@ -109,6 +109,11 @@ func schedule(s *State, w *Wait) {
 			at(fight.Due)
 		}
 	}
+	for _, finding := range f.Findings {
+		if !finding.Expires.IsZero() {
+			at(finding.Expires)
+		}
+	}
 	if awaited, ok := errors.AsType[AwaitingObject](w.Reason); ok {
 		at(awaited.Deadline)
 	}

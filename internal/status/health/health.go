@@ -25,34 +25,51 @@ func (h Health) Ready() bool { return !h.Transitioning && !h.Error }
 
 // Of combines kstatus with Fleet's reading of conditions by name. Neither sees a condition that
 // has all the pairs of an entry in ignore.
-func Of(obj *object.Object, ignore []map[string]string) (h Health) {
+func Of(obj *object.Object, ignore []map[string]string) Health {
+	return judge(obj, ignore, readiness, progress)
+}
+
+// ForUpgrade is Of for an upgrade that waits for its objects. Like Helm's wait it ignores the conditions of
+// progress, so that an autoscaler without metrics undoes no upgrade.
+func ForUpgrade(obj *object.Object, ignore []map[string]string) Health {
+	return judge(obj, ignore, readiness)
+}
+
+func judge(obj *object.Object, ignore []map[string]string, readings ...reading) (h Health) {
 	conditions := conditionsOf(obj)
 	kept := slices.DeleteFunc(slices.Clone(conditions), func(c condition) bool { return slices.ContainsFunc(ignore, c.matches) })
 	switch result, err := status.Compute(withConditions(obj, conditions, kept)); {
 	case err != nil:
 		// kstatus fails on a status that does not follow the conventions, and then has no opinion.
 	case result.Status == status.FailedStatus:
-		h = Health{Error: true, Messages: []string{result.Message}}
+		h.add(failed, result.Message)
 	case result.Status != status.CurrentStatus:
-		h = Health{Transitioning: true, Messages: []string{result.Message}}
+		h.add(underWay, result.Message)
+	default:
+		if lack := shortfall(obj); lack != "" {
+			h.add(underWay, lack)
+		}
 	}
 	if object.RefOf(obj).Is(object.Pod) && object.Text(obj.Object, "status", "phase") == "Succeeded" {
 		return h // A pod that has done its work is no longer Ready.
 	}
 	for _, c := range kept {
-		switch name, value := c.text("type"), c.text("status"); {
-		case (name == "Ready" || name == "Available") && value != "True":
-			h.Transitioning = true
-		case (name == "Failed" || name == "Stalled") && value == "True":
-			h.Error = true
-		default:
-			continue
-		}
-		if message := cmp.Or(c.text("message"), c.text("reason"), c.text("type")+" is "+c.text("status")); !slices.Contains(h.Messages, message) {
-			h.Messages = append(h.Messages, message)
+		for _, read := range readings {
+			h.add(read(c), cmp.Or(c.text("message"), c.text("reason"), c.text("type")+" is "+c.text("status")))
 		}
 	}
 	return h
+}
+
+func (h *Health) add(m meaning, message string) {
+	if m == fine {
+		return
+	}
+	h.Transitioning = h.Transitioning || m == underWay
+	h.Error = h.Error || m == failed
+	if !slices.Contains(h.Messages, message) {
+		h.Messages = append(slices.Clip(h.Messages), message)
+	}
 }
 
 type condition map[string]any

@@ -1,0 +1,158 @@
+package health
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/plumbline-gitops/plumbline/diff/object"
+)
+
+const (
+	// trial is how long a container without a readiness probe has to run before an upgrade counts on it.
+	trial = 10 * time.Second
+	// shortestRecovery is how long a container has to run, at least, after a restart.
+	shortestRecovery = 30 * time.Second
+	// longRun is how long a container has to run for the kubelet to forget its crashes.
+	longRun = 10 * time.Minute
+)
+
+// Pods is what a workload's pods say that its own status does not.
+type Pods struct {
+	// Cause is nil if no container is known to be in trouble.
+	Cause *Cause
+	// OnTrial is set while a container has only just started, and is ready only because it has no probe.
+	OnTrial bool
+	// Expires is when time alone changes the above, or zero.
+	Expires time.Time
+}
+
+// Cause names the container that makes a workload unhealthy.
+type Cause struct{ Pod, Container, Reason string }
+
+func (c Cause) String() string {
+	return fmt.Sprintf("container %s of pod %s %s", c.Container, c.Pod, c.Reason)
+}
+
+// With returns the health of a workload that has these pods.
+func (h Health) With(pods Pods) Health {
+	if pods.Cause != nil {
+		h.add(underWay, pods.Cause.String())
+	}
+	return h
+}
+
+// PodSelector returns the label selector for the pods of a workload, or false if it has none that run.
+func PodSelector(workload *object.Object) (string, bool) {
+	var selector metav1.LabelSelector
+	switch object.RefOf(workload).GVK().GroupKind() {
+	case replicationControllerKind:
+		set, _, _ := unstructured.NestedStringMap(workload.Object, "spec", "selector") // The server has validated it.
+		return labels.Set(set).String(), len(set) > 0
+	case deploymentKind, replicaSetKind, statefulSetKind, daemonSetKind, object.Job:
+		content, ok := object.At(workload.Object, "spec", "selector").(map[string]any)
+		if !ok || Outcome(workload) != "" || runtime.DefaultUnstructuredConverter.FromUnstructured(content, &selector) != nil {
+			return "", false
+		}
+		return metav1.FormatLabelSelector(&selector), true
+	}
+	return "", false
+}
+
+// OfPods reads those of the pods that belong to a workload. A Pod is its own workload.
+func OfPods(workload *object.Object, pods []corev1.Pod, now time.Time) (result Pods) {
+	for i := range pods {
+		pod := &pods[i]
+		if pod.DeletionTimestamp != nil || !belongs(pod, workload) {
+			continue
+		}
+		for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+			if container.State.Running != nil {
+				result.noteRunning(pod, container, now)
+			}
+		}
+	}
+	return result
+}
+
+// belongs tells a workload's pods from others that its selector matches. A Deployment's belong to a ReplicaSet that is named after it.
+func belongs(pod *corev1.Pod, workload *object.Object) bool {
+	owner := metav1.GetControllerOf(pod)
+	switch {
+	case pod.UID == workload.GetUID():
+		return true
+	case owner == nil:
+		return false
+	case object.RefOf(workload).Is(deploymentKind):
+		return owner.Kind == replicaSetKind.Kind && owner.Name == workload.GetName()+"-"+pod.Labels["pod-template-hash"]
+	}
+	return owner.UID == workload.GetUID()
+}
+
+func (p *Pods) noteRunning(pod *corev1.Pod, container corev1.ContainerStatus, now time.Time) {
+	started := startOf(pod, container.State.Running)
+	if end := started.Add(recovery(container)); container.RestartCount > 0 && end.After(started) && now.Before(end) {
+		p.Cause = cmp.Or(p.Cause, &Cause{Pod: pod.Name, Container: container.Name, Reason: restarts(container)})
+		p.expireBy(end)
+	}
+	if end := started.Add(trial); now.Before(end) && !hasProbe(pod, container.Name) {
+		p.OnTrial = true
+		p.expireBy(end)
+	}
+}
+
+func (p *Pods) expireBy(t time.Time) {
+	if p.Expires.IsZero() || t.Before(p.Expires) {
+		p.Expires = t
+	}
+}
+
+// recovery returns how long a container has to run before its last restart no longer counts. It has to outlast
+// its previous run by far. An end after a long run, as when a node reboots, is no sign of a loop.
+func recovery(container corev1.ContainerStatus) time.Duration {
+	var ran time.Duration
+	// A container that never started has the start time 1970.
+	if last := container.LastTerminationState.Terminated; last != nil && last.StartedAt.Unix() > 0 {
+		ran = last.FinishedAt.Sub(last.StartedAt.Time)
+	}
+	if ran >= longRun {
+		return 0
+	}
+	return min(max(2*ran, shortestRecovery), longRun)
+}
+
+// startOf returns when a container started. If its node's clock puts that before the pod's
+// creation, the server's time of the node's last report takes its place.
+func startOf(pod *corev1.Pod, running *corev1.ContainerStateRunning) time.Time {
+	if !running.StartedAt.Before(&pod.CreationTimestamp) {
+		return running.StartedAt.Time
+	}
+	reported := pod.CreationTimestamp.Time
+	for _, write := range pod.ManagedFields {
+		if write.Subresource == "status" && write.Time != nil && write.Time.After(reported) {
+			reported = write.Time.Time
+		}
+	}
+	return reported
+}
+
+func restarts(container corev1.ContainerStatus) string {
+	text := fmt.Sprintf("is restarting: restart count %d", container.RestartCount)
+	if last := container.LastTerminationState.Terminated; last != nil {
+		text += fmt.Sprintf(", last exit code %d (%s)", last.ExitCode, cmp.Or(last.Reason, "Unknown"))
+	}
+	return text
+}
+
+func hasProbe(pod *corev1.Pod, name string) bool {
+	return slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), func(c corev1.Container) bool {
+		return c.Name == name && c.ReadinessProbe != nil
+	})
+}
