@@ -95,7 +95,7 @@ func (r *rendering) run(ctx context.Context) (*Rendered, error) {
 	set.DropCopies()
 	hooks := helm.TakeHooks(&set)
 	if r.kustomization != "" {
-		built, err := r.kustomizeSource().Build(ctx, set.Objects)
+		built, err := r.kustomize(ctx, set.Objects, hooks)
 		if errors.Is(err, objectfile.ErrNoString) {
 			return nil, cmp.Or(cmp.Or(set.Suspects...), err)
 		}
@@ -104,7 +104,7 @@ func (r *rendering) run(ctx context.Context) (*Rendered, error) {
 		}
 		set.Objects = nil
 		set.Append(built)
-		hooks = append(hooks, helm.TakeHooks(&set)...)
+		hooks = helm.TakeHooks(&set)
 	}
 	helm.SortHooks(hooks)
 	rendered := &Rendered{Objects: set.Objects, Hooks: hooks, Sensitive: r.values.sensitive, Unread: messages(r.values.warnings)}

@@ -30,7 +30,13 @@ func (o Object) IsCRD() bool {
 	return o.GroupVersionKind().GroupKind() == schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 }
 
-// Hook is an object that is created at an event in a release's life.
+// IsHook reports whether the object has Helm's hook annotation.
+func (o Object) IsHook() bool {
+	_, found, _ := unstructured.NestedFieldNoCopy(o.Object, "metadata", "annotations", release.HookAnnotation)
+	return found
+}
+
+// Hook is an object that is created at an event in a release's life. It may have a generateName in place of a name.
 type Hook struct {
 	Object
 	// Events are names such as "pre-install" and "test".

@@ -49,6 +49,7 @@ func TestHelm(t *testing.T) {
 		"rename-reverted":      renameReverted,
 		"leaving":              leavingForHelm,
 		"leaving-a-takeover":   leavingAfterTakeover,
+		"hook-generate-name":   hookWithGeneratedName,
 		"atomic":               atomic,
 		"same-render":          sameRender,
 		"same-render-unknown":  sameRenderAfterTakeover,

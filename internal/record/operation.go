@@ -31,6 +31,9 @@ type Hook struct {
 	DeletePolicies []string `json:"deletePolicies,omitempty"`
 }
 
+// GeneratedSuffix follows a hook's generateName in its Ref, in place of what each run adds. No name can hold it.
+const GeneratedSuffix = "%"
+
 // Operation is one render on its way into the cluster, or one bundle on its way out. It is stored
 // from before the first write, so that a restart renders nothing again and repeats no hook.
 type Operation struct {

@@ -20,6 +20,7 @@ func objectOfHook(step core.RunHook) (*object.Object, error) {
 	if err != nil {
 		return nil, err
 	}
+	desired.SetName(step.Hook.Ref.Name)
 	if step.Hook.Ref.Is(object.Job) {
 		unstructured.RemoveNestedField(desired.Object, "spec", core.TTLField)
 	}

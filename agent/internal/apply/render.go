@@ -227,6 +227,9 @@ func (r *renderer) place(ctx context.Context, rendered *bundle.Rendered) ([]reco
 	for _, hook := range rendered.Hooks {
 		cleaned, err := clean([]manifest.Object{hook.Object})
 		failures = append(failures, err)
+		if hook.GetName() == "" {
+			cleaned[0].Ref.Name = hook.GetGenerateName() + record.GeneratedSuffix
+		}
 		hooks = append(hooks, record.Hook{Desired: cleaned[0], Events: hook.Events, DeletePolicies: hook.DeletePolicies})
 	}
 	return desired, hooks, errors.Join(failures...)

@@ -3,6 +3,7 @@ package core
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/plumbline-gitops/plumbline/diff/object"
@@ -44,10 +45,22 @@ func hooksAt(op *record.Operation, phase string) (runs []hookRun) {
 	event := phase + "-" + op.Event
 	for i, hook := range op.Hooks {
 		if slices.Contains(hook.Events, event) {
-			runs = append(runs, hookRun{hook, op, event, fmt.Sprint(event, "/", i)})
+			h := hookRun{hook, op, event, fmt.Sprint(event, "/", i)}
+			h.Ref.Name = h.name()
+			runs = append(runs, h)
 		}
 	}
 	return runs
+}
+
+// name completes a generateName as the server would. It follows from the run, so a restart finds the object again.
+func (h hookRun) name() string {
+	const suffixLength, maxPrefix = 5, 58
+	prefix, generated := strings.CutSuffix(h.Ref.Name, record.GeneratedSuffix)
+	if !generated {
+		return h.Ref.Name
+	}
+	return prefix[:min(len(prefix), maxPrefix)] + object.Digest([]byte(h.mark()))[:suffixLength]
 }
 
 // leftRunning returns the hooks that may still run when another operation takes the place of op, by their source.

@@ -27,7 +27,7 @@ func TakeHooks(set *objectfile.Set) []manifest.Hook {
 	for _, object := range set.Objects {
 		metadata, _ := object.Object["metadata"].(map[string]any)
 		annotations, _ := metadata["annotations"].(map[string]any)
-		if _, isHook := annotations[release.HookAnnotation]; !isHook {
+		if !object.IsHook() {
 			objects = append(objects, object)
 			continue
 		}

@@ -30,12 +30,12 @@ type Lookups struct {
 func LookupKey(kind, namespace, name string) string { return kind + "/" + namespace + "/" + name }
 
 // lookupIn answers a worker's lookup calls, so that the credentials stay in this process.
-func lookupIn(cluster *rest.Config, lookedUp *manifest.LookedUp, lookups Lookups) func(context.Context, []string) ([]byte, error) {
+func lookupIn(cluster *rest.Config, crds []manifest.Object, lookedUp *manifest.LookedUp, lookups Lookups) func(context.Context, []string) ([]byte, error) {
 	return func(ctx context.Context, question []string) ([]byte, error) {
 		if cluster == nil || len(question) != 4 {
 			return nil, errors.New("lookup is not available")
 		}
-		found, err := lookup(ctx, cluster, schema.FromAPIVersionAndKind(question[0], question[1]), question[2], question[3])
+		found, err := lookupAfterCRDs(ctx, cluster, crds, schema.FromAPIVersionAndKind(question[0], question[1]), question[2], question[3])
 		if err != nil {
 			return nil, err
 		}

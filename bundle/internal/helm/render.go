@@ -14,7 +14,6 @@ import (
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 
 	"github.com/plumbline-gitops/plumbline/bundle/internal/objectfile"
@@ -90,7 +89,7 @@ func (c *Chart) Render(ctx context.Context, o Options) (*Output, error) {
 	j.Draws = *draws
 	places := map[string]string{}
 	c.placeTemplates(c.root, places)
-	done, err := runTemplates.Run(ctx, o.Limits, j, lookupIn(o.Cluster, o.LookedUp, o.Lookups))
+	done, err := runTemplates.Run(ctx, o.Limits, j, lookupIn(o.Cluster, out.crds, o.LookedUp, o.Lookups))
 	switch {
 	case sandbox.IsFailure(err):
 		return nil, relocate(err, places)
@@ -174,22 +173,6 @@ func (c *Chart) job(o Options, crds []manifest.Object) (job, error) {
 		return j, yamlfile.Errorf(path.Join(c.place, chartFile), 0, "the chart needs Kubernetes %s, and the cluster runs %s", wanted, have)
 	}
 	return j, nil
-}
-
-func servedAPIs(crds []manifest.Object) []string {
-	var apis []string
-	for _, crd := range crds {
-		group, _, _ := unstructured.NestedString(crd.Object, "spec", "group")
-		kind, _, _ := unstructured.NestedString(crd.Object, "spec", "names", "kind")
-		field, _, _ := unstructured.NestedFieldNoCopy(crd.Object, "spec", "versions")
-		versions, _ := field.([]any)
-		for _, version := range versions {
-			if fields, _ := version.(map[string]any); fields["served"] == true {
-				apis = append(apis, fmt.Sprint(group, "/", fields["name"]), fmt.Sprint(group, "/", fields["name"], "/", kind))
-			}
-		}
-	}
-	return apis
 }
 
 func (c *Chart) placeTemplates(sub *chart.Chart, places map[string]string) {

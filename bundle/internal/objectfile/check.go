@@ -67,6 +67,7 @@ func (c *check) identity() error {
 		return c.errorf(nil, "the object has an apiVersion and no kind; %s", hint)
 	case version.Group == "kustomize.config.k8s.io":
 		return c.errorf(nil, "a %s cannot be deployed as a manifest; set kustomize.dir in fleet.yaml to its folder, or list that folder in .fleetignore", o.GetKind())
+	case o.GetName() == "" && o.GetGenerateName() != "" && o.IsHook(): // Each run gets a name of its own.
 	case o.GetName() == "" && o.GetGenerateName() != "":
 		return c.errorf([]any{"metadata", "generateName"}, "the %s has only a generateName, so it could not be found again; give it metadata.name", o.GetKind())
 	case o.GetName() == "":
