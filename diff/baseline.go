@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 
 	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/diff/shape"
 )
 
 // Baseline is what the server has said about one object, so that it need not be asked again.
@@ -28,13 +29,27 @@ type Baseline struct {
 	// them, and Cleared is what it makes of those fields once they are cleared.
 	Additions string          `json:"additions,omitempty"`
 	Cleared   json.RawMessage `json:"cleared,omitempty"`
+	// Shape identifies the definition of a custom kind under which these answers were given.
+	Shape string `json:"shape,omitempty"`
 }
 
 // Equal reports whether two baselines are the same.
 func (b Baseline) Equal(other Baseline) bool {
 	return bytes.Equal(b.Values, other.Values) && bytes.Equal(b.Carried, other.Carried) && b.Restored == other.Restored &&
-		b.Drift == other.Drift && b.Additions == other.Additions && bytes.Equal(b.Cleared, other.Cleared)
+		b.Drift == other.Drift && b.Additions == other.Additions && bytes.Equal(b.Cleared, other.Cleared) && b.Shape == other.Shape
 }
+
+// under notes the shape that the answers were given under. A baseline without any depends on none.
+func (b Baseline) under(s *shape.Shape) Baseline {
+	b.Shape = ""
+	if !b.Equal(Baseline{}) {
+		b.Shape = s.Digest()
+	}
+	return b
+}
+
+// isOutdated reports whether the kind's definition has changed since the answers were given.
+func (b Baseline) isOutdated(s *shape.Shape) bool { return b.Shape != "" && b.Shape != s.Digest() }
 
 // remember returns base with the server's answer to sending s.sent, and the values that it now holds.
 // They are git's again where live ones were carried, so that they hold however those drift on.
@@ -52,7 +67,7 @@ func (s *subject) remember(base Baseline, answer slot) (Baseline, slot) {
 	if !values.equal(s.git) {
 		base.Values = json.RawMessage(encode(values))
 	}
-	return base, values
+	return base.under(s.shape), values
 }
 
 func (b Baseline) holdsLiveValues() bool {

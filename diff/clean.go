@@ -16,7 +16,6 @@ const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
 
 // notFromGit lists what a manifest exported from a cluster carries, and only the cluster may set.
 var notFromGit = [][]string{
-	{"status"},
 	{"metadata", "uid"},
 	{"metadata", "resourceVersion"},
 	{"metadata", "generation"},
@@ -33,14 +32,18 @@ var notFromGit = [][]string{
 }
 
 // Clean returns a copy of a rendered object that holds only what git can decide.
+// A custom resource keeps its status, because only its definition tells whether that is data.
 // Its errors never quote a Secret's value.
 func Clean(rendered *object.Object) (*object.Object, error) {
 	obj := rendered.DeepCopy()
 	for _, path := range notFromGit {
 		unstructured.RemoveNestedField(obj.Object, path...)
 	}
+	if isBlank(some(obj.Object).field("status")) || object.IsBuiltInGroup(obj.GroupVersionKind().Group) {
+		delete(obj.Object, "status")
+	}
 	for _, name := range []string{"labels", "annotations"} {
-		if v := some(obj.Object).field("metadata").field(name); v.value == nil || v.isMap() && len(v.fields()) == 0 {
+		if isBlank(some(obj.Object).field("metadata").field(name)) {
 			unstructured.RemoveNestedField(obj.Object, "metadata", name)
 		}
 	}
@@ -52,6 +55,18 @@ func Clean(rendered *object.Object) (*object.Object, error) {
 		}
 	}
 	return obj, nil
+}
+
+func isBlank(v slot) bool { return v.value == nil || v.isMap() && len(v.fields()) == 0 }
+
+// settable returns what a write can set of a cleaned object of this shape.
+func settable(obj *object.Object, s *shape.Shape) slot {
+	content := obj.Object
+	if _, has := content["status"]; has && !s.StatusIsData() {
+		content = maps.Clone(content)
+		delete(content, "status")
+	}
+	return some(withoutNulls(content, s))
 }
 
 // foldStringData does what the server does on a write. The server keeps no stringData, so a key

@@ -56,6 +56,8 @@ type Comparer struct {
 	Strict bool
 	// Force lets objects be recreated when only an immutable field stands in the way.
 	Force bool
+	// AskAgain has the server asked even where a baseline has an answer, because admission may have changed.
+	AskAgain bool
 }
 
 // subject is one object under comparison.
@@ -72,6 +74,8 @@ type subject struct {
 	live       slot
 	owners     owners
 	rules      []rule.Rule
+	// askAgain is set when no earlier answer of the server may be reused.
+	askAgain bool
 	// builtIn holds the paths that are hidden without a rule.
 	builtIn []fieldpath.Path
 
@@ -89,15 +93,16 @@ func (c *Comparer) subject(ctx context.Context, item Item) (*subject, error) {
 	if s.shape, err = c.Server.Shape(ctx, s.ref.GVK()); err != nil {
 		return nil, err
 	}
-	s.git = some(withoutNulls(item.Desired.Object, s.shape))
+	s.git = settable(item.Desired, s.shape)
 	s.sent = s.git
 	if item.Live == nil {
 		return s, nil
 	}
 	for _, e := range item.Earlier {
-		s.earlier = append(s.earlier, some(withoutNulls(e.Object, s.shape)))
+		s.earlier = append(s.earlier, settable(e, s.shape))
 	}
 	if item.Baseline != nil {
+		s.askAgain = c.AskAgain || item.Baseline.isOutdated(s.shape)
 		if s.served, err = item.Baseline.served(); err != nil {
 			return nil, err
 		}

@@ -60,7 +60,10 @@ func (c *Comparer) judge(ctx context.Context, s *subject, base Baseline) (Verdic
 	added := s.additions()
 	// A label that somebody adds or removes can switch admission on or off.
 	admissionInDoubt := len(base.Values) > 0 && added.digest != base.Additions
-	expected, base, err := c.expect(ctx, s, base, admissionInDoubt)
+	if s.askAgain {
+		base.Additions, base.Cleared = "", nil
+	}
+	expected, base, err := c.expect(ctx, s, base, admissionInDoubt || s.askAgain)
 	if err != nil {
 		return Verdict{}, nil, err
 	}
@@ -69,7 +72,7 @@ func (c *Comparer) judge(ctx context.Context, s *subject, base Baseline) (Verdic
 	if err != nil {
 		return Verdict{}, nil, err
 	}
-	verdict.Baseline, verdict.Added = base, s.report(cleared, added.template)
+	verdict.Baseline, verdict.Added = base.under(s.shape), s.report(cleared, added.template)
 	if c.Strict {
 		verdict.Drift, verdict.Added = verdict.Drift.join(verdict.Added), Report{}
 	}

@@ -8,6 +8,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/plumbline-gitops/plumbline/diff/object"
 )
 
 // openAPISchema holds the parts of an OpenAPI v3 schema that decide merging.
@@ -26,6 +28,7 @@ type openAPISchema struct {
 	PatchStrategy        string                    `json:"x-kubernetes-patch-strategy"`
 	PatchMergeKey        string                    `json:"x-kubernetes-patch-merge-key"`
 	Embedded             bool                      `json:"x-kubernetes-embedded-resource"`
+	Open                 bool                      `json:"x-kubernetes-preserve-unknown-fields"`
 	Kinds                []schema.GroupVersionKind `json:"x-kubernetes-group-version-kind"`
 }
 
@@ -38,15 +41,28 @@ func (s *schemaOrBool) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, &s.schema)
 }
 
+func (s *schemaOrBool) MarshalJSON() ([]byte, error) { return json.Marshal(s.schema) }
+
 // FromOpenAPI returns the shape of every kind in the OpenAPI v3 document of one group version.
 func FromOpenAPI(document []byte) (map[schema.GroupVersionKind]*Shape, error) {
 	var doc struct {
+		Paths map[string]struct {
+			Get struct {
+				Kind schema.GroupVersionKind `json:"x-kubernetes-group-version-kind"`
+			} `json:"get"`
+		} `json:"paths"`
 		Components struct {
 			Schemas map[string]*openAPISchema `json:"schemas"`
 		} `json:"components"`
 	}
 	if err := json.Unmarshal(document, &doc); err != nil {
 		return nil, fmt.Errorf("reading OpenAPI: %w", err)
+	}
+	hasStatus := map[schema.GroupVersionKind]bool{}
+	for path, operations := range doc.Paths {
+		if strings.HasSuffix(path, "/{name}/status") {
+			hasStatus[operations.Get.Kind] = true
+		}
 	}
 	c := compiler{schemas: doc.Components.Schemas, named: map[string]*Shape{}}
 	shapes := map[schema.GroupVersionKind]*Shape{}
@@ -56,6 +72,9 @@ func FromOpenAPI(document []byte) (map[schema.GroupVersionKind]*Shape, error) {
 		}
 		for _, kind := range s.Kinds {
 			shapes[kind] = withMetadata(c.resolve(name))
+			if !object.IsBuiltInGroup(kind.Group) {
+				shapes[kind] = asCustom(shapes[kind], s, hasStatus[kind], "")
+			}
 		}
 	}
 	return shapes, nil
@@ -70,6 +89,12 @@ func FromCRD(definition []byte, version string) (*Shape, error) {
 				Schema struct {
 					OpenAPIV3Schema *openAPISchema `json:"openAPIV3Schema"`
 				} `json:"schema"`
+				Subresources struct {
+					Status *struct{} `json:"status"`
+					Scale  struct {
+						SpecReplicasPath string `json:"specReplicasPath"`
+					} `json:"scale"`
+				} `json:"subresources"`
 			} `json:"versions"`
 		} `json:"spec"`
 	}
@@ -78,10 +103,24 @@ func FromCRD(definition []byte, version string) (*Shape, error) {
 	}
 	for _, v := range crd.Spec.Versions {
 		if v.Name == version {
-			return withMetadata(compiler{}.compile(v.Schema.OpenAPIV3Schema)), nil
+			source := v.Schema.OpenAPIV3Schema
+			root := withMetadata(compiler{}.compile(source))
+			return asCustom(root, source, v.Subresources.Status != nil, v.Subresources.Scale.SpecReplicasPath), nil
 		}
 	}
 	return nil, fmt.Errorf("the CustomResourceDefinition has no version %q", version)
+}
+
+// asCustom returns a copy of root that describes a custom kind. scalePath is spelled like ".spec.replicas".
+func asCustom(root *Shape, source *openAPISchema, statusSubresource bool, scalePath string) *Shape {
+	text, _ := json.Marshal([]any{source, statusSubresource, scalePath}) // It has just been read from JSON.
+	roomForStatus := source == nil || source.Open || source.Properties["status"] != nil
+	kind := *root
+	kind.custom = &custom{digest: object.Digest(text), statusIsData: roomForStatus && !statusSubresource}
+	if scalePath != "" {
+		kind.custom.scalePath = strings.Split(strings.TrimPrefix(scalePath, "."), ".")
+	}
+	return &kind
 }
 
 // Schemaless returns the shape of a kind that publishes no schema.

@@ -12,6 +12,37 @@ type Shape struct {
 	atomic   bool
 	nullable bool
 	fallback any
+	// custom is set at the root of a kind that is not built in.
+	custom *custom
+}
+
+// custom is what a kind's definition says besides how its fields merge.
+type custom struct {
+	digest       string
+	statusIsData bool
+	// scalePath is nil if the kind cannot be scaled, or if only its published schema could be read.
+	scalePath []string
+}
+
+// Digest identifies the definition of a custom kind, as far as it decides what the server makes of
+// an object. It is empty for a built-in kind.
+func (s *Shape) Digest() string {
+	if s == nil || s.custom == nil {
+		return ""
+	}
+	return s.custom.digest
+}
+
+// StatusIsData reports whether a kind stores the status that is sent with an object, like any other
+// field. A custom kind without the status subresource does, if its schema has room for one.
+func (s *Shape) StatusIsData() bool { return s != nil && s.custom != nil && s.custom.statusIsData }
+
+// ScalePath returns the field that a kind's scale subresource sets, or nil if none is known.
+func (s *Shape) ScalePath() []string {
+	if s == nil || s.custom == nil {
+		return []string{"spec", "replicas"} // Every built-in kind that can be scaled has them there.
+	}
+	return s.custom.scalePath
 }
 
 // Field returns the shape of a map's member.

@@ -6,7 +6,9 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -28,6 +30,8 @@ type CacheOptions struct {
 type Cache struct {
 	client  *Client
 	options CacheOptions
+	// pollInterval is how old the copy of a kind that cannot be watched may get.
+	pollInterval time.Duration
 
 	mu    sync.Mutex
 	feeds map[scope]*feed
@@ -35,7 +39,7 @@ type Cache struct {
 
 // NewCache returns an empty cache.
 func NewCache(client *Client, options CacheOptions) *Cache {
-	return &Cache{client: client, options: options, feeds: map[scope]*feed{}}
+	return &Cache{client: client, options: options, pollInterval: 15 * time.Second, feeds: map[scope]*feed{}}
 }
 
 // Client returns the client that the cache reads with.
@@ -178,6 +182,10 @@ func (c *Cache) start(s scope) *feed {
 		departed:  map[types.NamespacedName]*object.Object{},
 		followers: map[types.NamespacedName]map[*View]struct{}{},
 	}
+	f.first = true
+	for other := range c.feeds {
+		f.first = f.first && other.kind != s.kind
+	}
 	c.feeds[s] = f
 	go f.run(ctx)
 	return f
@@ -199,6 +207,26 @@ func (v *View) Get(ctx context.Context, ref object.Ref) (*object.Object, error) 
 		v.learn(obj)
 	}
 	return obj, err
+}
+
+// Delete is Client.Delete, and the cache doubts its copy at once, ahead of its watches. The next
+// read asks by name, because a finalizer may still hold the object.
+func (v *View) Delete(ctx context.Context, obj *object.Object, propagation metav1.DeletionPropagation) error {
+	if err := v.Client.Delete(ctx, obj, propagation); err != nil { //nolint:forbidigo // The caller has the permit.
+		return err
+	}
+	c, ref := v.cache, object.RefOf(obj)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if f := c.feeds[c.bulk(ref)]; f != nil {
+		if known := f.objects[keyOf(obj)]; known != nil && known.GetUID() == obj.GetUID() {
+			f.remove(obj, obj.GetResourceVersion())
+		}
+	}
+	if f := c.feeds[byName(ref)]; f != nil && !c.options.Watch {
+		c.replace(f)
+	}
+	return nil
 }
 
 func (v *View) learn(obj *object.Object) {
@@ -233,6 +261,7 @@ func (c *Cache) replace(f *feed) {
 
 // Sweep stops following what has not been read since the last Sweep.
 func (v *View) Sweep() {
+	v.apis.sweep(v)
 	c := v.cache
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -22,6 +23,8 @@ import (
 type Resource struct {
 	GVR        schema.GroupVersionResource
 	Namespaced bool
+	// Listable and Watchable say which verbs it has. Some kinds of aggregated APIs lack them.
+	Listable, Watchable bool
 }
 
 // IsNotServed reports whether err is an *object.NotServedError.
@@ -32,11 +35,14 @@ func IsNotServed(err error) bool { return errors.As(err, new(*object.NotServedEr
 type catalog struct {
 	client *Client
 	flight singleflight.Group
+	apis   apiIndex
 
 	mu        sync.Mutex
 	epoch     int // Counts calls of Forget, so that an answer from before one is not stored after it.
 	resources map[schema.GroupVersionKind]Resource
 	shapes    map[schema.GroupVersionKind]knownShape
+	// generations has an entry for each kind that ShapeGeneration was asked about.
+	generations map[schema.GroupVersionKind]int
 }
 
 type knownShape struct {
@@ -46,11 +52,15 @@ type knownShape struct {
 }
 
 func newCatalog(client *Client) *catalog {
-	return &catalog{client: client, resources: map[schema.GroupVersionKind]Resource{}, shapes: map[schema.GroupVersionKind]knownShape{}}
+	return &catalog{
+		client: client, resources: map[schema.GroupVersionKind]Resource{}, shapes: shapeTable{},
+		generations: map[schema.GroupVersionKind]int{},
+	}
 }
 
 // Forget drops what is known about a group, after its definitions changed.
 func (c *catalog) Forget(group string) {
+	c.apis.forget()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.epoch++
@@ -72,6 +82,41 @@ func (c *catalog) ExpireShapes() {
 			delete(c.shapes, kind)
 		}
 	}
+}
+
+// ShapeGeneration returns a number that changes whenever a watch gives a sign that the kind's
+// definition has changed. What was concluded from its shape under another number is out of date.
+func (c *catalog) ShapeGeneration(kind schema.GroupVersionKind) int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	generation := c.generations[kind]
+	c.generations[kind] = generation
+	return generation
+}
+
+// doubtShape has a custom kind's shape read again. It reports whether anybody may have relied on the old one.
+func (c *catalog) doubtShape(kind schema.GroupVersionKind) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.shapes[kind].read.IsZero() && object.IsBuiltInGroup(kind.Group) {
+		return false
+	}
+	c.epoch++
+	delete(c.shapes, kind)
+	_, relied := c.generations[kind]
+	if relied {
+		c.generations[kind]++
+	}
+	return relied
+}
+
+// IsBuiltIn reports whether a kind is one of Kubernetes' own. A definition can add a kind even to a built-in group.
+func (c *catalog) IsBuiltIn(ctx context.Context, kind schema.GroupVersionKind) (bool, error) {
+	if builtInGroup := object.IsBuiltInGroup(kind.Group); !builtInGroup || !strings.Contains(kind.Group, ".") {
+		return builtInGroup, nil
+	}
+	s, err := c.Shape(ctx, kind)
+	return err == nil && s.Digest() == "", err
 }
 
 // lookup returns table[kind], after one shared call of load if the table lacks it.
@@ -111,7 +156,10 @@ func (c *catalog) Resource(ctx context.Context, kind schema.GroupVersionKind) (R
 		resources := map[schema.GroupVersionKind]Resource{}
 		for _, r := range list.APIResources {
 			if !strings.Contains(r.Name, "/") {
-				resources[gv.WithKind(r.Kind)] = Resource{gv.WithResource(r.Name), r.Namespaced}
+				resources[gv.WithKind(r.Kind)] = Resource{
+					GVR: gv.WithResource(r.Name), Namespaced: r.Namespaced,
+					Listable: slices.Contains(r.Verbs, "list"), Watchable: slices.Contains(r.Verbs, "watch"),
+				}
 			}
 		}
 		return resources, nil
@@ -187,9 +235,13 @@ func (c *catalog) publishedShapes(ctx context.Context, gv schema.GroupVersion) (
 	}
 	shapes, err := shape.FromOpenAPI(body)
 	table := shapeTable{}
+	var read time.Time
+	if !object.IsBuiltInGroup(gv.Group) {
+		read = time.Now()
+	}
 	for kind, s := range shapes {
 		if kind.GroupVersion() == gv {
-			table[kind] = knownShape{Shape: s}
+			table[kind] = knownShape{s, read}
 		}
 	}
 	return table, err

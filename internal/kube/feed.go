@@ -41,7 +41,9 @@ type feed struct {
 	cache    *Cache
 	stop     context.CancelFunc
 	resource dynamic.ResourceInterface
-	listed   chan struct{}
+	// polled is set if the kind cannot be watched. first is set if no other feed had the kind when this one started.
+	polled, first bool
+	listed        chan struct{}
 
 	err       error
 	version   string
@@ -69,11 +71,11 @@ func (f *feed) run(ctx context.Context) {
 	}
 	retry := delay.Backoff{First: 200 * time.Millisecond, Limit: 15 * time.Second, Jitter: 0.3}
 	r := Reflector{
-		Mirror: f, Timeout: f.cache.client.Timeout, WatchTime: shortestWatch + rand.N(shortestWatch),
+		Mirror: f, Timeout: f.cache.client.Timeout, WatchTime: shortestWatch + rand.N(shortestWatch), PollInterval: f.cache.pollInterval,
 		Pause: func(failures int, _ error) time.Duration { return retry.After(failures) },
 	}
 	if strings.Contains(f.kind.Group, ".") {
-		r.RelistWithin = shortestWatch // The server ends a custom kind's watches early when its definition changes.
+		r.RelistWithin = r.WatchTime - 2*time.Second // The server ends a custom kind's watches early when its definition changes.
 	}
 	r.Run(ctx, version, err)
 }
@@ -95,12 +97,19 @@ func (f *feed) List(ctx context.Context) (string, error) {
 	f.resource = client.dynamic.Resource(where.GVR).Namespace(f.namespace)
 	ctx, cancel := context.WithTimeout(ctx, client.Timeout)
 	defer cancel()
-	items, version, err := client.listAll(ctx, object.Ref{APIVersion: f.kind.GroupVersion().String(), Kind: f.kind.Kind, Namespace: f.namespace}, f.scoped(metav1.ListOptions{}))
+	f.polled = !where.Watchable || !where.Listable
+	items, version, err := f.read(ctx, where)
 	if err != nil {
 		return "", f.Explain(err)
 	}
 	f.cache.mu.Lock()
 	defer f.cache.mu.Unlock()
+	// Only an open watch vouches for a definition. That takes no right to read the definition itself.
+	if unwatched := f.first || f.version != ""; unwatched && f.cache.options.Watch && !f.polled && client.doubtShape(f.kind) {
+		for key := range f.followers {
+			f.notify(key)
+		}
+	}
 	present := make(map[types.NamespacedName]bool, len(items))
 	for _, item := range items {
 		present[keyOf(&item)] = true
@@ -116,6 +125,22 @@ func (f *feed) List(ctx context.Context) (string, error) {
 	return version, nil
 }
 
+// read returns the objects in scope. Of a kind that cannot be listed, only a feed for one name finds any.
+func (f *feed) read(ctx context.Context, where Resource) (items []object.Object, version string, err error) {
+	ref := object.Ref{APIVersion: f.kind.GroupVersion().String(), Kind: f.kind.Kind, Namespace: f.namespace, Name: f.name}
+	if where.Listable {
+		return f.cache.client.listAll(ctx, ref, f.scoped(metav1.ListOptions{}))
+	}
+	if f.name == "" {
+		return nil, "", nil
+	}
+	obj, err := f.cache.client.Get(ctx, ref)
+	if obj == nil {
+		return nil, "", err
+	}
+	return []object.Object{*obj}, obj.GetResourceVersion(), nil
+}
+
 func (f *feed) Explain(err error) error {
 	if apierrors.IsNotFound(err) {
 		f.cache.client.Forget(f.kind.Group)
@@ -125,6 +150,9 @@ func (f *feed) Explain(err error) error {
 }
 
 func (f *feed) Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	if f.polled {
+		return nil, apierrors.NewMethodNotSupported(schema.GroupResource{Group: f.kind.Group, Resource: f.kind.Kind}, "watch")
+	}
 	return f.resource.Watch(ctx, f.scoped(options))
 }
 

@@ -51,6 +51,8 @@ type Reflector struct {
 	WatchTime time.Duration
 	// RelistWithin makes a watch that ends sooner than this be followed by a new list.
 	RelistWithin time.Duration
+	// PollInterval, if set, is how often a kind is listed whose watch is answered with MethodNotAllowed.
+	PollInterval time.Duration
 	// Pause is the wait after several short watches or failures in a row, of which err may be the last.
 	Pause func(failures int, err error) time.Duration
 
@@ -68,12 +70,22 @@ func (r *Reflector) Run(ctx context.Context, version string, err error) {
 	gap := time.AfterFunc(patience, r.noteGap)
 	defer gap.Stop()
 	for failures := 0; ; {
-		started := time.Now()
-		if err == nil {
+		started, listed := time.Now(), err == nil
+		if listed {
 			err = r.follow(ctx, func() { gap.Reset(patience) })
 		}
 		if ctx.Err() != nil {
 			return
+		}
+		if listed && r.PollInterval > 0 && apierrors.IsMethodNotSupported(err) {
+			gap.Stop()
+			r.setStale(nil)
+			if Sleep(ctx, r.PollInterval) != nil {
+				return
+			}
+			failures = 0
+			r.version, err = r.Mirror.List(ctx)
+			continue
 		}
 		if errors.Is(err, errSilent) { // The next watch may be as silent, so a list finds what was missed.
 			r.version, err = r.Mirror.List(ctx)

@@ -63,6 +63,7 @@ func makePlan(ctx context.Context, a access, step core.Plan) *plan {
 
 func (p *plan) planObjects(ctx context.Context) error {
 	p.view.ExpireShapes()
+	p.comparer.AskAgain = p.IsForced(&p.Record)
 	tasks, err := p.readObjects(ctx)
 	if err != nil {
 		return err

@@ -9,7 +9,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/plumbline-gitops/plumbline/agent/internal/core"
 	"github.com/plumbline-gitops/plumbline/agent/internal/gate"
@@ -70,7 +69,10 @@ func newSurveyor(a access) *surveyor {
 
 func (s *surveyor) survey(ctx context.Context, live *object.Object) (survey *gate.Survey, err error) {
 	ref := object.RefOf(live)
-	survey = &gate.Survey{BuiltIn: isBuiltIn(ref.GVK().Group)}
+	survey = &gate.Survey{}
+	if survey.BuiltIn, err = s.view.IsBuiltIn(ctx, ref.GVK()); err != nil {
+		return nil, err
+	}
 	if survey.Data, err = s.dataNear(ctx, ref); err != nil {
 		return nil, fmt.Errorf("looking for claims and volumes that would go with it: %w", err)
 	}
@@ -78,10 +80,6 @@ func (s *surveyor) survey(ctx context.Context, live *object.Object) (survey *gat
 		return nil, fmt.Errorf("checking that the agent does not run on it: %w", err)
 	}
 	return survey, nil
-}
-
-func isBuiltIn(group string) bool {
-	return scheme.Scheme.IsGroupRegistered(group) || group == object.CRD.Group || group == "apiregistration.k8s.io"
 }
 
 // dataNear returns the claims and volumes that an object could hold, own or open. An owner in a namespace owns nothing outside it.

@@ -3,7 +3,6 @@ package core
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/plumbline-gitops/plumbline/bundle"
 	"github.com/plumbline-gitops/plumbline/diff/object"
@@ -95,7 +94,7 @@ func noteStorage(r *record.Record, inventory record.Inventory) {
 			found.Claims = append(found.Claims, id)
 		case id.Kind == "StatefulSet":
 			found.Templates = append(found.Templates, claimTemplates(entry)...)
-		case strings.Contains(id.Group, ".") && !strings.HasSuffix(id.Group, ".k8s.io"):
+		case !object.IsBuiltInGroup(id.Group):
 			found.Owners = append(found.Owners, entry.UID)
 		}
 	}

@@ -14,3 +14,8 @@ func (p Plan) TrustsWatch(r *record.Record, ref object.Ref) bool {
 	isHook := p.Operation != nil && slices.ContainsFunc(p.Operation.Hooks, func(h record.Hook) bool { return h.Ref.ID() == ref.ID() })
 	return own.Ref == ref && own.Applied != nil && !own.Retired && !isHook
 }
+
+// IsForced reports whether the plan is for a forced sync, which reuses no answer of the server.
+func (p Plan) IsForced(r *record.Record) bool {
+	return p.Purpose == Objects && r.Synced != r.Options.ForceSyncGeneration
+}

@@ -25,3 +25,17 @@ func TestAPlanTrustsNoWatchAboutWhatItMayHaveDeleted(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAForcedSyncAsksAgain(t *testing.T) {
+	for _, c := range []struct {
+		purpose        Purpose
+		synced, wanted int64
+		forced         bool
+	}{{Objects, 1, 2, true}, {Objects, 2, 2, false}, {Correct, 1, 2, false}, {Return, 1, 2, false}} {
+		r := &record.Record{Synced: c.synced}
+		r.Options.ForceSyncGeneration = c.wanted
+		if got := (Plan{Purpose: c.purpose}).IsForced(r); got != c.forced {
+			t.Errorf("%+v: got %t", c, got)
+		}
+	}
+}
