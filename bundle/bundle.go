@@ -146,6 +146,8 @@ type Capabilities struct {
 	APIVersions []string
 	// Unanswered holds each "group/version" that is registered, and whose server did not say what it serves.
 	Unanswered []string
+	// Unready is set if the server was not ready. One that is starting has yet to list its custom APIs.
+	Unready bool
 }
 
 // ChartFetcher downloads charts. Fetch is called from several goroutines.
@@ -179,6 +181,8 @@ type Rendered struct {
 	Warnings  []string
 	// Unread holds those of the Warnings that say only that valuesFrom needs a cluster.
 	Unread []string
+	// Answers is what the chart learned from Env.Capabilities.
+	Answers Answers
 	// Drawn is for the Env.Earlier of later renders.
 	Drawn Drawn
 	// AsBefore is set if the output is unchanged, but this render could not be given the earlier values, because

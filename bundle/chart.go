@@ -70,9 +70,9 @@ func (r *rendering) renderChart(ctx context.Context, chart *helm.Chart) (objectf
 		Limits:     r.bundle.repo.Limits.sandbox(),
 		Budget:     r.budget,
 	}
+	var capabilities Capabilities
 	if r.env.Capabilities != nil {
-		capabilities, err := r.env.Capabilities(ctx)
-		if err != nil {
+		if capabilities, err = r.env.Capabilities(ctx); err != nil {
 			return objectfile.Set{}, fmt.Errorf("cannot read the cluster's version and APIs: %w", err)
 		}
 		options.KubeVersion, options.APIVersions = capabilities.KubeVersion, capabilities.APIVersions
@@ -86,6 +86,9 @@ func (r *rendering) renderChart(ctx context.Context, chart *helm.Chart) (objectf
 			err = fmt.Errorf("%w (%w)", err, ErrValuesUnread)
 		}
 		return objectfile.Set{}, err
+	}
+	if r.answers, err = capabilities.answer(r.output.Asked); err != nil {
+		return objectfile.Set{}, fmt.Errorf("%s: %w", r.bundle.Dir, err)
 	}
 	return r.output.Set, r.bundle.checkCount(len(r.output.Objects))
 }

@@ -82,6 +82,7 @@ type rendering struct {
 	lookedUp manifest.LookedUp
 	draws    helm.Draws
 	lookups  helm.Lookups
+	answers  Answers
 	budget   *yamlfile.Budget
 	// output is nil until Helm has run.
 	output *helm.Output
@@ -114,6 +115,7 @@ func (r *rendering) run(ctx context.Context) (*Rendered, error) {
 			return nil, err
 		}
 		rendered.Release.LookedUp = r.lookedUp
+		rendered.Answers = r.answers
 		rendered.Objects = r.output.WithCRDs(set.Objects)
 		if err := r.describeDraws(ctx, rendered); err != nil {
 			return nil, err

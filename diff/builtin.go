@@ -15,7 +15,6 @@ const caBundle = "caBundle"
 
 var (
 	clusterRole = schema.GroupKind{Group: "rbac.authorization.k8s.io", Kind: "ClusterRole"}
-	replicas    = fieldpath.MakePathOrDie("spec", "replicas")
 
 	webhookClients = rule.Pointer{{Text: "webhooks"}, {Any: true}, {Text: "clientConfig"}}
 	// caPlaces says which maps of a kind get a caBundle from an injector.
@@ -62,6 +61,10 @@ func (s *subject) hideBuiltIn(ctx context.Context, autoscaled Autoscaled) error 
 }
 
 func (s *subject) hideAutoscaled(ctx context.Context, autoscaled Autoscaled) error {
+	replicas := s.replicasPath()
+	if replicas == nil {
+		return nil
+	}
 	inGit, live := lookup(s.git, s.shape, replicas), lookup(s.live, s.shape, replicas)
 	if autoscaled == nil || !live.present || inGit.equal(live) {
 		return nil
@@ -90,7 +93,19 @@ func (s *subject) hideAutoscaled(ctx context.Context, autoscaled Autoscaled) err
 
 // scaled reports whether a controller has set the replicas through the scale subresource.
 func (s *subject) scaled() bool {
-	return s.owners.where(func(o owner) bool { return o.scaler }).Has(replicas)
+	return s.owners.where(func(o owner) bool { return o.scaler }).Has(s.replicasPath())
+}
+
+// replicasPath returns the field that the scale subresource sets, or nil. The published schema of a
+// custom kind does not name it, but managedFields does once a controller has scaled the object.
+func (s *subject) replicasPath() (path fieldpath.Path) {
+	for _, name := range s.shape.ScalePath() {
+		path = append(path, fieldStep(name))
+	}
+	if path == nil {
+		s.owners.where(func(o owner) bool { return o.scaler }).Leaves().Iterate(func(written fieldpath.Path) { path = written.Copy() })
+	}
+	return path
 }
 
 // leaveAlone makes it look as if git had never changed the value at path.

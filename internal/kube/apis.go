@@ -3,11 +3,13 @@ package kube
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"reflect"
 	"slices"
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 )
@@ -20,12 +22,14 @@ type APIs struct {
 	APIVersions []string
 	// Unanswered holds each "group/version" that is registered, and whose server did not say what it serves.
 	Unanswered []string
+	// Unready is set if the server was not ready. One that is starting has yet to list its custom APIs.
+	Unready bool
 }
 
 // apiIndex remembers the newest APIs, and keeps them current for as long as a view follows them.
 type apiIndex struct {
 	// asking orders the questions, so that no answer replaces a later one.
-	asking sync.Mutex
+	asking *semaphore.Weighted
 
 	mu sync.Mutex
 	// asked is when the question for known was sent. It is zero while nothing is known.
@@ -58,8 +62,10 @@ func (v *View) APIs(ctx context.Context) (APIs, error) {
 // Discover asks the server for its APIs. If they have changed, the views that follow them are told.
 func (c *catalog) Discover(ctx context.Context) (APIs, error) {
 	x, called := &c.apis, time.Now()
-	x.asking.Lock()
-	defer x.asking.Unlock()
+	if err := x.asking.Acquire(ctx, 1); err != nil {
+		return APIs{}, err
+	}
+	defer x.asking.Release(1)
 	x.mu.Lock()
 	known, asked := x.known, x.asked
 	x.mu.Unlock()
@@ -83,25 +89,24 @@ func (c *catalog) Discover(ctx context.Context) (APIs, error) {
 }
 
 func discover(ctx context.Context, c *Client) (APIs, error) {
-	if err := ctx.Err(); err != nil {
-		return APIs{}, err
-	}
+	var readiness int // A server that does not tell, or not to this identity, counts as ready.
+	c.rest.Get().AbsPath("/readyz").Timeout(c.Timeout).Do(ctx).StatusCode(&readiness)
 	config := rest.CopyConfig(c.config)
 	config.Timeout = c.Timeout
 	client, err := discovery.NewDiscoveryClientForConfig(config)
 	if err != nil {
 		return APIs{}, err
 	}
-	version, err := client.ServerVersion()
+	version, err := client.ServerVersionWithContext(ctx)
 	if err != nil {
 		return APIs{}, fmt.Errorf("asking the cluster for its version: %w", err)
 	}
-	_, lists, err := client.ServerGroupsAndResources()
+	_, lists, err := client.ServerGroupsAndResourcesWithContext(ctx)
 	down, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
 	if err != nil && !partial {
 		return APIs{}, fmt.Errorf("asking the cluster for its APIs: %w", err)
 	}
-	apis := APIs{KubeVersion: version.GitVersion}
+	apis := APIs{KubeVersion: version.GitVersion, Unready: readiness >= http.StatusInternalServerError}
 	for api := range down {
 		apis.Unanswered = append(apis.Unanswered, api.String())
 	}

@@ -73,8 +73,8 @@ func (w *apiWatch) run(ctx context.Context, c *catalog) {
 				return
 			}
 		}
-		_, err := c.Discover(ctx)
-		failed = err != nil
+		apis, err := c.Discover(ctx)
+		failed = err != nil || apis.Unready
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -54,7 +55,7 @@ type knownShape struct {
 func newCatalog(client *Client) *catalog {
 	return &catalog{
 		client: client, resources: map[schema.GroupVersionKind]Resource{}, shapes: shapeTable{},
-		generations: map[schema.GroupVersionKind]int{},
+		generations: map[schema.GroupVersionKind]int{}, apis: apiIndex{asking: semaphore.NewWeighted(1)},
 	}
 }
 

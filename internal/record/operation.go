@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/plumbline-gitops/plumbline/bundle"
 	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/record/release"
 )
@@ -41,6 +42,8 @@ type Operation struct {
 	ID     string `json:"id"`
 	Inputs string `json:"inputs,omitempty"`
 	Commit string `json:"commit,omitempty"`
+	// Answers is what its chart asked about the cluster.
+	Answers bundle.Answers `json:"answers,omitzero"`
 	// Event is "install", "upgrade" or "delete". It is empty when no hook is to run.
 	Event   string    `json:"event,omitempty"`
 	Desired []Desired `json:"desired,omitempty"`
@@ -89,6 +92,8 @@ type HookRun struct {
 type Rejected struct {
 	Inputs  string `json:"inputs"`
 	Failure string `json:"failure"`
+	// Answers is what its chart asked about the cluster.
+	Answers bundle.Answers `json:"answers,omitzero"`
 	// Terms identifies the options by which it failed.
 	Terms string `json:"terms,omitempty"`
 	// Wants lists the objects that it wanted and did not create. No bundle may prune them meanwhile.

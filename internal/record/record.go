@@ -36,6 +36,8 @@ type Record struct {
 	// Inputs identifies the render that was last applied in full, and Synced its forceSyncGeneration.
 	Inputs string `json:"inputs,omitempty"`
 	Synced int64  `json:"synced,omitempty"`
+	// Answers is what that render's chart asked about the cluster.
+	Answers bundle.Answers `json:"answers,omitzero"`
 	// Hooks identifies the hooks of that render.
 	Hooks string `json:"hooks,omitempty"`
 	// HookObjects names those hooks, which no bundle may prune.

@@ -27,8 +27,10 @@ type Finding struct {
 	Unserved bool
 	// Err means that the verdict is unknown.
 	Err error
-	// Reusable is set when the finding depends on nothing but the entry, the options and Live.
-	Reusable bool
+	// Reusable is set when the finding depends on nothing but the entry, the options, Live and the kind's
+	// shape. ShapeGeneration tells whether that is still the same.
+	Reusable        bool
+	ShapeGeneration int
 	// Judged is when Live was compared.
 	Judged time.Time
 	// Expires is when the object has to be judged again although no watch says so, or zero.

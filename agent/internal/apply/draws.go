@@ -63,6 +63,8 @@ func (r *renderer) keepDraws(ctx context.Context, op *record.Operation) error {
 	switch {
 	case out.AsBefore != nil:
 		err = r.keepAsBefore(ctx, op, named)
+	case !out.Repeats() && core.OnlyAnswersChanged(&r.Record, op):
+		err = r.keepApplied(op)
 	case named && !out.Repeats() && core.KeepsRelease(&r.Record):
 		err = r.keepUnrecorded(ctx, op)
 	case core.IsReturning(&r.Record) && !out.DrewAnew():
@@ -72,6 +74,15 @@ func (r *renderer) keepDraws(ctx context.Context, op *record.Operation) error {
 		return err
 	}
 	return r.takeBack(ctx, op)
+}
+
+// keepApplied gives the drawn fields the values that they have now. Nobody has changed the chart, so no password may change.
+func (r *renderer) keepApplied(op *record.Operation) error {
+	kept, err := withDrawn(op.Desired, manifestsOf(core.LastGood(&r.Record)))
+	if err == nil {
+		r.replaceObjects(op, kept)
+	}
+	return err
 }
 
 // keepAsBefore gives the drawn fields their earlier values. If names are drawn too, only the whole earlier render fits together.

@@ -2,14 +2,13 @@ package apply
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 
+	"github.com/plumbline-gitops/plumbline/agent/internal/core"
 	"github.com/plumbline-gitops/plumbline/bundle"
 	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
@@ -22,7 +21,10 @@ func envOf(a access, source Source) bundle.Env {
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return confinedReads{a.cluster.Confinement, next} })
 	return bundle.Env{
 		RESTConfig: config, Charts: source.Charts,
-		Capabilities: func(context.Context) (bundle.Capabilities, error) { return capabilities(config) },
+		Capabilities: func(ctx context.Context) (bundle.Capabilities, error) {
+			apis, err := a.view.Discover(ctx) // Anew for each render, because the bundle before may have brought a definition.
+			return bundle.Capabilities(apis), err
+		},
 		// These objects stay watched, so a change to one brings a turn with new inputs.
 		Values: func(ctx context.Context, kind, namespace, name string) (map[string][]byte, bool, error) {
 			if err := a.cluster.Confinement.allows(namespace); err != nil {
@@ -68,30 +70,14 @@ func configMapData(ctx context.Context, view *kube.View, namespace, name string)
 	return data, true, nil
 }
 
-// capabilities asks anew for each render, because the bundle before may have brought a definition.
-func capabilities(config *rest.Config) (bundle.Capabilities, error) {
-	client, err := discovery.NewDiscoveryClientForConfig(config)
-	if err != nil {
-		return bundle.Capabilities{}, err
-	}
-	version, err := client.ServerVersion()
-	if err != nil {
-		return bundle.Capabilities{}, fmt.Errorf("asking the cluster for its version: %w", err)
-	}
-	_, lists, err := client.ServerGroupsAndResources()
-	down, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
-	if err != nil && !partial {
-		return bundle.Capabilities{}, fmt.Errorf("asking the cluster for its APIs: %w", err)
-	}
-	c := bundle.Capabilities{KubeVersion: version.GitVersion}
-	for api := range down {
-		c.Unanswered = append(c.Unanswered, api.String())
-	}
-	for _, list := range lists {
-		c.APIVersions = append(c.APIVersions, list.GroupVersion)
-		for _, resource := range list.APIResources {
-			c.APIVersions = append(c.APIVersions, list.GroupVersion+"/"+resource.Kind)
+// identify adds to the digest of a bundle's sources what its chart has asked about the cluster. The APIs then stay watched.
+func identify(ctx context.Context, a access, sources string) ([]core.Event, error) {
+	var apis kube.APIs
+	if core.AskedAboutCluster(a.State) {
+		var err error
+		if apis, err = a.view.APIs(ctx); err != nil {
+			return nil, &core.ClusterError{Err: err}
 		}
 	}
-	return c, nil
+	return []core.Event{core.Identify(a.State, sources, bundle.Capabilities(apis))}, nil
 }

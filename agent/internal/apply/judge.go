@@ -62,6 +62,10 @@ func (in inspector) inspect(ctx context.Context, entry *record.Entry, known stat
 		return status.Finding{Ref: entry.Ref, Live: predicted}
 	}
 	live, unserved, err := in.read(ctx, entry.Ref)
+	generation := in.view.ShapeGeneration(entry.GVK())
+	if known.ShapeGeneration != generation {
+		known = status.Finding{}
+	}
 	switch {
 	case err != nil:
 		return status.Finding{Ref: entry.Ref, Rolling: true, Err: &diff.ObjectError{Ref: entry.Ref, Err: fmt.Errorf("cannot be compared: %w", err)}}
@@ -70,7 +74,7 @@ func (in inspector) inspect(ctx context.Context, entry *record.Entry, known stat
 	case known.Live == live && live != nil && (known.Reusable || known.Err != nil && time.Since(known.Judged) < failureStands):
 		return known
 	}
-	f := status.Finding{Ref: entry.Ref, Live: live, Unserved: unserved}
+	f := status.Finding{Ref: entry.Ref, Live: live, Unserved: unserved, ShapeGeneration: generation}
 	in.noteFinished(entry, live)
 	if gone := live == nil || live.GetDeletionTimestamp() != nil; gone && entry.Finished != "" {
 		if entry.Finished == health.Failed {

@@ -58,7 +58,7 @@ func readInputs(ctx context.Context, a access, source Source) ([]core.Event, err
 	if err != nil {
 		return nil, &core.ClusterError{Err: err}
 	}
-	return []core.Event{core.InputsRead{Inputs: inputs}}, nil
+	return identify(ctx, a, inputs)
 }
 
 func (e *Executor) render(ctx context.Context, a access, step core.Render) []core.Event {
@@ -108,6 +108,11 @@ func (e *Executor) start(ctx context.Context, a *access, job func(context.Contex
 
 // operation does what the draft still lacks.
 func (r *renderer) operation(ctx context.Context) (op *record.Operation, err error) {
+	if r.output != nil && !r.output.Answers.IsZero() {
+		if apis, err := r.view.Discover(ctx); err != nil || !r.output.Answers.Hold(bundle.Capabilities(apis)) {
+			r.output = nil
+		}
+	}
 	if r.output == nil {
 		if r.output, err = r.renderAfresh(ctx); err != nil {
 			return nil, err
@@ -115,6 +120,7 @@ func (r *renderer) operation(ctx context.Context) (op *record.Operation, err err
 	}
 	out := r.output
 	op = &record.Operation{ID: rand.Text(), Inputs: r.Facts.Inputs, Commit: r.Assignment.Commit, Event: core.Install, Sensitive: out.Sensitive, Warnings: out.Warnings}
+	op.Answers = out.Answers
 	if r.upgrade {
 		op.Event = core.Upgrade
 	}

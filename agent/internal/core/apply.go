@@ -29,6 +29,8 @@ func apply(s *State) (Step, error) {
 	switch {
 	case op != nil && !f.Cleared && changesNothing(s, op):
 		return note(completed{Operation: op}), nil
+	case op != nil && !f.Cleared && undoesItsAnswer(s, op):
+		return note(answersNoted{Operation: op}), nil
 	case a.Cycle != nil:
 		return nil, a.Cycle
 	case op != nil && f.Cleared:
@@ -58,11 +60,11 @@ func explain(s *State, failure error) (Step, error) {
 	return nil, nil
 }
 
-// changesNothing reports whether new inputs gave the objects that are applied. A chart's new inputs
+// changesNothing reports whether new inputs gave the objects that are applied. A chart's new sources
 // are an upgrade all the same, with hooks and a revision.
 func changesNothing(s *State, op *record.Operation) bool {
 	r := &s.Record
-	if s.Assignment.Chart || r.Operation != nil || r.Unfinished || len(r.Ceded) > 0 || !ptr.Equal(op.Release, r.Release) {
+	if s.Assignment.Chart && !OnlyAnswersChanged(r, op) || r.Operation != nil || r.Unfinished || len(r.Ceded) > 0 || !ptr.Equal(op.Release, r.Release) {
 		return false
 	}
 	if r.Synced != r.Options.ForceSyncGeneration || r.Hooks != digestOfHooks(op.Hooks) {

@@ -3,7 +3,6 @@ package core
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -109,8 +108,7 @@ func HookMayCure(e *diff.ObjectError) bool {
 	if is[*ClaimedError](e) || is[*ExistsError](e) {
 		return false
 	}
-	group := e.Ref.GVK().Group
-	builtIn := !strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io")
+	builtIn := object.IsBuiltInGroup(e.Ref.GVK().Group)
 	return !builtIn || is[*object.NotServedError](e) || apierrors.IsNotFound(e) || apierrors.IsForbidden(e) || is[*diff.ImmutableError](e)
 }
 

@@ -97,6 +97,7 @@ func (e completed) change(r *record.Record) {
 		r.Synced = r.Options.ForceSyncGeneration
 	}
 	r.Inputs = op.Inputs
+	r.Answers = op.Answers
 	r.Commit = op.Commit
 	replaceRelease(r, op.Release)
 	if op.Number > 0 {
@@ -175,7 +176,7 @@ type returned struct{ Previous []record.Desired }
 
 func (e returned) change(r *record.Record) {
 	op := r.Operation
-	rejected := &record.Rejected{Inputs: op.Inputs, Failure: op.Failure, Terms: record.Terms(r.Options)}
+	rejected := &record.Rejected{Inputs: op.Inputs, Answers: op.Answers, Failure: op.Failure, Terms: record.Terms(r.Options)}
 	for _, d := range op.Desired {
 		id := d.Ref.ID()
 		if _, held := r.Inventory[id]; !held || slices.Contains(op.Existing, id) {

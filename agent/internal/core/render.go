@@ -138,16 +138,20 @@ func revert(s *State) *record.Operation {
 	return &record.Operation{
 		ID: object.Digest([]byte(r.Operation.ID)), Inputs: r.Inputs, Commit: s.Assignment.Commit,
 		Desired: r.Operation.Previous, Previous: r.Operation.Previous, Hooks: r.DeleteHooks,
-		Sensitive: r.Sensitive, Warnings: r.Warnings, Release: r.Release,
+		Sensitive: r.Sensitive, Warnings: r.Warnings, Release: r.Release, Answers: r.Answers,
 	}
 }
 
 // InputsRead answers ReadInputs.
-type InputsRead struct{ Inputs string }
+type InputsRead struct {
+	Inputs string
+	// Outdated is set when the render that waits to be applied got answers that no longer hold.
+	Outdated bool
+}
 
 func (e InputsRead) learn(f *Facts) {
 	f.InputsRead = true
-	if f.Inputs != e.Inputs {
+	if f.Inputs != e.Inputs || e.Outdated {
 		f.Inputs = e.Inputs
 		renderDropped{}.learn(f)
 	}

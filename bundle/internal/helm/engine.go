@@ -40,6 +40,7 @@ type result struct {
 	Texts       map[string]string
 	File, Fault string
 	Draws       Draws
+	Asked       Questions
 }
 
 func (c *Chart) newJob(values map[string]any) (j job, err error) {
@@ -102,8 +103,10 @@ var runTemplates = sandbox.Define("helm templates", func(j job, ask sandbox.Ask)
 			return found, err
 		}
 	}
+	observed, end := observe(cluster)
+	values["Capabilities"] = observed
 	texts, err := renderer.RenderWithContext(context.Background(), c, values) // The parent ends this process at its limit.
-	return result{Texts: texts, Draws: Draws{Made: j.Draws.Made}}, err
+	return result{Texts: texts, Draws: Draws{Made: j.Draws.Made}, Asked: end()}, err
 })
 
 func (c capabilities) forHelm() (*common.Capabilities, error) {

@@ -54,6 +54,8 @@ type Options struct {
 // Output is a rendered chart. Its Set holds the templates' objects, hooks among them.
 type Output struct {
 	objectfile.Set
+	// Asked leaves out the APIs from the chart's crds folder.
+	Asked  Questions
 	crds   []manifest.Object
 	chart  *chart.Chart
 	values map[string]any
@@ -99,6 +101,9 @@ func (c *Chart) Render(ctx context.Context, o Options) (*Output, error) {
 		return nil, yamlfile.Errorf(done.File, 0, "%s", done.Fault)
 	}
 	draws.Made = done.Draws.Made
+	own := servedAPIs(out.crds)
+	out.Asked = done.Asked
+	out.Asked.APIs = slices.DeleteFunc(out.Asked.APIs, func(api string) bool { return slices.Contains(own, api) })
 	texts := done.Texts
 	out.notes = texts[path.Join(c.root.Name(), "templates", "NOTES.txt")]
 	for _, name := range slices.Sorted(maps.Keys(texts)) {

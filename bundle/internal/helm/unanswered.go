@@ -14,7 +14,7 @@ var apiQuestion = regexp.MustCompile(`(?i:apiVersions\.has)\b[^}/]*"([\w.-]+/\w+
 
 // CheckAnswered fails if a template asks about one of these APIs, which are registered and down. Helm
 // would answer that the cluster lacks it, and the objects that depend on the answer would be pruned.
-// Helm's engine does not tell what a render asks, so that is judged from the text of the templates.
+// It goes by the text of the templates, so that it can name the line, also of a question that would make the render fail.
 func (c *Chart) CheckAnswered(down []string) error {
 	if len(down) == 0 {
 		return nil
