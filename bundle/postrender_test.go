@@ -36,3 +36,12 @@ func TestOnlyAHookMayHaveAGenerateName(t *testing.T) {
 	rendered := scene{files: files{"a.yaml": fmt.Sprintf(object, ", annotations: {helm.sh/hook: pre-install}")}}.render(t)
 	equal(t, rendered.Hooks[0].GetGenerateName(), "a-")
 }
+
+func TestAPatchCanSpareHooks(t *testing.T) {
+	rendered := scene{files: files{
+		"Chart.yaml":         chartYAML,
+		"kustomization.yaml": `patches: [{target: {kind: ConfigMap, annotationSelector: "!helm.sh/hook"}, patch: '[{"op": "add", "path": "/immutable", "value": true}]'}]`,
+		"templates/a.yaml":   configMap("a") + "---\n" + configMap("b") + "  annotations: {helm.sh/hook: pre-install}",
+	}}.render(t)
+	equal(t, []any{rendered.Objects[0].Object["immutable"], rendered.Hooks[0].Object.Object["immutable"]}, []any{true, nil})
+}

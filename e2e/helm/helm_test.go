@@ -50,6 +50,7 @@ func TestHelm(t *testing.T) {
 		"leaving":              leavingForHelm,
 		"leaving-a-takeover":   leavingAfterTakeover,
 		"hook-generate-name":   hookWithGeneratedName,
+		"hook-never-starts":    hookNeverStarts,
 		"atomic":               atomic,
 		"same-render":          sameRender,
 		"same-render-unknown":  sameRenderAfterTakeover,

@@ -2,6 +2,24 @@ package helm
 
 import "strings"
 
+// The scheduling gate keeps the node away from the pod, so the test reports for the kubelet.
+func hookNeverStarts(s *story) {
+	migration := func(spec string) files {
+		return template("migrate", "apiVersion: batch/v1\nkind: Job\n"+hookMetadata("migrate", "pre-install", 0, "")+
+			"spec:\n  template:\n    spec: {"+spec+"restartPolicy: Never, containers: [{name: hook, image: example.test/hook:1}]}\n")
+	}
+	s.commit(chart(), options("timeoutSeconds: 600"), migration("schedulingGates: [{name: example.test/held}], "))
+	s.agent.Start(s)
+	s.gets("job/migrate", "{.status.active}", "1")
+	s.commit(migration(""))
+	s.await("WaitApplied", "the last run of")
+	s.ran("migrate")
+	s.kubectl("patch pod/" + s.get("pods", "{.items[0].metadata.name}") + " --subresource=status --type=merge -p " +
+		`{"status":{"containerStatuses":[{"name":"hook","state":{"waiting":{"reason":"ImagePullBackOff"}}}]}}`)
+	s.await("Ready")
+	s.ran("migrate migrate")
+}
+
 func hookWithGeneratedName(s *story) {
 	generated := func(name, events, policy string) files {
 		text := hook(name, events, 0, policy)["app/templates/"+name+".yaml"]

@@ -73,6 +73,9 @@ func observe(ctx context.Context, a access, step core.Observe) core.Observed {
 		if step.Awaited && live != nil && all[i].Err == nil && a.Record.Inventory.Claims(step.Refs[i].ID()) {
 			all[i].Pods, all[i].Err = a.pods(ctx, live)
 		}
+		if core.IsEarlierJob(&a.Record, live) {
+			all[i].JobPods = a.podsOfRun(ctx, live, step.Fresh || !a.cluster.Watching)
+		}
 		all[i].Departed = a.view.Departed(step.Refs[i])
 		all[i].Watched = !step.Fresh || !a.cluster.Watching
 		return nil

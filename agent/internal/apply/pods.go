@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/plumbline-gitops/plumbline/agent/internal/core"
 	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/status/health"
@@ -28,7 +29,8 @@ func (a access) pods(ctx context.Context, live *object.Object) (*health.Pods, er
 	objects := []object.Object{*live}
 	if selects {
 		var err error
-		if objects, err = a.listPods(ctx, ref.Namespace, selector); err != nil {
+		objects, err = a.listPods(ctx, ref.Namespace, selector)
+		if err != nil && !apierrors.IsForbidden(err) { // If nobody may see them, the workload's own status decides.
 			return nil, fmt.Errorf("reading its pods: %w", err)
 		}
 	}
@@ -43,15 +45,38 @@ func (a access) pods(ctx context.Context, live *object.Object) (*health.Pods, er
 	return new(health.OfPods(live, pods, time.Now())), nil
 }
 
-// listPods returns none if neither the bundle's account nor the agent may see them. The workload's own status then decides.
+// podsOfRun returns the pods of a hook's Job, or nil if they are not known. Unless fresh is set, they stay watched where that is allowed.
+func (a access) podsOfRun(ctx context.Context, job *object.Object, fresh bool) *core.JobPods {
+	selector, selects := health.PodSelector(job)
+	if !selects {
+		return nil
+	}
+	if !fresh {
+		if pods, err := a.view.All(ctx, podsIn(job.GetNamespace()), selector); err == nil {
+			return &core.JobPods{Items: pods}
+		}
+	}
+	listed, err := a.listPods(ctx, job.GetNamespace(), selector)
+	if err != nil {
+		return nil // The run then has its whole time.
+	}
+	pods := &core.JobPods{}
+	for i := range listed {
+		pods.Items = append(pods.Items, &listed[i])
+	}
+	return pods
+}
+
+func podsIn(namespace string) object.Ref {
+	return object.Ref{APIVersion: "v1", Kind: object.Pod.Kind, Namespace: namespace}
+}
+
+// listPods uses the agent's own rights if the bundle's account may not see pods.
 func (a access) listPods(ctx context.Context, namespace, selector string) ([]object.Object, error) {
-	kind := object.Ref{APIVersion: "v1", Kind: object.Pod.Kind, Namespace: namespace}
+	kind := podsIn(namespace)
 	pods, err := a.view.List(ctx, kind, selector)
 	if apierrors.IsForbidden(err) && a.Facts.Account != "" {
 		pods, err = a.cluster.Client.List(ctx, kind, selector)
-	}
-	if apierrors.IsForbidden(err) {
-		return nil, nil
 	}
 	return pods, err
 }

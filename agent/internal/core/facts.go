@@ -151,6 +151,8 @@ type Observation struct {
 	Watched bool
 	// ClaimedElsewhere is set when a bundle of another agent has marked the object, and still claims it.
 	ClaimedElsewhere bool
+	// JobPods is set for an earlier run of a hook's Job, if its pods could be read.
+	JobPods *JobPods
 	// Settled makes the object count as ready, and a hook as complete. A dry run sets it, because it cannot wait.
 	Settled bool
 }

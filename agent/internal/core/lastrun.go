@@ -1,14 +1,35 @@
 package core
 
 import (
+	"errors"
 	"fmt"
+	"strings"
+	"time"
 
 	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/internal/record"
 	"github.com/plumbline-gitops/plumbline/internal/status/health"
 )
 
+// timeToStart is how long a newer commit waits for a run in which no container has started, and none is known to be stuck.
+const timeToStart = time.Minute
+
+// JobPods are all the pods of a Job.
+type JobPods struct{ Items []*object.Object }
+
+// IsEarlierJob reports whether an object is a hook's Job that has not ended, and is no run of the
+// operation under way. Its pods decide whether the next run waits for it. live may be nil.
+func IsEarlierJob(r *record.Record, live *object.Object) bool {
+	if live == nil || r.Operation == nil || !object.RefOf(live).Is(object.Job) || health.Outcome(live) != "" {
+		return false
+	}
+	annotations := live.GetAnnotations()
+	return annotations["helm.sh/hook"] != "" && !strings.HasPrefix(annotations[RunAnnotation], r.Operation.ID+"/")
+}
+
 // awaitLastRun waits for an earlier run of a hook, until its time is up. A migration is neither
-// killed half-way nor joined by a second one because a newer commit has arrived.
+// killed half-way nor joined by a second one because a newer commit has arrived. A run that does
+// not get started has nothing to lose, and the newer commit may be what mends it.
 func awaitLastRun(s *State, h hookRun, last object.Ref) (Step, error) {
 	seen, known := s.Facts.Objects[last.ID()]
 	switch {
@@ -19,9 +40,29 @@ func awaitLastRun(s *State, h hookRun, last object.Ref) (Step, error) {
 	case seen.Live == nil || seen.Settled || health.OutcomeOfHook(seen.Live) != "":
 		return nil, nil
 	}
-	step, err := await(s, last, "the last run of "+h.String(), seen.Live.GetCreationTimestamp().Time)
+	created, start := seen.Live.GetCreationTimestamp().Time, startOf(seen)
+	overdue := created.Add(timeToStart)
+	if start == health.CannotStart || start == health.NotStarted && !s.Facts.Now.Before(overdue) {
+		return nil, nil
+	}
+	step, err := await(s, last, "the last run of "+h.String(), created)
 	if is[*FailedError](err) {
 		return nil, nil
 	}
+	if waiting, ok := errors.AsType[AwaitingObject](err); ok && start == health.NotStarted && overdue.Before(waiting.Deadline) {
+		waiting.Deadline = overdue
+		return nil, waiting
+	}
 	return step, err
+}
+
+// startOf takes a Job whose pods are not known to have started.
+func startOf(seen Observation) health.Start {
+	switch {
+	case object.RefOf(seen.Live).Is(object.Pod):
+		return health.StartOfPod(seen.Live)
+	case seen.JobPods == nil:
+		return health.Started
+	}
+	return health.StartOfJob(seen.Live, seen.JobPods.Items)
 }
