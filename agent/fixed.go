@@ -33,7 +33,12 @@ func (a *agent) serveFixed(ctx context.Context) error {
 	if a.Once {
 		return a.serve(ctx, a.Repo.Name, from, func() {})
 	}
-	a.keepServing(ctx, a.Repo.Name, from, true)
+	for ctx.Err() == nil { // After a handover it serves nothing, and says why, until that GitRepo is gone.
+		ours, stop := a.untilHandedOver(ctx)
+		a.keepServing(ours, a.Repo.Name, from, true)
+		stop()
+		a.forget(a.Repo.Name)
+	}
 	return nil
 }
 
@@ -58,10 +63,14 @@ func (f fixedOrigin) object(ctx context.Context, view *kube.View) (*object.Objec
 	if err != nil {
 		return nil, err
 	}
-	if live == nil || live.GetAnnotations()[api.FromFlagsAnnotation] == "" {
+	if live == nil || !isFromFlags(live) {
 		return nil, fmt.Errorf("%s exists, and is not from an agent's flags; choose another --name, or run the agent without --repo", ref)
 	}
-	return status.Change(ctx, view, object.Update, live, func(repo *api.GitRepo) { repo.Spec = shown })
+	return status.Change(ctx, view, object.Update, live, func(repo *api.GitRepo) {
+		if repo.Annotations[api.FromFlagsAnnotation] != "" { // It may have been handed over since it was read.
+			repo.Spec = shown
+		}
+	})
 }
 
 func (f fixedOrigin) create(ctx context.Context, view *kube.View, spec api.GitRepoSpec) (*object.Object, error) {

@@ -28,6 +28,8 @@ type follower struct {
 	regranted, unreported signal
 	// ungranted is set while the hub has no grant for the repository. The end of its last worker then ends the follower.
 	ungranted atomic.Bool
+	// describer is the reporter's.
+	describer describer
 
 	// granted holds the terms of each bundle's newest grant.
 	granted atomic.Pointer[map[string]terms]
@@ -38,8 +40,8 @@ type follower struct {
 }
 
 // run returns nil when ctx ends, or when the repository has neither a grant nor a record left.
-func (f *follower) run(ctx context.Context) (err error) {
-	ctx, stop := context.WithCancel(ctx)
+func (f *follower) run(parent context.Context) (err error) {
+	ctx, stop := context.WithCancel(parent)
 	defer stop()
 	f.granted.Store(&map[string]terms{})
 	local := f.managed.ownView(f.regranted.send)
@@ -74,6 +76,10 @@ func (f *follower) run(ctx context.Context) (err error) {
 		}
 		return err
 	})
+	reporter.Wait()
+	if parent.Err() == nil {
+		f.describer.save(parent, f.repo, nil)
+	}
 	return nil
 }
 
@@ -179,6 +185,9 @@ func (f *follower) report(ctx context.Context) {
 		f.mu.Unlock()
 		if err != nil {
 			return nil // The watch tells when the hub is back.
+		}
+		if cluster, heard := f.managed.link.Cluster(); heard {
+			f.describer.save(ctx, f.repo, describeGranted(deployments, cluster))
 		}
 		var failures []error
 		for _, d := range deployments {

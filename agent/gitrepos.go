@@ -10,6 +10,7 @@ import (
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/link/handover"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
@@ -25,9 +26,19 @@ func (a *agent) serveGitRepos(ctx context.Context) error {
 	}
 	var servers sync.WaitGroup
 	defer servers.Wait()
-	var running sync.Map
+	var running, takingOver sync.Map
 	for {
-		names, err := a.gitRepos(ctx, view)
+		handovers, _ := a.gitRepos(ctx, view, handover.IsAwaited) // The next call has the same error.
+		for _, name := range handovers {
+			if _, already := takingOver.LoadOrStore(name, true); !already {
+				servers.Go(func() {
+					a.keepTakingOver(ctx, name)
+					takingOver.Delete(name)
+					changed.send()
+				})
+			}
+		}
+		names, err := a.gitRepos(ctx, view, isServed)
 		if err != nil && ctx.Err() == nil {
 			a.Log.Error("cannot read the GitRepos", "error", err)
 		}
@@ -53,13 +64,22 @@ func (a *agent) serveGitRepos(ctx context.Context) error {
 
 // passOverGitRepos makes one pass over all of them together, so that objects can move between them.
 func (a *agent) passOverGitRepos(ctx context.Context, view *kube.View) error {
-	names, err := a.gitRepos(ctx, view)
+	handovers, err := a.gitRepos(ctx, view, handover.IsAwaited)
+	if err != nil {
+		return err
+	}
+	var failures []error
+	for _, name := range handovers {
+		_, err := a.takeOver(ctx, name)
+		failures = append(failures, err)
+	}
+	names, err := a.gitRepos(ctx, view, isServed)
 	if err != nil {
 		return err
 	}
 	a.scheduler.expect(names...)
 	a.firstPolls.Add(len(names))
-	failures := make([]error, len(names))
+	failures = append(make([]error, len(names)), failures...)
 	var passes sync.WaitGroup
 	for i, name := range names {
 		passes.Go(func() {
@@ -74,11 +94,11 @@ func (a *agent) passOverGitRepos(ctx context.Context, view *kube.View) error {
 	return errors.Join(failures...)
 }
 
-// gitRepos returns the names of those that are the agent's to serve.
-func (a *agent) gitRepos(ctx context.Context, view *kube.View) (names []string, err error) {
+// gitRepos returns the names of those in the agent's namespace that pass a test.
+func (a *agent) gitRepos(ctx context.Context, view *kube.View, test func(*object.Object) bool) (names []string, err error) {
 	objects, err := view.All(ctx, status.Ref(gitRepoKind, a.Namespace, ""), "")
 	for _, obj := range objects {
-		if isServed(obj) {
+		if test(obj) {
 			names = append(names, obj.GetName())
 		}
 	}
@@ -91,7 +111,7 @@ func isDeleted(repo *api.GitRepo) bool {
 
 func isServed(obj *object.Object) bool {
 	done := obj.GetDeletionTimestamp() != nil && !slices.Contains(obj.GetFinalizers(), finalizer)
-	return !done && !slices.Contains(obj.GetFinalizers(), api.HubFinalizer) && obj.GetAnnotations()[api.FromFlagsAnnotation] == ""
+	return !done && !slices.Contains(obj.GetFinalizers(), api.HubFinalizer) && !isFromFlags(obj)
 }
 
 // objectOrigin is a GitRepo that somebody created.
@@ -171,6 +191,7 @@ func letGo(ctx context.Context, view *kube.View, repo *api.GitRepo) (gone bool, 
 func (s *server) forget(ctx context.Context) {
 	a := s.repo.agent
 	a.forget(s.repo.name)
+	s.describer.save(ctx, s.repo, nil)
 	if err := errors.Join(s.repo.board.Clear(ctx, a.client), s.discard()); err != nil && ctx.Err() == nil {
 		s.repo.log.Warn("cannot clean up after the GitRepo", "error", err)
 	}

@@ -36,6 +36,7 @@ type pollResult struct {
 type poller struct {
 	repo *repository
 	downloads
+	describer describer
 	// last is the newest poll. The workers have their assignments from the poll scanned, under the source assigned.
 	last, scanned pollResult
 	assigned      *source
@@ -87,6 +88,7 @@ func (p *poller) poll(ctx context.Context, s *source) pollResult {
 	p.repo.agent.Metrics.Fetched(p.repo.name, result.err)
 	p.last = result
 	p.repo.polled(since)
+	p.describer.save(ctx, p.repo, describeOwn(p.repo))
 	return result
 }
 

@@ -35,7 +35,8 @@ const (
 	AgentFinalizer = "plumbline.dev/uninstall"
 	HubFinalizer   = "plumbline.dev/hub"
 	// FromFlagsAnnotation marks a GitRepo that only shows the flags and the status of an agent.
-	// Editing or deleting it changes nothing, and nobody else serves it.
+	// Editing or deleting it changes nothing while that agent runs, and nobody else serves it. Whoever
+	// takes it over removes the mark, once somebody has applied a spec and that agent is gone.
 	FromFlagsAnnotation = "plumbline.dev/from-flags"
 	// FetchAnnotation makes the hub look at a GitRepo's remote at once, whenever its value changes.
 	FetchAnnotation = "plumbline.dev/fetch"

@@ -56,6 +56,8 @@ func TestShared(t *testing.T) {
 		{"the agent does not prune itself", agentKeepsItself},
 		{"a GitRepo from creation to deletion", gitRepoLifecycle},
 		{"a GitRepo with keepResources", gitRepoKeepsResources},
+		{"a GitRepo takes the place of flags", gitRepoReplacesFlags},
+		{"flags yield to a GitRepo", flagsYieldToGitRepo},
 		{"a GitRepo with rotated credentials", gitRepoCredentials},
 		{"GitRepos of one URL share a download", gitReposOfOneURL},
 		{"a GitRepo deployed from git", gitRepoFromGit},

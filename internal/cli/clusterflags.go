@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/plumbline-gitops/plumbline/bundle"
+	"github.com/plumbline-gitops/plumbline/internal/link/grant"
 	"github.com/plumbline-gitops/plumbline/internal/yamlfile"
 )
 
@@ -22,13 +23,13 @@ type clusterFlags struct {
 func (c *clusterFlags) addFlags(flags *pflag.FlagSet) {
 	f := pflag.NewFlagSet("cluster", pflag.ContinueOnError)
 	f.SortFlags = false
-	f.StringVar(&c.name, "cluster-name", "local", "name of the cluster")
+	f.StringVar(&c.name, "cluster-name", grant.LocalName, "name of the cluster")
 	f.StringArrayVar(&c.labels, "cluster-label", nil, "label of the cluster, as key=value; repeatable")
 	f.StringArrayVar(&c.annotations, "cluster-annotation", nil, "annotation of the cluster, as key=value; repeatable")
 	f.StringArrayVar(&c.groups, "cluster-group", nil, "group that contains the cluster; repeatable")
 	f.StringArrayVar(&c.groupLabels, "cluster-group-label", nil, "label of such a group, as group:key=value; repeatable")
 	f.StringVar(&c.valuesFile, "cluster-values-file", "", "YAML file that value templates see as .ClusterValues")
-	f.StringVar(&c.namespace, "cluster-namespace", "fleet-local", "what value templates see as .ClusterNamespace")
+	f.StringVar(&c.namespace, "cluster-namespace", grant.LocalNamespace, "what value templates see as .ClusterNamespace")
 	c.set = f
 	flags.AddFlagSet(f)
 }
@@ -52,6 +53,24 @@ func (c *clusterFlags) cluster() (cluster bundle.Cluster, err error) {
 	}
 	cluster.Values, err = c.values()
 	return cluster, err
+}
+
+// over returns a cluster with each part replaced that a flag was given for. flagged is the result of cluster.
+func (c *clusterFlags) over(cluster, flagged bundle.Cluster) bundle.Cluster {
+	for name, set := range map[string]func(){
+		"cluster-name":        func() { cluster.Name = flagged.Name },
+		"cluster-namespace":   func() { cluster.Namespace = flagged.Namespace },
+		"cluster-label":       func() { cluster.Labels = flagged.Labels },
+		"cluster-annotation":  func() { cluster.Annotations = flagged.Annotations },
+		"cluster-group":       func() { cluster.Groups = flagged.Groups },
+		"cluster-group-label": func() { cluster.Groups = flagged.Groups },
+		"cluster-values-file": func() { cluster.Values = flagged.Values },
+	} {
+		if c.set.Changed(name) {
+			set()
+		}
+	}
+	return cluster
 }
 
 // clusterGroups includes a group that only a label names.

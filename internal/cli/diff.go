@@ -19,6 +19,7 @@ import (
 	"github.com/plumbline-gitops/plumbline/diff"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/limits"
+	"github.com/plumbline-gitops/plumbline/internal/link/grant"
 	"github.com/plumbline-gitops/plumbline/internal/record"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
@@ -44,13 +45,13 @@ func newDiffCommand() *cobra.Command {
 		Long: `Diff renders the repository whose root is DIR, and plans as the agent does, from the agent's records
 and with dry runs. It writes nothing. DIR defaults to the root of the git repository that you are in.
 
-The repository's settings come from its GitRepo, and flags override them. A cluster under a hub has
-no GitRepo, so there the flags are all. Describe the cluster as its agent or its hub does.
+The repository's settings, and the cluster's name, labels and values, are those that the agent goes by,
+also under a hub. Flags override them.
 
 The exit status is 0 for no change, 1 for changes and 2 for an error. Secret values are hidden.`,
 		Example: `  plumbline diff
   plumbline diff ~/src/shop --name shop -o json
-  plumbline diff --context edge-1 --path apps --cluster-name edge-1 --cluster-label env=prod`,
+  plumbline diff --context edge-1 --cluster-label env=prod`,
 		Annotations: map[string]string{comparesAnnotation: "true"},
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 1 {
@@ -137,10 +138,19 @@ func (f *diffFlags) preview(cmd *cobra.Command, dir string) (r diffReport, err e
 	if err != nil {
 		return r, err
 	}
-	var warnings []string
-	if tree.Repo, warnings, err = findRepo(cmd.Context(), client, config.Namespace, f.name); err != nil {
+	described, err := record.Descriptions(cmd.Context(), client, config.Namespace)
+	if err != nil {
 		return r, err
 	}
+	var warnings []string
+	if tree.Repo, warnings, err = findRepo(cmd.Context(), client, config.Namespace, f.name, described); err != nil {
+		return r, err
+	}
+	cluster, guesses := describedCluster(described, tree.Repo)
+	if cluster != nil {
+		config.Cluster = f.cluster.over(grant.Cluster(*cluster), config.Cluster)
+	}
+	warnings = append(warnings, guesses...)
 	f.override(cmd.Flags(), &tree.Repo.Spec)
 	config.REST = client.Config()
 	result, err := agent.Preview(cmd.Context(), config, tree)
@@ -148,8 +158,9 @@ func (f *diffFlags) preview(cmd *cobra.Command, dir string) (r diffReport, err e
 	return newDiffReport(tree.Repo, result), err
 }
 
-// findRepo returns the GitRepo of that name, or the only one. Without a GitRepo it returns one that has only a name.
-func findRepo(ctx context.Context, client *kube.Client, namespace, name string) (_ *api.GitRepo, warnings []string, err error) {
+// findRepo returns the GitRepo of that name, or the only one. Without a GitRepo it returns one as a hub has
+// described it, or one that has only a name.
+func findRepo(ctx context.Context, client *kube.Client, namespace, name string, described []record.Description) (_ *api.GitRepo, warnings []string, err error) {
 	repos, err := list[api.GitRepo](ctx, client, status.Ref("GitRepo", namespace, ""), "")
 	if err != nil {
 		return nil, nil, err
@@ -160,7 +171,7 @@ func findRepo(ctx context.Context, client *kube.Client, namespace, name string) 
 			continue
 		}
 		if slices.Contains(repo.Finalizers, api.HubFinalizer) {
-			return nil, nil, fmt.Errorf("repository %s is served by a hub, and its records are on the clusters; choose one with --context, and describe it with --cluster-name and --cluster-label", repo.Name)
+			return nil, nil, fmt.Errorf("repository %s is served by a hub, and its records are on the clusters; choose one with --context", repo.Name)
 		}
 		return repo, nil, nil
 	}
@@ -182,6 +193,11 @@ func findRepo(ctx context.Context, client *kube.Client, namespace, name string) 
 	}
 	repo := &api.GitRepo{}
 	repo.Name = name
+	for _, d := range described {
+		if d.Repo == name && d.Source != nil {
+			repo.Spec, repo.Labels, warnings = *d.Source, d.Labels, nil
+		}
+	}
 	return repo, warnings, nil
 }
 

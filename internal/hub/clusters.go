@@ -2,6 +2,7 @@ package hub
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"strconv"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -32,6 +34,8 @@ const (
 	// reportTime is how long a cluster's sum keeps the last verdict on a bundle that has a new grant.
 	// A change that is applied and healthy in that time costs the Cluster no write.
 	reportTime = 10 * time.Second
+	// maxDescription bounds what a cluster's description adds to each heartbeat.
+	maxDescription = 32 << 10
 )
 
 // clusters gives each Cluster its namespace, notices silence, and sums its bundles. The hub of a
@@ -116,7 +120,41 @@ func (r *clusters) reconcile(ctx context.Context, k key) (time.Duration, error) 
 		s.Agent.LastSeen = new(metav1.NewTime(lease.Spec.RenewTime.Time).Rfc3339Copy())
 	}
 	again, err := r.sum(ctx, cluster, s, online, s.Agent.LastSeen != nil)
+	if found {
+		err = errors.Join(err, r.redescribe(ctx, cluster, lease))
+	}
 	return sooner(again, until(silentAt)), err
+}
+
+// redescribe tells an agent how its cluster is described now, for previews there. The answer to its
+// heartbeat carries that. A cluster that is as all its grants say costs no write.
+func (r *clusters) redescribe(ctx context.Context, cluster *api.Cluster, lease *coordinationv1.Lease) error {
+	var groups api.ClusterGroupList
+	if err := r.client.List(ctx, &groups, client.InNamespace(cluster.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+		return err
+	}
+	slices.SortFunc(groups.Items, func(a, b api.ClusterGroup) int { return strings.Compare(a.Name, b.Name) })
+	selectors, workspace := compileGroups(groups.Items)
+	now := newMember(*cluster, groups.Items, selectors, workspace).description
+	told, isTold := lease.Annotations[join.ClusterAnnotation]
+	if !isTold {
+		deployments, err := r.deployments(ctx, client.InNamespace(lease.Namespace))
+		if err != nil || !slices.ContainsFunc(deployments, func(d api.BundleDeployment) bool {
+			return d.Spec.Grant != nil && !equality.Semantic.DeepEqual(d.Spec.Grant.Cluster, now)
+		}) {
+			return err
+		}
+	}
+	text, _ := json.Marshal(now) // It came from JSON.
+	if len(text) > maxDescription {
+		text = nil // The agent then goes by its newest grant.
+	}
+	if string(text) == told {
+		return nil
+	}
+	next := lease.DeepCopy()
+	metav1.SetMetaDataAnnotation(&next.ObjectMeta, join.ClusterAnnotation, string(text))
+	return client.IgnoreNotFound(r.client.Patch(ctx, next, client.MergeFrom(lease)))
 }
 
 // reconcileShare takes the agent's presence from the main hub.

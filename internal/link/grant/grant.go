@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime"
+
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/bundle"
 	"github.com/plumbline-gitops/plumbline/diff/object"
@@ -55,6 +57,25 @@ func Cluster(d api.ClusterDescription) bundle.Cluster {
 		c.Groups = append(c.Groups, bundle.Group(g))
 	}
 	return c
+}
+
+// The name and the namespace of a cluster that nothing describes.
+const (
+	LocalName      = "local"
+	LocalNamespace = "fleet-local"
+)
+
+// Describe is the reverse of Cluster.
+func Describe(c bundle.Cluster) api.ClusterDescription {
+	d := api.ClusterDescription{Name: c.Name, Namespace: c.Namespace, Labels: c.Labels, Annotations: c.Annotations}
+	if len(c.Values) > 0 {
+		values, _ := json.Marshal(c.Values) // They came from YAML or JSON.
+		d.Values = &runtime.RawExtension{Raw: values}
+	}
+	for _, g := range c.Groups {
+		d.Groups = append(d.Groups, api.GroupDescription(g))
+	}
+	return d
 }
 
 // Targets returns the targets that choose a bundle's clusters. b may be nil.

@@ -26,6 +26,9 @@ const (
 	// LevelAnnotation holds the agent's protocol level, then a space, and then its version again. An agent from
 	// before the levels leaves it alone, so the version shows whether the present agent wrote it.
 	LevelAnnotation = "plumbline.dev/level"
+	// ClusterAnnotation on that Lease holds the cluster's description as JSON. The hub sets it once that differs
+	// from a grant's, because a new label that changes no bundle brings no grant.
+	ClusterAnnotation = "plumbline.dev/cluster-description"
 	// CredentialLifetime is how long an agent's token is asked to last, and so how long it may be offline.
 	CredentialLifetime = 30 * 24 * time.Hour
 )

@@ -86,6 +86,8 @@ type Link struct {
 	rest        *rest.Config
 	cache       *kube.Cache
 	inTouch     atomic.Bool
+	// described is the Lease's join.ClusterAnnotation, or nil before the first heartbeat.
+	described atomic.Pointer[string]
 
 	mu sync.Mutex
 	// decoded holds the last version of each deployment by name, so that one change costs one decoding.
@@ -121,6 +123,16 @@ func (l *Link) Close() { utilnet.CloseIdleConnectionsFor(l.rest.Transport) }
 
 // InTouch reports whether the last heartbeat was answered.
 func (l *Link) InTouch() bool { return l.inTouch.Load() }
+
+// Cluster returns the description that came with the last heartbeat, or nil if the grants' is current.
+// heard is false until a heartbeat has been answered.
+func (l *Link) Cluster() (cluster *api.ClusterDescription, heard bool) {
+	text := l.described.Load()
+	if text == nil || json.Unmarshal([]byte(*text), &cluster) != nil {
+		return nil, text != nil
+	}
+	return cluster, true
+}
 
 // View returns a window on the hub, which calls changed when something that it has read changes.
 func (l *Link) View(changed func()) *kube.View { return l.cache.View(changed) }
@@ -174,16 +186,19 @@ func unknownFields(deployment *object.Object) (paths []string) {
 }
 
 // Keep sends heartbeats and renews the credentials until ctx ends. It calls back whenever the hub
-// is reached after it was not.
+// is reached after it was not, and when the result of Cluster changes.
 func (l *Link) Keep(ctx context.Context, log *slog.Logger, back func()) error {
 	client, err := coordination.NewForConfig(l.rest)
 	if err != nil {
 		return err
 	}
 	for failures := 0; ; {
+		described := l.described.Load()
 		err := l.beat(ctx, client.Leases(l.Namespace))
 		if was := l.inTouch.Swap(err == nil); err == nil && !was {
 			log.Info("in touch with the hub", "url", l.config.URL)
+			back()
+		} else if err == nil && *described != *l.described.Load() {
 			back()
 		}
 		pause := l.config.Heartbeat
@@ -213,8 +228,12 @@ func (l *Link) beat(ctx context.Context, leases coordination.LeaseInterface) err
 		}},
 		Spec: coordinationv1.LeaseSpec{RenewTime: new(metav1.NowMicro()), LeaseDurationSeconds: new(int32(max(1, 3*l.config.Heartbeat.Seconds())))},
 	})
+	if err != nil {
+		return err
+	}
+	lease, err := leases.Patch(ctx, join.Agent, types.MergePatchType, patch, metav1.PatchOptions{})
 	if err == nil {
-		_, err = leases.Patch(ctx, join.Agent, types.MergePatchType, patch, metav1.PatchOptions{})
+		l.described.Store(new(lease.Annotations[join.ClusterAnnotation]))
 	}
 	if apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) {
 		return fmt.Errorf("the hub refuses the credentials, as when the cluster was removed; join again with a new token: %w", err)
