@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/plumbline-gitops/plumbline/bundle/manifest"
+	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/yamlfile"
 )
 
@@ -22,9 +23,21 @@ func (r *Rendered) Place(o Options, scope Scope) error {
 	scope = definedFirst(r.All(), scope)
 	failures := []error{Place(r.Objects, o, scope)}
 	for _, hook := range r.Hooks { // One at a time, because hooks of different events may share a name.
-		failures = append(failures, Place([]manifest.Object{hook.Object}, o, scope))
+		failures = append(failures, Place([]manifest.Object{hook.Object}, o, mayComeLater(scope)))
 	}
 	return errors.Join(failures...)
+}
+
+// mayComeLater takes a kind that the cluster does not serve to be namespaced. As with Helm, a hook needs its
+// kind only when it runs, and an earlier hook or the chart's operator may install that.
+func mayComeLater(scope Scope) Scope {
+	return func(kind schema.GroupVersionKind) (bool, error) {
+		namespaced, err := scope(kind)
+		if errors.As(err, new(*object.NotServedError)) {
+			return true, nil
+		}
+		return namespaced, err
+	}
 }
 
 // Place gives each object its namespace, in place. A namespaced object gets o.Namespace if it has

@@ -144,7 +144,8 @@ func (p *plan) read(ctx context.Context, d record.Desired) (_ *task, err error) 
 		return nil, err
 	}
 	// An object that left git and came back, and is gone by now, is new again.
-	if core.WasApplied(before, d.Manifest) && (item.Live != nil || !own.Retired) {
+	unchanged := core.WasApplied(before, d.Manifest) && (item.Live != nil || !own.Retired)
+	if unchanged && !core.JoinsRelease(&p.Record, p.Operation, d, item.Live) {
 		item.Baseline = &before.Baseline
 		item.Finished = before.Finished != ""
 	} else if item.Earlier, err = decodeAll(before.Versions()); err != nil {
