@@ -64,7 +64,7 @@ func (s *subject) remember(base Baseline, answer slot) (Baseline, slot) {
 		answer = after.pairs.blend(inLive, inServed, after.mask())
 	}
 	values := project(answer, s.git, s.shape)
-	if !values.equal(s.git) {
+	if !values.equal(s.git) || s.keepsFilled {
 		base.Values = json.RawMessage(encode(values))
 	}
 	return base.under(s.shape), values

@@ -56,6 +56,8 @@ type Comparer struct {
 	Strict bool
 	// Force lets objects be recreated when only an immutable field stands in the way.
 	Force bool
+	// Quotas, if set, lets an object be recreated under a quota that it fills itself.
+	Quotas Quotas
 	// AskAgain has the server asked even where a baseline has an answer, because admission may have changed.
 	AskAgain bool
 }
@@ -78,6 +80,9 @@ type subject struct {
 	askAgain bool
 	// builtIn holds the paths that are hidden without a rule.
 	builtIn []fieldpath.Path
+
+	// keepsFilled is set once git has been given live values in place of empty ones.
+	keepsFilled bool
 
 	// applyRules derives the rest.
 	pairs  *pair
@@ -166,15 +171,15 @@ func (c *Comparer) objected(ctx context.Context, w object.Write, err error) bool
 
 var errStale = errors.New("the object keeps changing")
 
-// attempts bounds how often an object that keeps changing is read again.
-const attempts = 8
+// Attempts bounds how often an object that keeps changing is read again.
+const Attempts = 32
 
 // freshly calls try with live, and again with the newest version for as long as live is stale.
 func (c *Comparer) freshly(ctx context.Context, ref object.Ref, live *object.Object, try func(live *object.Object) error) error {
 	for attempt := 1; ; attempt++ {
 		err := try(live)
 		stale := apierrors.IsConflict(err) || errors.Is(err, errStale) || live != nil && apierrors.IsNotFound(err)
-		if !stale || attempt == attempts {
+		if !stale || attempt == Attempts {
 			return err
 		}
 		if live, err = c.Server.Get(ctx, ref); err != nil {

@@ -8,7 +8,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/plumbline-gitops/plumbline/diff/object"
@@ -39,13 +38,12 @@ func (e *ImmutableError) Unwrap() error { return e.Err }
 // staysHeadless objects when "clusterIP: None" leaves git. The server accepts that write and puts
 // the value back, so it would look as if the Service had been given an address.
 func (s *subject) staysHeadless(predicted *object.Object) error {
-	service := schema.GroupKind{Kind: "Service"}
 	address := func(obj slot) string { return object.Text(obj.fields(), "spec", "clusterIP") }
 	headless := func(obj slot) bool { return address(obj) == "None" }
-	if !s.ref.Is(service) || address(s.sent) != "" || !headless(some(predicted.Object)) || !slices.ContainsFunc(s.earlier, headless) {
+	if !s.ref.Is(serviceKind) || address(s.sent) != "" || !headless(some(predicted.Object)) || !slices.ContainsFunc(s.earlier, headless) {
 		return nil
 	}
-	return apierrors.NewInvalid(service, s.ref.Name, field.ErrorList{field.Forbidden(field.NewPath("spec", "clusterIP"), "a headless Service cannot get an address")})
+	return apierrors.NewInvalid(serviceKind, s.ref.Name, field.ErrorList{field.Forbidden(field.NewPath("spec", "clusterIP"), "a headless Service cannot get an address")})
 }
 
 // recreate handles an update that the server finds invalid. Each kind words immutability in its own
@@ -58,7 +56,11 @@ func (c *Comparer) recreate(ctx context.Context, step Step, objection error) (St
 		return step, objection
 	}
 	s := step.subject
-	if _, err := c.Server.DryRun(ctx, c.write(s, object.Create, s.sent, false)); !apierrors.IsAlreadyExists(err) {
+	precious := s.ref.HoldsData()
+	allowed := object.Text(step.Desired.Object, "metadata", "annotations", RecreateAnnotation) == "true" || c.Force && !precious
+	if err := c.checkReplacement(ctx, s, objection); err != nil && allowed && !failsValidation(err) {
+		return step, fmt.Errorf("it is not recreated, because it could not be created again: %w", err)
+	} else if err != nil {
 		return step, objection
 	}
 	immutable := &ImmutableError{Err: objection}
@@ -66,8 +68,7 @@ func (c *Comparer) recreate(ctx context.Context, step Step, objection error) (St
 		immutable.Fields = append(immutable.Fields, cause.Field)
 	}
 	immutable.Fields = slices.Compact(immutable.Fields)
-	precious := s.ref.HoldsData()
-	if object.Text(step.Desired.Object, "metadata", "annotations", RecreateAnnotation) == "true" || c.Force && !precious {
+	if allowed {
 		fresh := *s
 		fresh.live = slot{}
 		step.Action, step.Write = Recreate, c.plainWrite(&fresh, false)

@@ -144,6 +144,7 @@ func (c *Comparer) step(ctx context.Context, item Item, checkCreate bool) (Step,
 	}
 
 	step.Action = Update
+	c.keepFilled(ctx, s)
 	if step.Write, step.Predicted, err = c.update(ctx, s, added); err == nil {
 		err = s.staysHeadless(step.Predicted)
 	}

@@ -97,6 +97,7 @@ func (c *Comparer) expect(ctx context.Context, s *subject, base Baseline, inDoub
 		return expected, base, nil
 	}
 
+	c.keepFilled(ctx, s)
 	write := c.plainWrite(s, true)
 	predicted, err := c.Server.DryRun(ctx, write)
 	switch {

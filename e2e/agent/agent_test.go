@@ -40,6 +40,8 @@ func TestShared(t *testing.T) {
 		{"a chart server that never answers", silentChartServer},
 		{"a webhook that never answers", silentWebhook},
 		{"correction backs off", correctionBacksOff},
+		{"a busy field under a rule", busyIgnoredField},
+		{"a preview of a commit that lifts an objection", previewOfLiftedObjection},
 		{"restarts are not healthy", restartsAreNotHealthy},
 		{"a namespace that may not be watched", namespaceWithoutWatch},
 		{"dependsOn waits for health", dependsOnHealth},

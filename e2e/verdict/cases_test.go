@@ -88,9 +88,9 @@ func findCases(t *testing.T) map[string]caseSource {
 	return cases
 }
 
-// steps fills in $NS and $NODEPORT. Cases share anchors and edit them, so each needs a reading of its own.
-func (c caseSource) steps(t *testing.T, namespace, nodePort string) []step {
-	text := strings.NewReplacer("$NS", namespace, "$NODEPORT", nodePort).Replace(c.text)
+// steps fills in $NS, $NODEPORT and $SECONDPORT. Cases share anchors and edit them, so each needs a reading of its own.
+func (c caseSource) steps(t *testing.T, namespace string, nodePorts [2]string) []step {
+	text := strings.NewReplacer("$NS", namespace, "$NODEPORT", nodePorts[0], "$SECONDPORT", nodePorts[1]).Replace(c.text)
 	return parseCases(t, c.file, text)[c.index].Steps
 }
 

@@ -19,23 +19,23 @@ type mode struct {
 	name      string
 	newLooker func(*harness.Agent) looker
 	atOnce    int
-	// nodePort is from the range in which the API server assigns none by itself.
-	nodePort string
-	quick    []string
+	// nodePorts are from the range in which the API server assigns none by itself.
+	nodePorts [2]string
+	quick     []string
 }
 
 var modes = []mode{
 	// A new process with an empty cache for every look proves that nothing lives only in memory or on disk.
-	{name: "once", newLooker: newOnce, atOnce: 3, nodePort: "30017", quick: quickOnce},
+	{name: "once", newLooker: newOnce, atOnce: 3, nodePorts: [2]string{"30017", "30027"}, quick: quickOnce},
 	// One running agent for each case proves polling and watching.
-	{name: "daemon", newLooker: newDaemon, atOnce: 5, nodePort: "30018", quick: quickDaemon},
+	{name: "daemon", newLooker: newDaemon, atOnce: 5, nodePorts: [2]string{"30018", "30028"}, quick: quickDaemon},
 }
 
 // TestCases plays both modes side by side, on one control plane.
 func TestCases(t *testing.T) {
 	cases := findCases(t)
 	harness.Binary(t) // a broken build fails once, not in every case
-	cluster := harness.StartCluster(t, controlplane.Options{Controllers: controlplane.BasicControllers()})
+	cluster := harness.StartCluster(t, controlplane.Options{Controllers: append(controlplane.BasicControllers(), "resourcequota", "root-ca-cert-publisher")})
 	person, err := kubernetes.NewForConfig(cluster.Config(controlplane.Person))
 	must(t, err)
 	startWebhook(t, cluster)
@@ -43,7 +43,7 @@ func TestCases(t *testing.T) {
 	for _, m := range modes {
 		play := func(t *testing.T, _ string, c caseSource) {
 			namespace := fmt.Sprintf("%s%03d", m.name, c.serial)
-			newScenario(t, cluster, person, namespace, m.newLooker).play(c.steps(t, namespace, m.nodePort))
+			newScenario(t, cluster, person, namespace, m.newLooker).play(c.steps(t, namespace, m.nodePorts))
 		}
 		playing.Go(func() {
 			t.Run(m.name, func(t *testing.T) { harness.Together(t, m.atOnce, harness.Choose(t, cases, m.quick...), play) })

@@ -24,6 +24,9 @@ type access struct {
 func (a access) comparer(claims core.Claims, target []record.Desired) *diff.Comparer {
 	options := &a.Record.Options
 	return &diff.Comparer{
+		Quotas: func(ctx context.Context, namespace string) ([]object.Object, error) {
+			return a.view.List(ctx, object.Ref{APIVersion: "v1", Kind: "ResourceQuota", Namespace: namespace}, "")
+		},
 		Server: a.view, Owner: a.Facts.Self, Rules: a.Facts.Rules, People: a.cluster.People,
 		Autoscaled: autoscalers{a, claims, target}.manage,
 		Strict:     options.Strict, Force: options.Force || options.CorrectDrift.Force,

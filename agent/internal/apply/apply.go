@@ -106,7 +106,7 @@ func (e *Executor) Do(ctx context.Context, s *core.State, step core.Step) ([]cor
 		e.plan = makePlan(ctx, a, step)
 		return []core.Event{e.plan.Planned}, nil
 	case core.Apply:
-		applied, err := carryOut(ctx, e.plan)
+		applied, err := carryOut(ctx, e.plan, s)
 		return []core.Event{applied}, err
 	case core.RunHook:
 		return runHook(ctx, a, step)

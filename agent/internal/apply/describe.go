@@ -24,6 +24,9 @@ func describe(ctx context.Context, p *plan, step diff.Step, finding status.Findi
 		step, _ = p.comparer.Step(ctx, step.Item, false)
 	}
 	c := describeStep(p.Facts.Self, step)
+	if slices.ContainsFunc(p.tasks, func(t *task) bool { return t.objected && t.change.Desired.Ref == c.Ref }) {
+		c.Reason = "admission refuses it now; the commit changes what may object, and it is checked again after that"
+	}
 	if p.Purpose == core.Correct {
 		c.Reason = "correctDrift undoes its drift"
 	}

@@ -80,10 +80,12 @@ func (p *plan) planObjects(ctx context.Context) error {
 		missing = append(missing, object.NamespaceRef(p.Namespace).ID())
 	}
 	steps, err := p.comparer.Plan(ctx, items, missing, p.checkCreates)
-	failures := []error{err}
 	p.needs = steps.Needs
 	for i, t := range tasks {
 		t.Step = steps.Steps[i]
+	}
+	failures := []error{p.deferObjections(ctx, tasks, err)}
+	for _, t := range tasks {
 		t.change = core.NewChange(p.State, t.change.Desired, t.Action, t.change.Before, t.Live)
 		t.patient = t.Action == diff.Deferred
 		if err := p.permitRecreate(ctx, t); err != nil {

@@ -20,15 +20,22 @@ type task struct {
 	permit gate.Permit
 	// patient is set when something that the object needs has only just been written.
 	patient bool
-	hook    bool
+	// objected is set when admission has refused the object, and the plan changes what may have objected.
+	objected bool
+	hook     bool
 	// uncertain is set while a write may have happened without an answer.
 	uncertain bool
-	done      bool
-	answer    *object.Object
+	// deleted is when a recreate saw the old object go.
+	deleted time.Time
+	done    bool
+	answer  *object.Object
 }
 
 // carryOut sends a plan's writes. The event tells what happened, also if there is an error.
-func carryOut(ctx context.Context, p *plan) (core.Applied, error) {
+func carryOut(ctx context.Context, p *plan, announced *core.State) (core.Applied, error) {
+	// An object that turns up meanwhile may have come with a namespace that this plan creates.
+	p.Record.Namespace = announced.Record.Namespace
+	p.Record.Inventory = announced.Record.Inventory
 	applied := core.Applied{Plan: p.Planned}
 	err := errors.Join(p.uncorrected(), p.send(ctx, &applied))
 	if err == nil {
@@ -68,19 +75,34 @@ func (p *plan) send(ctx context.Context, applied *core.Applied) error {
 	if err := p.decorate(ctx, applied); err != nil { // The labels come before any pod can start there.
 		return err
 	}
-	needed := slices.DeleteFunc(slices.Clone(p.tasks), func(t *task) bool { return !p.needs[t.Ref().ID()] })
+	err := p.prepare(ctx, w, applied)
+	if err != nil && p.liftLateObjections(ctx, err) {
+		err = p.prepare(ctx, w, applied)
+	}
+	if err != nil {
+		return err
+	}
+	rest := p.unsent()
+	if err := w.writeAll(ctx, rest); err != nil {
+		return p.hintAtDepartures(ctx, err, rest)
+	}
+	return p.decorate(ctx, applied)
+}
+
+// prepare writes what the deferred tasks need, and then checks those.
+func (p *plan) prepare(ctx context.Context, w writer, applied *core.Applied) error {
+	needed := slices.DeleteFunc(p.unsent(), func(t *task) bool { return !p.needs[t.Ref().ID()] })
 	if err := w.writeAll(ctx, needed); err != nil {
 		return err
 	}
 	if err := p.decorate(ctx, applied); err != nil { // The namespace may be one of the objects just written.
 		return err
 	}
-	rest := slices.DeleteFunc(slices.Clone(p.tasks), func(t *task) bool { return t.done })
-	if err := each(len(rest), func(i int) error { return w.resolve(ctx, rest[i]) }); err != nil {
-		return err
-	}
-	if err := w.writeAll(ctx, rest); err != nil {
-		return p.hintAtDepartures(ctx, err, rest)
-	}
-	return p.decorate(ctx, applied)
+	w.lifted = time.Now()
+	rest := p.unsent()
+	return each(len(rest), func(i int) error { return w.resolve(ctx, rest[i]) })
+}
+
+func (p *plan) unsent() []*task {
+	return slices.DeleteFunc(slices.Clone(p.tasks), func(t *task) bool { return t.done })
 }

@@ -29,6 +29,8 @@ type writer struct {
 	*planner
 	// release, if set, is the Helm release whose marks the objects get.
 	release *release.Name
+	// lifted is when the last of what the deferred tasks need was written.
+	lifted time.Time
 }
 
 // poll calls try, ever less often, until it reports that it is done.
@@ -65,19 +67,24 @@ func (w writer) writeAll(ctx context.Context, tasks []*task) error {
 	return nil
 }
 
-// resolve plans a deferred task, now that what it needs is in place.
+// resolve plans a deferred task, now that what it needs is in place. A recreate is planned again too,
+// because an earlier write may have brought a limit that would refuse the new object.
 func (w writer) resolve(ctx context.Context, t *task) error {
-	if t.Action != diff.Deferred {
+	if t.Action != diff.Deferred && t.Action != diff.Recreate {
 		return nil
 	}
 	return poll(ctx, func(waited time.Duration) (bool, error) {
 		err := w.replan(ctx, t, t.Live != nil, w.checkCreates)
+		if t.objected {
+			return err == nil || time.Since(w.lifted) > lifting, err
+		}
 		return !mayPass(err, waited), err
 	})
 }
 
 func (w writer) replan(ctx context.Context, t *task, read, checkCreate bool) (err error) {
 	next := *t
+	next.deleted = time.Time{}
 	if read {
 		if next.Live, err = w.view.Get(ctx, t.Ref()); err != nil {
 			return w.comparer.Explain(t.Item, err)
@@ -85,6 +92,10 @@ func (w writer) replan(ctx context.Context, t *task, read, checkCreate bool) (er
 		if _, err := w.admit(ctx, t.change.Desired, next.Live); err != nil {
 			return w.comparer.Explain(next.Item, err)
 		}
+	}
+	if rebased, ok := w.comparer.Rebase(ctx, t.Step, next.Live); ok {
+		t.Step = rebased
+		return nil
 	}
 	if next.Step, err = w.comparer.Step(ctx, next.Item, checkCreate); err != nil {
 		return err
@@ -96,20 +107,25 @@ func (w writer) replan(ctx context.Context, t *task, read, checkCreate bool) (er
 	return nil
 }
 
-// write sends a task's write. When the object has changed since it was read, it plans again.
+// write sends a task's write. When the object has changed since it was read, it plans again. No
+// pause comes between that read and the next write, or an object that changes often would always be ahead.
 func (w writer) write(ctx context.Context, t *task) error {
 	conflicts := 0
 	return poll(ctx, func(waited time.Duration) (bool, error) {
 		err := w.send(ctx, t)
+		for ; (apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)) && conflicts < diff.Attempts && !t.hook; conflicts++ {
+			if err := w.replan(ctx, t, true, false); err != nil {
+				return true, err
+			}
+			err = w.send(ctx, t)
+		}
 		switch {
 		case err == nil:
 			t.done = true
 			return true, nil
-		case (apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)) && conflicts < core.Conflicts && !t.hook:
-			conflicts++
-			err = w.replan(ctx, t, true, false)
-			return err != nil, err
 		case t.patient && mayPass(err, waited):
+			return false, nil
+		case time.Since(t.deleted) < appearing: // A controller has yet to give back the old object's share of a quota.
 			return false, nil
 		}
 		return true, w.comparer.Explain(t.Item, err)
@@ -122,10 +138,11 @@ func (w writer) send(ctx context.Context, t *task) error {
 	}
 	wasUncertain := t.uncertain
 	t.uncertain = true
-	if t.Action == diff.Recreate {
+	if t.Action == diff.Recreate && t.deleted.IsZero() {
 		if err := w.deleteAndWait(ctx, t); err != nil {
 			return err
 		}
+		t.deleted = time.Now()
 	}
 	if w.release != nil && !t.change.Desired.ChartCRD {
 		w.release.Mark(t.Write.Object)

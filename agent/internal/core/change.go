@@ -74,7 +74,7 @@ func adopts(s *State, before record.Entry, live *object.Object) bool {
 		return before.Adopted
 	}
 	createdByAgent := strings.HasPrefix(live.GetAnnotations()[CreatorAnnotation], self.Namespace+"/")
-	return !createdByAgent && !ReleaseName(&s.Record).Owns(live)
+	return !createdByAgent && !cameWithOwnNamespace(&s.Record, object.RefOf(live)) && !ReleaseName(&s.Record).Owns(live)
 }
 
 // intent returns the entry to store before the write.

@@ -161,7 +161,15 @@ func Admit(r *record.Record, c Claims, d record.Desired, seen Observation) (Admi
 }
 
 func mayAdopt(r *record.Record, live *object.Object) bool {
-	return r.Installed || r.Options.TakeOwnership || object.RefOf(live).Is(object.Namespace) || ReleaseName(r).Owns(live)
+	ref := object.RefOf(live)
+	return r.Installed || r.Options.TakeOwnership || ref.Is(object.Namespace) || cameWithOwnNamespace(r, ref) || ReleaseName(r).Owns(live)
+}
+
+// cameWithOwnNamespace reports whether Kubernetes has made an object only because the bundle created its namespace.
+func cameWithOwnNamespace(r *record.Record, ref object.Ref) bool {
+	inEveryNamespace := ref.Is(object.ServiceAccount) && ref.Name == "default" || ref.Is(object.ConfigMap) && ref.Name == "kube-root-ca.crt"
+	entry, inGit := r.Inventory[object.NamespaceRef(ref.Namespace).ID()]
+	return inEveryNamespace && (inGit && !entry.Adopted || r.Namespace != nil && r.Namespace.Name == ref.Namespace)
 }
 
 // claimRelease fails if another bundle keeps a Helm release of this name.

@@ -13,14 +13,15 @@ import (
 // The functions in this file gather, from the coordinator, what the gate needs to know.
 
 // throughGate asks the gate about each retired object, all of which have been observed.
-func throughGate(s *State, retired []record.Entry) []candidate {
+// last makes them wait until every bundle of the repository has tried to apply.
+func throughGate(s *State, retired []record.Entry, last bool) []candidate {
 	if len(retired) == 0 {
 		return nil
 	}
 	f := &s.Facts
 	demand := gate.Demand{Doubt: doubt(s), Scope: s.Assignment.MayPrune, Seen: s.Assignment.Seen, Polled: polled(s)}
 	order := gate.Order{
-		Applying:    f.Coordinator.Busy(f.Self.Repo),
+		Applying:    last && f.Coordinator.Busy(f.Self.Repo),
 		HookRunning: slices.ContainsFunc(retired, func(e record.Entry) bool { return e.DeletePolicies != nil && e.RunsToEnd() }),
 	}
 	users, hooks, finalizing := usersOfConfig(s), hooksOfPeers(s), f.Coordinator.finalizing(f.Self.Repo)

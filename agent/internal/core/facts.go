@@ -107,6 +107,7 @@ type Turn struct {
 	// Plan is the plan in hand, and Intended says that the record announces its writes.
 	Plan     *Planned
 	Intended bool
+	Way      Way
 	// Done marks the purposes whose plan has been carried out.
 	Done [purposes]bool
 	// ReleaseWritten is set once Helm has the operation's revision.

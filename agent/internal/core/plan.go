@@ -36,6 +36,11 @@ func plan(s *State, step Plan) (Step, error) {
 	if s.Facts.Queued && step.Operation != nil {
 		return nil, Applying{Commit: s.Assignment.Commit}
 	}
+	if step.Purpose == Objects {
+		if first, wait := makeWay(s); first != nil || wait != nil {
+			return first, wait
+		}
+	}
 	var inherited []object.ID
 	if step.Inheritance != nil {
 		for _, d := range step.Inheritance.Manifests {
@@ -61,6 +66,8 @@ type Planned struct {
 	Namespace string
 	// Decorates is set when that namespace's labels or annotations are to be written.
 	Decorates bool
+	// Obstacles are guards that have left git, and may be what refuses the deferred changes. They are pruned first.
+	Obstacles []object.ID
 	// Warnings names the definitions from crds/ that the plan leaves as they are.
 	Warnings []string
 	// Err says why the plan is incomplete. If only some objects were rejected, Changes holds the others.
@@ -92,6 +99,9 @@ func carryOut(s *State) Step {
 	case Check:
 		return note(begun{Plan: p})
 	case Objects:
+		if len(p.Obstacles) > 0 {
+			return note(begun{Plan: p}, wayChanged{Obstacles: p.Obstacles})
+		}
 		return note(begun{Plan: p}, intended{Plan: p})
 	}
 	return note(intended{Plan: p})

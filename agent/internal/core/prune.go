@@ -17,7 +17,7 @@ import (
 const (
 	// pollLimit is how long a deletion waits for the other repositories, so that a dead server freezes nobody else.
 	pollLimit = 20 * time.Second
-	// Conflicts bounds how often a write or a deletion is decided again because its object has changed.
+	// Conflicts bounds how often a deletion is decided again because its object has changed.
 	Conflicts = 8
 )
 
@@ -44,7 +44,7 @@ func prune(s *State) (Step, error) {
 	if step := observe(s, retired); step != nil {
 		return step, nil
 	}
-	candidates := throughGate(s, retired)
+	candidates := throughGate(s, retired, true)
 	if step := announce(s, finalizing(candidates)); step != nil {
 		return step, nil
 	}

@@ -52,7 +52,7 @@ func statusOf(s *State, reason error) status.Bundle {
 		b.Commit = a.Commit
 	}
 	if f.Reasons[StagePrepare] == nil {
-		b.Departures = slices.Concat(f.Departures, departingReleases(s))
+		b.Departures = slices.Concat(f.Departures, stayingObstacles(s), departingReleases(s))
 	}
 	if r.Notice != "" {
 		b.Warnings = []string{r.Notice}
