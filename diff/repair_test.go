@@ -15,7 +15,7 @@ func TestRepairReachesOnlyNamedFieldsAndTheirSiblings(t *testing.T) {
 		git:  parse(t, "spec: {probe: {exec: a}, env: [{name: A, from: x}]}"),
 		live: parse(t, "spec: {replicas: 8, size: 1, probe: {http: b, period: 1}, env: [{name: A, value: v}, {name: B}]}"),
 	})
-	s.owners = owners{{role: controller, set: fieldpath.NewSet(replicas)}}
+	s.owners = owners{{role: controller, set: fieldpath.NewSet(fieldpath.MakePathOrDie("spec", "replicas"))}}
 	merged := s.updated()
 	for name, want := range map[string]string{
 		"spec.probe.http":   "[[.spec.probe.http] [.spec.probe.http .spec.probe.period]]",
