@@ -98,6 +98,23 @@ replacements: [{path: replace.yaml}]`,
 	equal(t, len(scene{files: files{"kustomization.yaml": "resources: []"}}.render(t).Objects), 0)
 }
 
+func TestTextThatKustomizeWritesStaysText(t *testing.T) {
+	web := scene{files: files{
+		"web.yaml": deployment("app:1"),
+		"kustomization.yaml": `resources: [web.yaml]
+labels: [{pairs: {"true": "1e3"}}]
+configMapGenerator: [{name: settings, literals: [mode=010, count=3]}]
+replacements:
+- source: {kind: ConfigMap, fieldPath: data.mode}
+  targets: [{select: {kind: Deployment}, fieldPaths: ["spec.template.spec.containers.0.env.[name=MODE].value"], options: {create: true}}]
+- source: {kind: ConfigMap, fieldPath: data.count}
+  targets: [{select: {kind: Deployment}, fieldPaths: [spec.minReadySeconds], options: {create: true}}]`,
+	}}.render(t).Objects[0]
+	equal(t, field(t, web, "metadata.labels"), `{"true":"1e3"}`)
+	equal(t, field(t, web, "spec.template.spec.containers.0.env"), `[{"name":"MODE","value":"010"}]`)
+	equal(t, field(t, web, "spec.minReadySeconds"), "3")
+}
+
 func TestKustomizeFaults(t *testing.T) {
 	for text, want := range map[string][]string{
 		"resources:\n- a.yaml\n- gone.yaml":        {"app/kustomization.yaml:3: resources[1]: app/gone.yaml"},

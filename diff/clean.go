@@ -66,6 +66,9 @@ func settable(obj *object.Object, s *shape.Shape) slot {
 		content = maps.Clone(content)
 		delete(content, "status")
 	}
+	if builtIn := s.Digest() == ""; builtIn {
+		return some(withoutNulls(withoutDirectives(content, s), s))
+	}
 	return some(withoutNulls(content, s))
 }
 

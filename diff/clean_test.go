@@ -32,3 +32,16 @@ func TestCleanNamesABadSecretKeyWithoutItsValue(t *testing.T) {
 		}
 	}
 }
+
+func TestDirectivesOfAStrategicMergeAreNotSent(t *testing.T) {
+	for _, c := range []struct{ name, git, want string }{
+		{"in an entry", `{env: [{name: a, $patch: replace}]}`, `{env: [{name: a}]}`},
+		{"for a list", `{env: [{name: a}, {$patch: replace}, {}]}`, `{env: [{name: a}, {}]}`},
+		{"retained keys", `{$retainKeys: [tags], tags: [a]}`, `{tags: [a]}`},
+		{"a deletion is left for the server to refuse", `{env: [{name: a, $patch: delete}]}`, `{env: [{name: a, $patch: delete}]}`},
+		{"among free keys", `{selector: {$patch: replace}}`, `{selector: {$patch: replace}}`},
+	} {
+		got := withoutDirectives(parse(t, c.git).value, widgetShape.Field("spec"))
+		same(t, c.name, some(got), parse(t, c.want))
+	}
+}

@@ -134,6 +134,7 @@ var runKustomize = sandbox.Define("kustomize", func(j job, _ sandbox.Ask) (docum
 		return nil, err
 	}
 	for _, resource := range resources.Resources() {
+		keepText(&resource.RNode)
 		data, err := resource.MarshalJSON()
 		if err != nil {
 			return nil, err

@@ -45,8 +45,14 @@ func CheckPatch(document *yamlfile.Document, patch, target any) error {
 	return c.stringsOf(object(target).GroupVersionKind().GroupKind())
 }
 
+// StringFields returns the places where a kind is known to need a string. In each, "*" is every key
+// and "[]" is every entry.
+func StringFields(kind schema.GroupKind) [][]string {
+	return slices.Concat(metadataStrings, stringFields[kind])
+}
+
 func (c *check) stringsOf(kind schema.GroupKind) error {
-	for _, field := range slices.Concat(metadataStrings, stringFields[kind]) {
+	for _, field := range StringFields(kind) {
 		if err := c.strings(c.object.Object, field, nil); err != nil {
 			return err
 		}
