@@ -66,7 +66,7 @@ type Operation struct {
 	Inherited []object.ID `json:"inherited,omitempty"`
 	// Runs holds the hooks that have been started, by event and position.
 	Runs map[string]HookRun `json:"runs,omitempty"`
-	// Overtaken holds the hooks that the operations which this one replaced had left running, by their source.
+	// Overtaken holds the hooks that the operations which this one replaced had left running, by their file.
 	Overtaken map[string]object.Ref `json:"overtaken,omitempty"`
 	// Applied is when all of Desired had been written.
 	Applied time.Time `json:"applied,omitzero"`

@@ -63,12 +63,12 @@ func (h hookRun) name() string {
 	return prefix[:min(len(prefix), maxPrefix)] + object.Digest([]byte(h.mark()))[:suffixLength]
 }
 
-// leftRunning returns the hooks that may still run when another operation takes the place of op, by their source.
+// leftRunning returns the hooks that may still run when another operation takes the place of op, by their file.
 func leftRunning(op *record.Operation) map[string]object.Ref {
 	running := op.Overtaken
 	for _, h := range slices.Concat(hooksAt(op, pre), hooksAt(op, post)) {
 		if run, started := op.Runs[h.key]; started && run.Outcome == "" && h.Ref.RunsToEnd() {
-			running = merged(running, map[string]object.Ref{h.Source: h.Ref})
+			running = merged(running, map[string]object.Ref{h.file(): h.Ref})
 		}
 	}
 	return running
@@ -78,6 +78,12 @@ func leftRunning(op *record.Operation) map[string]object.Ref {
 func HasHooksFirst(op *record.Operation) bool { return op != nil && len(hooksAt(op, pre)) > 0 }
 
 func (h hookRun) String() string { return fmt.Sprintf("%s hook %s", h.event, h.Ref) }
+
+// file is the hook's source without the line, which any edit may move.
+func (h hookRun) file() string {
+	file, _, _ := strings.Cut(h.Source, ":")
+	return file
+}
 
 func (h hookRun) run() record.HookRun { return h.op.Runs[h.key] }
 

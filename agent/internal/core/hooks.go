@@ -152,9 +152,9 @@ func judgeHook(s *State, h hookRun, run record.HookRun, live *object.Object) (St
 }
 
 func startHook(s *State, h hookRun, seen Observation) (Step, error) {
-	// The last run has another name if that is generated, or holds the revision.
-	if last, found := h.op.Overtaken[h.Source]; found && h.Ref.RunsToEnd() && last.ID() != h.Ref.ID() {
-		if step, err := awaitLastRun(s, h, last); step != nil || err != nil {
+	// The last run has another name if that is generated, or holds the revision or the image's tag.
+	if last, found := h.op.Overtaken[h.file()]; found && h.Ref.RunsToEnd() && last.ID() != h.Ref.ID() {
+		if step, err := replaceLastRun(s, h, last); step != nil || err != nil {
 			return step, err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/plumbline-gitops/plumbline/agent/internal/gate"
 	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/record"
 	"github.com/plumbline-gitops/plumbline/internal/status/health"
@@ -54,6 +55,21 @@ func awaitLastRun(s *State, h hookRun, last object.Ref) (Step, error) {
 		return nil, waiting
 	}
 	return step, err
+}
+
+// replaceLastRun deals with an earlier run that has another name. One that has not started is deleted, as it
+// would be under the same name. Otherwise it could yet start, beside this run or after it.
+func replaceLastRun(s *State, h hookRun, last object.Ref) (Step, error) {
+	if step, err := awaitLastRun(s, h, last); step != nil || err != nil {
+		return step, err
+	}
+	seen := s.Facts.Objects[last.ID()]
+	if seen.Live == nil || seen.Settled || health.OutcomeOfHook(seen.Live) != "" || startOf(seen) == health.Started {
+		return nil, nil
+	}
+	h.Ref = last
+	step, _ := deleteHook(s, h, gate.CleanUpHook, seen.Live) // One that the gate refuses stays.
+	return step, nil
 }
 
 // startOf takes a Job whose pods are not known to have started.

@@ -53,6 +53,39 @@ func TestLastRun(t *testing.T) {
 			s.finish("Job/m-1", "Complete")
 			s.expect(a, "check, run Job/m-3; WaitApplied Object")
 		},
+		"one with another name that cannot start is deleted, so that it cannot start later": func(s *scene) {
+			s.turn(commit(s, "1", "Pod/m"))
+			waits(s, map[string]any{"waiting": map[string]any{"reason": "CreateContainerConfigError"}})
+			s.expect(commit(s, "2", "Pod/n"), "render, check, delete Pod/m, run Pod/n; WaitApplied Object")
+		},
+		"its delete policy then leaves nothing to wait for": func(s *scene) {
+			first := commit(s, "1", "Pod/m")
+			first.hooks[0].DeletePolicies = []string{hookSucceeded}
+			s.turn(first)
+			s.pass(timeToStart)
+			a := commit(s, "2", "Job/n")
+			s.turn(a)
+			s.finish("Job/n", "Complete")
+			s.expect(a, "plan, apply ConfigMap/a, write release; Ready")
+		},
+		"one with another name that runs is never deleted": func(s *scene) {
+			s.turn(commit(s, "1", "Pod/m"))
+			waits(s, map[string]any{"running": map[string]any{}})
+			s.pass(defaultTimeout)
+			s.expect(commit(s, "2", "Pod/n"), "render, check, run Pod/n; WaitApplied Object")
+		},
+		"nor is one that somebody else has put in its place": func(s *scene) {
+			s.turn(commit(s, "1", "Pod/m"))
+			s.live[refOf("Pod/m").ID()] = refOf("Pod/m").Empty()
+			s.expect(commit(s, "2", "Pod/n"), "render, check, run Pod/n; WaitApplied Object")
+		},
+		"one whose line has moved is awaited": func(s *scene) {
+			a := commit(s, "1", "Job/m-1")
+			a.hooks[0].Source = "jobs.yaml:1"
+			s.turn(a)
+			commit(s, "2", "Job/m-2").hooks[0].Source = "jobs.yaml:9"
+			s.expect(a, "render, check; WaitApplied Object")
+		},
 		"a generated name is found again after a restart, and is new for the next render": func(s *scene) {
 			a := commit(s, "1", "Job/m-"+record.GeneratedSuffix)
 			s.turn(a)

@@ -29,20 +29,26 @@ func StartOfPod(pod *object.Object) Start {
 
 // StartOfJob tells how far a Job has come, given all of its pods. A suspended one is held on purpose, and counts as started.
 func StartOfJob(job *object.Object, pods []*object.Object) Start {
-	for _, field := range []string{"ready", "succeeded", "failed"} {
-		if count, _ := object.At(job.Object, "status", field).(int64); count > 0 {
-			return Started
-		}
+	counts := func(field string) bool {
+		count, _ := object.At(job.Object, "status", field).(int64)
+		return count > 0
 	}
-	if object.At(job.Object, "spec", "suspend") == true {
+	if counts("ready") || object.At(job.Object, "spec", "suspend") == true {
 		return Started
 	}
-	if len(pods) == 0 {
-		return NotStarted
-	}
-	start := CannotStart
+	var starts []Start
 	for _, pod := range pods {
-		start = min(start, startOfContainers(pod, object.At(job.Object, "spec", "template", "spec")))
+		if phase := object.Text(pod.Object, "status", "phase"); phase != "Succeeded" && phase != "Failed" {
+			starts = append(starts, startOfContainers(pod, object.At(job.Object, "spec", "template", "spec")))
+		}
+	}
+	start := NotStarted
+	if len(starts) > 0 {
+		start = slices.Min(starts)
+	}
+	// A stuck pod that somebody deletes counts as failed. So ended pods say nothing for a Job whose others are stuck.
+	if anyEnded := len(starts) < len(pods) || counts("succeeded") || counts("failed"); anyEnded && start != CannotStart {
+		return Started
 	}
 	return start
 }

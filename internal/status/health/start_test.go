@@ -43,6 +43,10 @@ func TestStartOfJob(t *testing.T) {
 		"pulling after init":           {job, []string{prepared + "containerStatuses: [" + pulling + "]"}, health.Started},
 		"one of two pods runs":         {job, []string{stuck, "phase: Running"}, health.Started},
 		"between two tries":            {job + ", status: {failed: 1}", nil, health.Started},
+		"stuck again after a deletion": {job + ", status: {failed: 1}", []string{stuck}, health.CannotStart},
+		"stuck beside an evicted pod":  {job, []string{"phase: Failed", stuck}, health.CannotStart},
+		"pulling for a second try":     {job + ", status: {failed: 1}", []string{"containerStatuses: [" + pulling + "]"}, health.Started},
+		"about to be complete":         {job, []string{"phase: Succeeded"}, health.Started},
 		"suspended":                    {"spec: {suspend: true, " + template + "}", nil, health.Started},
 	} {
 		var pods []*object.Object
