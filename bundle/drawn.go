@@ -105,8 +105,18 @@ func (d *Deployment) redraw() (count int64) {
 	return count
 }
 
-// describeDraws fills in rendered.Drawn.
-func (r *rendering) describeDraws(ctx context.Context, rendered *Rendered) error {
+// asWritten returns a render's hooks with the chart's own as they were before kustomize. Drawn.Output is stored, and
+// is made from these: what a kustomization does to a hook is no reason for a new password.
+func (r *rendering) asWritten(hooks, written []manifest.Hook) []manifest.Hook {
+	forceNamespace((&Rendered{Hooks: written}).All(), r.Options)
+	added := slices.DeleteFunc(slices.Clone(hooks), func(h manifest.Hook) bool {
+		return slices.ContainsFunc(written, func(own manifest.Hook) bool { return own.File == h.File })
+	})
+	return append(added, written...)
+}
+
+// describeDraws fills in rendered.Drawn, from its objects and these hooks.
+func (r *rendering) describeDraws(ctx context.Context, rendered *Rendered, hooks []manifest.Hook) error {
 	rendered.draws, rendered.lookups = r.draws, r.lookups
 	rendered.Drawn = Drawn{Redraw: r.redraw()}
 	if values, err := json.Marshal(r.draws.Made); err != nil || !rendered.Drew() || len(values) > maxDrawn {
@@ -124,7 +134,7 @@ func (r *rendering) describeDraws(ctx context.Context, rendered *Rendered) error
 	drawn.Values, drawn.Revision, drawn.Upgrade = r.draws.Made, r.env.Revision, r.env.Upgrade
 
 	// The order of the objects, and the files that hold them, make no difference to a cluster. Nor do tests.
-	deployed := Rendered{Objects: rendered.Objects, Hooks: slices.DeleteFunc(slices.Clone(rendered.Hooks), isTest)}
+	deployed := Rendered{Objects: rendered.Objects, Hooks: slices.DeleteFunc(hooks, isTest)}
 	var digests []string
 	for _, object := range deployed.All() {
 		digest, err := digestOf(object.Object)

@@ -2,6 +2,7 @@ package bundle_test
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -45,6 +46,32 @@ func TestEachRandomFunctionRepeats(t *testing.T) {
 			equal(t, second.Repeats(), true)
 			equal(t, field(t, second.Objects[0], "data.value"), field(t, first.Objects[0], "data.value"))
 		})
+	}
+}
+
+func TestKustomizedHooksAndDraws(t *testing.T) {
+	const hook = "  annotations: {helm.sh/hook: pre-upgrade}\n"
+	patched := func(value string) string {
+		return "resources: [own.yaml]\npatches: [{target: {name: h}, patch: '[{op: add, path: /data, value: {a: " + value + "}}]'}]"
+	}
+	base := files{
+		"Chart.yaml": chartYAML, "templates/a.yaml": drawing("randAlpha 16"), "templates/h.yaml": configMap("h") + hook,
+		"kustomization.yaml": patched("one"), "own.yaml": configMap("own") + hook,
+	}
+	first := scene{files: base}.render(t)
+	for name, c := range map[string]struct {
+		file, text string
+		same       bool
+	}{
+		"a patch for the chart's hook": {"kustomization.yaml", patched("two"), true},
+		"the chart's hook":             {"templates/h.yaml", configMap("h") + hook + "immutable: true", false},
+		"the kustomization's hook":     {"own.yaml", configMap("own") + hook + "immutable: true", false},
+	} {
+		next := maps.Clone(base)
+		next[c.file] = c.text
+		if got := (scene{files: next}).after(t, first).Repeats(); got != c.same {
+			t.Errorf("after a change to %s, keeping the values is %t", name, got)
+		}
 	}
 }
 

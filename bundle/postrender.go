@@ -27,6 +27,7 @@ func (r *rendering) kustomize(ctx context.Context, objects []manifest.Object, ho
 	// rounds holds, for each further build, the hooks by the index in all that they replace.
 	var rounds []map[int]manifest.Object
 	for _, hook := range hooks {
+		hook.Unstructured = hook.DeepCopy()
 		if hook.GetName() == "" {
 			hook.SetName(hook.GetGenerateName())
 			mark(hook.Object, namelessKey)

@@ -95,6 +95,7 @@ func (r *rendering) run(ctx context.Context) (*Rendered, error) {
 	}
 	set.DropCopies()
 	hooks := helm.TakeHooks(&set)
+	written := hooks
 	if r.kustomization != "" {
 		built, err := r.kustomize(ctx, set.Objects, hooks)
 		if errors.Is(err, objectfile.ErrNoString) {
@@ -117,7 +118,7 @@ func (r *rendering) run(ctx context.Context) (*Rendered, error) {
 		rendered.Release.LookedUp = r.lookedUp
 		rendered.Answers = r.answers
 		rendered.Objects = r.output.WithCRDs(set.Objects)
-		if err := r.describeDraws(ctx, rendered); err != nil {
+		if err := r.describeDraws(ctx, rendered, r.asWritten(hooks, written)); err != nil {
 			return nil, err
 		}
 	}
