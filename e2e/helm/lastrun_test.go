@@ -25,7 +25,7 @@ func hookWithGeneratedName(s *story) {
 		text := hook(name, events, 0, policy)["app/templates/"+name+".yaml"]
 		return template(name, strings.Replace(text, "name: "+name, "generateName: "+name+"-", 1))
 	}
-	s.commit(chart(), options(""), generated("stays", "pre-install,pre-upgrade", ""), generated("goes", "post-install", "hook-succeeded"),
+	s.commit(chart(), options(""), generated("stays", "pre-install,pre-upgrade", ""), generated("goes", "post-install,pre-delete", "hook-succeeded"),
 		files{"app/kustomization.yaml": "images: [{name: example.test/hook, newTag: '2'}]"})
 	s.once()
 	s.commit(options("values: {color: blue}"))
@@ -35,4 +35,6 @@ func hookWithGeneratedName(s *story) {
 	if started := s.writes("jobs"); len(started) != 3 || !strings.HasPrefix(started[1], "goes-") {
 		s.Fatalf("the Jobs %v were started", started)
 	}
+	s.helm("uninstall web")
+	s.exists("configmap/web", false)
 }

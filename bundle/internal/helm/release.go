@@ -25,6 +25,9 @@ func (o *Output) Release(objects []manifest.Object, hooks []manifest.Hook) (*man
 	}
 	r.Manifest = text.String()
 	for _, hook := range hooks {
+		if hook.GetName() == "" {
+			hook = named(hook)
+		}
 		document, err := encode(hook.Object)
 		if err != nil {
 			return nil, err
@@ -35,6 +38,20 @@ func (o *Output) Release(objects []manifest.Object, hooks []manifest.Hook) (*man
 		})
 	}
 	return r, nil
+}
+
+// named returns a copy of a hook with a name in place of its generateName. Helm cannot delete a hook
+// without one, which its default policy asks for, and so could neither roll the release back nor uninstall it.
+func named(hook manifest.Hook) manifest.Hook {
+	const suffix, maxPrefix = "helm", 58
+	prefix := hook.GetGenerateName()
+	hook.Unstructured = hook.DeepCopy()
+	hook.SetName(prefix[:min(len(prefix), maxPrefix)] + suffix)
+	hook.SetGenerateName("")
+	if replace := release.HookBeforeHookCreation.String(); !slices.Contains(hook.DeletePolicies, replace) {
+		hook.DeletePolicies = append(slices.Clip(hook.DeletePolicies), replace)
+	}
+	return hook
 }
 
 // source keeps to one line, because it is written in a comment.
