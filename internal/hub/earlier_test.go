@@ -29,6 +29,15 @@ func TestProgressNeedsNoHistory(t *testing.T) {
 			w.failToRead("c2", err)
 		}
 	}
+	// The rollback is asked for while the hub is down, and the head is a commit to another bundle.
+	askedMeanwhile := func(w *world) {
+		w.changeA()
+		w.pass("shop-a")
+		changeOther(w)
+		w.restart()
+		w.rollBack("shop-a", "c1")
+		w.failToRead("c2", errSlowFetch)
+	}
 	decideAll(t, map[string]decision{
 		"a change lands":                      {given: atRest((*world).changeA, moved), grants: "c2, c2", phase: api.Progressing, check: history("c2 c1+")},
 		"it waits a moment for a fetch":       {given: atRest((*world).changeA, errFetching), grants: "c1, c1", check: history("c1+")},
@@ -37,6 +46,7 @@ func TestProgressNeedsNoHistory(t *testing.T) {
 		"no change brings no grant":           {given: atRest(changeOther, moved), grants: "c1, c1", check: writes(0)},
 		"a change ends a rollback":            {given: rolledBack((*world).changeA, moved), grants: "c3, c3"},
 		"for that, a slow fetch is awaited":   {given: rolledBack((*world).changeA, errSlowFetch), grants: "c1, c1", phase: api.RolledBack},
+		"also before the rollback has begun":  {given: askedMeanwhile, grants: "c2, c2", check: history("c2 c1+")},
 		"another bundle's commit does not":    {given: rolledBack(changeOther, moved), grants: "c1, c1", phase: api.RolledBack},
 		"nor does a force-push of the same":   {given: rolledBack(changeOther, gitsource.ErrRefNotFound), grants: "c1, c1", phase: api.RolledBack},
 		"nor a cluster that joined meanwhile": {given: rolledBack(func(w *world) { w.join("z"); w.settle(); changeOther(w) }, moved), grants: "c1, c1, c1"},

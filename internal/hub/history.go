@@ -90,8 +90,8 @@ func (p *pass) changedAtHead(ctx context.Context) (bool, error) {
 	}
 	old, err := p.look.earlier.at(known, client.ObjectKeyFromObject(p.bundle))
 	// A change ends a rollback, so only then is a slow answer worth the wait.
-	rolledBack := p.status.Rollout.Commit != commit
-	if errors.Is(err, errFetching) && (rolledBack || !errors.Is(err, errSlowFetch)) {
+	_, whyBack := p.rollbackTarget()
+	if errors.Is(err, errFetching) && (whyBack != "" || !errors.Is(err, errSlowFetch)) {
 		return false, err
 	} else if err != nil {
 		return true, nil
@@ -130,13 +130,16 @@ func (p *pass) isWhatWasRolledBack(ctx context.Context) bool {
 	return noted != "" && noted == p.contentAtHead(ctx)
 }
 
-// contentAtHead returns a digest of what the head offers each cluster.
+// contentAtHead returns a digest of what the head offers each cluster, or "" if that is nothing.
 func (p *pass) contentAtHead(ctx context.Context) string {
 	var text []byte
 	for _, m := range p.fleet.members {
 		if offer := p.look.head.OfferTo(ctx, p.bundle.Name, p.recipient(m)); offer.Content != "" {
 			text = fmt.Appendln(text, m.Name, offer.Content)
 		}
+	}
+	if text == nil {
+		return ""
 	}
 	return object.Digest(text)
 }
@@ -158,10 +161,10 @@ func (p *pass) mayRollBack(strategy *bundle.RolloutStrategy, decision *rollout.D
 	return !p.now.Before(informed)
 }
 
-// source returns what the clusters are to be given: the head, or during a rollback an earlier commit and the reason.
-func (p *pass) source() (from *view, why string, err error) {
+// rollbackTarget returns the revision that the clusters are to return to, and the reason, which is empty if there is no rollback.
+func (p *pass) rollbackTarget() (target api.Revision, why string) {
 	history, asked := p.status.History, p.bundle.Spec.Rollback
-	target := api.Revision{Seen: metav1.NewMicroTime(history[0].Seen.Add(-1000))}
+	target = api.Revision{Seen: metav1.NewMicroTime(history[0].Seen.Add(-1000))}
 	switch good := slices.IndexFunc(history[1:], isGood); {
 	case asked != nil && asked.From == p.status.Commit && asked.To != asked.From:
 		target.Commit, why = asked.To, "commit "+status.Abbreviate(asked.From)+" was rolled back by hand"
@@ -170,7 +173,14 @@ func (p *pass) source() (from *view, why string, err error) {
 		}
 	case history[0].Failure != "" && good >= 0 && (asked == nil || asked.From != p.status.Commit):
 		target, why = history[good+1], "commit "+status.Abbreviate(history[0].Commit)+" was rolled back: "+history[0].Failure
-	default:
+	}
+	return target, why
+}
+
+// source returns what the clusters are to be given: the head, or during a rollback an earlier commit and the reason.
+func (p *pass) source() (from *view, why string, err error) {
+	target, why := p.rollbackTarget()
+	if why == "" {
 		return p.look.head, "", nil
 	}
 	found, err := p.look.earlier.at(target.Commit, client.ObjectKeyFromObject(p.bundle))

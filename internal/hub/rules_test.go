@@ -52,6 +52,16 @@ func TestAddedRulesNeedNoTurn(t *testing.T) {
 			},
 			grants: "c3, c1 held",
 		},
+		"the folder is a chart": {
+			given: func(w *world) {
+				w.commit("shop", "a/fleet.yaml", canaryFirst, "a/Chart.yaml", "{apiVersion: v2, name: a, version: 1.0.0}")
+				w.settle()
+				w.report("shop-a", ready)
+				w.settle()
+				w.commit("shop", "a/fleet.yaml", canaryFirst+one)
+			},
+			grants: "c3, c3",
+		},
 		"a dependency is not ready": {
 			given: func(w *world) {
 				w.commit("shop", "a/fleet.yaml", "dependsOn: [{name: shop-b}]")
