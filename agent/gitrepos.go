@@ -26,6 +26,7 @@ func (a *agent) serveGitRepos(ctx context.Context) error {
 	}
 	var servers sync.WaitGroup
 	defer servers.Wait()
+	servers.Go(func() { a.markUnserved(ctx) })
 	var running, takingOver sync.Map
 	for {
 		handovers, _ := a.gitRepos(ctx, view, handover.IsAwaited) // The next call has the same error.

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/diff/object"
@@ -35,6 +36,26 @@ func (a *agent) keepTakingOver(ctx context.Context, name string) {
 			return
 		}
 	}
+}
+
+// markUnserved looks for GitRepos whose flags were dropped when this agent started, and that nobody has applied anew.
+func (a *agent) markUnserved(ctx context.Context) {
+	view := a.ownView(func() {})
+	defer view.Close()
+	_ = retryWait.Until(ctx, func(ctx context.Context) (bool, error) { // It fails only when ctx ends.
+		names, err := a.gitRepos(ctx, view, handover.MayBeUnserved)
+		for _, name := range names {
+			marked, markErr := handover.Agent.MarkIfUnserved(ctx, view, a.Namespace, name)
+			if marked {
+				a.Log.Warn("nobody serves the repository, which an agent had from --repo; its status says what to do", "repo", name)
+			}
+			err = errors.Join(err, markErr)
+		}
+		if err != nil && ctx.Err() == nil {
+			a.Log.Warn("cannot check the GitRepos that show an agent's flags", "error", err)
+		}
+		return err == nil, nil
+	})
 }
 
 // untilHandedOver returns a context that ends as soon as the GitRepo is no longer from the agent's flags.

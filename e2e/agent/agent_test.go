@@ -60,6 +60,7 @@ func TestShared(t *testing.T) {
 		{"a GitRepo with keepResources", gitRepoKeepsResources},
 		{"a GitRepo takes the place of flags", gitRepoReplacesFlags},
 		{"flags yield to a GitRepo", flagsYieldToGitRepo},
+		{"dropped flags are not Ready", droppedFlagsAreNotReady},
 		{"a GitRepo with rotated credentials", gitRepoCredentials},
 		{"GitRepos of one URL share a download", gitReposOfOneURL},
 		{"a GitRepo deployed from git", gitRepoFromGit},

@@ -43,3 +43,19 @@ func flagsYieldToGitRepo(s *site) {
 	s.must(s.person.DeleteNamed(s.Context(), s.gitRepo("shop")))
 	s.awaitValue("a", "2")
 }
+
+func droppedFlagsAreNotReady(s *site) {
+	s.commit(files{"a.yaml": configMap("a", "1")})
+	s.once()
+	s.startForGitRepos()
+	s.awaitRepo("NotServed", "remove the annotation")
+	s.must(same(s.kubectl(`get gitrepo shop -o jsonpath={.status.conditions[?(@.type=="Ready")].status}`), "False"))
+
+	// The repository is still that of the agent with the flags.
+	s.once()
+	s.awaitRepo("Ready")
+
+	s.commit(files{"a.yaml": configMap("a", "2")})
+	s.kubectl("annotate gitrepo shop " + api.FromFlagsAnnotation + "-")
+	s.awaitValue("a", "2")
+}

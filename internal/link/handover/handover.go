@@ -14,6 +14,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
@@ -23,6 +24,14 @@ import (
 )
 
 const warning = "somebody has applied a GitRepo over the one that shows an agent's flags; it is served unless that agent still runs"
+
+const (
+	doubt = "the agent that has this repository from its flags may have stopped"
+	// unserved is a GitRepo's state once that doubt has stood.
+	unserved = "NotServed"
+	remedy   = "nobody serves this repository: it shows the flags of an agent that does not run; " +
+		"start that agent, or remove the annotation " + api.FromFlagsAnnotation + " to have it served as it is"
+)
 
 // Retry is the wait after an attempt that was refused.
 const Retry = 20 * time.Second
@@ -80,11 +89,7 @@ func (s Successor) Take(ctx context.Context, view *kube.View, namespace, name st
 	if err != nil || !IsAwaited(live) {
 		return NotAwaited, err
 	}
-	live, err = status.Change(ctx, view, object.UpdateStatus, live, func(repo *api.GitRepo) {
-		if repo.Annotations[api.FromFlagsAnnotation] != "" {
-			repo.Status.Warnings = []string{warning}
-		}
-	})
+	live, err = warn(ctx, view, live, warning)
 	if err != nil || !IsAwaited(live) {
 		return NotAwaited, err
 	}
@@ -103,6 +108,60 @@ func (s Successor) Take(ctx context.Context, view *kube.View, namespace, name st
 		return Refused, fmt.Errorf("taking the GitRepo over: %w", err)
 	}
 	return Done, nil
+}
+
+// MarkIfUnserved keeps a GitRepo that awaits no handover from reading Ready after the agent with its flags has gone.
+// It lasts some seconds, and reports whether it wrote that. That agent replaces the status if it returns.
+func (s Successor) MarkIfUnserved(ctx context.Context, view *kube.View, namespace, name string) (bool, error) {
+	live, err := view.Get(ctx, status.Ref("GitRepo", namespace, name))
+	if err != nil || !MayBeUnserved(live) {
+		return false, err
+	}
+	if live, err = warn(ctx, view, live, doubt); err != nil || !MayBeUnserved(live) {
+		return false, err
+	}
+	if err := kube.Sleep(ctx, s.patience); err != nil {
+		return false, err
+	}
+	repo, err := kube.Decode[api.GitRepo](live)
+	if err != nil {
+		return false, err
+	}
+	markUnserved(&repo.Status)
+	marked, err := kube.Encode(repo)
+	if err != nil {
+		return false, err
+	}
+	// As in Take, the write fails if anybody has answered.
+	_, err = view.Write(ctx, object.Write{Verb: object.UpdateStatus, Object: marked})
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// MayBeUnserved reports whether a GitRepo shows an agent's flags, and neither awaits a handover nor says that nobody serves it. obj may be nil.
+func MayBeUnserved(obj *object.Object) bool {
+	return obj != nil && obj.GetAnnotations()[api.FromFlagsAnnotation] != "" && !IsAwaited(obj) &&
+		object.Text(obj.Object, "status", "display", "state") != unserved
+}
+
+func markUnserved(s *api.GitRepoStatus) {
+	s.Warnings = nil
+	s.Error = remedy
+	s.Display.State, s.Display.Message, s.Display.Error = unserved, remedy, true
+	meta.SetStatusCondition(&s.Conditions, metav1.Condition{
+		Type: api.ConditionReady, Status: metav1.ConditionFalse, ObservedGeneration: s.ObservedGeneration, Reason: unserved, Message: remedy,
+	})
+}
+
+// warn puts a warning into a GitRepo's status, for the agent with its flags to remove.
+func warn(ctx context.Context, view *kube.View, live *object.Object, text string) (*object.Object, error) {
+	return status.Change(ctx, view, object.UpdateStatus, live, func(repo *api.GitRepo) {
+		if repo.Annotations[api.FromFlagsAnnotation] != "" {
+			repo.Status.Warnings = []string{text}
+		}
+	})
 }
 
 // Log tells of an outcome.
