@@ -139,9 +139,7 @@ func (r *clusters) redescribe(ctx context.Context, cluster *api.Cluster, lease *
 	told, isTold := lease.Annotations[join.ClusterAnnotation]
 	if !isTold {
 		deployments, err := r.deployments(ctx, client.InNamespace(lease.Namespace))
-		if err != nil || !slices.ContainsFunc(deployments, func(d api.BundleDeployment) bool {
-			return d.Spec.Grant != nil && !equality.Semantic.DeepEqual(d.Spec.Grant.Cluster, now)
-		}) {
+		if err != nil || isAsGranted(cluster, now, deployments) {
 			return err
 		}
 	}
@@ -155,6 +153,13 @@ func (r *clusters) redescribe(ctx context.Context, cluster *api.Cluster, lease *
 	next := lease.DeepCopy()
 	metav1.SetMetaDataAnnotation(&next.ObjectMeta, join.ClusterAnnotation, string(text))
 	return client.IgnoreNotFound(r.client.Patch(ctx, next, client.MergeFrom(lease)))
+}
+
+// isAsGranted reports whether all of a cluster's grants are known to describe it as it is now. This hub does not see those of a shard.
+func isAsGranted(cluster *api.Cluster, now api.ClusterDescription, deployments []api.BundleDeployment) bool {
+	return len(cluster.Status.Shards) == 0 && !slices.ContainsFunc(deployments, func(d api.BundleDeployment) bool {
+		return d.Spec.Grant != nil && !equality.Semantic.DeepEqual(d.Spec.Grant.Cluster, now)
+	})
 }
 
 // reconcileShare takes the agent's presence from the main hub.

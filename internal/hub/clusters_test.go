@@ -37,3 +37,25 @@ func TestRemovalIsConfirmedOnlyByAReportOnItsUnpausedGrant(t *testing.T) {
 		}
 	}
 }
+
+func TestIsAsGranted(t *testing.T) {
+	before, now := api.ClusterDescription{Name: "edge"}, api.ClusterDescription{Name: "edge", Labels: map[string]string{"env": "prod"}}
+	for name, c := range map[string]struct {
+		granted []api.ClusterDescription
+		shards  []api.ShardSummary
+		want    bool
+	}{
+		"no grant":                 {want: true},
+		"each grant is current":    {granted: []api.ClusterDescription{now, now}, want: true},
+		"one lacks a label":        {granted: []api.ClusterDescription{now, before}},
+		"a shard has given others": {granted: []api.ClusterDescription{now}, shards: make([]api.ShardSummary, 1)},
+	} {
+		var deployments []api.BundleDeployment
+		for _, cluster := range c.granted {
+			deployments = append(deployments, api.BundleDeployment{Spec: api.BundleDeploymentSpec{Grant: &api.Grant{Cluster: cluster}}})
+		}
+		if got := isAsGranted(&api.Cluster{Status: api.ClusterStatus{Shards: c.shards}}, now, deployments); got != c.want {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}
