@@ -46,11 +46,12 @@ func (s *subject) hideBuiltIn(ctx context.Context, autoscaled Autoscaled) error 
 	}
 	if place, ok := caPlaces[s.ref.GVK().GroupKind()]; ok {
 		for _, n := range nodeOf(s.pairs).find(place) {
-			if p := n.pair; !p.git.field(caBundle).present && p.live.field(caBundle).present {
+			if p := n.pair; p.git.present && !p.git.field(caBundle).present && p.live.field(caBundle).present {
 				s.builtIn = append(s.builtIn, extend(p.path, fieldStep(caBundle)))
 			}
 		}
 	}
+	s.hideBinding()
 	if err := s.hideAutoscaled(ctx, autoscaled); err != nil {
 		return err
 	}
@@ -58,6 +59,24 @@ func (s *subject) hideBuiltIn(ctx context.Context, autoscaled Autoscaled) error 
 		s.applyRules()
 	}
 	return nil
+}
+
+// hideBinding keeps a bound volume with its claim once claimRef has left git. An apply would remove the
+// claim's name and leave its UID. The volume would then count as released, and could be deleted.
+func (s *subject) hideBinding() {
+	inGit := s.git.field("spec").field("claimRef").present
+	bound := hasValue(s.live.field("spec").field("claimRef").field("uid"))
+	if !s.ref.Is(object.Volume) || inGit || !bound {
+		return
+	}
+	claimRef := fieldpath.MakePathOrDie("spec", "claimRef")
+	s.leaveAlone(claimRef)
+	s.owners.of(ourApply).Leaves().Iterate(func(path fieldpath.Path) {
+		if len(path) > len(claimRef) && path[:len(claimRef)].Equals(claimRef) {
+			s.builtIn = append(s.builtIn, path.Copy())
+			s.git = merge(s.git, only(s.live, s.shape, maskOf(path)), s.shape)
+		}
+	})
 }
 
 func (s *subject) hideAutoscaled(ctx context.Context, autoscaled Autoscaled) error {

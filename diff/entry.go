@@ -104,15 +104,25 @@ func repeatedKeys(lists ...entries) map[string]bool {
 
 // repeatsKey reports whether any list that merges by key holds one key twice.
 func repeatsKey(v slot, s *shape.Shape) bool {
+	return anyEntry(v, s, func(e entry) bool { return e.id != e.key })
+}
+
+// lacksKey reports whether any list that merges by key holds an entry without one.
+func lacksKey(v slot, s *shape.Shape) bool {
+	return anyEntry(v, s, func(e entry) bool { return e.step.Key != nil && (e.value == nil || len(*e.step.Key) == 0) })
+}
+
+// anyEntry reports whether an entry of any list that merges, at any depth, matches.
+func anyEntry(v slot, s *shape.Shape, matches func(entry) bool) bool {
 	if !s.Merges(v.value) {
 		return false
 	}
 	for name, member := range v.fields() {
-		if repeatsKey(some(member), s.Field(name)) {
+		if anyEntry(some(member), s.Field(name), matches) {
 			return true
 		}
 	}
-	return slices.ContainsFunc(entriesOf(v, s), func(e entry) bool { return e.id != e.key || repeatsKey(e.slot, s.Elem()) })
+	return slices.ContainsFunc(entriesOf(v, s), func(e entry) bool { return matches(e) || anyEntry(e.slot, s.Elem(), matches) })
 }
 
 // lookup follows a path.

@@ -66,7 +66,26 @@ func (c *Comparer) Plan(ctx context.Context, items []Item, missing []object.ID, 
 		})
 	}
 	_ = group.Wait() // Failures are collected above, so that one does not hide another.
+	plan.deferEndpoints()
 	return plan, errors.Join(failures...)
+}
+
+// deferEndpoints has the Endpoints of a recreated Service planned again afterwards. The server deletes them with it.
+func (p *Plan) deferEndpoints() {
+	recreated := map[object.ID]bool{}
+	for _, step := range p.Steps {
+		if step.Action == Recreate {
+			recreated[step.Ref().ID()] = true
+		}
+	}
+	for i, step := range p.Steps {
+		ref := step.Ref()
+		service := object.ID{Kind: "Service", Namespace: ref.Namespace, Name: ref.Name}
+		if ref.Is(schema.GroupKind{Kind: "Endpoints"}) && recreated[service] && step.Action != "" {
+			p.Steps[i] = Step{Item: step.Item, Action: Deferred}
+			p.Needs[service] = true
+		}
+	}
 }
 
 // needsOf returns the objects that admission looks up before it accepts this one.

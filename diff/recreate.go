@@ -69,9 +69,7 @@ func (c *Comparer) recreate(ctx context.Context, step Step, objection error) (St
 	}
 	immutable.Fields = slices.Compact(immutable.Fields)
 	if allowed {
-		fresh := *s
-		fresh.live = slot{}
-		step.Action, step.Write = Recreate, c.plainWrite(&fresh, false)
+		step.Action, step.Write = Recreate, c.replacement(ctx, s, objection)
 		step.Immutable = immutable
 		return step, nil
 	}

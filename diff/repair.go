@@ -20,7 +20,7 @@ var neverRepaired = fieldpath.NewSet(fieldpath.MakePathOrDie("metadata"), fieldp
 
 // repair returns an update to merged. If the server finds merged invalid, it looks for fields that
 // git does not set and whose removal cures that, among those that the server names and their siblings.
-// It knows no kind, removes no more than it must, and leaves a controller's fields alone.
+// It knows no kind, removes no more than it must, and leaves a controller's own fields alone.
 // A policy's refusal ends the search, because a field must never go to get past one.
 func (c *Comparer) repair(ctx context.Context, s *subject, merged slot) (object.Write, *object.Object, error) {
 	try := func(paths []fieldpath.Path) (object.Write, *object.Object, error) {
@@ -31,6 +31,12 @@ func (c *Comparer) repair(ctx context.Context, s *subject, merged slot) (object.
 	write, predicted, objection := try(nil)
 	if !failsValidation(objection) {
 		return write, predicted, objection
+	}
+	if admitted := s.asAdmitted(merged); !admitted.equal(merged) {
+		write := c.write(s, object.Update, admitted, true)
+		if predicted, err := c.Server.DryRun(ctx, write); !refused(err) {
+			return write, predicted, err
+		}
 	}
 	named := s.named(merged, objection)
 	sets := s.suspects(merged, named)
@@ -82,7 +88,9 @@ func failsValidation(err error) bool {
 // suspects returns the sets of fields that a repair may remove, in the order in which to try them.
 func (s *subject) suspects(merged slot, named []namedField) [][]fieldpath.Path {
 	controllers := s.owners.of(controller)
-	controlled := func(path fieldpath.Path) bool { return touches(controllers, asOwned(path)) }
+	controlled := func(path fieldpath.Path) bool {
+		return touches(controllers, asOwned(path)) && !s.isRemnant(path) && !s.standsIn(path)
+	}
 	toSiblings := func(field namedField) int { return field.siblings }
 	visible := slices.DeleteFunc(s.removable(merged, s.hidden), controlled)
 	sets := growing(visible, named, toSiblings)
@@ -92,6 +100,37 @@ func (s *subject) suspects(merged slot, named []namedField) [][]fieldpath.Path {
 		sets = append(sets, growing(unnamed, named, toSiblings)...)
 	}
 	return sets
+}
+
+// isRemnant reports whether path is a block that has left git. What a controller put inside, such as
+// the caBundle of a conversion webhook, cannot keep the block alive if it is invalid without git's part.
+func (s *subject) isRemnant(path fieldpath.Path) bool {
+	isBlock := path[len(path)-1].FieldName != nil && s.shapeAt(path).IsStruct()
+	return isBlock && slices.ContainsFunc(s.earlier, func(earlier slot) bool { return len(lookup(earlier, s.shape, path).fields()) > 0 })
+}
+
+// standsIn reports whether an edit has put path in the place of something of git's, as when a web console
+// switches a probe's handler or changes a port's number. Undoing that drift has to remove it, whoever the
+// editor was, unless it is a proven controller.
+func (s *subject) standsIn(path fieldpath.Path) bool {
+	if touches(s.owners.where(func(o owner) bool { return o.proven }), asOwned(path)) {
+		return false
+	}
+	applied := s.earlier
+	if len(applied) == 0 && slices.ContainsFunc(s.owners, func(o owner) bool { return o.manager == kube.Manager }) {
+		applied = []slot{s.sent}
+	}
+	parent := path[:len(path)-1]
+	at, live := s.shapeAt(parent), lookup(s.live, s.shape, parent)
+	edited := func(was, is slot) bool {
+		isZero := !hasValue(was) || was.equal(some(false)) || was.equal(some(int64(0))) // The server may omit those.
+		return !isZero && (!is.present || !was.isMap() && !was.isList() && !was.equal(is))
+	}
+	return slices.ContainsFunc(applied, func(version slot) bool {
+		git, entries := lookup(version, s.shape, parent), entriesOf(live, at)
+		return slices.ContainsFunc(names(git), func(name string) bool { return edited(git.field(name), live.field(name)) }) ||
+			slices.ContainsFunc(entriesOf(git, at), func(e entry) bool { return !entries.hasKey(e.key) })
+	})
 }
 
 // inTheWay explains that git is valid, but not beside one of these live values, which have to stay.

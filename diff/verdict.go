@@ -147,12 +147,12 @@ func (c *Comparer) checkWatched(ctx context.Context, s *subject, predicted *obje
 }
 
 // plainWrite sends git, and removes and repairs nothing. It is a server-side apply, unless a list
-// repeats a key, which an apply refuses.
+// repeats a key or has an entry without one, which an apply refuses.
 func (c *Comparer) plainWrite(s *subject, pinned bool) object.Write {
-	switch repeats := repeatsKey(s.sent, s.shape); {
-	case repeats && !s.live.present:
+	switch malformed := repeatsKey(s.sent, s.shape) || lacksKey(s.sent, s.shape); {
+	case malformed && !s.live.present:
 		return c.write(s, object.Create, s.sent, false)
-	case repeats || repeatsKey(project(s.live, s.sent, s.shape), s.shape):
+	case malformed || lacksKey(s.live, s.shape) || repeatsKey(project(s.live, s.sent, s.shape), s.shape):
 		return c.write(s, object.Update, merge(s.live, s.sent, s.shape), true)
 	}
 	return c.write(s, object.Apply, s.sent, pinned && s.live.present)

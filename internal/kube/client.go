@@ -104,6 +104,10 @@ func (c *Client) Find(ctx context.Context, ref object.Ref) (*object.Object, erro
 	if err != nil || !found {
 		return nil, err
 	}
+	// A kind that was defined anew with the other scope has no object at the old place.
+	if resource, err := c.Resource(ctx, served); err != nil || resource.Namespaced != (ref.Namespace != "") {
+		return nil, err
+	}
 	ref.APIVersion = served.GroupVersion().String()
 	return c.Get(ctx, ref)
 }
@@ -139,7 +143,7 @@ func (c *Client) send(ctx context.Context, w object.Write, dryRun []string) (*ob
 		if err != nil {
 			return nil, err
 		}
-		applied, err := resource.Patch(ctx, w.Object.GetName(), types.ApplyPatchType, body,
+		applied, err := resource.Patch(ctx, w.Object.GetName(), types.ApplyPatchType, escapeForYAML(body),
 			metav1.PatchOptions{DryRun: dryRun, FieldManager: Manager, FieldValidation: strict, Force: new(true)})
 		if err != nil && w.Object.GetResourceVersion() == OnlyIfAbsent {
 			c.census.distrust(w.Object.GroupVersionKind())
