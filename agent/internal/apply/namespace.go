@@ -17,6 +17,7 @@ import (
 func (p *plan) planNamespace(ctx context.Context) (err error) {
 	ref := object.NamespaceRef(p.Record.Options.Namespace)
 	p.decoration = core.DecorationOf(&p.Record)
+	p.decoration.Shared = p.Shared
 	creates := core.NeedsNamespace(&p.Record, p.Plan)
 	if firstAttempt := !p.Record.Installed && !p.Record.Unfinished; creates && firstAttempt {
 		seen, _ := p.view.Seen(ctx, ref) // This may spare the read.

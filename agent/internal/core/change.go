@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/plumbline-gitops/plumbline/agent/internal/gate"
 	"github.com/plumbline-gitops/plumbline/diff"
 	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/record"
@@ -70,7 +71,8 @@ func adopts(s *State, before record.Entry, live *object.Object) bool {
 	}
 	self := s.Facts.Self
 	mark, _ := object.OwnerOf(live)
-	if before.Applied != nil || before.UID != "" || mark.Namespace == self.Namespace && mark.Repo == self.Repo {
+	markedHere := mark.Namespace == self.Namespace && mark.Repo == self.Repo && !gate.HasCopiedMark(live)
+	if before.Applied != nil || before.UID != "" || markedHere {
 		return before.Adopted
 	}
 	createdByAgent := strings.HasPrefix(live.GetAnnotations()[CreatorAnnotation], self.Namespace+"/")

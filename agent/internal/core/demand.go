@@ -25,6 +25,7 @@ func throughGate(s *State, retired []record.Entry, last bool) []candidate {
 		HookRunning: slices.ContainsFunc(retired, func(e record.Entry) bool { return e.DeletePolicies != nil && e.RunsToEnd() }),
 	}
 	users, hooks, finalizing := usersOfConfig(s), hooksOfPeers(s), f.Coordinator.finalizing(f.Self.Repo)
+	dependents := dependentsOf(s, retired)
 	candidates := make([]candidate, len(retired))
 	for i, entry := range retired {
 		id := entry.ID()
@@ -38,6 +39,7 @@ func throughGate(s *State, retired []record.Entry, last bool) []candidate {
 		demand, order := demand, order
 		demand.WantedBy, demand.Successor = heirsOf(s, entry, seen.Live, hooks)
 		demand.Contents, demand.Emptying = contentsOf(s, seen.Live)
+		demand.Dependent = dependents[entry.UID]
 		order.UsedBy = users[id]
 		if mayServeController(entry.Ref) {
 			order.Finalizing = finalizing
@@ -113,7 +115,11 @@ func contentsOf(s *State, container *object.Object) (name string, emptying bool)
 		return "", false
 	}
 	var staying, leaving []object.ID
+	var residents []string
 	for peer := range s.Facts.Coordinator.peers("") {
+		if ref.Is(object.Namespace) && peer.decoration.Namespace == ref.Name {
+			residents = append(residents, peer.Owner.Bundle)
+		}
 		for id := range peer.stakes() {
 			held := ref.Is(object.Namespace) && id.Namespace == ref.Name || ref.Is(object.CRD) && id.Group == defined.Group && id.Kind == defined.Kind
 			switch other := peer.Owner != s.Facts.Self; {
@@ -127,6 +133,9 @@ func contentsOf(s *State, container *object.Object) (name string, emptying bool)
 	}
 	if len(staying) > 0 {
 		return slices.MinFunc(staying, object.ID.Compare).String(), false
+	}
+	if len(residents) > 0 {
+		return "the release namespace of bundle " + slices.Min(residents), false
 	}
 	if len(leaving) > 0 {
 		return slices.MinFunc(leaving, object.ID.Compare).String(), true

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/plumbline-gitops/plumbline/agent/internal/gate"
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/diff/object"
@@ -85,6 +87,8 @@ type Standing struct {
 	Rolling, Kept map[object.ID]bool
 	// Finalizing holds its objects that are leaving, and need a controller for that.
 	Finalizing []object.ID
+	// Owners holds the owner references of those of its live objects that have any.
+	Owners map[object.ID][]types.UID
 }
 
 // Turn is what has happened since the turn began.

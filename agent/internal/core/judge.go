@@ -80,6 +80,7 @@ func (e Judged) learn(f *Facts) {
 	f.Findings = e.Findings
 	f.Judged = true
 	f.Outdated = false
+	f.Owners = ownersIn(e.Findings)
 	f.Rolling = map[object.ID]bool{}
 	for id, finding := range e.Findings {
 		if finding.Rolling {

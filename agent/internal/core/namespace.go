@@ -20,6 +20,8 @@ func NeedsNamespace(r *record.Record, p Plan) bool {
 type Decoration struct {
 	Before, Wanted record.Decoration
 	Due            bool
+	// Shared holds the keys that stay because other bundles set them too.
+	Shared record.Decoration
 	// Restored, if set, has the keys to put back on a namespace that somebody has edited. Nothing else is Due then.
 	Restored *object.Object
 }
@@ -33,6 +35,20 @@ func DecorationOf(r *record.Record) Decoration {
 	}
 	d.Due = d.Before.Attempted || !maps.Equal(d.Before.Labels, d.Wanted.Labels) || !maps.Equal(d.Before.Annotations, d.Wanted.Annotations)
 	return d
+}
+
+// sharedDecoration returns what other bundles set on the release namespace, if this one is about to change its own part.
+func sharedDecoration(s *State) (shared record.Decoration) {
+	if !DecorationOf(&s.Record).Due {
+		return shared
+	}
+	for peer := range s.Facts.Coordinator.peers("") {
+		if peer.Owner != s.Facts.Self && peer.decoration.Namespace == s.Record.Options.Namespace {
+			shared.Labels = merged(shared.Labels, peer.decoration.Labels)
+			shared.Annotations = merged(shared.Annotations, peer.decoration.Annotations)
+		}
+	}
+	return shared
 }
 
 // Decorated returns the release namespace with only the labels and annotations that the bundle has set
@@ -64,8 +80,8 @@ func RestoresDecoration(s *State, purpose Purpose) bool {
 // Of returns a namespace as it should be, or nil if it is so already. It removes only keys that the
 // bundle set itself, because other bundles and controllers share the namespace.
 func (d Decoration) Of(namespace *object.Object) *object.Object {
-	labels := redecorate(namespace.GetLabels(), d.Before.Labels, d.Wanted.Labels)
-	annotations := redecorate(namespace.GetAnnotations(), d.Before.Annotations, d.Wanted.Annotations)
+	labels := redecorate(namespace.GetLabels(), d.Before.Labels, d.Wanted.Labels, d.Shared.Labels)
+	annotations := redecorate(namespace.GetAnnotations(), d.Before.Annotations, d.Wanted.Annotations, d.Shared.Annotations)
 	if d.Restored != nil {
 		labels = merged(namespace.GetLabels(), d.Restored.GetLabels())
 		annotations = merged(namespace.GetAnnotations(), d.Restored.GetAnnotations())
@@ -87,10 +103,12 @@ func (d Decoration) attempt() record.Decoration {
 	}
 }
 
-func redecorate(live, before, wanted map[string]string) map[string]string {
+func redecorate(live, before, wanted, shared map[string]string) map[string]string {
 	result := merged(live, nil)
 	for key := range before {
-		delete(result, key)
+		if _, stays := shared[key]; !stays {
+			delete(result, key)
+		}
 	}
 	maps.Copy(result, wanted)
 	return result

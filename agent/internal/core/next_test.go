@@ -609,6 +609,32 @@ func TestPruning(t *testing.T) {
 			s.deploy("web", plain, "Secret/b", "ConfigMap/a/2")
 			s.expect(s.commit("web", "Secret/b"), "render, plan; Ready, Kept ConfigMap/a")
 		},
+		"and so does a copy that came with a bundle's mark": func(s *scene) {
+			s.deploy("web", plain, "Secret/b")
+			mirror := refOf("Secret/mirror").Empty()
+			mirror.SetAnnotations(s.live[refOf("Secret/b").ID()].GetAnnotations())
+			fields := metav1.NewFieldsV1(`{"f:metadata":{"f:annotations":{"f:` + object.OwnerAnnotation + `":{}}}}`)
+			mirror.SetManagedFields([]metav1.ManagedFieldsEntry{{Manager: "reflector", Time: new(metav1.NewTime(s.now)), FieldsV1: fields}})
+			s.live[refOf("Secret/mirror").ID()] = mirror
+			s.deploy("web", plain, "Secret/b", "Secret/mirror")
+			s.expect(s.commit("web", "Secret/b"), "render, plan; Ready, Kept Secret/mirror")
+		},
+		"the owner of another bundle's object stays": func(s *scene) {
+			s.deploy("web", plain, "Widget/a", "Secret/b")
+			other := s.deploy("api", plain, "Secret/c")
+			owner := metav1.OwnerReference{UID: s.live[refOf("Widget/a").ID()].GetUID()}
+			s.change("Secret/c", func(obj *object.Object) { obj.SetOwnerReferences([]metav1.OwnerReference{owner}) })
+			s.turn(other)
+			s.expect(s.commit("web", "Secret/b"), "render, plan; Ready, Kept Widget/a")
+		},
+		"a namespace stays while a bundle would create it again": func(s *scene) {
+			options := bundle.Options{Namespace: "shop", CreateNamespace: true, DeleteNamespace: true}
+			s.deploy("web", options, "Namespace/shop", "Namespace/other")
+			a := s.commit("web", "Namespace/other")
+			*a.Assignment.Options = options
+			s.expect(a, "render, plan; Ready, Kept Namespace/shop")
+			s.says(a, "the release namespace of bundle")
+		},
 		"a first install adopts nothing": func(s *scene) {
 			s.live[refOf("ConfigMap/a").ID()] = refOf("ConfigMap/a").Empty()
 			s.expect(s.commit("web", "ConfigMap/a"), "render, plan; ErrApplied")

@@ -33,6 +33,8 @@ type Peer struct {
 	// dependsOn is set while the bundle may be waiting for those.
 	dependsOn []bundle.Dependency
 	applies   int
+	// decoration is its release namespace with the keys that it sets there. It is zero if it would neither create nor label that.
+	decoration record.Decoration
 	// dir is its folder, and seen is when a hub first saw its commit.
 	dir  string
 	seen time.Time
@@ -54,6 +56,9 @@ func PeerOf(s *State) *Peer {
 		allowsEmpty: r.Options.AllowEmpty, runsAsDefault: r.DefaultAccount, dir: r.Dir, seen: a.Seen,
 	}
 	p.behind = a.Behind
+	if o := &r.Options; !p.leaving && (o.CreateNamespace || len(o.NamespaceLabels)+len(o.NamespaceAnnotations) > 0) {
+		p.decoration = DecorationOf(r).Wanted
+	}
 	if !uninstalled(r) {
 		p.undone = r.Ceded
 	}
@@ -149,7 +154,8 @@ func (p *Peer) sameStakes(q *Peer) bool {
 
 func (p *Peer) sameStanding(q *Peer) bool {
 	return p.Certainty == q.Certainty && p.Recorded == q.Recorded && p.Attempted == q.Attempted && p.Settled == q.Settled &&
-		p.leaving == q.leaving && p.behind == q.behind && maps.Equal(p.Rolling, q.Rolling) && maps.Equal(p.Kept, q.Kept) && slices.Equal(p.Finalizing, q.Finalizing)
+		p.leaving == q.leaving && p.behind == q.behind && maps.Equal(p.Rolling, q.Rolling) && maps.Equal(p.Kept, q.Kept) && slices.Equal(p.Finalizing, q.Finalizing) &&
+		p.decoration.Equal(q.decoration) && maps.EqualFunc(p.Owners, q.Owners, slices.Equal)
 }
 
 func identical[M ~map[K]V, K comparable, V any](a, b M) bool {

@@ -47,6 +47,7 @@ func plan(s *State, step Plan) (Step, error) {
 			inherited = append(inherited, d.Ref.ID())
 		}
 	}
+	step.Shared = sharedDecoration(s)
 	step.Claims = s.Facts.Coordinator.claimsAbout(s.Facts.Self, inherited...)
 	return step, nil
 }

@@ -78,6 +78,8 @@ type Plan struct {
 	// Inheritance is a release that is to be taken over first.
 	Inheritance *Inheritance
 	Claims      Claims
+	// Shared holds the labels and annotations that other bundles set on the release namespace.
+	Shared record.Decoration
 }
 
 // Apply carries out the last plan. Applied answers it, also if it fails.

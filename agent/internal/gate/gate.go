@@ -60,6 +60,8 @@ type Demand struct {
 	// Contents is an object of a bundle that a namespace holds or a definition defines. Emptying is set if all of those are about to go.
 	Contents string
 	Emptying bool
+	// Dependent is an object of a bundle that the garbage collector would delete with its owner.
+	Dependent string
 	// Doubt says why somebody may want it without that being known.
 	Doubt string
 	// Scope is what the assignment allows, and Seen is when the hub first saw its commit.

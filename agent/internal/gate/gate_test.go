@@ -107,6 +107,7 @@ func TestDecide(t *testing.T) {
 		removed     = func(r *Request) { r.Removed = true }
 		keep        = func(r *Request) { r.Options.KeepResources = true }
 		wanted      = func(r *Request) { r.Demand.WantedBy = "api" }
+		owning      = func(r *Request) { r.Demand.Dependent = "Secret shop/login" }
 		doubted     = func(r *Request) { r.Demand.Doubt = "bundle api is not rendered" }
 		unpolled    = func(r *Request) { r.Demand.Polled = false }
 		unsurveyed  = func(r *Request) { r.Survey = nil }
@@ -135,6 +136,7 @@ func TestDecide(t *testing.T) {
 		"ours: a namesake":                 {Prune, configMap, []edit{replaced}, Released, "not the object"},
 		"ours: unanswered write":           {Prune, configMap, []edit{replaced, func(r *Request) { r.Entry.Attempted = []record.Manifest{[]byte("{}")} }}, Proven, ""},
 		"ours: another bundle's":           {Prune, configMap, []edit{markedBy(object.Owner{Namespace: "system", Repo: "shop", Bundle: "api"})}, Released, "bundle api"},
+		"ours: an old mark, put back":      {Prune, configMap, []edit{markedBy(object.Owner{Namespace: "system", Repo: "shop", Bundle: "api"}), managed("kubectl", 1, object.OwnerAnnotation)}, Proven, ""},
 		"ours: record was lost":            {Prune, configMap, []edit{replaced, func(r *Request) { r.Entry.Unproven = true }}, Protected, "record was lost"},
 		"ours: adopted":                    {Prune, configMap, []edit{adopted}, Protected, "existed before"},
 		"ours: adopted, allowed":           {Prune, configMap, []edit{adopted, allow}, Proven, ""},
@@ -180,6 +182,8 @@ func TestDecide(t *testing.T) {
 		"harmless: namespace":              {Prune, namespace, nil, Protected, "deleteNamespace"},
 		"harmless: namespace, allowed":     {Prune, namespace, []edit{mayDeleteNS}, Proven, ""},
 		"harmless: namespace with a claim": {Prune, namespace, []edit{mayDeleteNS, otherClaim}, Protected, "shop/data"},
+		"harmless: owner":                  {Prune, database, []edit{owning}, Protected, "Secret shop/login"},
+		"harmless: owner, allowed":         {Prune, database, []edit{owning, allow}, Proven, ""},
 		"harmless: namespace in use":       {Prune, namespace, []edit{allow, func(r *Request) { r.Demand.Contents = "Service shop/api" }}, Protected, "Service shop/api"},
 		"harmless: system namespace":       {Prune, object.NamespaceRef("kube-public"), []edit{allow}, Protected, "needs this namespace"},
 		"harmless: the agent's namespace":  {Prune, object.NamespaceRef("system"), []edit{mayDeleteNS}, Protected, "needs this namespace"},

@@ -90,6 +90,8 @@ func guard(r Request) string {
 		return "a hook's delete policy does not cover what holds data"
 	case allowed(r):
 		return contents(r)
+	case r.Demand.Dependent != "":
+		return "deleting it would delete " + r.Demand.Dependent + ", which it owns and git still has; remove that owner reference, " + howToAllow
 	case e.Is(object.Claim):
 		return "deleting a claim can delete its data; " + howToAllow
 	case e.Is(object.Volume):

@@ -26,7 +26,7 @@ func oursToPrune(r Request) Verdict {
 	// Without an answer to its write, the record has no UID. Then the mark is the proof.
 	interrupted := (len(r.Entry.Attempted) > 0 || r.Entry.Unproven) && mark == r.Owner
 	switch {
-	case marked && mark != r.Owner:
+	case marked && mark != r.Owner && !isRestoredMark(r, mark):
 		return refuse(Released, "it now belongs to bundle %s", mark.Bundle)
 	case r.Live.GetUID() != r.Entry.UID && !interrupted:
 		return refuse(Released, "it is not the object that was applied")
@@ -38,6 +38,19 @@ func oursToPrune(r Request) Verdict {
 		return refuse(Protected, "it existed before a commit named it, so deleting it would undo more than that commit; %s", howToAllow)
 	}
 	return proven
+}
+
+// isRestoredMark reports whether the mark of a neighbouring bundle was put back by somebody else, and so
+// claims nothing. `kubectl rollout undo` restores the annotations that a Deployment had before it moved.
+func isRestoredMark(r Request, mark object.Owner) bool {
+	return mark.Namespace == r.Owner.Namespace && mark.Repo == r.Owner.Repo && HasCopiedMark(r.Live)
+}
+
+// HasCopiedMark reports whether somebody other than an agent has written an object's mark, as a tool
+// does that copies a Secret with its annotations.
+func HasCopiedMark(live *object.Object) bool {
+	theirs, _, written := whenMarked(live, "annotations", object.OwnerAnnotation)
+	return !written && !theirs.IsZero()
 }
 
 func oursToRecreate(r Request) Verdict {
