@@ -101,7 +101,9 @@ func (p *plan) deferObjections(ctx context.Context, tasks []*task, err error) er
 	var standing []error
 	for _, r := range p.rejections(ctx, tasks, err, leaving) {
 		if !r.byAdmission() {
-			standing = append(standing, r.err)
+			if !p.deferValid(r, tasks) {
+				standing = append(standing, r.err)
+			}
 			continue
 		}
 		obstructed := p.noteObstacles(r, leaving)
@@ -116,6 +118,33 @@ func (p *plan) deferObjections(ctx context.Context, tasks []*task, err error) er
 		standing = append(standing, r.err)
 	}
 	return errors.Join(standing...)
+}
+
+// deferValid puts off a task that has failed through no fault of its object, and reports whether it did. Its
+// predecessor is still being deleted, or it needs a value, such as a node port, that another task gives up.
+func (p *plan) deferValid(r rejection, tasks []*task) bool {
+	if r.task == nil {
+		return false
+	}
+	holdsOthers := r.Ref.Is(object.Namespace) || r.Ref.Is(object.CRD)
+	if errors.Is(r.err, diff.ErrTerminating) && !holdsOthers {
+		r.task.Action = diff.Deferred
+		r.task.last = true
+		return true
+	}
+	for _, t := range tasks {
+		if t.Action != diff.Update || t.Predicted == nil || t.Ref().GVK() != r.Ref.GVK() {
+			continue
+		}
+		if diff.Contests(r.err, r.task.Desired, t.Live) && !diff.Contests(r.err, r.task.Desired, t.Predicted) {
+			r.lifters = append(r.lifters, t.Ref())
+		}
+	}
+	if len(r.lifters) == 0 {
+		return false
+	}
+	p.putOff(r)
+	return true
 }
 
 // noteObstacles adds to the plan those of the leaving guards that may have refused, and reports whether there are any.

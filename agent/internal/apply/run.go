@@ -22,7 +22,9 @@ type task struct {
 	patient bool
 	// objected is set when admission has refused the object, and the plan changes what may have objected.
 	objected bool
-	hook     bool
+	// last is set when the live object is being deleted. The others are written without waiting for that.
+	last bool
+	hook bool
 	// uncertain is set while a write may have happened without an answer.
 	uncertain bool
 	// deleted is when a recreate saw the old object go.
@@ -86,7 +88,10 @@ func (p *plan) send(ctx context.Context, applied *core.Applied) error {
 	if err := w.writeAll(ctx, rest); err != nil {
 		return p.hintAtDepartures(ctx, err, rest)
 	}
-	return p.decorate(ctx, applied)
+	if err := p.decorate(ctx, applied); err != nil {
+		return err
+	}
+	return w.writeAll(ctx, slices.DeleteFunc(slices.Clone(p.tasks), func(t *task) bool { return t.done }))
 }
 
 // prepare writes what the deferred tasks need, and then checks those.
@@ -103,6 +108,7 @@ func (p *plan) prepare(ctx context.Context, w writer, applied *core.Applied) err
 	return each(len(rest), func(i int) error { return w.resolve(ctx, rest[i]) })
 }
 
+// unsent returns the tasks that are still to be written, but for those that come last.
 func (p *plan) unsent() []*task {
-	return slices.DeleteFunc(slices.Clone(p.tasks), func(t *task) bool { return t.done })
+	return slices.DeleteFunc(slices.Clone(p.tasks), func(t *task) bool { return t.done || t.last })
 }

@@ -43,6 +43,10 @@ cases:
       - {change: service.yaml, set: {/metadata/name: shop}}
       - {expect: error, says: [two commits]}
       - live: service/web
+      # One commit is enough if the old Service stays, and only gives the port up.
+      - commit: {old.yaml: {apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{port: 80}]}}}
+      - expect: in-sync
+      - {live: service/shop, has: {/spec/type: NodePort}}
 
   - name: namespace-is-kept-and-annotations-decide
     steps:
