@@ -47,7 +47,7 @@ func Clean(rendered *object.Object) (*object.Object, error) {
 			unstructured.RemoveNestedField(obj.Object, "metadata", name)
 		}
 	}
-	dropEmptyCABundles(obj)
+	dropCAPlaceholders(obj)
 	obj.Object = withAccount(object.RefOf(obj), obj.Object, oldAccountField, accountField)
 	if object.RefOf(obj).Is(object.Secret) {
 		if err := foldStringData(obj.Object); err != nil {
@@ -101,12 +101,17 @@ func foldStringData(secret fields) error {
 	return nil
 }
 
-// dropEmptyCABundles removes placeholders, which would wipe the injected certificate on every apply.
-// Generators write "" or an encoded line break.
-func dropEmptyCABundles(obj *object.Object) {
-	for _, holder := range caHolders(object.RefOf(obj), some(obj.Object)) {
+// dropCAPlaceholders removes what would wipe the injected certificate on every apply. Generators write ""
+// or an encoded line break. In a CRD any other word counts too, because the server would not serve the
+// kind with it, and refuses to put it back in place of a certificate.
+func dropCAPlaceholders(obj *object.Object) {
+	ref := object.RefOf(obj)
+	for _, holder := range caHolders(ref, some(obj.Object)) {
 		text, _ := holder[caBundle].(string)
-		if plain, err := base64.StdEncoding.DecodeString(text); err == nil && strings.TrimSpace(string(plain)) == "" {
+		plain, err := base64.StdEncoding.DecodeString(text)
+		isEmpty := strings.TrimSpace(string(plain)) == ""
+		isWord := ref.Is(object.CRD) && !strings.Contains(string(plain), "-----BEGIN")
+		if err == nil && (isEmpty || isWord) {
 			delete(holder, caBundle)
 		}
 	}

@@ -8,10 +8,14 @@ import (
 )
 
 func TestClean(t *testing.T) {
+	const definition = "apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition"
+	conversion := func(client string) string { return "spec: {conversion: {webhook: {clientConfig: {" + client + "}}}}" }
 	for _, c := range []struct{ name, kind, rendered, want string }{
 		{"an export", "apiVersion: v1, kind: ConfigMap", `metadata: {name: x, uid: u, annotations: {` + lastApplied + `: old}}, status: {}`, `metadata: {name: x}`},
 		{"stringData wins", "apiVersion: v1, kind: Secret", `data: {a: eA==, b: eA==}, stringData: {a: z}`, `data: {a: eg==, b: eA==}`},
 		{"a placeholder certificate", "apiVersion: apiregistration.k8s.io/v1, kind: APIService", `spec: {caBundle: Cg==, group: g}`, `spec: {group: g}`},
+		{"a word for a definition's certificate", definition, conversion("caBundle: dG9kbw==, url: u"), conversion("url: u")},
+		{"a definition's certificate", definition, conversion("caBundle: LS0tLS1CRUdJTg=="), conversion("caBundle: LS0tLS1CRUdJTg==")},
 		{"the old name of an account", "apiVersion: v1, kind: Pod", `spec: {serviceAccount: a}`, `spec: {serviceAccount: a, serviceAccountName: a}`},
 		{"a custom kind", "apiVersion: example.com/v1, kind: Pod", `spec: {serviceAccount: a}`, `spec: {serviceAccount: a}`},
 	} {

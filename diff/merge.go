@@ -60,10 +60,13 @@ func withdraw(live, earlier, git slot, s *shape.Shape, path fieldpath.Path, cont
 	}
 	left := !git.present
 	isEntry := len(path) > 0 && path[len(path)-1].FieldName == nil
+	// A template's metadata has no defaults, and may hold what the server generated, such as a Job's labels.
+	isMetadata := len(path) > 0 && path[len(path)-1].Equals(fieldStep("metadata"))
+	isBlock := s.IsStruct() && !isMetadata
 	switch {
 	case left && isEntry && controllers.Has(asOwned(path)):
 		return live
-	case left && (isEntry || (s.IsStruct() || !s.Merges(live.value)) && !touches(controllers, path)):
+	case left && (isEntry || (isBlock || !s.Merges(live.value)) && !touches(controllers, path)):
 		return slot{} // Its defaults, and whatever a person put inside, go with it.
 	case !s.Merges(live.value):
 		return live

@@ -46,3 +46,14 @@ cases:
       - commit: {templates/config.yaml: null}
       - expect: in-sync
       - {live: configmap/app-config, gone: true}
+
+  # fluxcd/flux2#3334: the Job's generated labels must not leave with the empty block that holds them.
+  - name: job-is-not-run-again-for-an-empty-block
+    steps:
+      - commit: {fleet.yaml: {helm: {force: true}}, job.yaml: *job}
+      - {change: job.yaml, set: {/spec/template/metadata: {labels: {}, creationTimestamp: null}}}
+      - expect: in-sync
+      - live: job/migrate
+      - {change: job.yaml, remove: [/spec/template/metadata]}
+      - expect: in-sync
+      - live: job/migrate
