@@ -70,12 +70,16 @@ func PodSelector(workload *object.Object) (string, bool) {
 func OfPods(workload *object.Object, pods []corev1.Pod, now time.Time) (result Pods) {
 	for i := range pods {
 		pod := &pods[i]
-		if pod.DeletionTimestamp != nil || !belongs(pod, workload) {
+		ended := pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
+		if ended || pod.DeletionTimestamp != nil || !belongs(pod, workload) {
 			continue
 		}
 		for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 			if container.State.Running != nil {
 				result.noteRunning(pod, container, now)
+			} else if isDown(pod, container) {
+				// The workload's status lags behind, and never shows the crash if the container returns at once.
+				result.noteRestarts(pod, container, now.Add(trial))
 			}
 		}
 	}
@@ -99,13 +103,35 @@ func belongs(pod *corev1.Pod, workload *object.Object) bool {
 func (p *Pods) noteRunning(pod *corev1.Pod, container corev1.ContainerStatus, now time.Time) {
 	started := startOf(pod, container.State.Running)
 	if end := started.Add(recovery(container)); container.RestartCount > 0 && end.After(started) && now.Before(end) {
-		p.Cause = cmp.Or(p.Cause, &Cause{Pod: pod.Name, Container: container.Name, Reason: restarts(container)})
-		p.expireBy(end)
+		p.noteRestarts(pod, container, end)
 	}
 	if end := started.Add(trial); now.Before(end) && !hasProbe(pod, container.Name) {
 		p.OnTrial = true
 		p.expireBy(end)
 	}
+}
+
+func (p *Pods) noteRestarts(pod *corev1.Pod, container corev1.ContainerStatus, until time.Time) {
+	p.Cause = cmp.Or(p.Cause, &Cause{Pod: pod.Name, Container: container.Name, Reason: restarts(container)})
+	p.expireBy(until)
+}
+
+// isDown reports whether a container that does not run has ended, and is to be started again.
+func isDown(pod *corev1.Pod, container corev1.ContainerStatus) bool {
+	end := lastEnd(container)
+	switch {
+	case end == nil || pod.Spec.RestartPolicy == corev1.RestartPolicyNever:
+		return false
+	case end.ExitCode != 0:
+		return true
+	}
+	isInit := slices.ContainsFunc(pod.Status.InitContainerStatuses, func(c corev1.ContainerStatus) bool { return c.Name == container.Name })
+	return !isInit && pod.Spec.RestartPolicy != corev1.RestartPolicyOnFailure
+}
+
+// lastEnd returns how a container's latest finished run ended, or nil.
+func lastEnd(container corev1.ContainerStatus) *corev1.ContainerStateTerminated {
+	return cmp.Or(container.State.Terminated, container.LastTerminationState.Terminated)
 }
 
 func (p *Pods) expireBy(t time.Time) {
@@ -145,7 +171,7 @@ func startOf(pod *corev1.Pod, running *corev1.ContainerStateRunning) time.Time {
 
 func restarts(container corev1.ContainerStatus) string {
 	text := fmt.Sprintf("is restarting: restart count %d", container.RestartCount)
-	if last := container.LastTerminationState.Terminated; last != nil {
+	if last := lastEnd(container); last != nil {
 		text += fmt.Sprintf(", last exit code %d (%s)", last.ExitCode, cmp.Or(last.Reason, "Unknown"))
 	}
 	return text

@@ -111,6 +111,40 @@ func TestRestarts(t *testing.T) {
 	}
 }
 
+// The pods are read while their workload's status still says that they are ready.
+func TestACrashCountsBeforeItsWorkloadShowsIt(t *testing.T) {
+	exit := func(pod *corev1.Pod) { pod.Status.ContainerStatuses[0].State.Terminated.ExitCode = 0 }
+	for name, c := range map[string]struct {
+		state string
+		edit  func(*corev1.Pod)
+		down  bool
+	}{
+		"it has just crashed":   {state: "crash-terminated", down: true},
+		"it waits to restart":   {state: "crash-backoff", down: true},
+		"a server has exited":   {state: "crash-terminated", edit: exit, down: true},
+		"it never started":      {state: "image-pull-backoff"},
+		"its pod has been lost": {state: "evicted"},
+		"a task is done": {state: "crash-terminated", edit: func(pod *corev1.Pod) {
+			exit(pod)
+			pod.Spec.RestartPolicy = corev1.RestartPolicyOnFailure
+		}},
+		"an init container is done": {state: "crash-terminated", edit: func(pod *corev1.Pod) {
+			exit(pod)
+			pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses = pod.Status.ContainerStatuses, nil
+		}},
+	} {
+		state := capturedStates(t)[c.state]
+		if c.edit != nil {
+			c.edit(&state.Pod)
+		}
+		now := state.Pod.CreationTimestamp.Add(time.Hour)
+		got := OfPods(state.Workload, []corev1.Pod{state.Pod}, now)
+		if (got.Cause != nil) != c.down || got.Expires.After(now) != c.down {
+			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+}
+
 func TestUpgradeIgnoresProgress(t *testing.T) {
 	obj := parse(t, widget+`status: {conditions: [{type: ScalingActive, status: "False"}]}`)
 	if Of(obj, nil).Ready() || !ForUpgrade(obj, nil).Ready() {
