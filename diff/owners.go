@@ -124,7 +124,8 @@ func (os owners) of(r role) *fieldpath.Set {
 
 // overwritten returns the fields to which an earlier commit gave a value, and which somebody has changed who has no
 // claim to them. Such a change is drift while git sets the field, and so leaves with it. A claim is being a proven
-// controller, being excused by a rule, or having filled in what git left empty.
+// controller, being excused by a rule, or having filled in what git left empty. What such a writer has put
+// inside a struct leaves with the struct, as a person's additions do.
 func (s *subject) overwritten() *fieldpath.Set {
 	edits := fieldpath.NewSet()
 	if len(s.earlier) == 0 {
@@ -137,11 +138,32 @@ func (s *subject) overwritten() *fieldpath.Set {
 		}
 	}
 	s.owners.of(controller).Difference(claimed).RecursiveDifference(s.hidden).Iterate(func(path fieldpath.Path) {
-		if slices.ContainsFunc(s.earlier, func(earlier slot) bool { return hasValue(lookup(earlier, s.shape, path)) }) {
+		if s.hadValue(path) || s.inWithdrawnStruct(path) {
 			edits.Insert(path.Copy())
 		}
 	})
 	return edits
+}
+
+// hadValue reports whether an earlier commit gave the field a value.
+func (s *subject) hadValue(path fieldpath.Path) bool {
+	return slices.ContainsFunc(s.earlier, func(earlier slot) bool { return hasValue(lookup(earlier, s.shape, path)) })
+}
+
+// inWithdrawnStruct reports whether the field is part of a struct, such as a probe, that has left git.
+func (s *subject) inWithdrawnStruct(path fieldpath.Path) bool {
+	at := s.shape
+	for i, step := range path {
+		if step.FieldName == nil {
+			at = at.Elem()
+			continue
+		}
+		at = at.Field(*step.FieldName)
+		if outer := path[:i+1]; at.IsStruct() && !lookup(s.sent, s.shape, outer).present && s.hadValue(outer) {
+			return true
+		}
+	}
+	return false
 }
 
 func hasValue(v slot) bool {

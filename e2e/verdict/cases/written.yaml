@@ -60,6 +60,9 @@ cases:
         set:
           /metadata/annotations: {by-console: "1", by-reporter: "1"}
           /spec/template/spec/containers/0/env: [{name: DEBUG, value: "no"}]
+          /spec/template/spec/containers/0/livenessProbe: {httpGet: {port: 80}}
+          /spec/template/spec/containers/0/readinessProbe: {httpGet: {port: 80}}
+          /spec/template/spec/containers/0/resources: {limits: {cpu: "1"}}
           /spec/template/spec/securityContext: {runAsUser: 1}
       - expect: in-sync
       - kubectl: patch configmap app-config --field-manager=Mozilla -p '{"data":{"edited":"2","excused":"2","blank":"2","added":"2"}}'
@@ -70,15 +73,26 @@ cases:
       - kubectl: >-
           patch deployment web --field-manager=headlamp -p
           '{"metadata":{"annotations":{"by-console":"2"}},"spec":{"replicas":4,"template":{"spec":{"securityContext":{"runAsUser":0},"containers":[{"name":"app","env":[{"name":"DEBUG","value":"yes"}]}]}}}}'
+      - kubectl: >-
+          patch deployment web --field-manager=Mozilla -p
+          '{"spec":{"template":{"spec":{"containers":[{"name":"app","livenessProbe":{"httpGet":null,"tcpSocket":{"port":80}},"readinessProbe":{"initialDelaySeconds":9}}]}}}}'
+      - kubectl: set resources deployment/web --field-manager=reporter --requests=memory=1Mi
       - kubectl: annotate deployment web --overwrite --field-manager=reporter by-reporter=2
       - kubectl: patch deployment web --subresource=status --field-manager=reporter --type=merge -p '{"status":{"collisionCount":1}}'
       - {change: config.yaml, set: {/data: {a: "1"}}}
-      - {change: web.yaml, remove: [/metadata/annotations, /spec/replicas, /spec/template/spec/containers/0/env, /spec/template/spec/securityContext]}
+      - change: web.yaml
+        set: {/spec/template/spec/containers/0: {name: app, image: "app:1"}}
+        remove: [/metadata/annotations, /spec/replicas, /spec/template/spec/securityContext]
       - expect: in-sync
       - {live: configmap/app-config, has: {/data: {a: "1", applied: "2", trusted: "2", excused: "2", blank: "2", added: "2"}}}
       - live: deployment/web
-        has: {/metadata/annotations/by-reporter: "2", /spec/replicas: 1}
-        lacks: [/metadata/annotations/by-console, /spec/template/spec/containers/0/env, /spec/template/spec/securityContext/runAsUser]
+        has: {/metadata/annotations/by-reporter: "2", /spec/replicas: 1, /spec/template/spec/containers/0/resources: {requests: {memory: 1Mi}}}
+        lacks:
+          - /metadata/annotations/by-console
+          - /spec/template/spec/containers/0/env
+          - /spec/template/spec/containers/0/livenessProbe
+          - /spec/template/spec/containers/0/readinessProbe
+          - /spec/template/spec/securityContext/runAsUser
 
   - name: autoscaled-replicas-outlive-a-console-edit
     steps:
