@@ -22,7 +22,6 @@ type additions struct {
 
 // neverAdded is bookkeeping, whoever writes it.
 var neverAdded = fieldpath.NewSet(
-	fieldpath.MakePathOrDie("status"),
 	fieldpath.MakePathOrDie("metadata", "generateName"),
 	fieldpath.MakePathOrDie("metadata", "annotations", lastApplied),
 	fieldpath.MakePathOrDie("metadata", "annotations", object.OwnerAnnotation),
@@ -35,7 +34,11 @@ func (s *subject) additions() (a additions) {
 		return a
 	}
 	controllers := s.owners.of(controller)
-	foreign(s.live, s.sent, s.shape, nil, mask{below: s.hidden.Union(neverAdded)}, func(path fieldpath.Path, v slot, at *shape.Shape) bool {
+	spared := s.hidden.Union(neverAdded)
+	if !s.git.field("status").present { // git has a status only where that is data.
+		spared = spared.Union(fieldpath.NewSet(fieldpath.MakePathOrDie("status")))
+	}
+	foreign(s.live, s.sent, s.shape, nil, mask{below: spared}, func(path fieldpath.Path, v slot, at *shape.Shape) bool {
 		// Keys of labels or data are additions one by one. Anything else that a person made is one as a whole.
 		whole := at.IsStruct() || !at.Merges(v.value) || path[len(path)-1].FieldName == nil || len(v.fields())+len(v.list()) == 0
 		if owned := asOwned(path); whole && people.Has(owned) && !touches(controllers, owned) {

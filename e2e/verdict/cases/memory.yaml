@@ -64,12 +64,13 @@ cases:
   - name: status-without-a-subresource-is-data
     steps:
       - commit:
+          fleet.yaml: {diff: {strict: true}}
           crd.yaml: {<<: *crd, spec: {<<: *group, versions: [{name: v1, served: true, storage: true, schema: *free}]}}
-          widget.yaml: {<<: *widget, status: enabled}
+          widget.yaml: {<<: *widget, status: {mode: enabled}}
       - expect: in-sync
-      - {live: widgets.$NS.example.com/w, has: {/status: enabled}}
-      - kubectl: patch widgets.$NS.example.com w --type=merge -p '{"status":"disabled"}'
-      - {expect: modified, objects: [Widget/w]}
+      - {live: widgets.$NS.example.com/w, has: {/status/mode: enabled}}
+      - kubectl: patch widgets.$NS.example.com w --type=merge -p '{"status":{"mode":"disabled","until":"noon"}}'
+      - {expect: modified, objects: [Widget/w], says: [enabled, until]}
       - {change: crd.yaml, set: {/spec/versions/0/subresources: {status: {}}}}
       - expect: in-sync
 
