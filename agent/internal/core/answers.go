@@ -36,8 +36,7 @@ func Identify(s *State, sources string, cluster bundle.Capabilities) InputsRead 
 	}
 	var renders []render
 	if op := r.Operation; op != nil {
-		// An operation may bring an API itself. So it goes on, unless it needs one that is gone.
-		renders = append(renders, render{op.Inputs, !op.Applied.IsZero() || !op.Answers.LostAPI(cluster)})
+		renders = append(renders, render{op.Inputs, goesOn(op, cluster)})
 	}
 	if r.Rejected != nil {
 		renders = append(renders, render{r.Rejected.Inputs, r.Rejected.Answers.Hold(cluster)})
@@ -60,6 +59,20 @@ func Identify(s *State, sources string, cluster bundle.Capabilities) InputsRead 
 		read.Outdated = !op.Answers.Hold(cluster)
 	}
 	return read
+}
+
+// goesOn reports whether an operation under way keeps its render. It may bring an API itself, so it does,
+// unless it needs one that is gone, or a failed hook stands before its objects.
+func goesOn(op *record.Operation, cluster bundle.Capabilities) bool {
+	if !op.Applied.IsZero() {
+		return true
+	}
+	for _, run := range op.Runs {
+		if run.GivenUp {
+			return op.Answers.Hold(cluster)
+		}
+	}
+	return !op.Answers.LostAPI(cluster)
 }
 
 // OnlyAnswersChanged reports whether op is rendered from the same sources as what is applied, and differs only in what the cluster told it.

@@ -14,6 +14,7 @@ func TestInputsFollowTheAnswersThatARenderGot(t *testing.T) {
 		return bundle.Answers{APIs: map[string]bool{api: served}}
 	}
 	holds, came, went := told("here/v1", true), told("here/v1", false), told("gone/v1", true)
+	failedHook := map[string]record.HookRun{"check": {GivenUp: true}}
 	const fresh = "a suffix that no render has"
 	for name, c := range map[string]struct {
 		record record.Record
@@ -28,6 +29,8 @@ func TestInputsFollowTheAnswersThatARenderGot(t *testing.T) {
 		"one came during an apply":   {record.Record{Operation: &record.Operation{Inputs: "git", Answers: came}}, "git"},
 		"one went before an apply":   {record.Record{Operation: &record.Operation{Inputs: "git", Answers: went}}, fresh},
 		"one went after an apply":    {record.Record{Operation: &record.Operation{Inputs: "git", Answers: went, Applied: time.Unix(1, 0)}}, "git"},
+		"one came after a bad hook":  {record.Record{Operation: &record.Operation{Inputs: "git", Answers: came, Runs: failedHook}}, fresh},
+		"none came after a bad hook": {record.Record{Operation: &record.Operation{Inputs: "git", Answers: holds, Runs: failedHook}}, "git"},
 		"the new render was undone":  {record.Record{Inputs: "git", Answers: came, Rejected: &record.Rejected{Inputs: "git+1", Answers: holds}}, "git+1"},
 		"and its API has gone again": {record.Record{Inputs: "git", Answers: holds, Rejected: &record.Rejected{Inputs: "git+1", Answers: went}}, "git"},
 	} {
