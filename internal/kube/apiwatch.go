@@ -28,7 +28,7 @@ var (
 	discoveryLags = []time.Duration{250 * time.Millisecond, 2 * time.Second, 10 * time.Second}
 )
 
-// apiWatch reads discovery again whenever it may have changed. An upgrade of the server ends its watches.
+// apiWatch reads discovery again whenever it may have changed. An upgrade of the server ends its watches early.
 type apiWatch struct {
 	// changed and listed each hold at most one signal.
 	changed, listed chan struct{}
@@ -84,7 +84,7 @@ func (w *apiWatch) follow(ctx context.Context, resource metadata.ResourceInterfa
 	retry := delay.Backoff{First: time.Second, Limit: apiPollInterval, Jitter: 0.3}
 	mirror := &registration{apiWatch: w, resource: resource, timeout: timeout, giveUp: giveUp}
 	r := Reflector{
-		Mirror: mirror, Timeout: timeout, WatchTime: shortestWatch, RelistWithin: 2 * shortestWatch,
+		Mirror: mirror, Timeout: timeout, WatchTime: shortestWatch, RelistWithin: shortestWatch - 2*time.Second,
 		Pause: func(failures int, _ error) time.Duration { return retry.After(failures) },
 	}
 	version, err := mirror.List(ctx)
