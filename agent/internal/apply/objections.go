@@ -165,7 +165,6 @@ func (p *plan) noteObstacles(r rejection, leaving []*object.Object) (found bool)
 func (p *plan) putOff(r rejection) {
 	r.task.Action = diff.Deferred
 	r.task.objected = true
-	delete(p.needs, r.Ref.ID())
 	for _, ref := range r.lifters {
 		p.needs[ref.ID()] = true
 	}

@@ -94,16 +94,19 @@ func (p *plan) send(ctx context.Context, applied *core.Applied) error {
 	return w.writeAll(ctx, slices.DeleteFunc(slices.Clone(p.tasks), func(t *task) bool { return t.done }))
 }
 
-// prepare writes what the deferred tasks need, and then checks those.
+// prepare writes what the deferred tasks need, and then checks those. A needed object that was
+// itself refused comes after the others, which may lift the objection.
 func (p *plan) prepare(ctx context.Context, w writer, applied *core.Applied) error {
-	needed := slices.DeleteFunc(p.unsent(), func(t *task) bool { return !p.needs[t.Ref().ID()] })
-	if err := w.writeAll(ctx, needed); err != nil {
-		return err
+	for _, objected := range []bool{false, true} {
+		needed := slices.DeleteFunc(p.unsent(), func(t *task) bool { return !p.needs[t.Ref().ID()] || t.objected != objected })
+		if err := w.writeAll(ctx, needed); err != nil {
+			return err
+		}
+		if err := p.decorate(ctx, applied); err != nil { // The namespace may be one of the objects just written.
+			return err
+		}
+		w.lifted = time.Now()
 	}
-	if err := p.decorate(ctx, applied); err != nil { // The namespace may be one of the objects just written.
-		return err
-	}
-	w.lifted = time.Now()
 	rest := p.unsent()
 	return each(len(rest), func(i int) error { return w.resolve(ctx, rest[i]) })
 }

@@ -227,3 +227,30 @@ cases:
       - live: serviceaccount/default
       - commit: {account.yaml: {apiVersion: v1, kind: ServiceAccount, metadata: {name: default}, automountServiceAccountToken: false}}
       - {expect: error, says: [already exists]}
+  - name: quota-refuses-a-pod-and-its-account
+    steps:
+      - commit: {quota.yaml: {<<: *quota, spec: {hard: {count/serviceaccounts: "0"}}}}
+      - expect: in-sync
+      - {live: resourcequota/quota, has: {/status/hard/count~1serviceaccounts: "0"}}
+      - commit:
+          quota.yaml: {<<: *quota, spec: {hard: {count/serviceaccounts: "5"}}}
+          account.yaml: {apiVersion: v1, kind: ServiceAccount, metadata: {name: tool}}
+          pod.yaml: {<<: *pod, spec: {serviceAccountName: tool, containers: [{name: tool, image: "tool:1"}]}}
+      - expect: in-sync
+      - live: pod/tool
+  - name: filled-claim-is-not-recreated
+    steps:
+      - commit:
+          fleet.yaml: {correctDrift: {enabled: true, force: true}, diff: {strict: true}}
+          claim.yaml: {<<: *claim, metadata: {name: data, labels: {a: b}, annotations: {plumbline.dev/recreate: "true"}}, spec: {volumeName: "", storageClassName: $NS, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}
+      - expect: in-sync
+      - live: pvc/data
+      - kubectl: patch pvc data --field-manager=kube-controller-manager -p '{"spec":{"volumeName":"disk-1"}}'
+      - expect: in-sync
+      - kubectl: label pvc data a=c --overwrite
+      - expect: in-sync
+      - {change: claim.yaml, set: {/metadata/labels/a: d}}
+      - expect: in-sync
+      - {change: claim.yaml, remove: [/spec/volumeName]}
+      - expect: in-sync
+      - {live: pvc/data, has: {/spec/volumeName: disk-1}}
