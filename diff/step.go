@@ -206,6 +206,7 @@ func (s *subject) withdrawn(obj slot) slot {
 			earlier = some(withAccount(s.ref, earlier.fields(), accountField, oldAccountField))
 		}
 		obj = withdraw(obj, earlier, s.sent, s.shape, nil, controllers)
+		obj = without(obj, s.shape, maskOf(s.roundTripped(earlier)...))
 	}
 	superseded := slices.DeleteFunc(s.pairs.renamedAndWithdrawn(), func(path fieldpath.Path) bool {
 		return lookup(s.sent, s.shape, path).present
