@@ -104,9 +104,18 @@ func (p *plan) planObjects(ctx context.Context) error {
 func (p *plan) readObjects(ctx context.Context) ([]*task, error) {
 	tasks := make([]*task, len(p.Objects))
 	warnings := make([]string, len(tasks))
-	err := each(len(tasks), func(i int) (err error) {
-		d := p.Objects[i]
-		tasks[i], err = p.read(ctx, d)
+	failures := make([]error, len(tasks))
+	_ = each(len(tasks), func(i int) error { // The failures are weighed below, once the definitions are known.
+		tasks[i], failures[i] = p.read(ctx, p.Objects[i])
+		return nil
+	})
+	weigh := func(i int) error {
+		d, err := p.Objects[i], failures[i]
+		if awaitsDefinition(d.Ref, err, tasks) {
+			if tasks[i] = p.asLastApplied(d); tasks[i] != nil {
+				return nil
+			}
+		}
 		// Charts often ship the same definition, and Helm lets the first one have it.
 		if _, claimed := errors.AsType[*core.ClaimedError](err); err == nil || claimed && d.ChartCRD {
 			return nil
@@ -118,17 +127,17 @@ func (p *plan) readObjects(ctx context.Context) ([]*task, error) {
 			return nil
 		}
 		return failure
-	})
+	}
+	for i := range failures {
+		failures[i] = weigh(i)
+	}
 	p.Warnings = slices.DeleteFunc(warnings, func(warning string) bool { return warning == "" })
-	return slices.DeleteFunc(tasks, func(t *task) bool { return t == nil }), err
+	return slices.DeleteFunc(tasks, func(t *task) bool { return t == nil }), errors.Join(failures...)
 }
 
 func (p *plan) read(ctx context.Context, d record.Desired) (_ *task, err error) {
-	item := diff.Item{Source: d.Source}
-	if item.Desired, err = record.Decode(d.Manifest); err != nil {
-		return nil, err
-	}
-	own, held := p.Record.Inventory[d.Ref.ID()]
+	var item diff.Item
+	_, held := p.Record.Inventory[d.Ref.ID()]
 	switch {
 	case p.Namespace != "" && d.Ref.Namespace == p.Namespace:
 	case p.TrustsWatch(&p.Record, d.Ref):
@@ -145,6 +154,16 @@ func (p *plan) read(ctx context.Context, d record.Desired) (_ *task, err error) 
 	if err != nil {
 		return nil, err
 	}
+	return p.newTask(d, before, item)
+}
+
+// newTask completes an item that so far says only what is live. before is the entry that describes that.
+func (p *plan) newTask(d record.Desired, before record.Entry, item diff.Item) (_ *task, err error) {
+	item.Source = d.Source
+	if item.Desired, err = record.Decode(d.Manifest); err != nil {
+		return nil, err
+	}
+	own := p.Record.Inventory[d.Ref.ID()]
 	// An object that left git and came back, and is gone by now, is new again.
 	unchanged := core.WasApplied(before, d.Manifest) && (item.Live != nil || !own.Retired)
 	if unchanged && !core.JoinsRelease(&p.Record, p.Operation, d, item.Live) {

@@ -57,3 +57,20 @@ cases:
       - {change: job.yaml, remove: [/spec/template/metadata]}
       - expect: in-sync
       - live: job/migrate
+
+  # fluxcd/flux2#3179: while the conversion fails, the object cannot even be read.
+  - name: failing-conversion-webhook-is-removed
+    steps:
+      - commit: {crd.yaml: *crd, widget.yaml: *widget}
+      - expect: in-sync
+      - live: widgets.$NS.example.com/w
+      - change: crd.yaml
+        set:
+          /spec/conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {url: "https://127.0.0.1:1/"}}}
+          /spec/versions/-: {name: v2, served: true, storage: false, schema: *schema}
+      - {change: widget.yaml, set: {/apiVersion: $NS.example.com/v2}}
+      - {expect: error, says: [conversion webhook]}
+      - {change: crd.yaml, set: {/spec/conversion: {strategy: None}}}
+      - {change: widget.yaml, remove: [/spec/colour]}
+      - expect: in-sync
+      - {live: widgets.$NS.example.com/w, lacks: [/spec/colour]}
