@@ -18,6 +18,7 @@ DEMOFLAGS ?=
 STEPS ?=
 STORY ?=
 SEED ?= 1
+SEEDS ?= 40
 BENCHFLAGS ?=
 FLEETFLAGS ?=
 FUZZTIME ?= 30s
@@ -30,7 +31,7 @@ TEMPL = go run github.com/a-h/templ/cmd/templ@v0.3.1118
 GOLANGCI_LINT ?= $(if $(shell command -v golangci-lint),golangci-lint,go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2)
 GORELEASER ?= $(if $(shell command -v goreleaser),goreleaser,go run github.com/goreleaser/goreleaser/v2@v2.17.0)
 
-.PHONY: help build programs test test-quick test-race other-packages lint demo screenshots generate chart-files image chart-packages release test-release test-upgrade test-faults test-model test-simulation test-proofs fuzz bench bench-cluster bench-fleet shipped
+.PHONY: help build programs test test-quick test-race other-packages lint demo screenshots generate chart-files image chart-packages release test-release test-upgrade test-faults test-model test-helm test-simulation test-proofs fuzz bench bench-cluster bench-fleet shipped
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -104,6 +105,9 @@ test-faults: programs ## Run every crash point and every fault; make test runs a
 
 test-model: programs ## Play STEPS random steps from SEED against an oracle
 	PLUMBLINE_TEST_STEPS=$(or $(STEPS),10000) PLUMBLINE_TEST_SEED=$(SEED) go test -count=1 -timeout 0 -v -run TestModel $(TESTFLAGS) ./e2e/faults/model
+
+test-helm: programs ## Play SEEDS generated charts from SEED through the helm program and the agent
+	PLUMBLINE_TEST_SEEDS=$(SEEDS) PLUMBLINE_TEST_SEED=$(SEED) go test -count=1 -timeout 0 -v -run TestHelm/like-helm $(TESTFLAGS) ./e2e/helm
 
 test-simulation: ## Simulate STEPS steps from SEED without a server, or replay STORY
 	PLUMBLINE_TEST_STEPS=$(or $(STEPS),1000000) PLUMBLINE_TEST_SEED=$(SEED) PLUMBLINE_TEST_STORY=$(STORY) \

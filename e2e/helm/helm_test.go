@@ -70,6 +70,7 @@ func TestHelm(t *testing.T) {
 		"fleet-raw":            fleetRaw,
 	}
 	harness.Together(t, 4, stories, tell)
+	t.Run("like-helm", func(t *testing.T) { likeHelm(t, cluster) })
 }
 
 // story is one repository and one agent. name names both, and the namespace that they deploy to.
