@@ -213,16 +213,34 @@ func (step step) accepts(got verdict) error {
 // checkQuiet checks that looking again finds nothing, writes nothing and sends
 // no dry run. An agent that watches also reads nothing.
 func (s *scenario) checkQuiet() {
+	reads := s.idleReads()
+	// A second after a definition changes, the server ends its kind's watches, and the agent reads it again.
+	// That answers the change, so the quiet must begin after it.
+	if slices.ContainsFunc(reads, func(r controlplane.Request) bool { return r.Resource == "customresourcedefinitions" }) {
+		reads = s.idleReads()
+	}
+	if len(reads) > 0 {
+		s.t.Fatalf("request while idle: %s", reads[0])
+	}
+}
+
+// idleReads looks again, fails on any write or dry run, and returns the reads of an agent that watches.
+func (s *scenario) idleReads() (reads []controlplane.Request) {
 	var got verdict
 	requests := s.cluster.RequestsDuring(s.t, func() { got = s.agent.idle(s.t) })
 	if got.state != inSync {
 		s.t.Fatalf("in sync at first, then %s %s", got.state, got.message)
 	}
 	for _, request := range requests {
-		if s.concerns(request) && (request.Mutating() || s.agent.watches() && request.Verb == "get") {
+		switch {
+		case !s.concerns(request):
+		case request.Mutating():
 			s.t.Fatalf("request while idle: %s", request)
+		case s.agent.watches() && request.Verb == "get":
+			reads = append(reads, request)
 		}
 	}
+	return reads
 }
 
 // concerns reports whether a request is for one of this case's objects.
