@@ -25,6 +25,9 @@ func (c *Comparer) keepFilled(ctx context.Context, s *subject) {
 	if len(kept) == 0 || !invalidWith(nil) || invalidWith(kept) {
 		return
 	}
+	if failsValidation(c.checkReplacement(ctx, s, nil)) {
+		return // A new object could not have the empty value either, so git is invalid.
+	}
 	for _, path := range slices.Clone(kept) {
 		if fewer := slices.DeleteFunc(slices.Clone(kept), path.Equals); len(fewer) > 0 && !invalidWith(fewer) {
 			kept = fewer

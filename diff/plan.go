@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/plumbline-gitops/plumbline/diff/object"
@@ -111,6 +113,15 @@ func needsOf(obj *object.Object) []object.ID {
 		needs = append(needs, role)
 	}
 	return needs
+}
+
+// LacksNodePort reports whether the server has rejected a Service over nothing but its node ports.
+func LacksNodePort(rejection *ObjectError) bool {
+	causes := kube.Causes(rejection)
+	return rejection.Ref.Is(serviceKind) && len(causes) > 0 && !slices.ContainsFunc(causes, func(cause metav1.StatusCause) bool {
+		isNodePort := strings.HasSuffix(cause.Field, ".nodePort") || cause.Field == "spec.healthCheckNodePort"
+		return !isNodePort || cause.Type != metav1.CauseTypeFieldValueInvalid
+	})
 }
 
 // Contests reports whether the server rejected desired over a value, such as a node port, that other holds.

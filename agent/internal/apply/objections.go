@@ -59,6 +59,7 @@ func (p *plan) rejections(ctx context.Context, tasks []*task, err error, leaving
 	for i := range all {
 		if r := &all[i]; r.byAdmission() {
 			r.Guards = guards
+			r.Cleared = p.Facts.Way.Cleared
 			r.lifters = r.LiftedBy(steps)
 		}
 	}
@@ -121,7 +122,7 @@ func (p *plan) deferObjections(ctx context.Context, tasks []*task, err error) er
 }
 
 // deferValid puts off a task that has failed through no fault of its object, and reports whether it did. Its
-// predecessor is still being deleted, or it needs a value, such as a node port, that another task gives up.
+// predecessor is still being deleted, or it needs a node port that another task gives up.
 func (p *plan) deferValid(r rejection, tasks []*task) bool {
 	if r.task == nil {
 		return false
@@ -131,6 +132,9 @@ func (p *plan) deferValid(r rejection, tasks []*task) bool {
 		r.task.Action = diff.Deferred
 		r.task.last = true
 		return true
+	}
+	if !diff.LacksNodePort(r.err) {
+		return false
 	}
 	for _, t := range tasks {
 		if t.Action != diff.Update || t.Predicted == nil || t.Ref().GVK() != r.Ref.GVK() {

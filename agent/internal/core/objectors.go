@@ -22,6 +22,8 @@ type Refusal struct {
 	diff.Objection
 	// Guards holds the live objects of AdmissionGroup, as far as they can be read.
 	Guards []*object.Object
+	// Cleared is set once a guard that left git has been pruned ahead of the apply.
+	Cleared bool
 }
 
 // MayGuard reports whether an object's only job is to refuse or change others.
@@ -56,11 +58,21 @@ func (r Refusal) LiftedBy(steps []diff.Step) (first []object.Ref) {
 	for _, step := range writes {
 		ref := step.Ref()
 		backend := r.Objection == diff.Unanswered && !breaksRequests(ref) || newVersion && mayServeController(ref)
-		if r.consults(step) || ownWebhook && backend {
+		if r.consults(step) || r.succeeds(step) || ownWebhook && backend {
 			first = append(first, ref)
 		}
 	}
 	return first
+}
+
+// succeeds reports whether a step may create the successor of a guard that was pruned early, as when a
+// policy is renamed. It must not wait for the refused object, or neither would be in force while that is refused.
+func (r Refusal) succeeds(step diff.Step) bool {
+	if !r.Cleared || r.Objection != diff.Denied || step.Live != nil || step.Ref().GVK().Group != AdmissionGroup {
+		return false
+	}
+	isWebhook := step.Desired.Object["webhooks"] != nil
+	return !isWebhook || r.MayComeFrom(step.Desired)
 }
 
 // consults reports whether admission may look at a step's object when it judges the refused one.

@@ -254,3 +254,38 @@ cases:
       - {change: claim.yaml, remove: [/spec/volumeName]}
       - expect: in-sync
       - {live: pvc/data, has: {/spec/volumeName: disk-1}}
+  - name: invalid-value-that-a-neighbour-gives-up-stops-everything
+    steps:
+      - commit:
+          web.yaml: *web
+          worker.yaml: {<<: *web, metadata: {name: worker}}
+      - {change: web.yaml, set: {/spec/template/spec/volumes: [{name: data, emptyDir: {}}], /spec/template/spec/containers/0/volumeMounts: [{name: data, mountPath: /data}]}}
+      - expect: in-sync
+      # One mounts a volume that it does not have, and the other renames its own.
+      - {change: worker.yaml, set: {/spec/template/spec/containers/0/volumeMounts: [{name: data, mountPath: /data}]}}
+      - {change: web.yaml, set: {/spec/template/spec/volumes/0/name: files, /spec/template/spec/containers/0/volumeMounts/0/name: files}}
+      - {expect: error, says: [Not found]}
+      - {live: deployment/web, has: {/spec/template/spec/volumes/0/name: data}}
+  - name: invalid-empty-value-is-not-taken-as-filled
+    steps:
+      - commit: {crd.yaml: *crd, widget.yaml: *widget}
+      - {change: crd.yaml, set: {/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/mode: {type: string, enum: [auto, manual], default: auto}}}
+      - expect: in-sync
+      - {change: widget.yaml, set: {/spec/mode: ""}}
+      - {expect: error, says: [Unsupported value]}
+  - name: renamed-policy-stays-in-force-while-the-commit-is-refused
+    steps:
+      - commit:
+          quota.yaml: {<<: *quota, spec: {hard: {secrets: "1"}}}
+          policy.yaml: &lenient
+            <<: *policy
+            spec: {<<: *rules, paramKind: null, validations: [{expression: "true"}]}
+      - expect: in-sync
+      - {live: resourcequota/quota, has: {/status/used/secrets: "0"}}
+      - commit: {secret.yaml: *secret}
+      - expect: in-sync
+      # The old Secret is not pruned to make room for the new one.
+      - commit: {policy.yaml: {<<: *lenient, metadata: {name: $NS-new}}, secret.yaml: {<<: *secret, metadata: {name: second}}}
+      - {expect: error, says: [exceeded quota]}
+      - live: validatingadmissionpolicy/$NS-new
+      - live: secret/login
