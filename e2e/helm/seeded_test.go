@@ -124,14 +124,16 @@ func (a *author) drawHooks() {
 		return a.pick("", "before-hook-creation", "hook-succeeded", "before-hook-creation,hook-succeeded", "hook-succeeded,hook-failed")
 	}
 	weight := func() int { return []int{-5, 0, 2, 10}[a.IntN(4)] }
-	notify, notifyPolicy := "name: notify", "hook-succeeded"
-	if a.clientSide { // Helm cannot delete such a hook, so it gets a policy that never applies.
-		notify, notifyPolicy = "generateName: notify-", "hook-failed"
+	notify := func() string {
+		if a.clientSide { // Helm can neither delete such a hook, nor create it during a removal.
+			return hookJob("generateName: notify-", a.pick("pre-install,pre-upgrade", "post-install,post-upgrade"), weight(), "hook-failed", image)
+		}
+		return hookJob("name: notify", events(), weight(), "hook-succeeded", image)
 	}
 	a.hooks = []files{
 		{"templates/hook-1.yaml": hookJob("name: migrate", events(), weight(), policy(), image)},
 		{"templates/hook-2.yaml": hookJob("name: check", events(), weight(), policy(), image)},
-		{"templates/hook-3.yaml": hookJob(notify, events(), weight(), notifyPolicy, image)},
+		{"templates/hook-3.yaml": notify()},
 		{"templates/hook-4.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: script, annotations: {" +
 			hookAnnotations(events(), weight(), policy()) + "}}\ndata: {version: '{{ .Chart.Version }}'}"},
 	}
