@@ -34,6 +34,7 @@ type scenario struct {
 	repo      *harness.Repo
 	agent     looker
 	files     map[string]any // what was last committed at each path
+	changed   map[string]any // what the next commit will hold
 	uids      map[string]any // each object's UID at its last check
 	earlier   int            // how many requests the audit log held at the last commit
 }
@@ -44,13 +45,18 @@ func newScenario(t *testing.T, cluster *harness.Cluster, person kubernetes.Inter
 	repo := harness.NewRepo(t)
 	return &scenario{
 		t: t, cluster: cluster, person: person, namespace: namespace, repo: repo, agent: newLooker(cluster.Agent(t, namespace, repo)),
-		files: map[string]any{}, uids: map[string]any{},
+		files: map[string]any{}, changed: map[string]any{}, uids: map[string]any{},
 	}
 }
 
 func (s *scenario) play(steps []step) {
 	for i, step := range steps {
 		s.playStep(i+1, step)
+		// Changes in a row are one commit. Otherwise chance would decide whether a daemon sees the first alone.
+		if last := i+1 == len(steps) || steps[i+1].Change == ""; step.Change != "" && last {
+			s.commit(s.changed)
+			clear(s.changed)
+		}
 	}
 }
 
@@ -128,7 +134,7 @@ func (s *scenario) change(step step) {
 		content, err = put(content, keys(edit.pointer), edit.value)
 		must(s.t, err)
 	}
-	s.commit(map[string]any{step.Change: content})
+	s.files[step.Change], s.changed[step.Change] = content, content
 }
 
 func (s *scenario) kubectl(step step) {

@@ -14,7 +14,7 @@ import (
 // digests holds each definition's spec at its newest revision.
 var digests = map[string]string{
 	"BundleDeployment 5":    "10037d342750",
-	"Bundle 4":              "20286327ad98",
+	"Bundle 5":              "e4b45688cd23",
 	"ClusterGroup 2":        "9b73602aa1c2",
 	"ClusterRegistration 1": "57a54cf99940",
 	"Cluster 3":             "54eb7b413d05",
