@@ -12,6 +12,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.display.readyClusters`
 // +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.status.display.state`
 // +kubebuilder:printcolumn:name="Rollout",type=string,JSONPath=`.status.rollout.phase`
+// +kubebuilder:printcolumn:name="Held",type=string,JSONPath=`.status.display.held`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Waiting-For",type=string,priority=1,JSONPath=`.status.rollout.waitingFor`
 type Bundle struct {
@@ -45,6 +46,10 @@ type BundleSpec struct {
 	ForceSyncGeneration int64 `json:"forceSyncGeneration,omitempty"`
 	// Rollback deploys an earlier commit, until a new commit changes the bundle.
 	Rollback *Rollback `json:"rollback,omitempty"`
+	// Requests says who asked for what, when and why, and holds what was asked for one cluster only.
+	// +kubebuilder:validation:MaxItems=500
+	// +listType=atomic
+	Requests []ActionRequest `json:"requests,omitempty"`
 }
 
 // Rollback replaces one commit of a bundle with another.
@@ -159,4 +164,8 @@ type Revision struct {
 	Removed bool `json:"removed,omitempty"`
 	// Failure says why it was rolled back automatically.
 	Failure string `json:"failure,omitempty"`
+	// FailedAt is when that was decided.
+	FailedAt *metav1.Time `json:"failedAt,omitempty"`
+	// Rejected is set if somebody rolled it back by hand, on any cluster. No rollback then returns to it by default.
+	Rejected *Request `json:"rejected,omitempty"`
 }

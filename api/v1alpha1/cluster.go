@@ -17,6 +17,7 @@ const ConditionOnline = "Online"
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.display.readyBundles`
 // +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.status.display.state`
 // +kubebuilder:printcolumn:name="Agent",type=string,JSONPath=`.status.agent.version`
+// +kubebuilder:printcolumn:name="Held",type=string,JSONPath=`.status.display.held`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.display.message`
 type Cluster struct {
@@ -41,6 +42,10 @@ type ClusterList struct {
 type ClusterSpec struct {
 	// Paused holds back every change to the cluster.
 	Paused bool `json:"paused,omitempty"`
+	// Requests says who asked for what, when and why.
+	// +kubebuilder:validation:MaxItems=500
+	// +listType=atomic
+	Requests []ActionRequest `json:"requests,omitempty"`
 	// TemplateValues is what value templates see as .ClusterValues.
 	// +kubebuilder:pruning:PreserveUnknownFields
 	TemplateValues *runtime.RawExtension `json:"templateValues,omitempty"`
@@ -107,6 +112,8 @@ type Display struct {
 	// State is the worst state.
 	State   string `json:"state,omitempty"`
 	Message string `json:"message,omitempty"`
+	// Held names the pauses and rollbacks in force, with who, when and why.
+	Held string `json:"held,omitempty"`
 }
 
 // ClusterGroup names the Clusters in its namespace that match a selector.

@@ -12,6 +12,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name="Commit",type=string,JSONPath=`.status.display.commit`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.display.readyBundleDeployments`
 // +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.status.display.state`
+// +kubebuilder:printcolumn:name="Held",type=string,JSONPath=`.status.display.held`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.display.message`
 type GitRepo struct {
@@ -62,6 +63,10 @@ type GitRepoSpec struct {
 	CorrectDrift *CorrectDrift `json:"correctDrift,omitempty"`
 	// ForceSyncGeneration, when raised, renders and applies every bundle again.
 	ForceSyncGeneration int64 `json:"forceSyncGeneration,omitempty"`
+	// Requests says who asked for what, when and why, and holds what was asked for one cluster only.
+	// +kubebuilder:validation:MaxItems=500
+	// +listType=atomic
+	Requests []ActionRequest `json:"requests,omitempty"`
 
 	// PollingInterval is the time between two looks at the remote. The default is the agent's.
 	// +kubebuilder:validation:Type=string
@@ -193,6 +198,8 @@ type GitRepoDisplay struct {
 	Message string `json:"message,omitempty"`
 	// Error is set when the repository or a bundle has one.
 	Error bool `json:"error,omitempty"`
+	// Held names the pauses and rollbacks in force, with who, when and why.
+	Held string `json:"held,omitempty"`
 }
 
 // Summary counts bundle deployments by state.

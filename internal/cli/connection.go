@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+	authenticationv1 "k8s.io/api/authentication/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -50,7 +51,7 @@ func (c *connection) typedClient() (*rest.Config, client.Client, error) {
 	}
 	config.Timeout = 30 * time.Second // The client's discovery takes no context.
 	scheme := runtime.NewScheme()
-	if err := api.AddToScheme(scheme); err != nil {
+	if err := errors.Join(api.AddToScheme(scheme), authenticationv1.AddToScheme(scheme)); err != nil {
 		return nil, nil, err
 	}
 	typed, err := client.New(config, client.Options{Scheme: scheme})

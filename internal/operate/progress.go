@@ -53,7 +53,7 @@ func ReadProgress(ctx context.Context, c client.Reader, t Target, commit string)
 	if strings.HasPrefix(s.repo.Status.Commit, commit) {
 		p.Commit = s.repo.Status.Commit
 	}
-	step := Step{Target: Target{Repo, t.Namespace, s.repo.Name}}
+	step := Step{Target: Target{Kind: Repo, Namespace: t.Namespace, Name: s.repo.Name}}
 	if step.Phase, step.Detail = repoProgress(s.repo, commit); step.Phase == api.Complete {
 		if p.Steps, err = s.steps(ctx, c); err != nil {
 			return p, err
@@ -95,14 +95,14 @@ func (s subject) steps(ctx context.Context, c client.Reader) (steps []Step, err 
 		deployments, err := s.deployments(ctx, c)
 		for _, d := range deployments {
 			phase, detail := deploymentProgress(d)
-			steps = append(steps, Step{Target{Bundle, s.Namespace, d.Spec.Bundle}, phase, detail})
+			steps = append(steps, Step{Target{Kind: Bundle, Namespace: s.Namespace, Name: d.Spec.Bundle}, phase, detail})
 		}
 		return steps, err
 	}
 	bundles, err := s.bundles(ctx, c)
 	for _, b := range bundles {
 		phase, detail := bundleProgress(b)
-		steps = append(steps, Step{Target{Bundle, s.Namespace, b.Name}, phase, detail})
+		steps = append(steps, Step{Target{Kind: Bundle, Namespace: s.Namespace, Name: b.Name}, phase, detail})
 	}
 	return steps, err
 }

@@ -25,12 +25,16 @@ type Kind string
 const (
 	Repo   Kind = "repo"
 	Bundle Kind = "bundle"
+	// Cluster is a whole cluster of a hub.
+	Cluster Kind = "cluster"
 )
 
-// Target is a GitRepo or a Bundle.
+// Target is a GitRepo, a Bundle or a Cluster.
 type Target struct {
 	Kind            Kind
 	Namespace, Name string
+	// Cluster limits a repository or a bundle to one cluster. Empty is all of them.
+	Cluster string
 }
 
 // String returns the target as Find reads it.
@@ -62,10 +66,10 @@ func Find(ctx context.Context, c client.Reader, namespace, name string) (Target,
 		return t, nil
 	}
 	if err := c.Get(ctx, t.key(), &api.GitRepo{}); !absent(err) {
-		return Target{Repo, namespace, name}, err
+		return Target{Kind: Repo, Namespace: namespace, Name: name}, err
 	}
 	if err := c.Get(ctx, t.key(), &api.Bundle{}); !absent(err) {
-		return Target{Bundle, namespace, name}, err
+		return Target{Kind: Bundle, Namespace: namespace, Name: name}, err
 	}
 	return t, missing(ctx, c, t)
 }

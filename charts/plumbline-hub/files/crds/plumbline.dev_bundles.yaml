@@ -30,6 +30,9 @@ spec:
     - jsonPath: .status.rollout.phase
       name: Rollout
       type: string
+    - jsonPath: .status.display.held
+      name: Held
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -80,6 +83,78 @@ spec:
                 x-kubernetes-validations:
                 - message: repo is immutable
                   rule: self == oldSelf
+              requests:
+                description: Requests says who asked for what, when and why, and holds
+                  what was asked for one cluster only.
+                items:
+                  description: |-
+                    ActionRequest is the last request of its kind to a GitRepo, a Bundle or a Cluster.
+
+                    With a cluster, it takes effect by being listed. Without one, spec.paused, spec.forceSyncGeneration or
+                    spec.rollback takes effect, and the request describes that field until somebody edits the field directly.
+                  properties:
+                    action:
+                      description: Action is what an operator can ask for.
+                      enum:
+                      - Pause
+                      - Resume
+                      - Sync
+                      - Rollback
+                      - UndoRollback
+                      - Correct
+                      type: string
+                    at:
+                      description: At is when the user asked, by that user's clock.
+                      format: date-time
+                      pattern: ^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][0-9]{2}:[0-9]{2})$
+                      type: string
+                    by:
+                      description: By is the user's name, as the API server authenticated
+                        it. The charts' admission policy refuses any other.
+                      maxLength: 512
+                      type: string
+                    cluster:
+                      description: Cluster limits the request to one cluster.
+                      maxLength: 253
+                      type: string
+                    count:
+                      description: Count rises with each sync. Without a cluster it
+                        is the forceSyncGeneration that was set, and with one it is
+                        added to that.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: Reason is the user's own text.
+                      maxLength: 256
+                      type: string
+                    rollback:
+                      description: Rollback holds the commits of a rollback.
+                      properties:
+                        from:
+                          description: From is the bundle's commit that is to be undone.
+                            The rollback holds for as long as status.commit is this.
+                          pattern: ^[0-9a-f]{40}$
+                          type: string
+                        to:
+                          description: To is the commit to deploy instead.
+                          pattern: ^[0-9a-f]{40}$
+                          type: string
+                      required:
+                      - from
+                      - to
+                      type: object
+                    until:
+                      description: Until is when a pause ends by itself.
+                      format: date-time
+                      pattern: ^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][0-9]{2}:[0-9]{2})$
+                      type: string
+                  required:
+                  - action
+                  type: object
+                maxItems: 500
+                type: array
+                x-kubernetes-list-type: atomic
               rollback:
                 description: Rollback deploys an earlier commit, until a new commit
                   changes the bundle.
@@ -170,6 +245,10 @@ spec:
               display:
                 description: Display holds what kubectl shows.
                 properties:
+                  held:
+                    description: Held names the pauses and rollbacks in force, with
+                      who, when and why.
+                    type: string
                   message:
                     type: string
                   readyBundles:
@@ -193,12 +272,35 @@ spec:
                       type: string
                     commit:
                       type: string
+                    failedAt:
+                      description: FailedAt is when that was decided.
+                      format: date-time
+                      type: string
                     failure:
                       description: Failure says why it was rolled back automatically.
                       type: string
                     good:
                       description: Good is set once its rollout was complete.
                       type: boolean
+                    rejected:
+                      description: Rejected is set if somebody rolled it back by hand,
+                        on any cluster. No rollback then returns to it by default.
+                      properties:
+                        at:
+                          description: At is when the user asked, by that user's clock.
+                          format: date-time
+                          pattern: ^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][0-9]{2}:[0-9]{2})$
+                          type: string
+                        by:
+                          description: By is the user's name, as the API server authenticated
+                            it. The charts' admission policy refuses any other.
+                          maxLength: 512
+                          type: string
+                        reason:
+                          description: Reason is the user's own text.
+                          maxLength: 256
+                          type: string
+                      type: object
                     removed:
                       description: Removed is set if the commit took the bundle out
                         of git.

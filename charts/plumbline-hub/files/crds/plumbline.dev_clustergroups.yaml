@@ -182,6 +182,10 @@ spec:
               display:
                 description: Display holds what kubectl shows.
                 properties:
+                  held:
+                    description: Held names the pauses and rollbacks in force, with
+                      who, when and why.
+                    type: string
                   message:
                     type: string
                   readyBundles:
