@@ -98,6 +98,8 @@ type BundleStatus struct {
 	Commit string `json:"commit,omitempty"`
 	// Error says why the bundle cannot be read.
 	Error string `json:"error,omitempty"`
+	// ErrorCommit is the repository's commit while there is an Error.
+	ErrorCommit string `json:"errorCommit,omitempty"`
 	// Warnings are about the bundle's options.
 	Warnings []string `json:"warnings,omitempty"`
 	// Strategy is the bundle's last valid rolloutStrategy, as JSON. It paces the removal once fleet.yaml is gone.
@@ -130,6 +132,9 @@ type RolloutStatus struct {
 	Clusters  int `json:"clusters,omitempty"`
 	Updated   int `json:"updated,omitempty"`
 	Available int `json:"available,omitempty"`
+	// Unapplied counts those of Updated that have not applied Commit, and Failed those of them that could not.
+	Unapplied int `json:"unapplied,omitempty"`
+	Failed    int `json:"failed,omitempty"`
 	// Unavailable counts against MaxUnavailable.
 	Unavailable    int `json:"unavailable,omitempty"`
 	MaxUnavailable int `json:"maxUnavailable,omitempty"`
@@ -139,11 +144,18 @@ type RolloutStatus struct {
 	Partitions []PartitionStatus `json:"partitions,omitempty"`
 }
 
+// Applied counts the clusters that run the rollout's commit.
+func (r RolloutStatus) Applied() int { return r.Updated - r.Unapplied }
+
+// Applied counts the partition's clusters that run the rollout's commit.
+func (p PartitionStatus) Applied() int { return p.Updated - p.Unapplied }
+
 // PartitionStatus says how far a commit has come in one partition.
 type PartitionStatus struct {
 	Name           string `json:"name"`
 	Clusters       int    `json:"clusters,omitempty"`
 	Updated        int    `json:"updated,omitempty"`
+	Unapplied      int    `json:"unapplied,omitempty"`
 	Available      int    `json:"available,omitempty"`
 	Unavailable    int    `json:"unavailable,omitempty"`
 	Offline        int    `json:"offline,omitempty"`
@@ -162,6 +174,8 @@ type Revision struct {
 	Good bool `json:"good,omitempty"`
 	// Removed is set if the commit took the bundle out of git.
 	Removed bool `json:"removed,omitempty"`
+	// Outcome is how far it had come when a later commit replaced it. It is empty for the newest, and on an agent.
+	Outcome Outcome `json:"outcome,omitempty"`
 	// Failure says why it was rolled back automatically.
 	Failure string `json:"failure,omitempty"`
 	// FailedAt is when that was decided.

@@ -94,6 +94,8 @@ const (
 // +kubebuilder:printcolumn:name="Healthy",type=string,JSONPath=`.status.conditions[?(@.type=="Healthy")].status`
 // +kubebuilder:printcolumn:name="Since",type=date,JSONPath=`.status.since`
 // +kubebuilder:printcolumn:name="Commit",type=string,priority=1,JSONPath=`.status.commit`
+// +kubebuilder:printcolumn:name="Running",type=string,priority=1,JSONPath=`.status.standing.running`
+// +kubebuilder:printcolumn:name="Reason",type=string,priority=1,JSONPath=`.status.standing.reason`
 // +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.message`
 type BundleDeployment struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -185,6 +187,8 @@ type BundleDeploymentStatus struct {
 	State State `json:"state,omitempty"`
 	// Message explains the state.
 	Message string `json:"message,omitempty"`
+	// Standing is as the agent sees it. On a hub, HoldbackAnnotation and the Bundle tell of what it has not been granted.
+	Standing Standing `json:"standing,omitzero"`
 	// Since is when the verdict last changed. It holds for as long as the agent is in touch.
 	Since *metav1.Time `json:"since,omitempty"`
 	// OfflineSince is the last contact with a silent cluster. State is then Offline, and LastState what it was before.

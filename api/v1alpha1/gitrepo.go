@@ -193,6 +193,7 @@ type GitRepoDisplay struct {
 	// ReadyBundleDeployments reads ready/desired.
 	ReadyBundleDeployments string `json:"readyBundleDeployments,omitempty"`
 	// State is the worst state of any bundle, or GitUpdating until a scan has succeeded.
+	// It is OutOfSync instead of Ready while a bundle is rolled back or held.
 	State string `json:"state,omitempty"`
 	// Message explains the state.
 	Message string `json:"message,omitempty"`
@@ -214,6 +215,10 @@ type Summary struct {
 	Pending      int `json:"pending,omitempty"`
 	// Offline counts deployments on silent clusters, which are in no other count but DesiredReady.
 	Offline int `json:"offline,omitempty"`
+	// Drifted counts the deployments that have drift, whatever their state. Each is in one of the counts above too.
+	Drifted int `json:"drifted,omitempty"`
+	// AwaitingDependency counts those of ErrApplied that only wait for a bundle in their dependsOn.
+	AwaitingDependency int `json:"awaitingDependency,omitempty"`
 	// NonReadyResources shows the worst few.
 	NonReadyResources []NonReadyResource `json:"nonReadyResources,omitempty"`
 }
@@ -221,9 +226,11 @@ type Summary struct {
 // NonReadyResource is one deployment that is not Ready, with the first of its objects and fields.
 type NonReadyResource struct {
 	// Name is the bundle's name.
-	Name           string           `json:"name"`
-	Cluster        string           `json:"cluster,omitempty"`
-	BundleState    State            `json:"bundleState"`
+	Name        string `json:"name"`
+	Cluster     string `json:"cluster,omitempty"`
+	BundleState State  `json:"bundleState"`
+	// Reason says why what is wanted has not been applied, if it has not.
+	Reason         WaitReason       `json:"reason,omitempty"`
 	Commit         string           `json:"commit,omitempty"`
 	Message        string           `json:"message,omitempty"`
 	ModifiedStatus []ModifiedStatus `json:"modifiedStatus,omitempty"`

@@ -262,6 +262,10 @@ spec:
               error:
                 description: Error says why the bundle cannot be read.
                 type: string
+              errorCommit:
+                description: ErrorCommit is the repository's commit while there is
+                  an Error.
+                type: string
               history:
                 description: History lists the last commits that changed the bundle,
                   newest first.
@@ -282,6 +286,10 @@ spec:
                     good:
                       description: Good is set once its rollout was complete.
                       type: boolean
+                    outcome:
+                      description: Outcome is how far it had come when a later commit
+                        replaced it. It is empty for the newest, and on an agent.
+                      type: string
                     rejected:
                       description: Rejected is set if somebody rolled it back by hand,
                         on any cluster. No rollback then returns to it by default.
@@ -350,6 +358,8 @@ spec:
                     description: Commit is the one that clusters are being given.
                       During a rollback it is not the bundle's newest.
                     type: string
+                  failed:
+                    type: integer
                   maxUnavailable:
                     type: integer
                   partitions:
@@ -373,6 +383,8 @@ spec:
                           description: Reached is set once earlier partitions no longer
                             hold this one back.
                           type: boolean
+                        unapplied:
+                          type: integer
                         unavailable:
                           type: integer
                         updated:
@@ -387,6 +399,10 @@ spec:
                   phase:
                     description: RolloutPhase says where a rollout stands.
                     type: string
+                  unapplied:
+                    description: Unapplied counts those of Updated that have not applied
+                      Commit, and Failed those of them that could not.
+                    type: integer
                   unavailable:
                     description: Unavailable counts against MaxUnavailable.
                     type: integer
@@ -408,7 +424,15 @@ spec:
               summary:
                 description: Summary counts the bundle's clusters by state.
                 properties:
+                  awaitingDependency:
+                    description: AwaitingDependency counts those of ErrApplied that
+                      only wait for a bundle in their dependsOn.
+                    type: integer
                   desiredReady:
+                    type: integer
+                  drifted:
+                    description: Drifted counts the deployments that have drift, whatever
+                      their state. Each is in one of the counts above too.
                     type: integer
                   errApplied:
                     type: integer
@@ -531,6 +555,10 @@ spec:
                             - summary
                             type: object
                           type: array
+                        reason:
+                          description: Reason says why what is wanted has not been
+                            applied, if it has not.
+                          type: string
                       required:
                       - bundleState
                       - name

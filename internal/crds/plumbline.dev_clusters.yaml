@@ -287,7 +287,16 @@ spec:
                     summary:
                       description: Summary counts bundle deployments by state.
                       properties:
+                        awaitingDependency:
+                          description: AwaitingDependency counts those of ErrApplied
+                            that only wait for a bundle in their dependsOn.
+                          type: integer
                         desiredReady:
+                          type: integer
+                        drifted:
+                          description: Drifted counts the deployments that have drift,
+                            whatever their state. Each is in one of the counts above
+                            too.
                           type: integer
                         errApplied:
                           type: integer
@@ -412,6 +421,10 @@ spec:
                                   - summary
                                   type: object
                                 type: array
+                              reason:
+                                description: Reason says why what is wanted has not
+                                  been applied, if it has not.
+                                type: string
                             required:
                             - bundleState
                             - name
@@ -442,7 +455,15 @@ spec:
               summary:
                 description: Summary counts the cluster's bundles by state.
                 properties:
+                  awaitingDependency:
+                    description: AwaitingDependency counts those of ErrApplied that
+                      only wait for a bundle in their dependsOn.
+                    type: integer
                   desiredReady:
+                    type: integer
+                  drifted:
+                    description: Drifted counts the deployments that have drift, whatever
+                      their state. Each is in one of the counts above too.
                     type: integer
                   errApplied:
                     type: integer
@@ -565,6 +586,10 @@ spec:
                             - summary
                             type: object
                           type: array
+                        reason:
+                          description: Reason says why what is wanted has not been
+                            applied, if it has not.
+                          type: string
                       required:
                       - bundleState
                       - name

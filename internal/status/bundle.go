@@ -20,6 +20,11 @@ import (
 type Bundle struct {
 	Commit  string
 	History []api.Revision
+	// Wanted is the commit that is not applied, if that is not Commit. Remove is set if the bundle is to be removed.
+	Wanted string
+	Remove bool
+	// Partial is set between an apply's first write and its last.
+	Partial bool
 	// Failure says why the newest render is not applied.
 	Failure error
 	// Waiting says what an apply that is under way is waiting for.
@@ -61,7 +66,17 @@ func (b Bundle) Status() api.BundleDeploymentStatus {
 	bound(&s.IgnoredStatus, maxWarnings)
 	boundResources(&s.Resources)
 	b.conclude(&s)
+	s.Standing = b.standing(s)
 	return s
+}
+
+func (b Bundle) standing(s api.BundleDeploymentStatus) api.Standing {
+	standing := standingFrom(s)
+	if standing.Reason != "" {
+		standing.Partial, standing.Remove = b.Partial, b.Remove
+		standing.Wanted = choose(b.Remove, "", cmp.Or(b.Wanted, b.Commit))
+	}
+	return standing
 }
 
 func (b Bundle) add(s *api.BundleDeploymentStatus, f Finding) {

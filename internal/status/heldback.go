@@ -2,6 +2,7 @@ package status
 
 import (
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
@@ -37,7 +38,7 @@ func HasLeft(d *api.BundleDeployment) bool {
 // Of returns a deployment's status as users are to see it. It does not wait for the agent to repeat what the hub knows.
 func Of(d *api.BundleDeployment) api.BundleDeploymentStatus {
 	s := WithRollout(d.Status, d)
-	if d.Annotations[api.HeldBackAnnotation] == string(api.WaitUpgrade) {
+	if d.Annotations[api.HeldBackAnnotation] == string(api.WaitUpgrade) && !strings.Contains(s.Message, UpgradeMessage) {
 		s.Message = join(UpgradeMessage, s.Message)
 	}
 	return s
@@ -49,7 +50,7 @@ func WithRollout(s api.BundleDeploymentStatus, d *api.BundleDeployment) api.Bund
 	if s.State != api.Ready || !IsHeldBack(d) {
 		return s
 	}
-	s.State, s.Message = api.OutOfSync, join(heldBackMessage, s.Message)
+	s.State, s.Message = api.OutOfSync, join(HoldbackOf(d).Message, s.Message)
 	s.Conditions = slices.Clone(s.Conditions)
 	for i, c := range s.Conditions {
 		if c.Type == api.ConditionReady {

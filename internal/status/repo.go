@@ -1,6 +1,8 @@
 package status
 
 import (
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -14,6 +16,13 @@ import (
 type Brief struct {
 	State   api.State
 	Message string
+	Reason  api.WaitReason
+	Drifted bool
+}
+
+// BriefOf returns what a sum needs to know of a deployment's status.
+func BriefOf(s api.BundleDeploymentStatus) Brief {
+	return Brief{State: s.State, Message: s.Message, Reason: reportedStanding(s).Reason, Drifted: HasDrift(s)}
 }
 
 // Repo is everything that decides a repository's status.
@@ -30,6 +39,8 @@ type Repo struct {
 	Bundles  map[string]Brief
 	Summary  api.Summary
 	Retained []api.RetainedStatus
+	// Unfinished holds, by bundle, why a hub's clusters do not follow Commit.
+	Unfinished map[string]string
 }
 
 // Status returns the status, without the times that only its writer knows.
@@ -37,10 +48,14 @@ func (r Repo) Status() api.GitRepoStatus {
 	var sum Sum
 	sum.Merge(r.Summary)
 	for name, b := range r.Bundles {
-		sum.Add(api.NonReadyResource{Name: name, BundleState: b.State, Message: b.Message})
+		sum.add(api.NonReadyResource{Name: name, BundleState: b.State, Reason: b.Reason, Message: b.Message}, b.Drifted)
 	}
 	summary := sum.Summary()
 	worst := Worst(summary)
+	if worst.State == api.Ready && len(r.Unfinished) > 0 {
+		first := slices.Min(slices.Collect(maps.Keys(r.Unfinished)))
+		worst = Brief{State: api.OutOfSync, Message: fmt.Sprintf("%s(%d) [Bundle %s: %s]", api.OutOfSync, len(r.Unfinished), first, r.Unfinished[first])}
+	}
 	s := api.GitRepoStatus{
 		ObservedGeneration: r.Generation, Commit: r.Commit, CommitInfo: r.CommitInfo, Warnings: Lines(r.Warnings), Error: cut(r.Error, maxMessage),
 		Summary: summary, RetainedStatus: slices.Clone(r.Retained),

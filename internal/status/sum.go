@@ -47,6 +47,16 @@ func counter(s *api.Summary, state api.State) *int {
 
 // Add counts one deployment. An agent wrote its status, so the sum trusts none of its bounds.
 func (s *Sum) Add(part api.NonReadyResource) {
+	s.add(part, hasDrift(part.BundleState, part.ModifiedStatus))
+}
+
+func (s *Sum) add(part api.NonReadyResource, drifted bool) {
+	if drifted {
+		s.summary.Drifted++
+	}
+	if part.BundleState == api.ErrApplied && part.Reason == api.WaitDependency {
+		s.summary.AwaitingDependency++
+	}
 	if !slices.Contains(ranks, part.BundleState) {
 		part.BundleState = api.Pending
 	}
@@ -59,6 +69,8 @@ func (s *Sum) Add(part api.NonReadyResource) {
 // Merge counts all that another summary has counted.
 func (s *Sum) Merge(other api.Summary) {
 	s.summary.DesiredReady += other.DesiredReady
+	s.summary.Drifted += other.Drifted
+	s.summary.AwaitingDependency += other.AwaitingDependency
 	for _, state := range ranks {
 		*counter(&s.summary, state) += *counter(&other, state)
 	}
@@ -101,7 +113,7 @@ func shorten(part api.NonReadyResource) api.NonReadyResource {
 			}
 		}
 	}
-	short(&part.Commit, &part.Message)
+	short(&part.Commit, &part.Message, (*string)(&part.Reason))
 	for i := range part.ModifiedStatus {
 		m := &part.ModifiedStatus[i]
 		short(&m.APIVersion, &m.Kind, &m.Namespace, &m.Name, &m.Patch)

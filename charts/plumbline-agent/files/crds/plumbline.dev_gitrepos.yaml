@@ -505,8 +505,9 @@ spec:
                       or token in it.
                     type: string
                   state:
-                    description: State is the worst state of any bundle, or GitUpdating
-                      until a scan has succeeded.
+                    description: |-
+                      State is the worst state of any bundle, or GitUpdating until a scan has succeeded.
+                      It is OutOfSync instead of Ready while a bundle is rolled back or held.
                     type: string
                 type: object
               error:
@@ -557,7 +558,15 @@ spec:
               summary:
                 description: Summary counts the bundles by state.
                 properties:
+                  awaitingDependency:
+                    description: AwaitingDependency counts those of ErrApplied that
+                      only wait for a bundle in their dependsOn.
+                    type: integer
                   desiredReady:
+                    type: integer
+                  drifted:
+                    description: Drifted counts the deployments that have drift, whatever
+                      their state. Each is in one of the counts above too.
                     type: integer
                   errApplied:
                     type: integer
@@ -680,6 +689,10 @@ spec:
                             - summary
                             type: object
                           type: array
+                        reason:
+                          description: Reason says why what is wanted has not been
+                            applied, if it has not.
+                          type: string
                       required:
                       - bundleState
                       - name

@@ -43,6 +43,14 @@ spec:
       name: Commit
       priority: 1
       type: string
+    - jsonPath: .status.standing.running
+      name: Running
+      priority: 1
+      type: string
+    - jsonPath: .status.standing.reason
+      name: Reason
+      priority: 1
+      type: string
     - jsonPath: .status.message
       name: Message
       priority: 1
@@ -686,6 +694,10 @@ spec:
                     good:
                       description: Good is set once its rollout was complete.
                       type: boolean
+                    outcome:
+                      description: Outcome is how far it had come when a later commit
+                        replaced it. It is empty for the newest, and on an agent.
+                      type: string
                     rejected:
                       description: Rejected is set if somebody rolled it back by hand,
                         on any cluster. No rollback then returns to it by default.
@@ -996,6 +1008,36 @@ spec:
                   as long as the agent is in touch.
                 format: date-time
                 type: string
+              standing:
+                description: Standing is as the agent sees it. On a hub, HoldbackAnnotation
+                  and the Bundle tell of what it has not been granted.
+                properties:
+                  message:
+                    description: Message explains the reason. An agent leaves it out,
+                      because its Deployed condition has it.
+                    type: string
+                  partial:
+                    description: Partial is set if an apply has begun since, and has
+                      not finished.
+                    type: boolean
+                  reason:
+                    description: Reason is empty exactly when what is wanted has been
+                      applied.
+                    type: string
+                  remove:
+                    description: Remove is set if the bundle should not be on the
+                      cluster.
+                    type: boolean
+                  running:
+                    description: Running is the last commit that was applied in full.
+                      It is empty before the first.
+                    type: string
+                  wanted:
+                    description: |-
+                      Wanted is the commit that should run. It equals Running if only a sync or a changed setting is due.
+                      It is empty for a removal, and if it is not known.
+                    type: string
+                type: object
               state:
                 description: State is the first that applies of ErrApplied, WaitApplied,
                   NotReady, OutOfSync, Modified and Ready.

@@ -204,7 +204,15 @@ spec:
               summary:
                 description: Summary counts the deployments on those clusters by state.
                 properties:
+                  awaitingDependency:
+                    description: AwaitingDependency counts those of ErrApplied that
+                      only wait for a bundle in their dependsOn.
+                    type: integer
                   desiredReady:
+                    type: integer
+                  drifted:
+                    description: Drifted counts the deployments that have drift, whatever
+                      their state. Each is in one of the counts above too.
                     type: integer
                   errApplied:
                     type: integer
@@ -327,6 +335,10 @@ spec:
                             - summary
                             type: object
                           type: array
+                        reason:
+                          description: Reason says why what is wanted has not been
+                            applied, if it has not.
+                          type: string
                       required:
                       - bundleState
                       - name
