@@ -113,6 +113,8 @@ type BundleStatus struct {
 	History []Revision `json:"history,omitempty"`
 	// Summary counts the bundle's clusters by state.
 	Summary Summary `json:"summary,omitzero"`
+	// Undeployed names the clusters that Summary counts and that have no BundleDeployment yet.
+	Undeployed []Undeployed `json:"undeployed,omitempty"`
 	// Display holds what kubectl shows.
 	Display Display `json:"display,omitzero"`
 	// Conditions holds Ready.

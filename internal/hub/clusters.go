@@ -27,8 +27,6 @@ import (
 )
 
 const (
-	// waitCheckIn is a cluster's state before its agent's first contact.
-	waitCheckIn = "WaitCheckIn"
 	// longestSilence bounds how long an agent can ask to be waited for.
 	longestSilence = 15 * time.Minute
 	// reportTime is how long a cluster's sum keeps the last verdict on a bundle that has a new grant.
@@ -320,7 +318,7 @@ func describe(s *api.ClusterStatus, cluster *api.Cluster, online bool) {
 	switch {
 	case online:
 	case s.Agent.LastSeen == nil:
-		worst = status.Brief{State: waitCheckIn, Message: "no agent has joined; get a token with 'plumbline cluster add'"}
+		worst = status.Brief{State: api.WaitCheckIn, Message: "no agent has joined; get a token with 'plumbline cluster add'"}
 	default:
 		worst = status.Brief{State: api.Offline, Message: "the agent was last heard from at " + s.Agent.LastSeen.UTC().Format(time.RFC3339)}
 	}

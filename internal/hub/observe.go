@@ -147,7 +147,7 @@ func (o observer) Collect(out chan<- prometheus.Metric) {
 	}
 	counts := map[[2]string]int{}
 	for _, c := range clusters.Items {
-		counts[[2]string{c.Namespace, cmp.Or(c.Status.Display.State, waitCheckIn)}]++
+		counts[[2]string{c.Namespace, cmp.Or(c.Status.Display.State, api.WaitCheckIn)}]++
 	}
 	for labels, count := range counts {
 		gauge(clusterStates, count, labels[:]...)

@@ -280,6 +280,7 @@ func (p *pass) sum() {
 		changes[c.cluster.Name] = c
 	}
 	var sum status.Sum
+	var undeployed []api.Undeployed
 	for _, m := range p.fleet.members {
 		d := p.present(m)
 		c, changed := changes[m.Name]
@@ -303,9 +304,12 @@ func (p *pass) sum() {
 			next.Message = status.UpgradeMessage
 		}
 		sum.Add(next)
+		if d == nil && next.BundleState != api.WaitApplied {
+			undeployed = addUndeployed(undeployed, next)
+		}
 	}
 	s := &p.status
-	s.Summary = sum.Summary()
+	s.Summary, s.Undeployed = sum.Summary(), undeployed
 	worst := status.Worst(s.Summary)
 	if s.Error != "" {
 		worst = status.Brief{State: api.ErrApplied, Message: s.Error}
@@ -318,5 +322,7 @@ func (p *pass) sum() {
 
 // wasPending keeps a cluster without a deployment in the sum while the targets are unknown.
 func (p *pass) wasPending(cluster string) bool {
-	return slices.ContainsFunc(p.bundle.Status.Summary.NonReadyResources, func(r api.NonReadyResource) bool { return r.Cluster == cluster })
+	s := &p.bundle.Status
+	return slices.ContainsFunc(s.Undeployed, func(group api.Undeployed) bool { return slices.Contains(group.Clusters, cluster) }) ||
+		slices.ContainsFunc(s.Summary.NonReadyResources, func(r api.NonReadyResource) bool { return r.Cluster == cluster })
 }

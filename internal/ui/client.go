@@ -48,6 +48,14 @@ func connect(config *rest.Config) (client.WithWatch, error) {
 	return client.NewWithWatch(config, clientOptions())
 }
 
+// connectAsServer returns a client with the server's credentials. Visitors do not use up the rate of its other work.
+func connectAsServer(server *rest.Config) (client.WithWatch, error) {
+	config := rest.CopyConfig(server)
+	config.UserAgent = "plumbline-ui"
+	config.QPS, config.RateLimiter = -1, nil
+	return connect(config)
+}
+
 // connectWith returns a client that has the token, and none of the server's own credentials.
 func connectWith(server *rest.Config, token string) (client.WithWatch, error) {
 	config := rest.AnonymousClientConfig(server)

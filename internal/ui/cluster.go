@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/link/join"
 )
 
@@ -35,10 +36,11 @@ func clusterPage(ctx context.Context, v *visit, f *fleet) (page, error) {
 	return page{status: http.StatusOK, title: c.name, body: clusterBody(f, c, v.lastContact(ctx, c), cells)}, nil
 }
 
-// lastContact is the time of the agent's heartbeat if the visitor may read it, and otherwise what the Cluster says.
+// lastContact is the time of the agent's heartbeat if the server may read it, and otherwise what the Cluster says.
 func (v *visit) lastContact(ctx context.Context, c *cluster) *metav1.Time {
 	var lease coordinationv1.Lease
-	if !c.online() || v.client.Get(ctx, client.ObjectKey{Namespace: c.hub.Status.Namespace, Name: join.Agent}, &lease) != nil || lease.Spec.RenewTime == nil {
+	if !c.online() || v.reader.Get(ctx, client.ObjectKey{Namespace: c.hub.Status.Namespace, Name: join.Agent}, &lease) != nil ||
+		lease.Spec.RenewTime == nil || lease.Labels[api.WorkspaceLabel] != c.hub.Namespace {
 		return c.lastSeen()
 	}
 	return &metav1.Time{Time: lease.Spec.RenewTime.Time}

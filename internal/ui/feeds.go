@@ -12,50 +12,53 @@ import (
 )
 
 const (
-	maxFeeds, maxFeedsOfUser = 128, 8
+	maxFeeds = 128
 	// feedLinger keeps the watches open from one page to the next.
 	feedLinger = 30 * time.Second
 )
 
 var errBusy = errors.New("too many pages are open")
 
-// feeds shares watches between the pages that one token has open in one namespace, and never between tokens.
+// feeds has one set of watches for each namespace that somebody is looking at. They run with the
+// server's rights, and all visitors share them.
 type feeds struct {
 	ctx  context.Context
 	mu   sync.Mutex
-	open map[feedKey]*sharedFeed
-}
-
-type feedKey struct {
-	session
-	namespace string
+	open map[string]*sharedFeed
 }
 
 type sharedFeed struct {
 	*feed.Feed
-	stop    context.CancelFunc
-	readers int
+	namespace string
+	stop      context.CancelFunc
+	readers   int
 	// leaves counts departures, so that a timer can tell whether anybody has come since it was set.
 	leaves int
 
-	mu       sync.Mutex
-	snapshot *feed.Snapshot
-	fleet    *fleet
+	mu sync.Mutex
+	// views has one entry for all visitors with the same rights.
+	views map[feed.Rights]arrangement
 }
 
-func newFeeds(ctx context.Context) *feeds { return &feeds{ctx: ctx, open: map[feedKey]*sharedFeed{}} }
+// arrangement is a fleet, and the whole snapshot from which it was made.
+type arrangement struct {
+	of    *feed.Snapshot
+	fleet *fleet
+}
 
-// join returns the key's feed, which runs until a while after the last reader has called leave.
-func (f *feeds) join(key feedKey, c client.WithWatch) (shared *sharedFeed, leave func(), err error) {
+func newFeeds(ctx context.Context) *feeds { return &feeds{ctx: ctx, open: map[string]*sharedFeed{}} }
+
+// join returns the namespace's feed, which runs until a while after the last reader has called leave.
+func (f *feeds) join(namespace string, server client.WithWatch) (shared *sharedFeed, leave func(), err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if shared = f.open[key]; shared == nil {
-		if !f.makeRoom(maxFeedsOfUser, func(k feedKey) bool { return k.User == key.User }) || !f.makeRoom(maxFeeds, func(feedKey) bool { return true }) {
+	if shared = f.open[namespace]; shared == nil {
+		if !f.makeRoom() {
 			return nil, nil, errBusy
 		}
 		ctx, stop := context.WithCancel(f.ctx)
-		shared = &sharedFeed{Feed: feed.Start(ctx, c, key.namespace), stop: stop}
-		f.open[key] = shared
+		shared = &sharedFeed{Feed: feed.Start(ctx, server, namespace), namespace: namespace, stop: stop, views: map[feed.Rights]arrangement{}}
+		f.open[namespace] = shared
 	}
 	shared.readers++
 	return shared, func() {
@@ -67,43 +70,35 @@ func (f *feeds) join(key feedKey, c client.WithWatch) (shared *sharedFeed, leave
 		time.AfterFunc(feedLinger, func() {
 			f.mu.Lock()
 			defer f.mu.Unlock()
-			if shared.readers == 0 && shared.leaves == leaves && f.open[key] == shared {
-				f.close(key)
+			if shared.readers == 0 && shared.leaves == leaves && f.open[namespace] == shared {
+				f.close(namespace)
 			}
 		})
 	}, nil
 }
 
-// makeRoom closes idle feeds until fewer than limit match, and reports whether that worked.
-func (f *feeds) makeRoom(limit int, match func(feedKey) bool) bool {
-	var count int
-	var idle []feedKey
-	for key, shared := range f.open {
-		if !match(key) {
-			continue
-		}
-		if count++; shared.readers == 0 {
-			idle = append(idle, key)
+// makeRoom closes an idle feed if there are too many, and reports whether another may start.
+func (f *feeds) makeRoom() bool {
+	for namespace, shared := range f.open {
+		if len(f.open) >= maxFeeds && shared.readers == 0 {
+			f.close(namespace)
 		}
 	}
-	for ; count >= limit && len(idle) > 0; count, idle = count-1, idle[1:] {
-		f.close(idle[0])
-	}
-	return count < limit
+	return len(f.open) < maxFeeds
 }
 
-func (f *feeds) close(key feedKey) {
-	f.open[key].stop()
-	delete(f.open, key)
+func (f *feeds) close(namespace string) {
+	f.open[namespace].stop()
+	delete(f.open, namespace)
 }
 
-// read arranges each snapshot once, however many pages show it.
-func (s *sharedFeed) read(namespace string) (*fleet, <-chan struct{}) {
+// read returns what the rights allow. It arranges each snapshot once, however many pages show it.
+func (s *sharedFeed) read(rights feed.Rights) (*fleet, <-chan struct{}) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	snapshot, changed := s.Read()
-	if snapshot != s.snapshot {
-		s.snapshot, s.fleet = snapshot, arrange(namespace, snapshot, s.fleet)
+	if last := s.views[rights]; last.of != snapshot {
+		s.views[rights] = arrangement{of: snapshot, fleet: arrange(s.namespace, snapshot.For(rights), last.fleet)}
 	}
-	return s.fleet, changed
+	return s.views[rights].fleet, changed
 }

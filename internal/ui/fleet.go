@@ -46,7 +46,9 @@ type bundle struct {
 type site struct {
 	name, path, namespace string
 	// silent is false for a cluster that has never been in touch: it has no verdict to withdraw.
-	silent   bool
+	silent bool
+	// unjoined is set for such a cluster.
+	unjoined bool
 	seenLast metav1.Time
 }
 
@@ -114,16 +116,34 @@ func arrange(namespace string, s *feed.Snapshot, previous *fleet) *fleet {
 			f.states[i] += n
 		}
 	}
-	ranks := make(map[*cluster]int, len(clusters))
 	for _, c := range f.clusters {
 		if c.states = c.counted; c.closed {
 			c.states = tallyOf(c.hub.Status.Summary)
 		}
+	}
+	if len(f.Closed) > 0 {
+		f.countUndeployed(clusters)
+	}
+	ranks := make(map[*cluster]int, len(clusters))
+	for _, c := range f.clusters {
 		ranks[c] = rank(c.state())
 	}
 	slices.SortFunc(f.bundles, func(a, b *bundle) int { return worstFirst(a.state(), b.state(), a.id, b.id) })
 	slices.SortFunc(f.clusters, func(a, b *cluster) int { return cmp.Or(ranks[a]-ranks[b], strings.Compare(a.name, b.name)) })
 	return f
+}
+
+// countUndeployed completes the counts that come from a Cluster's own sum, which knows only of deployments.
+func (f *fleet) countUndeployed(clusters map[string]*cluster) {
+	for _, b := range f.Bundles {
+		for _, group := range b.Status.Undeployed {
+			for _, name := range group.Clusters {
+				if c := clusters[name]; c != nil && c.closed {
+					c.states.add(group.State, 1)
+				}
+			}
+		}
+	}
 }
 
 // inherit returns the hub's clusters by name. If their sites are those of the previous fleet, it
@@ -132,6 +152,7 @@ func (f *fleet) inherit(previous *fleet) (clusters map[string]*cluster, bundles 
 	clusters = make(map[string]*cluster, len(f.Clusters))
 	for _, c := range f.Clusters {
 		at := &site{name: c.Name, path: f.path("clusters", c.Name), namespace: c.Status.Namespace, silent: c.Status.Display.State == string(api.Offline)}
+		at.unjoined = c.Status.Display.State == api.WaitCheckIn
 		if seen := c.Status.Agent.LastSeen; seen != nil {
 			at.silent, at.seenLast = true, *seen
 		}
@@ -170,6 +191,7 @@ func (f *fleet) hubBundle(name string, hub *api.Bundle, clusters, byNamespace ma
 	}
 	if hub != nil {
 		b.repo = hub.Spec.Repo
+		b.addUndeployed(clusters)
 		b.addExamples(clusters)
 	}
 	return b
@@ -209,10 +231,30 @@ func (f *fleet) count(b *bundle, clusters map[string]*cluster) *bundle {
 	if b.hub != nil && f.partial {
 		b.states = tallyOf(b.hub.Status.Summary)
 	} else if b.hub != nil {
-		b.states.add(api.Pending, max(0, b.hub.Status.Summary.DesiredReady-len(b.cells)))
+		// The hub counts a cluster without a deployment as Offline or as Pending, even where it has no room to name it.
+		sum := b.hub.Status.Summary
+		unnamed := max(0, sum.DesiredReady-len(b.cells))
+		offline := min(unnamed, max(0, sum.Offline-b.states.of(api.Offline)))
+		b.states.add(api.Offline, offline)
+		b.states.add(api.Pending, unnamed-offline)
 	}
-	b.concerns = b.findConcerns()
+	b.concerns = slices.Concat(b.ownConcerns(), cellConcerns(maps.Values(b.cells), b.states))
 	return b
+}
+
+// addUndeployed adds cells for the clusters that the bundle targets and has not reached.
+func (b *bundle) addUndeployed(clusters map[string]*cluster) {
+	for _, group := range b.hub.Status.Undeployed {
+		message := "The bundle has not reached this cluster yet."
+		if group.State != api.Offline && group.Message != "" {
+			message = group.Message
+		}
+		for _, name := range group.Clusters {
+			if c := clusters[name]; c != nil && b.cells[c.site] == nil {
+				b.cells[c.site] = &cell{bundle: b, cluster: c.site, state: group.State, message: message, status: &api.BundleDeploymentStatus{}}
+			}
+		}
+	}
 }
 
 // addExamples adds cells for the clusters that only the bundle's summary tells of.
@@ -239,7 +281,7 @@ func cellOf(b *bundle, c *site, d *api.BundleDeployment) *cell {
 	}
 	at := &cell{bundle: b, cluster: c, state: cmp.Or(s.State, api.Pending), message: s.Message, status: s, source: d}
 	switch {
-	case s.State == api.Offline || c.silent:
+	case s.State == api.Offline || c.silent || c.unjoined:
 		at.state, at.message = api.Offline, "The cluster is silent, so its state is not known."
 		if last := cmp.Or(s.LastState, s.State); last != "" && last != api.Offline {
 			at.message += " It last reported " + string(last) + "."
@@ -287,6 +329,9 @@ func (b *bundle) state() api.State {
 	}
 	return b.states.worst()
 }
+
+// hasUnnamed reports whether the hub counts more clusters for the bundle than it has cells.
+func (b *bundle) hasUnnamed() bool { return b.states.total() > len(b.cells) }
 
 // sorted returns the cells, the worst first.
 func (b *bundle) sorted() []*cell {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"net/http/httptest"
+	"net/url"
 	"slices"
 	"strings"
 	"testing"
@@ -124,7 +125,7 @@ func TestOneCauseIsOneConcern(t *testing.T) {
 		d.Status.State = api.Modified
 	}
 	var got []string
-	for _, c := range concerns(arranged(s)) {
+	for _, c := range concerns(arranged(s), filterOf(&url.URL{})) {
 		got = append(got, fmt.Sprint(c.state, " ", c.name, " ", c.where))
 	}
 	if want := "Offline edge-000 cluster; Modified app-00 on edge-001 and 2 more"; strings.Join(got, "; ") != want {

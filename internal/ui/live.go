@@ -34,46 +34,77 @@ type view func(ctx context.Context, v *visit, f *fleet) (page, error)
 type follower struct {
 	*visit
 
-	feeds *feeds
-	view  view
-	feed  *sharedFeed
-	leave func()
+	server *server
+	view   view
+	feed   *sharedFeed
+	leave  func()
 }
 
 // render returns the page, and a channel that is closed when it may have changed.
 func (f *follower) render(ctx context.Context) (p page, changed <-chan struct{}, err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTime)
 	defer cancel()
-	if f.feed == nil {
-		if _, err := f.mayRead(ctx, f.namespace); err != nil {
-			return p, nil, err
-		}
-		if f.feed, f.leave, err = f.feeds.join(feedKey{f.session, f.namespace}, f.client); err != nil {
-			return p, nil, err
-		}
+	rights, err := f.rights(ctx)
+	switch {
+	case err != nil && f.feed != nil:
+		_, changed = f.feed.Read() // The feed notices when the API server is back.
+		return p, changed, err
+	case err != nil:
+		return p, nil, err
+	case !rights.Repos:
+		f.part()
+		return noAccessPage(f.visit), nil, nil
+	}
+	if err := f.join(); err != nil {
+		return p, nil, err
 	}
 	patience := time.After(firstWait)
-	all, changed := f.feed.read(f.namespace)
+	all, changed := f.feed.read(rights)
 	for (all.Loading || all.LoadingRows && !f.showsSums(all)) && all.Err == nil {
 		select {
 		case <-changed:
-			all, changed = f.feed.read(f.namespace)
+			all, changed = f.feed.read(rights)
 		case <-patience:
 			return loadingPage(f.namespace), changed, nil
 		}
 	}
 	switch {
 	case apierrors.IsUnauthorized(all.Err):
-		// A server that is starting refuses good tokens, so only a fresh refusal ends the session.
-		_, err := f.mayRead(ctx, f.namespace)
-		return loadingPage(f.namespace), changed, err
+		// The refused credentials are the server's own. Only a fresh refusal of the visitor's ends the session.
+		f.reviewed = time.Time{}
+		if _, err := f.rights(ctx); err != nil {
+			return p, changed, err
+		}
+		return problemPage(http.StatusBadGateway, "The API server refuses this server’s credentials",
+			"No state is shown, because it could be out of date. This page comes back by itself; if it does not, check the server’s log.", ""), changed, nil
 	case all.Err != nil:
 		return p, changed, all.Err
 	case slices.Contains(all.Refused, "gitrepos"):
-		return noAccessPage(f.visit), changed, nil
+		return unservedPage(f.namespace), changed, nil
 	}
 	p, err = f.view(ctx, f.visit, all)
 	return p, changed, err
+}
+
+// join starts to follow the namespace's feed, unless the follower already does.
+func (f *follower) join() error {
+	if f.feed != nil {
+		return nil
+	}
+	reader, err := f.server.reader()
+	if err != nil {
+		return err
+	}
+	f.feed, f.leave, err = f.server.feeds.join(f.namespace, reader)
+	return err
+}
+
+// part stops following the feed.
+func (f *follower) part() {
+	if f.feed != nil {
+		f.leave()
+		f.feed = nil
+	}
 }
 
 // showsSums reports whether the page is a large fleet's overview, which need not wait for the deployments.
@@ -84,12 +115,8 @@ func (f *follower) showsSums(all *fleet) bool {
 // live serves a view as a page, and at the same address as a stream of its later versions.
 func (s *server) live(view view) http.Handler {
 	return s.signedIn(func(w http.ResponseWriter, v *visit) {
-		f := &follower{visit: v, feeds: s.feeds, view: view}
-		defer func() {
-			if f.leave != nil {
-				f.leave()
-			}
-		}()
+		f := &follower{visit: v, server: s, view: view}
+		defer f.part()
 		if wantsStream(v.request) {
 			s.stream(w, f)
 			return

@@ -3,14 +3,12 @@ package ui
 import (
 	"context"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
@@ -101,7 +99,7 @@ func (f filter) apply(all *fleet) (bundles []*bundle, clusters []*cluster) {
 			if !all.partial && f.state != "" && b.states.of(f.state) == 0 {
 				break
 			}
-			if state := stateAt(b, c); state != "" && (f.state == "" || state == f.state) && f.names(b.name, b.repo, c.name) {
+			if f.allowsStateAt(b, c) && f.names(b.name, b.repo, c.name) {
 				matches, matching[c] = true, true
 			}
 		}
@@ -110,6 +108,15 @@ func (f filter) apply(all *fleet) (bundles []*bundle, clusters []*cluster) {
 		}
 	}
 	return bundles, slices.DeleteFunc(selected, func(c *cluster) bool { return !matching[c] })
+}
+
+// allowsStateAt goes by the hub's sums where a deployment may not be read: it matches if both sums have the state.
+func (f filter) allowsStateAt(b *bundle, c *cluster) bool {
+	state := stateAt(b, c)
+	if state == "" || f.state == "" || state == f.state {
+		return state != ""
+	}
+	return state == unknown && b.states.of(f.state) > 0 && c.states.of(f.state) > 0
 }
 
 // stateAt is empty where the bundle is not deployed.
@@ -122,94 +129,13 @@ func stateAt(b *bundle, c *cluster) api.State {
 	return ""
 }
 
-// concern is one line of what needs attention.
-type concern struct {
-	state             api.State
-	label             string
-	name, where, href string
-	what, who         string
-	when              *metav1.Time
-}
-
-// concerns has one entry for each cause: a silent cluster is one, and so is a bundle that is Modified everywhere.
-func concerns(f *fleet) (all []concern) {
-	for _, r := range f.repos {
-		if r.Status.Error != "" {
-			all = append(all, concern{state: api.ErrApplied, label: "Error", name: r.Name, where: "repository", href: f.path("repos", r.Name), what: r.Status.Error})
-		}
-	}
-	for _, c := range f.clusters {
-		if c.silent {
-			all = append(all, concern{
-				state: api.Offline, name: c.name, where: "cluster", href: c.path, when: c.lastSeen(),
-				what: "The agent is silent. Check that it runs and can reach the hub.",
-			})
-		}
-	}
-	for _, b := range f.bundles {
-		all = append(all, b.concerns...)
-	}
-	slices.SortStableFunc(all, func(a, b concern) int { return rank(a.state) - rank(b.state) })
-	return all
-}
-
-func (b *bundle) findConcerns() (all []concern) {
-	if b.hub != nil {
-		switch s := b.hub.Status; {
-		case s.Error != "":
-			all = append(all, concern{state: api.ErrApplied, label: "Error", name: b.name, where: "bundle", href: b.path, what: s.Error})
-		case s.Rollout.Phase == api.Stalled:
-			all = append(all, concern{state: api.ErrApplied, label: "Stalled", name: b.name, where: "rollout", href: b.path + "/rollout", what: "Waiting for " + s.Rollout.WaitingFor})
-		case s.Rollout.Phase == api.RolledBack:
-			all = append(all, concern{state: api.NotReady, label: "RolledBack", name: b.name, where: "rollout", href: b.path + "/rollout", what: "An earlier commit is deployed. Fix or revert the newest one in git."})
-		}
-	}
-	examples := map[api.State]*cell{}
-	for _, c := range b.cells {
-		if e := examples[c.state]; needsAttention(c.state) && !c.cluster.silent && (e == nil || c.cluster.name < e.cluster.name) {
-			examples[c.state] = c
-		}
-	}
-	for _, state := range slices.Sorted(maps.Keys(examples)) {
-		c := examples[state]
-		entry := concern{state: state, name: b.name, where: "on " + c.cluster.name, href: c.href(), when: c.status.Since}
-		if others := b.states.of(state) - 1; others > 0 {
-			entry.where += fmt.Sprintf(" and %d more", others)
-		}
-		entry.what, entry.who = c.summary()
-		all = append(all, entry)
-	}
-	return all
-}
-
-// summary says in a line why a cell is not Ready, and names the writer of its drift.
-func (c *cell) summary() (what, who string) {
-	s := c.status
-	switch {
-	case c.state == api.Modified && len(s.ModifiedStatus) > 0:
-		m := s.ModifiedStatus[0]
-		what = objectName(m.ObjectReference)
-		switch {
-		case m.Missing:
-			what += " is missing"
-		case m.Delete:
-			what += " left git and still exists"
-		case len(m.Fields) > 0:
-			what, who = what+": "+m.Fields[0].Path+andMore(len(m.Fields)-1, "field"), m.Fields[0].Writer
-		}
-		return what + andMore(len(s.ModifiedStatus)-1, "object"), who
-	case c.state == api.NotReady && len(s.NonReadyStatus) > 0:
-		n := s.NonReadyStatus[0]
-		return objectName(n.ObjectReference) + ": " + strings.Join(n.Summary.Message, "; ") + andMore(len(s.NonReadyStatus)-1, "object"), ""
-	}
-	return c.message, ""
-}
-
 type overview struct {
 	*fleet
 
 	filter   filter
 	concerns []concern
+	// troubled is set if anything needs attention, whatever the filter.
+	troubled bool
 	rows     paged[*bundle]
 	columns  paged[*cluster]
 }
@@ -221,7 +147,9 @@ const manyDeployments = 1000
 
 func overviewPage(_ context.Context, v *visit, f *fleet) (page, error) {
 	u := v.request.URL
-	o := overview{fleet: f, filter: filterOf(u), concerns: concerns(f)}
+	o := overview{fleet: f, filter: filterOf(u)}
+	o.concerns = concerns(f, o.filter)
+	o.troubled = len(o.concerns) > 0 || o.filter.active() && len(concerns(f, filter{selector: labels.Everything()})) > 0
 	bundles, clusters := o.filter.apply(f)
 	o.rows, o.columns = paginate(bundles, rowsPerPage, "bundles", u), paginate(clusters, columnsPerPage, "clusters", u)
 	title := "Overview"

@@ -1,5 +1,5 @@
-// Package ui serves the web page. All that it shows is read from the custom resources with the
-// visitor's own credentials, so the API server decides what each visitor may see and do.
+// Package ui serves the web page. All visitors share one view of a namespace's custom resources, which
+// the server reads. Access reviews decide what each may see of it, and actions go with their own credentials.
 package ui
 
 import (
@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/plumbline-gitops/plumbline/internal/limits"
 )
@@ -57,6 +58,8 @@ type server struct {
 
 	cookies cookies
 	feeds   *feeds
+	// reader returns the client with the server's own credentials.
+	reader  func() (client.WithWatch, error)
 	streams *semaphore.Weighted
 	// local is set for `plumbline ui`, where every session uses the kubeconfig.
 	local bool
@@ -64,7 +67,8 @@ type server struct {
 
 func newServer(ctx context.Context, config Config, jar cookies) *server {
 	config.Limits = config.Limits.WithDefaults()
-	return &server{Config: config, cookies: jar, feeds: newFeeds(ctx), streams: semaphore.NewWeighted(maxStreams)}
+	reader := sync.OnceValues(func() (client.WithWatch, error) { return connectAsServer(config.REST) })
+	return &server{Config: config, cookies: jar, feeds: newFeeds(ctx), reader: reader, streams: semaphore.NewWeighted(maxStreams)}
 }
 
 // handler adds the pages to mux, and guards all of it.

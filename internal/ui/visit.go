@@ -7,9 +7,9 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/a-h/templ"
-	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -20,19 +20,24 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/ui/feed"
 )
 
-// visit is one request. Its client has the visitor's rights.
+// visit is one request.
 type visit struct {
 	session
 
 	request   *http.Request
-	client    client.WithWatch
 	namespace string
+	// client has the visitor's rights, and every action goes through it.
+	client client.WithWatch
+	// reader has the server's rights. It is only for the details of what the visitor's fleet already holds.
+	reader client.Reader
 	// done is what the visitor's last action did.
 	done *operate.Result
 
 	// A live page is rendered many times in one visit. These save it from asking again.
 	allowed  map[operate.Target]bool
 	detailed *api.BundleDeployment
+	granted  feed.Rights
+	reviewed time.Time
 }
 
 // page is what a visit is shown.
@@ -58,6 +63,12 @@ func loadingPage(namespace string) page {
 
 func noAccessPage(v *visit) page {
 	return page{status: http.StatusForbidden, title: "No access", body: noAccess(v.User, v.namespace)}
+}
+
+// unservedPage is for a visitor who may read a namespace that the server may not.
+func unservedPage(namespace string) page {
+	return problemPage(http.StatusForbidden, "This server may not read "+namespace,
+		"It needs to list and watch GitRepos there. Open the page of the hub or the agent that serves that namespace, or run plumbline ui -n "+namespace+".", "")
 }
 
 // errorPage explains a failure to read the namespace.
@@ -95,6 +106,9 @@ func (s *server) signedIn(next func(http.ResponseWriter, *visit)) http.Handler {
 		case err == nil:
 			v.client, err = connectWith(s.REST, v.Token)
 		}
+		if err == nil {
+			v.reader, err = s.reader()
+		}
 		if err != nil {
 			s.show(w, v, problemPage(http.StatusServiceUnavailable, "Your session cannot be checked", "Try again in a moment. The server's log has the cause.", ""))
 			return
@@ -124,26 +138,17 @@ func (s *server) turnAway(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// mayRead asks the API server anew, so that a withdrawn right or token holds from the next page on.
-func (v *visit) mayRead(ctx context.Context, namespace string) (populated bool, err error) {
-	var repos api.GitRepoList
-	err = v.client.List(ctx, &repos, client.InNamespace(namespace), client.Limit(1))
-	return len(repos.Items) > 0, client.IgnoreNotFound(err)
-}
-
 // mayChange only decides which buttons are offered. The API server judges the action itself.
 func (v *visit) mayChange(ctx context.Context, t operate.Target) bool {
 	if allowed, known := v.allowed[t]; known {
 		return allowed
 	}
-	review := authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
-		ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "patch", Group: api.GroupVersion.Group, Resource: resourceOf(t), Namespace: t.Namespace, Name: t.Name},
-	}}
-	if err := v.client.Create(ctx, &review); err != nil {
+	allowed, err := v.may(ctx, "patch", resourceOf(t), t.Namespace, t.Name)
+	if err != nil {
 		return true
 	}
-	v.allowed[t] = review.Status.Allowed
-	return review.Status.Allowed
+	v.allowed[t] = allowed
+	return allowed
 }
 
 // details returns a cell with its deployment in full.
@@ -153,7 +158,7 @@ func (v *visit) details(ctx context.Context, c *cell) (*cell, error) {
 	}
 	if d := v.detailed; d == nil || d.UID != c.source.UID || d.ResourceVersion != c.source.ResourceVersion {
 		d = &api.BundleDeployment{}
-		if err := v.client.Get(ctx, client.ObjectKeyFromObject(c.source), d); err != nil {
+		if err := v.reader.Get(ctx, client.ObjectKeyFromObject(c.source), d); err != nil {
 			return c, client.IgnoreNotFound(err)
 		}
 		v.detailed = d
@@ -161,23 +166,34 @@ func (v *visit) details(ctx context.Context, c *cell) (*cell, error) {
 	return cellOf(c.bundle, c.cluster, v.detailed), nil
 }
 
-// knownNamespaces lists those with GitRepos. For a visitor without rights across the cluster, it tries the likely ones.
-func (s *server) knownNamespaces(v *visit) (names []string, err error) {
+// maxCandidates bounds the namespaces that are tried for a visitor without rights across the cluster.
+const maxCandidates = 100
+
+// knownNamespaces lists those with GitRepos that the visitor may list.
+func (s *server) knownNamespaces(v *visit) ([]string, error) {
 	ctx, cancel := context.WithTimeout(v.request.Context(), requestTime)
 	defer cancel()
+	names, err := namespacesWithRepos(ctx, v.client, metav1.NamespaceAll)
+	if !apierrors.IsForbidden(err) {
+		return names, err
+	}
+	candidates, _ := namespacesWithRepos(ctx, v.reader, metav1.NamespaceAll) // The server may be confined too.
+	for _, name := range append(candidates[:min(len(candidates), maxCandidates)], s.Namespace, accountNamespace(v.User)) {
+		if name != "" && !slices.Contains(names, name) {
+			found, _ := namespacesWithRepos(ctx, v.client, name) // A refusal only leaves the name out.
+			names = append(names, found...)
+		}
+	}
+	slices.Sort(names)
+	return names, nil
+}
+
+func namespacesWithRepos(ctx context.Context, c client.Reader, within string) (names []string, err error) {
 	repos := metav1.PartialObjectMetadataList{}
 	repos.SetGroupVersionKind(api.GroupVersion.WithKind("GitRepoList"))
-	err = v.client.List(ctx, &repos, client.Limit(2000))
+	err = c.List(ctx, &repos, client.InNamespace(within), client.Limit(2000))
 	for _, repo := range repos.Items {
 		names = append(names, repo.Namespace)
-	}
-	if apierrors.IsForbidden(err) {
-		err = nil
-		for _, name := range []string{s.Namespace, accountNamespace(v.User)} {
-			if populated, _ := v.mayRead(ctx, name); name != "" && populated { // A refusal only leaves the name out.
-				names = append(names, name)
-			}
-		}
 	}
 	slices.Sort(names)
 	return slices.Compact(names), client.IgnoreNotFound(err)

@@ -1,4 +1,4 @@
-// Package feed follows Plumbline's resources in one namespace, with one user's rights.
+// Package feed follows Plumbline's resources in one namespace, for all visitors of the web page.
 package feed
 
 import (
@@ -6,12 +6,13 @@ import (
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 )
 
-// Snapshot is what the user may see at one moment. Its objects are shared, and must not be changed.
+// Snapshot is what the feed's client may see at one moment. Its objects are shared, and must not be changed.
 type Snapshot struct {
 	Repos    []*api.GitRepo
 	Bundles  []*api.Bundle
@@ -20,9 +21,9 @@ type Snapshot struct {
 	Deployments []*api.BundleDeployment
 	// Rows holds those of its clusters, by bundle. They are summaries: see Summarized.
 	Rows map[string]*Row
-	// Refused names the resources that the user may not list and watch in the namespace.
+	// Refused names the resources that may not be listed and watched in the namespace.
 	Refused []string
-	// Closed holds the clusters' namespaces in which the user may not list and watch deployments.
+	// Closed holds the clusters' namespaces in which deployments may not be listed and watched.
 	Closed map[string]bool
 	// Loading is set until everything but Rows has been listed once, and LoadingRows until they have.
 	Loading, LoadingRows bool
@@ -32,11 +33,12 @@ type Snapshot struct {
 
 // Feed keeps a Snapshot current. It is safe for concurrent use.
 type Feed struct {
-	client client.WithWatch
+	client    client.WithWatch
+	namespace string
 
 	mu                            sync.Mutex
 	repos, bundles, clusters, own *source
-	// granted has the deployments of all clusters. A user who is refused that gets one source for each cluster.
+	// granted has the deployments of all clusters. A client that is refused that gets one source for each cluster.
 	granted   *source
 	byCluster map[string]*source
 	rows      *rows
@@ -48,7 +50,7 @@ type Feed struct {
 
 // Start follows the namespace until ctx ends.
 func Start(ctx context.Context, c client.WithWatch, namespace string) *Feed {
-	f := &Feed{client: c, byCluster: map[string]*source{}, rows: newRows(), changed: make(chan struct{})}
+	f := &Feed{client: c, namespace: namespace, byCluster: map[string]*source{}, rows: newRows(), changed: make(chan struct{})}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	here := client.InNamespace(namespace)
@@ -88,7 +90,9 @@ func (f *Feed) followClusters(ctx context.Context) {
 	}
 	for namespace := range wanted {
 		if f.byCluster[namespace] == nil {
-			f.byCluster[namespace] = f.follow(ctx, &api.BundleDeploymentList{}, client.InNamespace(namespace), nil)
+			// The label keeps a Cluster's status from opening another workspace's deployments.
+			scope := &client.ListOptions{Namespace: namespace, LabelSelector: labels.SelectorFromSet(labels.Set{api.WorkspaceLabel: f.namespace})}
+			f.byCluster[namespace] = f.follow(ctx, &api.BundleDeploymentList{}, scope, nil)
 			f.byCluster[namespace].rows = f.rows
 		}
 	}

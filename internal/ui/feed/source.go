@@ -15,6 +15,7 @@ import (
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/delay"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/request"
 )
 
 const (
@@ -149,6 +150,7 @@ func Summarized(d *api.BundleDeployment) bool { return d.Spec.Grant != nil }
 
 // slim drops what no list needs. A hub can have tens of thousands of deployments.
 func slim(object client.Object) client.Object {
+	request.DropOutdated(object)
 	object.SetManagedFields(nil)
 	if d, ok := object.(*api.BundleDeployment); ok && Summarized(d) {
 		g, s := d.Spec.Grant, &d.Status

@@ -579,6 +579,32 @@ spec:
                   waitApplied:
                     type: integer
                 type: object
+              undeployed:
+                description: Undeployed names the clusters that Summary counts and
+                  that have no BundleDeployment yet.
+                items:
+                  description: Undeployed names clusters that a bundle targets and
+                    that have no BundleDeployment of it, all for one reason.
+                  properties:
+                    clusters:
+                      description: Clusters names the first thousand.
+                      items:
+                        type: string
+                      type: array
+                    count:
+                      description: Count is their number.
+                      type: integer
+                    message:
+                      type: string
+                    state:
+                      description: 'State is how they count in the bundle''s summary:
+                        Offline or Pending.'
+                      type: string
+                  required:
+                  - count
+                  - state
+                  type: object
+                type: array
               warnings:
                 description: Warnings are about the bundle's options.
                 items:
