@@ -8,9 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/request"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
@@ -27,19 +29,27 @@ func parseCommit(commit string) (string, error) {
 
 // Rollback deploys an earlier commit of a bundle, until a new commit changes that bundle.
 //
-// If to is empty, a bundle returns to its newest earlier good revision, and so does each bundle that a
-// repository's newest change touched. Otherwise to is a commit from the history, which may be abbreviated,
+// If o.To is empty, a bundle returns to its newest earlier good revision, and so does each bundle that a
+// repository's newest change touched. Otherwise it is a commit from the history, which may be abbreviated,
 // and each bundle that has changed since returns to what it was then. A removal is such a change.
 // A bundle with nowhere to return to is noted; if no bundle has anywhere, the request is refused.
-func Rollback(ctx context.Context, c client.Client, t Target, to string) (r Result, err error) {
-	if to, err = parseCommit(to); err != nil {
+func Rollback(ctx context.Context, c client.Client, t Target, o Options) (r Result, err error) {
+	to, err := parseCommit(o.To)
+	if err != nil {
+		return r, err
+	}
+	t, stamp, err := prepare(ctx, c, t, o)
+	if err != nil {
 		return r, err
 	}
 	s, bundles, err := loadForRollback(ctx, c, t)
 	if err != nil {
 		return r, err
 	}
-	choose := lastGood
+	if len(bundles) == 0 && t.Cluster != "" {
+		return r, notDeployed(t)
+	}
+	choose := func(b api.Bundle) (string, error) { return lastGood(b, t.Cluster) }
 	if to == "" {
 		bundles = lastChanged(bundles)
 	} else {
@@ -59,15 +69,21 @@ func Rollback(ctx context.Context, c client.Client, t Target, to string) (r Resu
 		if commit == b.Status.Commit {
 			continue
 		}
-		if err := setRollback(ctx, c, &b, &api.Rollback{From: b.Status.Commit, To: commit}); err != nil {
+		one := Target{Kind: Bundle, Namespace: t.Namespace, Name: b.Name, Cluster: t.Cluster}
+		back := &api.Rollback{From: b.Status.Commit, To: commit}
+		if err := setRollback(ctx, c, one, api.ActionRequest{Action: api.ActionRollback, Request: stamp, Rollback: back}); err != nil {
 			return r, err
 		}
-		r.did("bundle/%s goes back from %s to %s", b.Name, status.Abbreviate(b.Status.Commit), status.Abbreviate(commit))
+		r.did("%s goes back from %s to %s", one.Where(), status.Abbreviate(b.Status.Commit), status.Abbreviate(commit))
+		if rollout := b.Status.Rollout; t.Cluster != "" && rollout.Commit == back.From && rollout.Updated < rollout.Clusters {
+			r.note("other clusters may still get %s; to stop that, roll %s back on all of them", status.Abbreviate(back.From), one)
+		}
 		changed = append(changed, b)
 	}
 	switch {
 	case len(changed) > 0:
-		r.notePauses(s.repo, changed...)
+		r.notePauses(t.Cluster, s.repo, changed...)
+		r.noteCluster(ctx, c, t)
 		return r, nil
 	case len(r.Notes) > 0:
 		return Result{}, refuse("%s", strings.Join(r.Notes, "; "))
@@ -78,7 +94,12 @@ func Rollback(ctx context.Context, c client.Client, t Target, to string) (r Resu
 }
 
 // UndoRollback ends the target's manual rollbacks, so that its newest commit rolls out again.
-func UndoRollback(ctx context.Context, c client.Client, t Target) (r Result, err error) {
+// Without a cluster, it ends those of single clusters too.
+func UndoRollback(ctx context.Context, c client.Client, t Target, o Options) (r Result, err error) {
+	t, stamp, err := prepare(ctx, c, t, o)
+	if err != nil {
+		return r, err
+	}
 	s, bundles, err := loadForRollback(ctx, c, t)
 	if err != nil {
 		return r, err
@@ -88,19 +109,28 @@ func UndoRollback(ctx context.Context, c client.Client, t Target) (r Result, err
 		if revision, _ := current(b); revision.Failure != "" {
 			r.note("bundle/%s was rolled back automatically, which holds until a new commit changes it", b.Name)
 		}
-		if b.Spec.Rollback == nil {
+		rollbacks := request.Rollbacks(&b, b.Status.Commit)
+		own := len(rollbacks) > 0 || b.Spec.Rollback != nil
+		if t.Cluster != "" {
+			own = slices.ContainsFunc(rollbacks, func(r api.ActionRequest) bool { return r.Cluster == t.Cluster })
+			if len(rollbacks) > 0 && rollbacks[0].Cluster == "" {
+				r.note("bundle/%s is rolled back on all clusters, and that can only be undone on all", b.Name)
+			}
+		}
+		if !own {
 			continue
 		}
-		if err := setRollback(ctx, c, &b, nil); err != nil {
+		one := Target{Kind: Bundle, Namespace: t.Namespace, Name: b.Name, Cluster: t.Cluster}
+		if err := setRollback(ctx, c, one, api.ActionRequest{Action: api.ActionUndoRollback, Request: stamp}); err != nil {
 			return r, err
 		}
-		r.did("the rollback of bundle/%s is undone", b.Name)
+		r.did("the rollback of %s is undone", one.Where())
 		changed = append(changed, b)
 	}
 	if len(changed) == 0 {
-		r.did("%s has no manual rollback", t)
+		r.did("%s has no manual rollback", t.Where())
 	} else {
-		r.notePauses(s.repo, changed...)
+		r.notePauses(t.Cluster, s.repo, changed...)
 	}
 	return r, nil
 }
@@ -117,19 +147,34 @@ func loadForRollback(ctx context.Context, c client.Reader, t Target) (subject, [
 		return s, nil, refuse("%s: only a hub rolls back; revert the commit in git, or set the GitRepo's spec.revision to an earlier one", t)
 	}
 	bundles, err := s.bundles(ctx, c)
-	return s, bundles, err
+	if err != nil {
+		return s, nil, err
+	}
+	deployed, err := s.bundlesOn(ctx, c)
+	// A bundle that has left git is on no cluster, and a rollback is what brings it back.
+	return s, slices.DeleteFunc(bundles, func(b api.Bundle) bool {
+		revision, _ := current(b)
+		return deployed != nil && !deployed.Has(b.Name) && !revision.Removed
+	}), err
 }
 
-// setRollback needs no lock: if a new commit has come in between, From no longer holds.
-func setRollback(ctx context.Context, c client.Writer, b *api.Bundle, rollback *api.Rollback) error {
-	before, after := b.DeepCopy(), b.DeepCopy()
-	if after.Spec.Rollback = rollback; rollback != nil {
-		before.Spec.Rollback = nil // So that the patch holds both commits.
-	}
-	if err := c.Patch(ctx, after, client.MergeFrom(before)); err != nil {
-		return fmt.Errorf("changing bundle/%s: %w", b.Name, err)
-	}
-	return nil
+// setRollback stores a rollback or its undoing. One for all clusters takes the place of those for single ones.
+// If a new commit has come in between, From no longer holds.
+func setRollback(ctx context.Context, c client.Client, t Target, r api.ActionRequest) error {
+	_, err := change(ctx, c, t, func(s subject) error {
+		if last, found := request.Find(s.bundle, r.Action, t.Cluster); found && r.Reason == "" && r.Rollback != nil && equality.Semantic.DeepEqual(last.Rollback, r.Rollback) {
+			r = last // Asking again changes neither who asked nor why.
+		}
+		request.Remove(s.bundle, func(old api.ActionRequest) bool {
+			ended := old.Rollback != nil && old.Rollback.From != s.bundle.Status.Commit
+			return old.Action == api.ActionRollback && old.Cluster != "" && (t.Cluster == "" || ended)
+		})
+		if t.Cluster == "" {
+			s.bundle.Spec.Rollback = r.Rollback
+		}
+		return s.put(r)
+	})
+	return err
 }
 
 // current splits a bundle's history at its commit.
@@ -152,11 +197,11 @@ func lastChanged(bundles []api.Bundle) []api.Bundle {
 	return slices.DeleteFunc(bundles, func(b api.Bundle) bool { return b.Status.Commit == "" || b.Status.Commit != newest.Commit })
 }
 
-func lastGood(b api.Bundle) (string, error) {
-	_, earlier := current(b)
-	if i := slices.IndexFunc(earlier, func(r api.Revision) bool { return r.Good && r.Failure == "" }); i >= 0 {
-		return earlier[i].Commit, nil
+func lastGood(b api.Bundle, cluster string) (string, error) {
+	if good, found := request.LastGood(&b, cluster); found {
+		return good.Commit, nil
 	}
+	_, earlier := current(b)
 	if len(earlier) == 0 {
 		return "", fmt.Errorf("bundle/%s has no earlier revision, so revert its commit in git", b.Name)
 	}

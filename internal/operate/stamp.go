@@ -39,3 +39,13 @@ func Stamp(ctx context.Context, c client.Writer, reason string) (api.Request, er
 	}
 	return api.Request{By: review.Status.UserInfo.Username, At: metav1.Now().Rfc3339Copy(), Reason: reason}, nil
 }
+
+// prepare checks the target's cluster, and stamps a request.
+func prepare(ctx context.Context, c client.Client, t Target, o Options) (Target, api.Request, error) {
+	t, err := narrow(ctx, c, t)
+	if err != nil {
+		return t, api.Request{}, err
+	}
+	stamp, err := Stamp(ctx, c, o.Reason)
+	return t, stamp, err
+}

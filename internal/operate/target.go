@@ -40,6 +40,14 @@ type Target struct {
 // String returns the target as Find reads it.
 func (t Target) String() string { return string(t.Kind) + "/" + t.Name }
 
+// Where returns the target with its cluster, for a sentence.
+func (t Target) Where() string {
+	if t.Cluster == "" {
+		return t.String()
+	}
+	return t.String() + " on " + t.Cluster
+}
+
 // RefusedError says why a request makes no sense, and what to do instead. Trying again will not help.
 type RefusedError struct {
 	Message string
@@ -80,7 +88,7 @@ func (t Target) key() client.ObjectKey { return client.ObjectKey{Namespace: t.Na
 func absent(err error) bool { return apierrors.IsNotFound(err) || meta.IsNoMatchError(err) }
 
 func missing(ctx context.Context, c client.Reader, t Target) error {
-	if t.Kind != Repo {
+	if t.Kind == Bundle || t.Kind == "" {
 		var deployments api.BundleDeploymentList
 		if err := c.List(ctx, &deployments, client.InNamespace(t.Namespace)); err != nil && !absent(err) && !apierrors.IsForbidden(err) {
 			return err
@@ -92,7 +100,7 @@ func missing(ctx context.Context, c client.Reader, t Target) error {
 			}
 		}
 	}
-	what := map[Kind]string{Repo: "repository", Bundle: "bundle", "": "repository or bundle"}[t.Kind]
+	what := map[Kind]string{Repo: "repository", Bundle: "bundle", Cluster: "cluster", "": "repository or bundle"}[t.Kind]
 	return &RefusedError{Missing: true, Message: fmt.Sprintf("there is no %s %q in namespace %s; check the name, the namespace and the cluster", what, t.Name, t.Namespace)}
 }
 
@@ -100,13 +108,19 @@ func missing(ctx context.Context, c client.Reader, t Target) error {
 type subject struct {
 	Target
 
-	repo *api.GitRepo
+	// repo is empty, and cluster set, if the target is a whole cluster.
+	repo    *api.GitRepo
+	cluster *api.Cluster
 	// bundle is nil if the target is the repository.
 	bundle *api.Bundle
 }
 
 func load(ctx context.Context, c client.Reader, t Target) (subject, error) {
 	s := subject{Target: t, repo: &api.GitRepo{}}
+	if t.Kind == Cluster {
+		s.cluster = &api.Cluster{}
+		return s, get(ctx, c, t, s.cluster)
+	}
 	if t.Kind == Bundle {
 		s.bundle = &api.Bundle{}
 		if err := get(ctx, c, t, s.bundle); err != nil {
@@ -125,6 +139,17 @@ func get(ctx context.Context, c client.Reader, t Target, into client.Object) err
 		return fmt.Errorf("reading %s: %w", t, err)
 	}
 	return nil
+}
+
+// object returns the target's own object.
+func (s subject) object() client.Object {
+	switch {
+	case s.cluster != nil:
+		return s.cluster
+	case s.bundle != nil:
+		return s.bundle
+	}
+	return s.repo
 }
 
 func (s subject) fromFlags() bool { return s.repo.Annotations[api.FromFlagsAnnotation] != "" }

@@ -17,21 +17,15 @@ import (
 // action is something that a visitor can ask for, after confirming it.
 type action struct {
 	name, label, effect string
-	run                 func(ctx context.Context, c client.Client, t operate.Target, to string) (operate.Result, error)
-}
-
-func withoutCommit(run func(context.Context, client.Client, operate.Target) (operate.Result, error)) func(context.Context, client.Client, operate.Target, string) (operate.Result, error) {
-	return func(ctx context.Context, c client.Client, t operate.Target, _ string) (operate.Result, error) {
-		return run(ctx, c, t)
-	}
+	run                 func(ctx context.Context, c client.Client, t operate.Target, o operate.Options) (operate.Result, error)
 }
 
 var (
-	syncAction   = &action{"sync", "Sync", "Git is fetched, rendered and applied again. Edits to the fields that git sets are overwritten, unless a rule covers them.", withoutCommit(operate.Sync)}
-	pauseAction  = &action{"pause", "Pause", "New commits and corrections are held back until you resume. Drift is still reported.", withoutCommit(operate.Pause)}
-	resumeAction = &action{"resume", "Resume", "What was held back is deployed, and corrections start again.", withoutCommit(operate.Resume)}
+	syncAction   = &action{"sync", "Sync", "Git is fetched, rendered and applied again. Edits to the fields that git sets are overwritten, unless a rule covers them.", operate.Sync}
+	pauseAction  = &action{"pause", "Pause", "New commits and corrections are held back until you resume. Drift is still reported.", operate.Pause}
+	resumeAction = &action{"resume", "Resume", "What was held back is deployed, and corrections start again.", operate.Resume}
 	backAction   = &action{"rollback", "Roll back", "An earlier commit is deployed until a new commit changes the bundle. Git is not changed.", operate.Rollback}
-	undoAction   = &action{"undo-rollback", "End rollback", "The newest commit rolls out again.", withoutCommit(operate.UndoRollback)}
+	undoAction   = &action{"undo-rollback", "End rollback", "The newest commit rolls out again.", operate.UndoRollback}
 
 	actions = []*action{syncAction, pauseAction, resumeAction, backAction, undoAction}
 )
@@ -169,7 +163,7 @@ func (s *server) act(w http.ResponseWriter, v *visit) {
 	var result operate.Result
 	_, err := operate.Find(ctx, v.client, target.Namespace, target.String())
 	if err == nil {
-		result, err = a.run(ctx, v.client, target, r.PostFormValue("to"))
+		result, err = a.run(ctx, v.client, target, operate.Options{To: r.PostFormValue("to")})
 	}
 	s.Log.Info("action", "user", v.User, "action", a.name, "namespace", target.Namespace, "target", target.String(), "error", err)
 	back := returnPath(r.PostFormValue("back"), target)
