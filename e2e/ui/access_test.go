@@ -102,17 +102,14 @@ func reader(t *testing.T, s *site, b tab) {
 	home := s.hub.Cluster
 	token := account(t, home, workspace, "reader", workspace, "get, list, watch")
 	b.signIn(t, s.overview, token)
-	b.sees(t, "#closed-clusters", "2 clusters")
 	b.sees(t, cell("settings", "prod"), "Modified")
-	b.sees(t, cell("web", "canary"), "Unknown")
-	b.look(t, "overview-reader")
-
-	// A right in one cluster's namespace opens that cluster.
-	canary := home.MustKubectl(t, "-n", workspace, "get", "cluster", "canary", "-o", "jsonpath={.status.namespace}")
-	home.MustKubectl(t, "-n", canary, "create", "rolebinding", "reader", "--clusterrole=reader", "--serviceaccount="+workspace+":reader")
-	b.signIn(t, s.overview, home.MustKubectl(t, "-n", workspace, "create", "token", "reader", "--duration=20m"))
 	b.sees(t, cell("web", "canary"), "Ready")
-	b.sees(t, cell("web", "prod"), "Unknown")
+	b.sees(t, cell("web", "prod"), "Ready")
+	b.await(t, "!"+element("#closed-clusters"))
+	b.look(t, "overview-reader")
+	b.open(t, s.overview+"/bundles/web?cluster=prod")
+	b.sees(t, "main", "shop/web")
+	readersCommands(t, s, token)
 
 	b.open(t, s.overview+"/bundles/web")
 	b.sees(t, "#actions", "Read-only")
@@ -122,6 +119,20 @@ func reader(t *testing.T, s *site, b tab) {
 		v.post(t, s.overview+action, nil).expect(t, http.StatusForbidden)
 	}
 	checkNotPaused(t, s)
+
+	// Without the right to deployments, the sums are left.
+	home.MustKubectl(t, "patch", "clusterrole", "reader", "--type=json",
+		`--patch=[{"op": "replace", "path": "/rules/0/resources", "value": ["gitrepos", "bundles", "clusters"]}]`)
+	harness.Eventually(t, func() error {
+		if body := v.get(t, s.overview).body; !strings.Contains(body, "web on canary: Unknown") {
+			return fmt.Errorf("without the right to deployments, the page is:\n%s", body)
+		}
+		return nil
+	})
+	b.open(t, s.overview)
+	b.sees(t, "#closed-clusters", "2 clusters")
+	b.sees(t, cell("settings", "prod"), "Modified")
+	b.look(t, "overview-sums")
 
 	home.MustKubectl(t, "-n", workspace, "delete", "rolebinding", "reader")
 	harness.Eventually(t, func() error {

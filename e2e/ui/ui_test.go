@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -36,6 +37,7 @@ func TestPage(t *testing.T) {
 		{"a user of another namespace sees nothing", stranger},
 		{"guards", guards},
 		{"a silent cluster does not look like its last state", silence},
+		{"clusters that never joined are counted, and are one line", neverJoined},
 		{"a standalone agent", standalone},
 		{"plumbline ui", laptop},
 	} {
@@ -214,7 +216,7 @@ func standalone(t *testing.T, s *site, b tab) {
 	b.look(t, "api-server-away")
 	var checks atomic.Int32
 	server.Intercept(func(c *proxy.Call) {
-		if c.Refuse(http.StatusUnauthorized, "a server that is starting refuses good tokens"); c.HTTP.URL.Query().Get("limit") == "1" {
+		if c.Refuse(http.StatusUnauthorized, "a server that is starting refuses good tokens"); strings.HasSuffix(c.HTTP.URL.Path, "/selfsubjectaccessreviews") {
 			checks.Add(1)
 		}
 	})

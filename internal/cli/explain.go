@@ -85,6 +85,10 @@ to that of the context.`,
 // bundleExplanation is what `explain BUNDLE -o json` prints: the bundle on each of its clusters.
 type bundleExplanation struct {
 	Bundles []explainedBundle `json:"bundles"`
+	// Sums has the hub's count, if that says more than Bundles does.
+	Sums []sumReport `json:"sums,omitempty"`
+	// UnreadableClusters names those whose deployments the user may not list.
+	UnreadableClusters []string `json:"unreadableClusters,omitempty"`
 }
 
 type explainedBundle struct {
@@ -132,8 +136,15 @@ func (f *explainFlags) bundle(ctx context.Context, name string) (e bundleExplana
 			similar = append(similar, b.Name)
 		}
 	}
+	for _, s := range r.Sums {
+		if s.Name != name && (strings.Contains(s.Name, name) || s.Repo == name) {
+			similar = append(similar, s.Name)
+		}
+	}
+	slices.Sort(similar)
+	e.addSum(r, name, f.cluster)
 	switch {
-	case len(e.Bundles) > 0:
+	case len(e.Bundles)+len(e.Sums) > 0:
 		return e, nil
 	case len(clusters) > 0:
 		return e, fmt.Errorf("bundle %s is not on cluster %q; it is on %s", name, f.cluster, some(clusters))
@@ -177,6 +188,7 @@ func (e bundleExplanation) describe(p *page) {
 	if len(ready) > 0 {
 		p.line("Bundle %s is "+p.tint(green, "Ready")+" on %s.", e.Bundles[0].Name, some(ready))
 	}
+	e.describeSums(p)
 }
 
 func (b explainedBundle) describe(p *page) {

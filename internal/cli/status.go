@@ -26,6 +26,10 @@ type report struct {
 	Bundles []bundleReport `json:"bundles"`
 	// Clusters is set on a hub.
 	Clusters []clusterReport `json:"clusters,omitempty"`
+	// Sums is set on a hub.
+	Sums []sumReport `json:"sums,omitempty"`
+	// UnreadableClusters names, in order, those whose deployments the user may not list.
+	UnreadableClusters []string `json:"unreadableClusters,omitempty"`
 
 	namespace string
 	filtered  bool
@@ -36,6 +40,9 @@ type clusterReport struct {
 	Labels      map[string]string `json:"labels,omitempty"`
 	LastContact *metav1.Time      `json:"lastContact,omitempty"`
 	api.ClusterStatus
+
+	// undeployed counts the bundles that target the cluster and have not reached it.
+	undeployed int
 }
 
 // The fields of the command-line contract are repeated here, so that they show even when empty.
@@ -59,6 +66,8 @@ type bundleReport struct {
 	ModifiedStatus []api.ModifiedStatus `json:"modifiedStatus"`
 	// LastContact is when a hub last heard from the cluster, and so how old the verdict is at most.
 	LastContact *metav1.Time `json:"lastContact,omitempty"`
+	// FromSum is set if the deployment cannot be read, and this is what a sum says of it.
+	FromSum bool `json:"fromSum,omitempty"`
 	api.BundleDeploymentStatus
 
 	onHub bool
@@ -143,7 +152,10 @@ func readReport(ctx context.Context, client *kube.Client, namespace, name string
 		return r, err
 	}
 	r.Clusters = clusters
-	if r.Bundles, err = readBundles(ctx, client, namespace, selector, clusters); err != nil {
+	if r.Bundles, r.UnreadableClusters, err = readBundles(ctx, client, namespace, selector, clusters); err != nil {
+		return r, err
+	}
+	if err := r.readSums(ctx, client, selector); err != nil {
 		return r, err
 	}
 	slices.SortFunc(r.Bundles, func(a, b bundleReport) int {
@@ -154,13 +166,13 @@ func readReport(ctx context.Context, client *kube.Client, namespace, name string
 
 // readBundles reads an agent's own deployments, which are in its namespace, and a hub's, which are in
 // one namespace for each cluster. Those take one request, if the user may list them across namespaces.
-func readBundles(ctx context.Context, client *kube.Client, namespace, selector string, clusters []clusterReport) ([]bundleReport, error) {
+func readBundles(ctx context.Context, client *kube.Client, namespace, selector string, clusters []clusterReport) (bundles []bundleReport, unreadable []string, err error) {
 	in := func(namespace, selector string) ([]*api.BundleDeployment, error) {
 		return list[api.BundleDeployment](ctx, client, status.Ref(status.DeploymentKind, namespace, ""), selector)
 	}
 	deployments, err := in(namespace, selector)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	homes := map[string]clusterReport{}
 	for _, cluster := range clusters {
@@ -171,23 +183,26 @@ func readBundles(ctx context.Context, client *kube.Client, namespace, selector s
 	if len(homes) > 0 {
 		all, err := in("", strings.TrimSuffix(api.WorkspaceLabel+"="+namespace+","+selector, ","))
 		if apierrors.IsForbidden(err) {
-			for home := range homes {
+			for home, cluster := range homes {
 				own, err := in(home, selector)
-				if err != nil {
-					return nil, err
+				if apierrors.IsForbidden(err) {
+					unreadable = append(unreadable, cluster.Name)
+				} else if err != nil {
+					return nil, nil, err
 				}
 				all = append(all, own...)
 			}
 		} else if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		deployments = append(deployments, slices.DeleteFunc(all, func(d *api.BundleDeployment) bool { return homes[d.Namespace].Name == "" || status.HasLeft(d) })...)
 	}
-	bundles := []bundleReport{}
+	slices.Sort(unreadable)
+	bundles = []bundleReport{}
 	for _, d := range deployments {
 		bundles = append(bundles, reportOf(d, homes[d.Namespace]))
 	}
-	return bundles, nil
+	return bundles, unreadable, nil
 }
 
 func reportOf(d *api.BundleDeployment, cluster clusterReport) bundleReport {

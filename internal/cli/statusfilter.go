@@ -57,6 +57,16 @@ func (f statusFilter) apply(r report) report {
 	for _, b := range r.Bundles {
 		repos[b.Repo], clusters[b.Cluster] = true, true
 	}
+	r.UnreadableClusters = slices.DeleteFunc(r.UnreadableClusters, func(name string) bool { return !matchesAny(f.clusters, name) })
+	r.Sums = f.applyToSums(r.Sums, r.UnreadableClusters)
+	for _, s := range r.neededSums() {
+		repos[s.Repo] = true
+		for _, group := range s.Undeployed {
+			for _, name := range group.Clusters {
+				clusters[name] = true
+			}
+		}
+	}
 	// A repository that cannot be read, and a cluster that has never joined, have no bundle to speak for them.
 	r.Repos = slices.DeleteFunc(r.Repos, func(repo repoReport) bool {
 		return !repos[repo.Name] && (repo.Error == "" || len(f.bundles)+len(f.clusters) > 0 || !f.allowsState(string(api.ErrApplied)))

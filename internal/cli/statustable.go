@@ -40,7 +40,14 @@ func (r report) print(out io.Writer) error {
 		table.line("\nCLUSTER\tLAST CONTACT\tREADY\tSTATE")
 	}
 	for _, c := range r.Clusters {
-		row(c.Display.State, c.Name, ago(c.LastContact), cmp.Or(c.Display.ReadyBundles, "-"))
+		row(c.Display.State, c.Name, ago(c.LastContact), c.readyText())
+	}
+	sums := r.neededSums()
+	if len(sums) > 0 {
+		table.line("\nBUNDLE\tCOMMIT\tON ALL CLUSTERS\tSTATE")
+	}
+	for _, s := range sums {
+		row(string(s.State), s.Name, short(s.Commit), cmp.Or(s.countsText(), "-"))
 	}
 	if len(r.Bundles) > 0 && len(r.Clusters) > 0 {
 		table.line("\nBUNDLE\tCLUSTER\tCOMMIT\tOBJECTS\tSTATE")
@@ -48,13 +55,15 @@ func (r report) print(out io.Writer) error {
 		table.line("\nBUNDLE\tCOMMIT\tOBJECTS\tSTATE")
 	}
 	for _, b := range r.Bundles {
-		if objects := status.Ratio(b.ResourceCounts.Ready, b.ResourceCounts.DesiredReady); len(r.Clusters) > 0 {
+		if objects := b.objectsText(); len(r.Clusters) > 0 {
 			row(b.stateText(), b.Name, b.Cluster, short(b.Commit), objects)
 		} else {
 			row(b.stateText(), b.Name, short(b.Commit), objects)
 		}
 		details.section("Bundle "+b.title(), b.details(details.blank()))
 	}
+	details.undeployed(sums)
+	details.unreadable(r.UnreadableClusters)
 	w := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	if err := table.writeTo(w); err != nil {
 		return err
@@ -73,7 +82,7 @@ func (b bundleReport) title() string {
 }
 
 func (b bundleReport) stateText() string {
-	if b.State == api.Offline {
+	if b.State == api.Offline && !b.FromSum {
 		return fmt.Sprintf("%s (%s %s)", b.State, cmp.Or(b.LastState, api.Pending), ago(b.OfflineSince))
 	}
 	return string(b.State)

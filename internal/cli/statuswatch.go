@@ -95,5 +95,10 @@ func (r report) rows() map[string]string {
 	for _, b := range r.Bundles {
 		add("bundle "+b.title(), string(b.State)+" at "+short(b.Commit), b.details(&page{}))
 	}
+	for _, s := range r.Sums {
+		if len(r.UnreadableClusters) > 0 {
+			add("bundle "+s.Name, s.countsText()+" at "+short(s.Commit), &page{})
+		}
+	}
 	return rows
 }

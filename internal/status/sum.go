@@ -45,6 +45,9 @@ func counter(s *api.Summary, state api.State) *int {
 	return &s.Pending
 }
 
+// Count returns how many deployments a summary has in a state.
+func Count(summary api.Summary, state api.State) int { return *counter(&summary, state) }
+
 // Add counts one deployment. An agent wrote its status, so the sum trusts none of its bounds.
 func (s *Sum) Add(part api.NonReadyResource) {
 	s.add(part, hasDrift(part.BundleState, part.ModifiedStatus))
