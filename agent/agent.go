@@ -129,10 +129,15 @@ func (a *agent) work(ctx context.Context) error {
 	a.scheduler = newScheduler()
 	defer a.scheduler.queue.ShutDown()
 	go a.scheduler.run()
-	switch {
-	case a.Hub != nil:
+	if a.Hub != nil {
 		return a.serveHub(ctx)
-	case a.Repo != nil:
+	}
+	if !a.Once {
+		var beating sync.WaitGroup
+		defer beating.Wait()
+		beating.Go(func() { a.keepBeating(ctx) })
+	}
+	if a.Repo != nil {
 		return a.serveFixed(ctx)
 	}
 	return a.serveGitRepos(ctx)

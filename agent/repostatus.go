@@ -109,5 +109,5 @@ func (s *repoStatus) write(ctx context.Context, view *kube.View) error {
 	if obj != nil {
 		repo.URL = object.Text(obj.Object, "spec", "repo")
 	}
-	return status.WriteRepo(ctx, view, obj, repo.Status())
+	return status.WriteRepo(ctx, view, obj, repo.Status(), s.repo.agent.sender())
 }

@@ -117,7 +117,7 @@ func (s *server) pass(ctx context.Context, view *kube.View, gitRepo *api.GitRepo
 	}
 	a.firstPolls.Wait()
 	a.scheduler.settle(ctx, nil)
-	failures := []error{ctx.Err(), result.err, s.status.write(ctx, view)}
+	failures := []error{ctx.Err(), result.err, s.status.write(ctx, view), s.notePass(ctx, view)}
 	all, _ := s.repo.standings()
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		if o := all[name].outcome; o != nil && o.status.State == api.ErrApplied {

@@ -168,6 +168,9 @@ type GitRepoStatus struct {
 	Summary Summary `json:"summary,omitzero"`
 	// RetainedStatus lists objects of removed bundles that have not been deleted.
 	RetainedStatus []RetainedStatus `json:"retainedStatus,omitempty"`
+	// Heartbeats holds when the hub, shard or agent that serves the repository last wrote here. While
+	// nothing changes, each writes once a minute to one of its GitRepos in the namespace.
+	Heartbeats map[string]metav1.Time `json:"heartbeats,omitempty"`
 	// Display holds what kubectl shows.
 	Display GitRepoDisplay `json:"display,omitzero"`
 	// Conditions are Ready and Fetched.

@@ -948,6 +948,13 @@ func (in *GitRepoStatus) DeepCopyInto(out *GitRepoStatus) {
 		*out = make([]RetainedStatus, len(*in))
 		copy(*out, *in)
 	}
+	if in.Heartbeats != nil {
+		in, out := &in.Heartbeats, &out.Heartbeats
+		*out = make(map[string]v1.Time, len(*in))
+		for key, val := range *in {
+			(*out)[key] = *val.DeepCopy()
+		}
+	}
 	out.Display = in.Display
 	if in.Conditions != nil {
 		in, out := &in.Conditions, &out.Conditions

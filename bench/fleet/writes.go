@@ -26,7 +26,7 @@ rules:
 
 // writes sorts a stretch of the audit log.
 type writes struct {
-	// heartbeats are the agents' Leases, and elections the hub's own.
+	// heartbeats are the agents' Leases and the hub's write a minute, and elections the hub's own Lease.
 	heartbeats, elections int
 	// grants and reports concern the changed bundle's deployments, and others any other bundle.
 	grants, reports, others int
@@ -52,7 +52,7 @@ func (f *fleet) writesSince(mark int) (w writes, err error) {
 	w.end = len(requests)
 	for _, r := range requests[mark:] {
 		switch deployment := r.Resource == "bundledeployments"; {
-		case r.Resource == "leases" && r.Verb == "patch":
+		case r.Resource == "leases" && r.Verb == "patch", r.Heartbeat():
 			w.heartbeats++
 		case r.Resource == "leases":
 			w.elections++

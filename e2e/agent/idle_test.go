@@ -10,12 +10,12 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/testenv/gittest"
 )
 
-// wantSilence lets the agent finish what it is doing, and then allows nothing but watches.
+// wantSilence lets the agent finish what it is doing, and then allows nothing but watches and heartbeats.
 func (s *site) wantSilence(server *gittest.HTTPServer) {
 	s.Helper()
 	silentFor := func(polls int) error {
 		requests := s.cluster.RequestsDuring(s, func() { s.awaitPolls(server, polls) })
-		if requests = slices.DeleteFunc(requests, func(r controlplane.Request) bool { return r.Verb == "watch" }); len(requests) > 0 {
+		if requests = slices.DeleteFunc(requests, func(r controlplane.Request) bool { return r.Verb == "watch" || r.Heartbeat() }); len(requests) > 0 {
 			return fmt.Errorf("an idle agent sent %v", requests)
 		}
 		return nil
@@ -27,7 +27,7 @@ func (s *site) wantSilence(server *gittest.HTTPServer) {
 func (s *site) wantNoWrite(action func()) {
 	s.Helper()
 	for _, request := range s.cluster.RequestsDuring(s, action) {
-		if request.Mutating() {
+		if request.Mutating() && !request.Heartbeat() {
 			s.Errorf("with nothing to do, the agent sent: %s", request)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -313,7 +314,8 @@ func idle(s *story) {
 		if daemon.AwaitIdle(s, s.name, 1).Retrying > 0 {
 			return errors.New("a retry is scheduled, though only a change in the cluster can help")
 		}
-		if requests := s.cluster.RequestsDuring(s, func() { daemon.AwaitIdle(s, s.name, 12) }); len(requests) > 0 {
+		requests := s.cluster.RequestsDuring(s, func() { daemon.AwaitIdle(s, s.name, 12) })
+		if requests = slices.DeleteFunc(requests, controlplane.Request.Heartbeat); len(requests) > 0 {
 			return fmt.Errorf("an idle agent sent %v", requests)
 		}
 		return nil

@@ -157,15 +157,16 @@ func (f *fleet) awaitRest(t *testing.T) {
 // idle needs a fleet at rest, and leaves it so.
 func (f *fleet) idle(t *testing.T) {
 	// The audit logs hold the hub's requests, and those of the agents to their own clusters. Versions show the rest.
+	// Only the hub writes to GitRepos, whose versions its heartbeats change.
 	traces := func() map[string]string {
 		found := map[string]string{
-			"versions": f.kubectl(t, "get", "plumbline,secrets", "-A", "-o", "jsonpath={range .items[*]}{.metadata.name}@{.metadata.resourceVersion} {end}"),
+			"versions": f.kubectl(t, "get", "bundles,bundledeployments,clusters.plumbline.dev,clustergroups,clusterregistrations,secrets", "-A", "-o", "jsonpath={range .items[*]}{.metadata.name}@{.metadata.resourceVersion} {end}"),
 		}
 		for name, cluster := range map[string]*harness.Cluster{"hub": f.hub.Cluster, "dev": f.dev.Cluster, "test": f.test.Cluster, "prod": f.prod.Cluster} {
 			requests, err := cluster.Requests()
 			must(t, err)
 			for i, request := range requests {
-				if request.Mutating() {
+				if request.Mutating() && !request.Heartbeat() {
 					found[name] = fmt.Sprint("request ", i, ": ", request)
 				}
 			}

@@ -45,7 +45,7 @@ func sync(t *testing.T, agent *harness.Agent) {
 func syncQuietly(t *testing.T, cluster *harness.Cluster, agent *harness.Agent) {
 	t.Helper()
 	for _, request := range cluster.RequestsDuring(t, func() { sync(t, agent) }) {
-		if request.Mutating() {
+		if request.Mutating() && !request.Heartbeat() {
 			t.Errorf("a pass with nothing to do sent: %s", request)
 		}
 	}

@@ -41,15 +41,15 @@ const (
 type clusters struct {
 	*Hub
 	// heard holds each cluster's last heartbeat, and owners the Cluster of each namespace.
-	heard  table[heartbeat]
+	heard  table[lastBeat]
 	owners table[key]
 	pace   pace[api.ClusterStatus]
 	// unshared holds the version of each retained deployment at which its credentials were last taken back.
 	unshared table[string]
 }
 
-// heartbeat is timed by the hub's clock, because an agent's may be wrong.
-type heartbeat struct{ sent, noticed time.Time }
+// lastBeat is timed by the hub's clock, because an agent's may be wrong.
+type lastBeat struct{ sent, noticed time.Time }
 
 func clusterNews(s api.ClusterStatus) api.ClusterStatus {
 	news := api.ClusterStatus{ObservedGeneration: s.ObservedGeneration, Namespace: s.Namespace, Agent: s.Agent}
@@ -303,7 +303,7 @@ func (r *clusters) presence(k key, cluster *api.Cluster, lease *coordinationv1.L
 		if seen := cluster.Status.Agent.LastSeen; last.sent.IsZero() && seen != nil && seen.Unix() == sent.Unix() {
 			return time.Time{}, false
 		}
-		last = heartbeat{sent: sent.Time, noticed: time.Now()}
+		last = lastBeat{sent: sent.Time, noticed: time.Now()}
 		r.heard.set(k, last)
 	}
 	if silentAt = last.noticed.Add(min(time.Duration(*lease.Spec.LeaseDurationSeconds)*time.Second, longestSilence)); time.Now().After(silentAt) {

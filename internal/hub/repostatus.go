@@ -12,6 +12,7 @@ import (
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/status"
+	"github.com/plumbline-gitops/plumbline/internal/status/heartbeat"
 )
 
 // repoSums sums up each GitRepo's bundles.
@@ -22,7 +23,7 @@ type repoSums struct {
 
 func repoNews(s api.GitRepoStatus) api.GitRepoStatus {
 	s.Summary, s.Conditions, s.Display = api.Summary{}, nil, api.GitRepoDisplay{State: s.Display.State}
-	s.RetainedStatus = nil
+	s.RetainedStatus, s.Heartbeats = nil, nil
 	return s
 }
 
@@ -86,6 +87,7 @@ func (h *repoSums) sumRepo(ctx context.Context, k key) (time.Duration, error) {
 	}
 	wanted := s.Status()
 	wanted.Shard, wanted.Conditions = h.Shard, status.Stamp(wanted.Conditions, repo.Status.Conditions, s.Generation)
+	wanted.Heartbeats = heartbeat.OfShard(h.Shard).Stamp(wanted, repo.Status, time.Now())
 	rest, err := h.pace.set(ctx, h.Hub, repo, &repo.Status, wanted)
 	return rest, client.IgnoreNotFound(err)
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
@@ -15,6 +16,7 @@ import (
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/status"
+	"github.com/plumbline-gitops/plumbline/internal/status/heartbeat"
 )
 
 // waitShard is a GitRepo's state until the hub of its shard has reported on it.
@@ -120,6 +122,7 @@ func (h *Hub) awaitShard(ctx context.Context, repo *api.GitRepo) error {
 	waiting := status.Brief{State: waitShard, Message: fmt.Sprintf("no hub has reported for shard %s; run one with --shard=%[1]s, or remove the label", shard)}
 	s.Display.State, s.Display.Message = waitShard, waiting.Message
 	s.Conditions = status.Stamp(append(s.Conditions[:0], waiting.ReadyCondition()), repo.Status.Conditions, repo.Generation)
+	s.Heartbeats = heartbeat.Hub.Stamp(s, repo.Status, time.Now())
 	return client.IgnoreNotFound(setStatus(ctx, h, repo, &repo.Status, s))
 }
 

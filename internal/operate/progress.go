@@ -67,7 +67,7 @@ func ReadProgress(ctx context.Context, c client.Reader, t Target, commit string)
 		p.Steps = append(p.Steps, step)
 	}
 	p.Phase = slices.MaxFunc(p.Steps, func(a, b Step) int { return slices.Index(phases, a.Phase) - slices.Index(phases, b.Phase) }).Phase
-	return p, nil
+	return p.withAge(ctx, c, s.repo)
 }
 
 // repoProgress is Complete once the repository's bundles are about the wanted commit and spec.

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,6 +15,7 @@ import (
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/status/heartbeat"
 )
 
 // Stamp returns conditions with their generation, and with the transition time from old where the
@@ -95,11 +97,12 @@ func withEdits(live, before, after map[string]any) map[string]any {
 }
 
 // WriteRepo gives a GitRepo its status, unless it has it.
-func WriteRepo(ctx context.Context, view *kube.View, live *object.Object, s api.GitRepoStatus) error {
+func WriteRepo(ctx context.Context, view *kube.View, live *object.Object, s api.GitRepoStatus, writer heartbeat.Sender) error {
 	_, err := Change(ctx, view, object.UpdateStatus, live, func(repo *api.GitRepo) {
-		old := repo.Status.Conditions
+		old := repo.Status
 		repo.Status = s
-		repo.Status.Conditions = Stamp(s.Conditions, old, s.ObservedGeneration)
+		repo.Status.Conditions = Stamp(s.Conditions, old.Conditions, s.ObservedGeneration)
+		repo.Status.Heartbeats = writer.Stamp(repo.Status, old, time.Now())
 	})
 	return err
 }

@@ -8,7 +8,10 @@ import (
 	"net/url"
 	"os"
 	"slices"
+	"strings"
 	"sync"
+
+	"github.com/plumbline-gitops/plumbline/internal/status/heartbeat"
 )
 
 const auditFile = "audit.log"
@@ -37,6 +40,11 @@ type Request struct {
 // Mutating reports whether the request is a write or the dry run of one.
 func (r Request) Mutating() bool {
 	return slices.Contains([]string{"create", "update", "patch", "delete", "deletecollection"}, r.Verb)
+}
+
+// Heartbeat reports whether the request is the one write a minute with which a hub or a standalone agent shows that it is alive.
+func (r Request) Heartbeat() bool {
+	return r.Resource == "gitrepos" && r.Subresource == "status" && strings.Contains(r.URI, "fieldManager="+heartbeat.Manager)
 }
 
 // String returns the verb and the URI.

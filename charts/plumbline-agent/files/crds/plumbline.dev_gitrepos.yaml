@@ -513,6 +513,14 @@ spec:
               error:
                 description: Error says why the repository cannot be fetched or scanned.
                 type: string
+              heartbeats:
+                additionalProperties:
+                  format: date-time
+                  type: string
+                description: |-
+                  Heartbeats holds when the hub, shard or agent that serves the repository last wrote here. While
+                  nothing changes, each writes once a minute to one of its GitRepos in the namespace.
+                type: object
               observedGeneration:
                 description: ObservedGeneration is the generation of the spec that
                   this status is about.
