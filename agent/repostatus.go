@@ -87,6 +87,7 @@ func (s *repoStatus) write(ctx context.Context, view *kube.View) error {
 		return nil
 	}
 	repo := status.Repo{Generation: s.shown.generation, Commit: s.shown.commit, CommitInfo: s.shown.info, Warnings: s.shown.warnings, Bundles: map[string]status.Brief{}}
+	repo.Unfinished = map[string]string{}
 	if newest.err != nil {
 		repo.Error = newest.err.Error()
 	}
@@ -94,12 +95,15 @@ func (s *repoStatus) write(ctx context.Context, view *kube.View) error {
 		switch {
 		case b.outcome != nil && b.withdrawn:
 			repo.Retained = append(repo.Retained, b.status.RetainedStatus...)
+			if left, waits := status.AwaitedRemoval(b.status); waits {
+				repo.Unfinished[name] = left
+			}
 		case !b.current && s.shown.commit != newest.commit:
 			repo.Bundles[name] = status.Brief{State: api.WaitApplied}
 		case b.outcome == nil:
 			repo.Bundles[name] = status.Brief{State: api.Pending}
 		default:
-			repo.Bundles[name] = status.Brief{State: b.status.State, Message: b.status.Message}
+			repo.Bundles[name] = status.BriefOf(b.status)
 		}
 	}
 	obj, err := s.origin.object(ctx, view)

@@ -45,10 +45,12 @@ func (p *pass) describeHealth(c *rollout.Cluster, d *api.BundleDeployment) {
 	s := d.Status
 	c.GrantedAt = d.Spec.Grant.Issued.Time
 	if !s.Issued.Equal(&d.Spec.Grant.Issued) || d.Spec.Grant.Remove {
+		c.Unapplied = true
 		p.timeChange(d.Namespace, time.Time{}) // So that the hub times the first report.
 		return
 	}
-	c.Failing, c.Message = lastState(s) == api.ErrApplied, s.Message
+	c.Unapplied, c.AwaitsDependency = !status.IsDeployed(s), status.WaitReason(s) == api.WaitDependency
+	c.Failing, c.Message = lastState(s) == api.ErrApplied && !c.AwaitsDependency, s.Message
 	c.Available = !c.Failing
 	c.AwaitsBundle = !c.Failing && status.WaitReason(s) == api.WaitBundle && !meta.IsStatusConditionFalse(s.Conditions, api.ConditionHealthy)
 	var changed time.Time
@@ -60,6 +62,7 @@ func (p *pass) describeHealth(c *rollout.Cluster, d *api.BundleDeployment) {
 		}
 	}
 	since := p.timeChange(d.Namespace, changed)
+	c.UnblockedAt = p.timeUnblocking(d.Namespace, c.AwaitsDependency)
 	if since.Before(c.GrantedAt) {
 		since = c.GrantedAt
 	}
@@ -71,7 +74,23 @@ func (p *pass) describeHealth(c *rollout.Cluster, d *api.BundleDeployment) {
 }
 
 // healthChange is when a deployment's availability last changed, by its agent's clock and by the hub's.
-type healthChange struct{ reported, noticed time.Time }
+// It also holds whether the deployment waits for a dependency, and when the hub saw that end.
+type healthChange struct {
+	reported, noticed time.Time
+	blocked           bool
+	unblocked         time.Time
+}
+
+// timeUnblocking returns when a deployment was last seen to stop waiting for a dependency, or zero.
+func (p *pass) timeUnblocking(namespace string, blocked bool) time.Time {
+	change := p.memory.healthChanges[namespace]
+	if change.blocked && !blocked {
+		change.unblocked = p.now
+	}
+	change.blocked = blocked
+	p.memory.healthChanges[namespace] = change
+	return change.unblocked
+}
 
 // timeChange returns the hub's time for a change that an agent has dated. An agent's clock may be wrong, and must
 // not shorten a soak. It is trusted only for a change from before this hub's start, so that a soak outlasts a restart.
@@ -80,7 +99,8 @@ func (p *pass) timeChange(namespace string, reported time.Time) time.Time {
 	if known && last.reported.Equal(reported) {
 		return last.noticed
 	}
-	change := healthChange{reported: reported, noticed: p.now}
+	change := last
+	change.reported, change.noticed = reported, p.now
 	if !known && reported.Before(p.now) {
 		change.noticed = reported
 	}

@@ -17,6 +17,7 @@ var noon = time.Date(2026, 3, 6, 12, 0, 0, 0, time.UTC)
 func passOver(names ...string) *pass {
 	yesterday := noon.Add(-24 * time.Hour)
 	p := &pass{
+		bundle: &api.Bundle{}, repo: &api.GitRepo{},
 		started: yesterday, now: noon, needs: grant.Needs, deployed: map[string]*api.BundleDeployment{},
 		memory: &memory{healthChanges: map[string]healthChange{}},
 		status: api.BundleStatus{History: []api.Revision{{Commit: "second"}, {Commit: "first"}}, Rollout: api.RolloutStatus{Commit: "second"}},

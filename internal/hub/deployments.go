@@ -146,7 +146,7 @@ func (l *ledger) load(ctx context.Context, h *Hub, bundle key) (map[string]*api.
 }
 
 func differInMarkOnly(a, b *api.BundleDeployment) bool {
-	return a.Generation == b.Generation && markOf(a) != markOf(b)
+	return a.Generation == b.Generation && (markOf(a) != markOf(b) || explanationOf(a) != explanationOf(b))
 }
 
 // change is a write to a deployment. existing is nil if the cluster has none of the bundle, and grant is nil if only the mark changes.
@@ -155,6 +155,8 @@ type change struct {
 	existing *api.BundleDeployment
 	grant    *api.Grant
 	heldBack mark
+	// because is the explanation of the mark.
+	because string
 	// missed, unless it is zero, replaces the deployment's note of the last revision that it missed.
 	missed time.Time
 }
@@ -163,7 +165,7 @@ type change struct {
 func (c change) result(b *api.Bundle, shard string) *api.BundleDeployment {
 	d := &api.BundleDeployment{ObjectMeta: metav1.ObjectMeta{Namespace: c.cluster.Status.Namespace, Name: b.Name}}
 	if c.existing != nil {
-		d = withMark(c.existing, c.heldBack).DeepCopy()
+		d = c.marked().DeepCopy()
 	}
 	if c.grant == nil {
 		return d
@@ -229,12 +231,12 @@ func part(d *api.BundleDeployment, online bool) api.NonReadyResource {
 	p := lastVerdict(d)
 	switch {
 	case !online:
-		p.BundleState, p.Message = api.Offline, ""
+		p.BundleState, p.Reason, p.Message = api.Offline, api.WaitOnline, ""
 		if last := lastState(d.Status); last != "" {
 			p.Message = "it was last " + string(last)
 		}
 	case !reported(d):
-		return api.NonReadyResource{Name: p.Name, Cluster: p.Cluster, BundleState: api.WaitApplied, Commit: d.Spec.Grant.Commit}
+		return api.NonReadyResource{Name: p.Name, Cluster: p.Cluster, BundleState: api.WaitApplied, Reason: api.WaitApply, Commit: d.Spec.Grant.Commit}
 	}
 	return p
 }
@@ -242,8 +244,12 @@ func part(d *api.BundleDeployment, online bool) api.NonReadyResource {
 // lastVerdict returns how a deployment counts if its status is current.
 func lastVerdict(d *api.BundleDeployment) api.NonReadyResource {
 	s := status.Of(d)
+	reason := status.BriefOf(d.Status).Reason // It goes with the state, which a mark changes only if the agent has no reason.
+	if reason == "" && status.IsHeldBack(d) {
+		reason = status.HoldbackOf(d).Reason
+	}
 	return api.NonReadyResource{
-		Name: d.Spec.Bundle, Cluster: d.Spec.Cluster, BundleState: s.State, Commit: s.Commit, Message: s.Message,
+		Name: d.Spec.Bundle, Cluster: d.Spec.Cluster, BundleState: s.State, Reason: reason, Commit: s.Commit, Message: s.Message,
 		ModifiedStatus: s.ModifiedStatus, NonReadyStatus: s.NonReadyStatus,
 	}
 }

@@ -36,6 +36,7 @@ func (p *pass) noteRevision(ctx context.Context, strategy *bundle.RolloutStrateg
 func (p *pass) addRevision(strategy *bundle.RolloutStrategy) {
 	s, head := &p.status, p.look.head
 	if len(s.History) > 0 {
+		s.History[0].Outcome = status.OutcomeOf(*s)
 		p.reviewOutgoing(strategy)
 	}
 	s.Commit, s.RolledBackContent = head.commit, ""

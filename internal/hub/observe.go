@@ -18,9 +18,11 @@ import (
 )
 
 var (
-	bundleClusters = prometheus.NewDesc("plumbline_hub_bundle_clusters", "Clusters of a bundle, by the bundle's state there.", []string{"bundle", "state"}, nil)
-	rolloutPhase   = prometheus.NewDesc("plumbline_hub_rollout_phase", "1 for the phase that a bundle's rollout is in.", []string{"bundle", "phase"}, nil)
-	clusterStates  = prometheus.NewDesc("plumbline_hub_clusters", "Clusters, by their worst state.", []string{"workspace", "state"}, nil)
+	bundleClusters  = prometheus.NewDesc("plumbline_hub_bundle_clusters", "Clusters of a bundle, by the bundle's state there.", []string{"bundle", "state"}, nil)
+	driftedClusters = prometheus.NewDesc("plumbline_hub_bundle_clusters_drifted", "Clusters on which a bundle has drift, whatever its state there.", []string{"bundle"}, nil)
+	waitingClusters = prometheus.NewDesc("plumbline_hub_bundle_clusters_awaiting_dependency", "Clusters on which a bundle is ErrApplied only because it waits for a dependency.", []string{"bundle"}, nil)
+	rolloutPhase    = prometheus.NewDesc("plumbline_hub_rollout_phase", "1 for the phase that a bundle's rollout is in.", []string{"bundle", "phase"}, nil)
+	clusterStates   = prometheus.NewDesc("plumbline_hub_clusters", "Clusters, by their worst state.", []string{"workspace", "state"}, nil)
 )
 
 // observer turns the statuses of Bundles and Clusters into metrics and events. Only the leader has
@@ -108,6 +110,8 @@ func eventOf(before, after any) status.Event {
 // Describe implements prometheus.Collector.
 func (observer) Describe(out chan<- *prometheus.Desc) {
 	out <- bundleClusters
+	out <- driftedClusters
+	out <- waitingClusters
 	out <- rolloutPhase
 	out <- clusterStates
 }
@@ -138,6 +142,8 @@ func (o observer) Collect(out chan<- prometheus.Metric) {
 		} {
 			gauge(bundleClusters, count, name, string(state))
 		}
+		gauge(driftedClusters, s.Drifted, name)
+		gauge(waitingClusters, s.AwaitingDependency, name)
 		if phase := b.Status.Rollout.Phase; phase != "" {
 			gauge(rolloutPhase, 1, name, string(phase))
 		}

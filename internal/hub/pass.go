@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -44,6 +45,8 @@ type pass struct {
 	// tooOld holds the clusters whose agents could not enforce the wanted version.
 	tooOld  sets.Set[string]
 	recheck time.Time
+	// inTheWay holds, by cluster, what its change waits for, unless that is only its turn.
+	inTheWay map[string]rollout.Obstacle
 	// obstacles holds what the pass waits for outside its bundle, and polls the GitRepos that are to be polled after some time.
 	obstacles []pruning.Obstacle
 	polls     map[string]time.Time
@@ -142,7 +145,7 @@ func (p *pass) carryOut(decision rollout.Decision, from *view, why string) {
 	default:
 		r.Commit = from.commit
 	}
-	p.from = from
+	p.from, p.inTheWay = from, decision.Obstacles
 	granted := sets.New(decision.Grant...)
 	for _, m := range p.fleet.members {
 		if granted.Has(m.Name) {
@@ -291,17 +294,18 @@ func (p *pass) sum() {
 		case d == nil && !wanted && p.deployed[m.Status.Namespace] != nil:
 			continue // The bundle has left it.
 		case c.grant != nil && online:
-			next.BundleState, next.Commit = api.WaitApplied, c.grant.Commit
+			next.BundleState, next.Reason, next.Commit = api.WaitApplied, api.WaitApply, c.grant.Commit
 		case d != nil && changed:
-			next = part(withMark(d, c.heldBack), online)
+			next = part(c.marked(), online)
 		case d != nil:
 			next = part(d, online)
 		case !wanted && (p.wanted != nil || !p.wasPending(m.Name)):
 			continue
 		case !online:
 			next.BundleState, next.Message = api.Offline, "it has never had the bundle"
-		case p.tooOld.Has(m.Name):
-			next.Message = status.UpgradeMessage
+		default:
+			holdback := p.holdback(m, nil)
+			next.Reason, next.Message = cmp.Or(holdback.Reason, api.WaitRollout), holdback.Message
 		}
 		sum.Add(next)
 		if d == nil && next.BundleState != api.WaitApplied {
@@ -313,8 +317,13 @@ func (p *pass) sum() {
 	worst := status.Worst(s.Summary)
 	if s.Error != "" {
 		worst = status.Brief{State: api.ErrApplied, Message: s.Error}
-	} else if phase := s.Rollout.Phase; worst.State == api.Ready && (phase == api.RolledBack || phase == api.RollingBack) {
-		worst = status.Brief{State: api.OutOfSync, Message: "it is rolled back, and waits for " + s.Rollout.WaitingFor}
+	} else if why := status.Unfinished(*s); worst.State == api.Ready && why != "" {
+		worst = status.Brief{State: api.OutOfSync, Message: status.Text(why)}
+	}
+	if s.Error == "" {
+		s.ErrorCommit = ""
+	} else if p.look != nil && p.look.head != nil {
+		s.ErrorCommit = p.look.head.commit
 	}
 	s.Display = api.Display{ReadyClusters: status.Ratio(s.Summary.Ready, s.Summary.DesiredReady), State: string(worst.State), Message: worst.Message}
 	s.Conditions = status.Stamp([]metav1.Condition{worst.ReadyCondition()}, p.bundle.Status.Conditions, s.ObservedGeneration)

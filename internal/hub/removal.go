@@ -144,9 +144,12 @@ func (p *pass) withdraw(from *view, doubt error) {
 	var waits string
 	phase, paused := api.Held, 0
 	p.leaving = sets.New[string]()
+	if p.inTheWay == nil {
+		p.inTheWay = map[string]rollout.Obstacle{}
+	}
 	for _, l := range leavers {
 		_, online := l.online()
-		open, next, _ := rollout.Open(l.Spec.MaintenanceWindows, p.now) // A malformed window is closed, and the Cluster's status says why.
+		open, next, malformed := rollout.Open(l.Spec.MaintenanceWindows, p.now)
 		var reason string
 		instructed := l.instructed
 		switch {
@@ -158,8 +161,10 @@ func (p *pass) withdraw(from *view, doubt error) {
 		case p.paused(l.member):
 			reason = "to be resumed"
 			paused++
+			p.inTheWay[l.Name] = rollout.Pause
 		case !open:
-			reason = "for its maintenance window"
+			p.inTheWay[l.Name] = rollout.WindowObstacle(next, malformed)
+			reason = "for " + p.inTheWay[l.Name].WaitsFor
 			p.recheckAt(next)
 		case turn == nil || due.Has(l.Name) || !online && turn.Proven:
 			p.issue(l.member, from, true)

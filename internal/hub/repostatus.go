@@ -52,7 +52,7 @@ func (h *repoSums) sumRepo(ctx context.Context, k key) (time.Duration, error) {
 		return 0, err
 	}
 	var sum status.Sum
-	caughtUp, found := true, 0
+	caughtUp, found, unfinished := true, 0, map[string]string{}
 	for _, b := range bundles {
 		current := b.Status
 		handled := h.looks.handled.get(client.ObjectKeyFromObject(&b))
@@ -62,8 +62,11 @@ func (h *repoSums) sumRepo(ctx context.Context, k key) (time.Duration, error) {
 		if caughtUp = caughtUp && handled != nil && handled.head == l.head; l.head != nil && l.head.Bundles[b.Name] != nil {
 			found++
 		}
+		if why := status.Unfinished(current); why != "" {
+			unfinished[b.Name] = why
+		}
 		if sum.Merge(current.Summary); current.Error != "" {
-			sum.Add(api.NonReadyResource{Name: b.Name, BundleState: api.ErrApplied, Message: current.Error})
+			sum.Add(api.NonReadyResource{Name: b.Name, BundleState: api.ErrApplied, Reason: api.WaitFix, Message: current.Error})
 		}
 	}
 	removals, err := h.deployments(ctx, client.MatchingFields{byLeftovers: k.String()})
@@ -71,6 +74,7 @@ func (h *repoSums) sumRepo(ctx context.Context, k key) (time.Duration, error) {
 		return 0, err
 	}
 	s := status.Repo{URL: repo.Spec.Repo, Generation: l.repo.Generation, Commit: l.commit, Summary: sum.Summary(), Retained: leftoversOf(removals)}
+	s.Unfinished = unfinished
 	if l.err != nil {
 		s.Error = l.err.Error()
 	}

@@ -39,7 +39,7 @@ type Repo struct {
 	Bundles  map[string]Brief
 	Summary  api.Summary
 	Retained []api.RetainedStatus
-	// Unfinished holds, by bundle, why a hub's clusters do not follow Commit.
+	// Unfinished holds, by bundle, why Commit is not carried out, where no deployment's state need show that.
 	Unfinished map[string]string
 }
 

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/diff/object"
 )
 
 // StandingOf says what a deployment runs, what is wanted, and why they differ. Every page and command takes those from here.
@@ -30,16 +31,25 @@ func StandingOf(d *api.BundleDeployment, b *api.Bundle) api.Standing {
 	switch {
 	case d.Status.State == api.Offline:
 		leaves := s.Remove || HoldbackOf(d).Remove
-		return because(api.WaitOnline, cmp.Or(hub.ErrorCommit, hub.Rollout.Commit, s.Wanted), leaves, "the cluster is silent, so this is only what it last reported")
+		return because(api.WaitOnline, cmp.Or(hub.ErrorCommit, nextCommit(d, hub), s.Wanted), leaves, "the cluster is silent, so this is only what it last reported")
 	case hub.Error != "" && !s.Remove:
 		return because(api.WaitFix, hub.ErrorCommit, false, hub.Error)
 	case IsHeldBack(d):
 		hold := HoldbackOf(d)
-		return because(hold.Reason, hub.Rollout.Commit, hold.Remove, hold.Message)
+		return because(hold.Reason, nextCommit(d, hub), hold.Remove, hold.Message)
 	case s.Reason == "" && IsRolledBack(hub):
 		return because(api.WaitCommit, hub.Commit, hub.History[0].Removed, rollbackMessage(hub))
 	}
 	return s
+}
+
+// nextCommit returns the commit of the hub's next grant. That is the present one if no revision has come since.
+func nextCommit(d *api.BundleDeployment, hub api.BundleStatus) string {
+	g := d.Spec.Grant
+	if len(hub.History) > 0 && !IsRolledBack(hub) && !g.Rollback && !g.Seen.Before(&hub.History[0].Seen) {
+		return cmp.Or(d.Status.Commit, g.Commit)
+	}
+	return hub.Rollout.Commit
 }
 
 // reportedStanding returns the standing as the agent sees it.
@@ -123,6 +133,8 @@ func Difference(s api.Standing) string {
 	silent := s.Reason == api.WaitOnline
 	text := choose(silent, "last ran ", "runs ") + runs
 	switch {
+	case s.Reason == api.WaitCommit:
+		text += choose(s.Remove, ", git has removed it", ", git has "+Abbreviate(s.Wanted))
 	case s.Remove:
 		text += ", should be removed"
 	case s.Wanted != "" && s.Wanted != s.Running:
@@ -158,4 +170,19 @@ func Unfinished(s api.BundleStatus) string {
 		text += ", and waits for " + s.Rollout.WaitingFor
 	}
 	return text
+}
+
+// AwaitedRemoval names the first object that a removed bundle has yet to delete.
+func AwaitedRemoval(s api.BundleDeploymentStatus) (message string, waits bool) {
+	for _, left := range s.RetainedStatus {
+		if left.Waiting {
+			return "the removal of " + object.Ref(left.ObjectReference).String() + " waits: " + left.Reason, true
+		}
+	}
+	return "", false
+}
+
+// HasFailed reports whether a status is ErrApplied for another reason than a wait for a dependency, which ends by itself.
+func HasFailed(s api.BundleDeploymentStatus) bool {
+	return s.State == api.ErrApplied && WaitReason(s) != api.WaitDependency
 }

@@ -66,7 +66,7 @@ func (e Resumed) learn(f *Facts) {
 	if deployed == nil || deployed.Status != metav1.ConditionFalse {
 		return
 	}
-	f.Earlier = &Earlier{State: api.State(deployed.Reason), Message: deployed.Message}
+	f.Earlier = &Earlier{State: api.State(deployed.Reason), Message: deployed.Message, Wanted: e.Status.Standing.Wanted, Remove: e.Status.Standing.Remove}
 	if waiting := meta.FindStatusCondition(e.Status.Conditions, api.ConditionWaiting); waiting != nil {
 		f.Earlier.Kind = api.WaitReason(waiting.Reason)
 	}

@@ -115,6 +115,9 @@ type Earlier struct {
 	State   api.State
 	Kind    api.WaitReason
 	Message string
+	// Wanted and Remove are as in the status's standing.
+	Wanted string
+	Remove bool
 }
 
 func (r Earlier) Error() string { return r.Message }

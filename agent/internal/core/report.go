@@ -48,6 +48,10 @@ func statusOf(s *State, reason error) status.Bundle {
 	case api.OutOfSync:
 		b.Held = reason.Error()
 	}
+	b.Wanted, b.Remove, b.Partial = a.Commit, a.Goal == Remove, r.Unfinished
+	if earlier, ok := errors.AsType[Earlier](reason); ok {
+		b.Wanted, b.Remove = earlier.Wanted, earlier.Remove
+	}
 	if a.Commit != "" && (b.Failure != nil || b.Waiting != "" || b.Commit == "") {
 		b.Commit = a.Commit
 	}

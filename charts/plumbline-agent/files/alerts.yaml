@@ -31,6 +31,7 @@ groups:
       - alert: PlumblineBundleFailing
         expr: >-
           max by (namespace, job, repo, bundle) (plumbline_bundle_state{job="plumbline-agent",state=~"ErrApplied|WaitApplied"}) == 1
+          unless on (namespace, job, repo, bundle) plumbline_bundle_unapplied{job="plumbline-agent",reason="Dependency"}
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -46,7 +47,7 @@ groups:
           description: "'plumbline status' names the objects."
       - alert: PlumblineBundleModified
         expr: >-
-          max by (namespace, job, repo, bundle) (plumbline_bundle_state{job="plumbline-agent",state="Modified"}) == 1
+          max by (namespace, job, repo, bundle) (plumbline_bundle_drifted{job="plumbline-agent"}) == 1
         for: 30m
         labels: {severity: warning}
         annotations:

@@ -46,7 +46,8 @@ groups:
           description: "The newest commit does not reach all clusters. 'plumbline rollout status' gives the cause."
       - alert: PlumblineClustersFailing
         expr: >-
-          sum by (namespace, job, bundle) (max without (instance, pod) (plumbline_hub_bundle_clusters{job="plumbline-hub",state=~"ErrApplied|NotReady"})) > 0
+          sum by (namespace, job, bundle) (max without (instance, pod) (plumbline_hub_bundle_clusters{job="plumbline-hub",state=~"ErrApplied|NotReady"}))
+          - max by (namespace, job, bundle) (plumbline_hub_bundle_clusters_awaiting_dependency{job="plumbline-hub"}) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -54,7 +55,7 @@ groups:
           description: "'plumbline status' names them, and gives the cause."
       - alert: PlumblineClustersModified
         expr: >-
-          max by (namespace, job, bundle) (plumbline_hub_bundle_clusters{job="plumbline-hub",state="Modified"}) > 0
+          max by (namespace, job, bundle) (plumbline_hub_bundle_clusters_drifted{job="plumbline-hub"}) > 0
         for: 30m
         labels: {severity: warning}
         annotations:

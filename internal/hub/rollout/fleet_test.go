@@ -79,6 +79,7 @@ func (f *fleet) grant(names ...string) {
 	for _, name := range names {
 		c := f.cluster(name)
 		c.Deployed, c.Current, c.Available, c.Failing, c.GrantedAt, c.Message = true, true, false, false, f.Now, ""
+		c.Unapplied = true
 	}
 }
 

@@ -115,6 +115,9 @@ func (p *pass) standingOf(m *member, windows calendar) standing {
 		return paused
 	case m.Doubt != "", m.unplaced != "" && !m.Current && !p.rollingBack:
 		return doubted
+	case m.Current && m.AwaitsDependency:
+		m.Withheld = "a dependency (" + m.Message + ")"
+		return withheld
 	case m.Current && m.Failing:
 		return failing
 	case m.Current:
@@ -235,6 +238,7 @@ func (p *pass) grant(m *member) {
 	}
 	m.standing, m.GrantedAt, m.Message = updating, p.now, ""
 	m.Deployed, m.Current, m.Available, m.Failing, m.AwaitsBundle = true, true, false, false, false
+	m.Unapplied = true
 	p.granted = append(p.granted, m.Name)
 }
 

@@ -37,12 +37,13 @@ func (p *pass) report() Decision {
 		c[m.standing] = append(c[m.standing], m)
 	}
 	status.Updated, status.Available, _ = tally(p.members)
+	status.Unapplied, status.Failed = unapplied(p.members)
 	status.Paused = len(c[paused])
 	expired := p.expired(&c)
 	status.Phase = p.phase(&c, expired != "")
 	status.WaitingFor = p.waitingFor(&c)
 	proven := p.complete(&c) && len(c[done]) > 0 && len(c[soaking]) == 0 && !slices.ContainsFunc(c[offline], p.vanished)
-	return Decision{Grant: p.granted, Status: status, Expired: expired, Proven: proven, Disproven: p.disproven(&c), Recheck: p.recheck}
+	return Decision{Grant: p.granted, Status: status, Obstacles: p.obstacles(), Expired: expired, Proven: proven, Disproven: p.disproven(&c), Recheck: p.recheck}
 }
 
 func tally(members []*member) (updated, available, silent int) {
@@ -59,6 +60,20 @@ func tally(members []*member) (updated, available, silent int) {
 	return updated, available, silent
 }
 
+// unapplied counts the clusters that were granted the version and do not run it, and those of them that have failed to.
+func unapplied(members []*member) (all, failed int) {
+	for _, m := range members {
+		if !m.Current || !m.Unapplied {
+			continue
+		}
+		all++
+		if m.Failing {
+			failed++
+		}
+	}
+	return all, failed
+}
+
 func (p *pass) partitionStatus() []v1alpha1.PartitionStatus {
 	var all []v1alpha1.PartitionStatus
 	front := -1
@@ -67,6 +82,7 @@ func (p *pass) partitionStatus() []v1alpha1.PartitionStatus {
 			Name: part.name, Clusters: len(part.members), Unavailable: part.unavailable, MaxUnavailable: part.limit, Reached: part.reached,
 		}
 		s.Updated, s.Available, s.Offline = tally(part.members)
+		s.Unapplied, _ = unapplied(part.members)
 		if front < 0 && (part == p.holder || s.Available+s.Offline < s.Clusters) {
 			front = i
 		}
@@ -77,7 +93,7 @@ func (p *pass) partitionStatus() []v1alpha1.PartitionStatus {
 }
 
 func (p *pass) deadlineOf(m *member) time.Time {
-	return later(m.GrantedAt, m.OnlineSince).Add(p.deadline)
+	return later(later(m.GrantedAt, m.OnlineSince), m.UnblockedAt).Add(p.deadline)
 }
 
 func (p *pass) disproven(c *census) bool {

@@ -26,6 +26,12 @@ type Cluster struct {
 	Available bool
 	// Failing means that its grant could not be applied.
 	Failing bool
+	// Unapplied means that its grant has not been applied in full, whether or not that has failed.
+	Unapplied bool
+	// AwaitsDependency means that its agent waits for a bundle in dependsOn. That is no failure, and has no deadline.
+	AwaitsDependency bool
+	// UnblockedAt is when such a wait last ended. The deadline counts from then.
+	UnblockedAt time.Time
 	// AwaitsBundle means that its agent waits for another bundle before it applies the grant, and that nothing is unhealthy.
 	AwaitsBundle bool
 	// Message says why it is not available.
@@ -74,6 +80,8 @@ type Decision struct {
 	// Status is as it will be after those grants. Its Commit is empty, and its Phase is Progressing,
 	// Held, Stalled or Complete. The passing of time alone does not change it before Recheck.
 	Status v1alpha1.RolloutStatus
+	// Obstacles holds the clusters that wait for something other than their turn.
+	Obstacles map[string]Obstacle
 	// Expired says why the progress deadline has passed. It is empty if it has not.
 	Expired string
 	// Proven means that every online cluster in a partition has soaked, and that there is at least one.

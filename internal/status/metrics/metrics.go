@@ -22,6 +22,7 @@ type Set struct {
 
 	requests, fetches, fetchErrors, corrections *prometheus.CounterVec
 	lastFetch, states, busy, retrying           *prometheus.GaugeVec
+	drifted, unapplied                          *prometheus.GaugeVec
 	applies                                     *prometheus.HistogramVec
 }
 
@@ -42,6 +43,8 @@ func New() *Set {
 	s.fetches = counter("plumbline_repo_fetches_total", "Polls that have ended, with or without an error.", "repo")
 	s.fetchErrors = counter("plumbline_repo_fetch_errors_total", "Polls that failed.", "repo")
 	s.states = gauge("plumbline_bundle_state", "1 for the state that a bundle is in.", "repo", "bundle", "state")
+	s.drifted = gauge("plumbline_bundle_drifted", "1 while a bundle has drift, whatever its state.", "repo", "bundle")
+	s.unapplied = gauge("plumbline_bundle_unapplied", "1 for the reason why what is wanted of a bundle has not been applied.", "repo", "bundle", "reason")
 	s.busy = gauge("plumbline_repo_busy_bundles", "Bundles that are being reconciled, or are queued for it.", "repo")
 	s.retrying = gauge("plumbline_bundle_retrying", "1 while a bundle has a retry scheduled.", "repo", "bundle")
 	s.corrections = counter("plumbline_drift_corrections_total", "Objects whose drift was undone.", "repo")
@@ -79,6 +82,18 @@ func (s *Set) SetRetrying(repo, bundle string, retrying bool) {
 	}
 }
 
+// SetDrifted notes whether a bundle has drift. One that has none has no series.
+func (s *Set) SetDrifted(repo, bundle string, drifted bool) {
+	if drifted {
+		s.drifted.WithLabelValues(repo, bundle).Set(1)
+	} else {
+		s.drifted.DeleteLabelValues(repo, bundle)
+	}
+}
+
+// MoveReason notes that the reason why a bundle is not applied has changed. "" stands for none.
+func (s *Set) MoveReason(repo, bundle, from, to string) { move(s.unapplied, repo, bundle, from, to) }
+
 // Applied notes an attempt to apply a bundle.
 func (s *Set) Applied(repo string, took time.Duration, failed bool) {
 	result := "success"
@@ -94,12 +109,14 @@ func (s *Set) Corrected(repo string, objects int) {
 }
 
 // MoveState notes that a bundle has gone from one state to another. "" stands for none.
-func (s *Set) MoveState(repo, bundle, from, to string) {
+func (s *Set) MoveState(repo, bundle, from, to string) { move(s.states, repo, bundle, from, to) }
+
+func move(gauge *prometheus.GaugeVec, repo, bundle, from, to string) {
 	if to != "" {
-		s.states.WithLabelValues(repo, bundle, to).Set(1)
+		gauge.WithLabelValues(repo, bundle, to).Set(1)
 	}
 	if from != to {
-		s.states.DeleteLabelValues(repo, bundle, from)
+		gauge.DeleteLabelValues(repo, bundle, from)
 	}
 }
 
@@ -108,6 +125,7 @@ func (s *Set) Forget(repo string) {
 	for _, vector := range []*prometheus.MetricVec{
 		s.lastFetch.MetricVec, s.fetches.MetricVec, s.fetchErrors.MetricVec, s.states.MetricVec,
 		s.busy.MetricVec, s.retrying.MetricVec, s.corrections.MetricVec, s.applies.MetricVec,
+		s.drifted.MetricVec, s.unapplied.MetricVec,
 	} {
 		vector.DeletePartialMatch(prometheus.Labels{"repo": repo})
 	}
