@@ -58,7 +58,7 @@ func neverJoined(t *testing.T, s *site, b tab) {
 	b.open(t, s.overview+"?state=Offline")
 	b.sees(t, `[id="total:Offline"]`, "26")
 	b.sees(t, "#attention", "12 clusters", "never joined", "silent")
-	b.await(t, `document.querySelectorAll("#attention li").length == 2 && document.querySelectorAll("#grid td a").length == 26`)
+	b.await(t, `document.querySelectorAll("#attention li").length == 2 && document.querySelectorAll("#grid td a.badge").length == 26`)
 	b.look(t, "overview-never-joined")
 	b.open(t, s.overview+"?labels=env%3Dedge")
 	b.await(t, `document.querySelectorAll("#attention li").length == 1`)
