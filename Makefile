@@ -80,7 +80,7 @@ generate: ## Regenerate the deep-copy code, the CRDs, the page's templates, the 
 chart-files: ## Copy the CRDs and charts/shared into both charts
 	rm -rf charts/*/files/crds charts/*/templates/shared
 	for chart in charts/plumbline-*; do cp -R charts/shared $$chart/templates/ && mkdir $$chart/files/crds || exit; done
-	cp internal/crds/*_gitrepos.yaml internal/crds/*_bundledeployments.yaml charts/plumbline-agent/files/crds/
+	cp internal/crds/*_gitrepos.yaml internal/crds/*_bundledeployments.yaml internal/crds/*_histories.yaml charts/plumbline-agent/files/crds/
 	cp internal/crds/*.yaml charts/plumbline-hub/files/crds/
 
 image: ## Build IMAGE:VERSION for PLATFORMS with docker buildx, and push it

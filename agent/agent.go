@@ -122,7 +122,7 @@ func (a *agent) prepare(ctx context.Context) error {
 	if err := a.client.EnsureNamespace(ctx, a.Namespace); err != nil {
 		return err
 	}
-	return crds.Ensure(ctx, a.client, "gitrepos", "bundledeployments")
+	return crds.Ensure(ctx, a.client, "gitrepos", "bundledeployments", "histories")
 }
 
 func (a *agent) work(ctx context.Context) error {

@@ -193,6 +193,10 @@ func (f *follower) report(ctx context.Context) {
 		for _, d := range deployments {
 			b, running := standings[d.Spec.Bundle]
 			if s, known := statusFor(d, assigned[d.Spec.Bundle], b, running); known {
+				if s.Log, err = f.repo.logForHub(ctx, d.BundleDeployment, b); err != nil {
+					failures = append(failures, err)
+					continue
+				}
 				if len(d.Unknown) > 0 { // A field that has to be enforced raises the grant's level too, and then it is not followed.
 					s.Warnings = append(slices.Clip(s.Warnings), status.Text("upgrade the agent: it ignores these fields of its grant: "+strings.Join(d.Unknown, ", ")))
 				}

@@ -17,6 +17,7 @@ import (
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/diff"
 	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/internal/history"
 	"github.com/plumbline-gitops/plumbline/internal/redact"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
@@ -41,6 +42,10 @@ type journal struct {
 	// changes counts the writes since the last report, by action. Those of a correction are listed in corrected instead.
 	changes   map[diff.Action]int
 	corrected []string
+
+	// history outlasts the events. stored is the time of its newest entry that is in a History.
+	history history.Journal
+	stored  time.Time
 }
 
 func newJournal(w *worker) journal {
@@ -77,6 +82,11 @@ func (j *journal) note(step core.Step, events []core.Event) {
 	changed := func(ref object.Ref, action diff.Action) {
 		j.w.log.Info(string(action), "object", hider.Name(ref.String()))
 		j.changes[action]++
+		if action == pruned {
+			j.history.Deleted(hider.Name(ref.String()))
+		} else {
+			j.history.Wrote(string(action))
+		}
 	}
 	switch e := events[0].(type) {
 	case core.HookStarted:
@@ -109,6 +119,7 @@ func (j *journal) noteCorrection(name string, id object.ID, action diff.Action) 
 	j.w.log.Info("correcting drift", "object", name, "writer", core.Opponent(j.w.state.Facts.Findings[id]))
 	j.w.log.Info(string(action), "object", name)
 	j.corrected = append(j.corrected, name)
+	j.history.Corrected(name, core.Opponent(j.w.state.Facts.Findings[id]))
 }
 
 // report tells what has changed since the last report.

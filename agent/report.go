@@ -9,6 +9,7 @@ import (
 
 	"github.com/plumbline-gitops/plumbline/agent/internal/core"
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/history"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
@@ -27,11 +28,13 @@ type outcome struct {
 func (w *worker) resume(last api.BundleDeploymentStatus) {
 	w.fold(core.Resumed{Status: last, Stored: w.store.file.Stored()})
 	w.journal.resume(last)
+	w.journal.history = history.Resume(last)
 	w.outcome = &outcome{status: last}
 }
 
 // conclude ends a turn. It writes the status and then the record, each only if it has changed.
 func (w *worker) conclude(ctx context.Context, a *assignment, wait core.Wait) core.Wait {
+	w.noteSpared(wait.Spared)
 	if wait.Superseded || ctx.Err() != nil {
 		return core.Wait{Soon: true}
 	}
@@ -39,8 +42,10 @@ func (w *worker) conclude(ctx context.Context, a *assignment, wait core.Wait) co
 	s := wait.Status.Status()
 	var err error
 	if !wait.Brief || w.hasNewVerdict(s) {
+		s.Log = w.remember(a, &wait, s)
 		if err = w.report(ctx, &wait, s); err != nil {
 			s = wait.Status.Status()
+			s.Log = w.journal.history.Log
 			_ = w.publish(ctx, s) // If this fails too, the log and the repository's status tell.
 		}
 		w.journal.report(ctx, s, wait.Withdrawn)
@@ -105,6 +110,9 @@ func (w *worker) write(ctx context.Context, withdrawn bool, s api.BundleDeployme
 	if !withdrawn {
 		return errors.Join(w.publish(ctx, s), save())
 	}
+	if err := w.storeLog(ctx); err != nil {
+		return errors.Join(err, save())
+	}
 	// A status that outlived its record would tell the next start that the record was lost.
 	if err := w.repo.board.Withdraw(ctx, w.own, w.name); err != nil {
 		return errors.Join(err, save())
@@ -128,10 +136,13 @@ func (w *worker) showProgress(ctx context.Context) (stop func()) {
 		Commit: commit, Waiting: core.Applying{Commit: commit}.Error(), Reason: api.WaitApply,
 		Findings: f.Findings, History: r.History, Sensitive: w.journal.hider(f.Findings),
 	}
+	log := w.journal.history.Log
 	done := make(chan struct{})
 	timer := time.AfterFunc(core.Patience, func() {
 		defer close(done)
-		if err := w.repo.board.Publish(ctx, w.own, w.name, labels, waiting.Status()); err != nil && ctx.Err() == nil {
+		s := waiting.Status()
+		s.Log = log
+		if err := w.repo.board.Publish(ctx, w.own, w.name, labels, s); err != nil && ctx.Err() == nil {
 			w.log.Warn("cannot report progress", "error", err)
 		}
 	})

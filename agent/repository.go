@@ -61,6 +61,9 @@ func (a *agent) openRepository(ctx context.Context, name string, view *kube.View
 		for bundle, last := range published {
 			r.worker(bundle).resume(last)
 		}
+		if err := r.resumeRemoved(ctx); err != nil {
+			return nil, err
+		}
 	}
 	a.Metrics.AddBusy(name, 0)
 	a.scheduler.update(func(c *core.Coordinator) []object.Owner {

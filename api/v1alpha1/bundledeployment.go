@@ -210,6 +210,8 @@ type BundleDeploymentStatus struct {
 	Resources []ResourceStatus `json:"resources,omitempty"`
 	// History lists the last commits that were applied, newest first.
 	History []Revision `json:"history,omitempty"`
+	// Log says what has happened to the bundle on this cluster. On a hub it holds only the newest entries, and a History the rest.
+	Log Log `json:"log,omitzero"`
 	// NonReadyStatus lists the objects that are not healthy.
 	NonReadyStatus []NonReadyStatus `json:"nonReadyStatus,omitempty"`
 	// RetainedStatus lists objects that left git and have not been deleted. They are not drift.

@@ -51,7 +51,8 @@ const (
 // AddToScheme registers these types.
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion, &GitRepo{}, &GitRepoList{}, &BundleDeployment{}, &BundleDeploymentList{},
-		&Bundle{}, &BundleList{}, &Cluster{}, &ClusterList{}, &ClusterGroup{}, &ClusterGroupList{}, &ClusterRegistration{}, &ClusterRegistrationList{})
+		&Bundle{}, &BundleList{}, &Cluster{}, &ClusterList{}, &ClusterGroup{}, &ClusterGroupList{}, &ClusterRegistration{}, &ClusterRegistrationList{},
+		&History{}, &HistoryList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

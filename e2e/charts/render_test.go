@@ -27,6 +27,7 @@ func TestCopiesAreCurrent(t *testing.T) {
 	const crds = "../../internal/crds"
 	shared, agents := folder(t, "../../charts/shared", "*"), folder(t, crds, "*_gitrepos.yaml")
 	maps.Copy(agents, folder(t, crds, "*_bundledeployments.yaml"))
+	maps.Copy(agents, folder(t, crds, "*_histories.yaml"))
 	for dir, wanted := range map[string]map[string]string{
 		agentChart + "/templates/shared": shared, agentChart + "/files/crds": agents,
 		hubChart + "/templates/shared": shared, hubChart + "/files/crds": folder(t, crds, "*.yaml"),

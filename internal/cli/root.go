@@ -87,7 +87,7 @@ in the file that --config names. A flag wins over a variable, and a variable ove
 	root.AddCommand(newHubCommand(), newUICommand(), newClusterCommand(), newVersionCommand())
 	root.AddCommand(newAgentCommand(), newStatusCommand(), newRenderCommand(), newLintCommand())
 	root.AddCommand(newOperateCommands()...)
-	root.AddCommand(newDiffCommand(), newExplainCommand())
+	root.AddCommand(newDiffCommand(), newExplainCommand(), newHistoryCommand())
 	addCompletions(root)
 	return root
 }

@@ -22,6 +22,9 @@
   resources: [gitrepos, bundledeployments]
   verbs: [get, list, watch, create, update, patch, delete]
 - apiGroups: [plumbline.dev]
+  resources: [histories]
+  verbs: [get, list, create, update, delete]
+- apiGroups: [plumbline.dev]
   resources: [gitrepos/status, bundledeployments/status]
   verbs: [update, patch]
 {{- end }}

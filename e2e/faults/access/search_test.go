@@ -157,7 +157,7 @@ func (x *search) stored() {
 	for _, d := range x.daemons {
 		x.clean("a log", d.Log())
 	}
-	x.clean("a status or an event", x.Kubectl("get bundledeployments,events -A -o json"))
+	x.clean("a status or an event", x.Kubectl("get bundledeployments,histories,events -A -o json"))
 	x.clean("a GitRepo's status", x.Kubectl("get gitrepos -n $WORKSPACE -o jsonpath={.items[*].status}"))
 	x.clean("kubectl's columns", x.Kubectl("get plumbline -n $WORKSPACE -o wide"))
 }

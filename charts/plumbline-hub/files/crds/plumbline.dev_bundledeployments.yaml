@@ -806,6 +806,80 @@ spec:
               lastState:
                 description: LastState is the last state that a silent cluster reported.
                 type: string
+              log:
+                description: Log says what has happened to the bundle on this cluster.
+                  On a hub it holds only the newest entries, and a History the rest.
+                properties:
+                  dropped:
+                    additionalProperties:
+                      format: date-time
+                      type: string
+                    description: Dropped holds, for each topic that has lost entries
+                      to its bound, the time of the newest that it lost.
+                    type: object
+                  entries:
+                    items:
+                      description: LogEntry is one thing that happened. It holds no
+                        value of any object.
+                      properties:
+                        author:
+                          description: Author and Subject are what the commit says
+                            of itself. Nobody has authenticated them.
+                          type: string
+                        by:
+                          description: By is who made a request, as the API server
+                            authenticated them. It is ignored in an agent's report.
+                          type: string
+                        cluster:
+                          description: Cluster is set for a request that is limited
+                            to one.
+                          type: string
+                        commit:
+                          type: string
+                        event:
+                          description: LogEvent says what an entry is about.
+                          type: string
+                        message:
+                          type: string
+                        moreObjects:
+                          type: integer
+                        objects:
+                          description: Objects names the first objects concerned,
+                            and MoreObjects counts the others.
+                          items:
+                            description: LogObject is an object that an entry is about.
+                            properties:
+                              name:
+                                description: Name reads "Kind namespace/name".
+                                type: string
+                              note:
+                                description: Note says why it was kept, or which fields
+                                  drifted and which field manager wrote them.
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          type: array
+                        reason:
+                          description: Reason is that user's own text.
+                          type: string
+                        subject:
+                          type: string
+                        time:
+                          description: Time is by the clock of the agent or hub that
+                            made the entry. No two entries of a log have the same.
+                          format: date-time
+                          type: string
+                      required:
+                      - event
+                      - time
+                      type: object
+                    type: array
+                  kept:
+                    description: Kept is a digest of the objects that were last entered
+                      as kept, so that a restart does not enter them again.
+                    type: string
+                type: object
               message:
                 description: Message explains the state.
                 type: string

@@ -1,0 +1,209 @@
+package history
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/internal/request"
+	"github.com/plumbline-gitops/plumbline/internal/status"
+)
+
+// directEdit explains why an entry has no actor.
+const directEdit = "the spec was edited directly"
+
+// prompt is the delay within which a request counts as seen at once. It is then entered at the observer's time, which is finer than its own.
+const prompt = 3 * time.Second
+
+var eventOf = map[api.Action]api.LogEvent{
+	api.ActionPause: api.EventPaused, api.ActionResume: api.EventResumed,
+	api.ActionRollback: api.EventRolledBack, api.ActionUndoRollback: api.EventRollbackEnded,
+	api.ActionSync: api.EventSyncRequested, api.ActionCorrect: api.EventCorrectionRequested,
+}
+
+// endOf holds the event that ends each lasting one.
+var endOf = map[api.LogEvent]api.LogEvent{api.EventPaused: api.EventResumed, api.EventRolledBack: api.EventRollbackEnded}
+
+// asked is a request that an object shows now, with its entry.
+type asked struct {
+	api.SeenRequest
+	entry api.LogEntry
+}
+
+// subject is a GitRepo, a Bundle or a Cluster, as far as the history is concerned.
+type subject struct {
+	key     Key
+	created time.Time
+	asked   []asked
+	// settled is set if its status is about its present spec, and untouched if that spec is the first and asks for nothing.
+	settled, untouched bool
+}
+
+func subjectOf(o metav1.Object) subject {
+	s := subject{key: Key{Namespace: o.GetNamespace(), Content: Requested}, created: o.GetCreationTimestamp().Time}
+	var direct []api.ActionRequest
+	var observed, syncs int64
+	var automatic []asked
+	switch o := o.(type) {
+	case *api.GitRepo:
+		s.key.Repo, observed, syncs = o.Name, o.Status.ObservedGeneration, o.Spec.ForceSyncGeneration
+	case *api.Cluster:
+		s.key.Part, observed = o.Name, o.Status.ObservedGeneration
+	case *api.Bundle:
+		s.key.Repo, s.key.Bundle, observed, syncs = o.Spec.Repo, o.Name, o.Status.ObservedGeneration, o.Spec.ForceSyncGeneration
+		if o.Spec.Rollback != nil {
+			direct = append(direct, api.ActionRequest{Action: api.ActionRollback, Rollback: o.Spec.Rollback})
+		}
+		automatic = automaticRollback(o)
+	}
+	if request.Paused(o, "") {
+		direct = append(direct, api.ActionRequest{Action: api.ActionPause})
+	}
+	if syncs != 0 {
+		direct = append(direct, api.ActionRequest{Action: api.ActionSync, Count: syncs})
+	}
+	direct = slices.DeleteFunc(direct, func(r api.ActionRequest) bool {
+		_, stamped := request.Find(o, r.Action, "")
+		return stamped
+	})
+	for _, r := range slices.Concat(request.All(o), direct) {
+		s.asked = append(s.asked, askedOf(r))
+	}
+	s.asked = append(s.asked, automatic...)
+	s.settled = observed == o.GetGeneration()
+	s.untouched = o.GetGeneration() == 1 && len(s.asked) == 0
+	return s
+}
+
+func askedOf(r api.ActionRequest) asked {
+	event := eventOf[r.Action]
+	a := asked{
+		SeenRequest: api.SeenRequest{Event: event, Cluster: r.Cluster, Effect: digest(r.Rollback, r.Count), Until: r.Until},
+		entry:       api.LogEntry{Time: metav1.NewMicroTime(r.At.Time), Event: event, Cluster: r.Cluster, By: r.By, Reason: r.Reason},
+	}
+	switch {
+	case r.Rollback != nil:
+		a.entry.Commit = r.Rollback.To
+		a.entry.Message = "in place of " + status.Abbreviate(r.Rollback.From)
+	case r.Until != nil:
+		a.entry.Message = "until " + r.Until.UTC().Format(time.RFC3339)
+	}
+	switch {
+	case r.By != "" || !r.At.IsZero() || r.Cluster != "":
+		a.Stamp = digest(r)
+	case a.entry.Message == "":
+		a.entry.Message = directEdit
+	default:
+		a.entry.Message += "; " + directEdit
+	}
+	return a
+}
+
+// autoRollback tells a rollback that the hub decided on from one that was asked for. No entry has it.
+const autoRollback api.LogEvent = "AutoRollback"
+
+func automaticRollback(b *api.Bundle) []asked {
+	s := b.Status
+	byHand := b.Spec.Rollback != nil && b.Spec.Rollback.From == s.Commit
+	if byHand || len(s.History) == 0 || s.History[0].Failure == "" || s.Rollout.Commit == "" || s.Rollout.Commit == s.Commit {
+		return nil
+	}
+	message := "automatically, in place of " + status.Abbreviate(s.Commit) + ": " + s.History[0].Failure
+	return []asked{{
+		SeenRequest: api.SeenRequest{Event: autoRollback, Effect: digest(s.Commit)},
+		entry:       api.LogEntry{Event: api.EventRolledBack, Commit: s.Rollout.Commit, Message: message},
+	}}
+}
+
+func digest(values ...any) string {
+	text, _ := json.Marshal(values) // They are plain data.
+	return object.Digest(text)[:12]
+}
+
+// changes returns the entries that lead from the requests that were seen to those of now, and what has been seen then.
+func (s subject) changes(before []api.SeenRequest, now time.Time) (entries []api.LogEntry, seen []api.SeenRequest) {
+	for _, a := range s.asked {
+		seen = append(seen, a.SeenRequest)
+		known := slices.ContainsFunc(before, func(b api.SeenRequest) bool {
+			return b.Event == a.Event && b.Cluster == a.Cluster && b.Effect == a.Effect && (a.Stamp == "" || a.Stamp == b.Stamp)
+		})
+		if !known {
+			entries = append(entries, a.entry)
+		}
+	}
+	for _, b := range before {
+		if slices.ContainsFunc(s.asked, func(a asked) bool { return a.Event == b.Event && a.Cluster == b.Cluster }) {
+			continue
+		}
+		end, lasting := endOf[b.Event]
+		switch {
+		case b.Cluster == "" && (b.Event == api.EventResumed || b.Event == api.EventRollbackEnded):
+			// Two direct edits make such a stamp look current again. The second is not that user's.
+			seen = append(seen, b)
+		case !lasting || slices.ContainsFunc(entries, func(e api.LogEntry) bool { return e.Event == end && e.Cluster == b.Cluster }):
+		case b.Until != nil && !now.Before(b.Until.Time):
+			entries = append(entries, api.LogEntry{Time: metav1.NewMicroTime(b.Until.Time), Event: end, Cluster: b.Cluster, Message: "the pause came to its end"})
+		default:
+			entries = append(entries, api.LogEntry{Event: end, Cluster: b.Cluster, Message: directEdit})
+		}
+	}
+	for i, e := range entries {
+		// The user's clock counts only for a request that was made while nobody was there to see it.
+		if e.Time.Time.Before(s.created.Add(-time.Second)) || e.Time.IsZero() || e.Time.After(now.Add(-prompt)) {
+			entries[i].Time = metav1.NewMicroTime(now)
+		}
+	}
+	slices.SortStableFunc(entries, byTime)
+	return entries, seen
+}
+
+// Observer enters the requests to one GitRepo, Bundle or Cluster. Its zero value has seen nothing yet.
+type Observer struct {
+	seen    []api.SeenRequest
+	started bool
+}
+
+// Observe enters what is new in an object's spec, and reports whether that created a History. It sends nothing if nothing is new.
+func (o *Observer) Observe(ctx context.Context, store Store, obj metav1.Object, now time.Time) (created bool, err error) {
+	s := subjectOf(obj)
+	if entries, seen := s.changes(o.seen, now); len(entries) == 0 && (o.started || s.untouched) && equality.Semantic.DeepEqual(seen, o.seen) {
+		o.started = true
+		return false, nil
+	}
+	var seen []api.SeenRequest
+	created, err = store.Update(ctx, s.key, func(h *api.History) { seen = o.enter(h, s, now) })
+	if err == nil {
+		o.seen, o.started = seen, true
+	}
+	return created, err
+}
+
+func (o *Observer) enter(h *api.History, s subject, now time.Time) []api.SeenRequest {
+	before := h.Seen
+	switch {
+	case len(h.Logs) > 0:
+	case o.started:
+		before = o.seen
+	case s.settled: // What was handled before there was a history has no known time.
+		for _, a := range s.asked {
+			if a.Stamp == "" {
+				before = append(before, a.SeenRequest)
+			}
+		}
+	}
+	entries, seen := s.changes(before, now)
+	for _, e := range entries {
+		log := LogOf(h, s.key.Part)
+		*log = Add(*log, e)
+	}
+	if len(h.Logs) > 0 {
+		h.Seen = seen
+	}
+	return seen
+}
