@@ -203,9 +203,15 @@ type BundleDeploymentStatus struct {
 	ModifiedStatus []ModifiedStatus `json:"modifiedStatus,omitempty"`
 	// AddedStatus lists fields that people added. They do not change the state.
 	AddedStatus []ModifiedStatus `json:"addedStatus,omitempty"`
-	// IgnoredStatus lists the fields that differ from git and that a rule hides. It gives no values,
-	// so that a field which keeps changing costs no writes.
+	// IgnoredStatus lists the fields that differ from git and that a rule hides.
 	IgnoredStatus []IgnoredStatus `json:"ignoredStatus,omitempty"`
+	// IgnoredAt is when the values in IgnoredStatus were read. They may be up to an hour
+	// behind, so that a field which keeps changing does not cost a write each time.
+	IgnoredAt *metav1.Time `json:"ignoredAt,omitempty"`
+	// Omitted counts what ModifiedStatus, AddedStatus and IgnoredStatus leave out.
+	Omitted OmittedCounts `json:"omitted,omitzero"`
+	// Rules counts the entries of the bundle's diff.comparePatches. It is set while there is drift.
+	Rules int `json:"rules,omitempty"`
 	// Resources lists the first hundred objects. Those that need attention come first.
 	Resources []ResourceStatus `json:"resources,omitempty"`
 	// History lists the last commits that were applied, newest first.
@@ -218,7 +224,7 @@ type BundleDeploymentStatus struct {
 	RetainedStatus []RetainedStatus `json:"retainedStatus,omitempty"`
 	// Warnings name unknown options, and rules that match nothing.
 	Warnings []string `json:"warnings,omitempty"`
-	// IncompleteState is set when a list was cut short.
+	// IncompleteState is set when a list was cut short, or a change does not show in full.
 	IncompleteState bool `json:"incompleteState,omitempty"`
 	// ResourceCounts counts all objects, whatever the lists show.
 	ResourceCounts ResourceCounts `json:"resourceCounts,omitzero"`
@@ -234,49 +240,6 @@ type ObjectReference struct {
 	Kind       string `json:"kind"`
 	Namespace  string `json:"namespace,omitempty"`
 	Name       string `json:"name"`
-}
-
-// ModifiedStatus is the drift of one object.
-type ModifiedStatus struct {
-	ObjectReference `json:",inline"`
-
-	// Missing is set when the object does not exist, or is being deleted.
-	// +optional
-	Missing bool `json:"missing"`
-	// Delete is set when the object left git and could not be deleted.
-	// +optional
-	Delete bool `json:"delete"`
-	// Patch leads from live to desired. It is for reading, not for applying.
-	// +optional
-	Patch string `json:"patch"`
-	// Fields names each difference.
-	Fields []FieldStatus `json:"fields,omitempty"`
-}
-
-// FieldStatus is one difference. Secret values are hidden.
-type FieldStatus struct {
-	// Path can be copied into the jsonPointers of a rule.
-	Path string `json:"path"`
-	// Live is JSON, or empty if the field is absent.
-	Live string `json:"live,omitempty"`
-	// Desired is JSON, or empty if the field should be absent.
-	Desired string `json:"desired,omitempty"`
-	// Writer is the field manager that set the live value, if the server knows.
-	Writer string `json:"writer,omitempty"`
-	// Time is when that manager last wrote to the object.
-	Time *metav1.Time `json:"time,omitempty"`
-}
-
-// IgnoredStatus is what one rule hides in one object.
-type IgnoredStatus struct {
-	ObjectReference `json:",inline"`
-
-	// Rule is the entry's position in diff.comparePatches, from 0.
-	Rule int `json:"rule"`
-	// Missing is set when the object does not exist.
-	Missing bool `json:"missing,omitempty"`
-	// Fields holds only paths and writers.
-	Fields []FieldStatus `json:"fields,omitempty"`
 }
 
 // ResourceStatus is one object of a bundle. Its health and its drift are separate questions.

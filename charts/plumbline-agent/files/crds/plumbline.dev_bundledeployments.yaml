@@ -563,11 +563,15 @@ spec:
                       description: Fields names each difference.
                       items:
                         description: FieldStatus is one difference. Secret values
-                          are hidden.
+                          are hidden. A value that was cut short ends in an ellipsis.
                         properties:
                           desired:
                             description: Desired is JSON, or empty if the field should
                               be absent.
+                            type: string
+                          diff:
+                            description: Diff is a unified diff from live to desired,
+                              for a list, a text of several lines or a long value.
                             type: string
                           live:
                             description: Live is JSON, or empty if the field is absent.
@@ -595,6 +599,10 @@ spec:
                       description: Missing is set when the object does not exist,
                         or is being deleted.
                       type: boolean
+                    moreFields:
+                      description: MoreFields counts the differences that Fields has
+                        no room for.
+                      type: integer
                     name:
                       type: string
                     namespace:
@@ -736,24 +744,34 @@ spec:
                   - seen
                   type: object
                 type: array
-              ignoredStatus:
+              ignoredAt:
                 description: |-
-                  IgnoredStatus lists the fields that differ from git and that a rule hides. It gives no values,
-                  so that a field which keeps changing costs no writes.
+                  IgnoredAt is when the values in IgnoredStatus were read. They may be up to an hour
+                  behind, so that a field which keeps changing does not cost a write each time.
+                format: date-time
+                type: string
+              ignoredStatus:
+                description: IgnoredStatus lists the fields that differ from git and
+                  that a rule hides.
                 items:
                   description: IgnoredStatus is what one rule hides in one object.
                   properties:
                     apiVersion:
                       type: string
                     fields:
-                      description: Fields holds only paths and writers.
+                      description: Fields names each difference, with its values as
+                        of the status's ignoredAt.
                       items:
                         description: FieldStatus is one difference. Secret values
-                          are hidden.
+                          are hidden. A value that was cut short ends in an ellipsis.
                         properties:
                           desired:
                             description: Desired is JSON, or empty if the field should
                               be absent.
+                            type: string
+                          diff:
+                            description: Diff is a unified diff from live to desired,
+                              for a list, a text of several lines or a long value.
                             type: string
                           live:
                             description: Live is JSON, or empty if the field is absent.
@@ -780,6 +798,10 @@ spec:
                     missing:
                       description: Missing is set when the object does not exist.
                       type: boolean
+                    moreFields:
+                      description: MoreFields counts the differences that Fields has
+                        no room for.
+                      type: integer
                     name:
                       type: string
                     namespace:
@@ -796,7 +818,8 @@ spec:
                   type: object
                 type: array
               incompleteState:
-                description: IncompleteState is set when a list was cut short.
+                description: IncompleteState is set when a list was cut short, or
+                  a change does not show in full.
                 type: boolean
               issued:
                 description: Issued names the grant that this status is about. Unlike
@@ -898,11 +921,15 @@ spec:
                       description: Fields names each difference.
                       items:
                         description: FieldStatus is one difference. Secret values
-                          are hidden.
+                          are hidden. A value that was cut short ends in an ellipsis.
                         properties:
                           desired:
                             description: Desired is JSON, or empty if the field should
                               be absent.
+                            type: string
+                          diff:
+                            description: Diff is a unified diff from live to desired,
+                              for a list, a text of several lines or a long value.
                             type: string
                           live:
                             description: Live is JSON, or empty if the field is absent.
@@ -930,6 +957,10 @@ spec:
                       description: Missing is set when the object does not exist,
                         or is being deleted.
                       type: boolean
+                    moreFields:
+                      description: MoreFields counts the differences that Fields has
+                        no room for.
+                      type: integer
                     name:
                       type: string
                     namespace:
@@ -991,6 +1022,17 @@ spec:
                   State is then Offline, and LastState what it was before.
                 format: date-time
                 type: string
+              omitted:
+                description: Omitted counts what ModifiedStatus, AddedStatus and IgnoredStatus
+                  leave out.
+                properties:
+                  added:
+                    type: integer
+                  ignored:
+                    type: integer
+                  modified:
+                    type: integer
+                type: object
               removed:
                 description: Removed confirms a grant that says to remove the bundle.
                 type: boolean
@@ -1077,6 +1119,10 @@ spec:
                   - reason
                   type: object
                 type: array
+              rules:
+                description: Rules counts the entries of the bundle's diff.comparePatches.
+                  It is set while there is drift.
+                type: integer
               since:
                 description: Since is when the verdict last changed. It holds for
                   as long as the agent is in touch.

@@ -247,11 +247,17 @@ spec:
                                 description: Fields names each difference.
                                 items:
                                   description: FieldStatus is one difference. Secret
-                                    values are hidden.
+                                    values are hidden. A value that was cut short
+                                    ends in an ellipsis.
                                   properties:
                                     desired:
                                       description: Desired is JSON, or empty if the
                                         field should be absent.
+                                      type: string
+                                    diff:
+                                      description: Diff is a unified diff from live
+                                        to desired, for a list, a text of several
+                                        lines or a long value.
                                       type: string
                                     live:
                                       description: Live is JSON, or empty if the field
@@ -280,6 +286,10 @@ spec:
                                 description: Missing is set when the object does not
                                   exist, or is being deleted.
                                 type: boolean
+                              moreFields:
+                                description: MoreFields counts the differences that
+                                  Fields has no room for.
+                                type: integer
                               name:
                                 type: string
                               namespace:
