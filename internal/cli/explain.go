@@ -168,7 +168,7 @@ func (e bundleExplanation) describe(p *page) {
 	var ready, more []string
 	for _, b := range e.Bundles {
 		switch {
-		case len(e.Bundles) > 1 && b.State == api.Ready:
+		case len(e.Bundles) > 1 && b.State == api.Ready && b.AsOf == nil:
 			ready = append(ready, b.Cluster)
 		case shown == explainedClusters:
 			more = append(more, b.Cluster)
@@ -193,6 +193,9 @@ func (e bundleExplanation) describe(p *page) {
 
 func (b explainedBundle) describe(p *page) {
 	p.line(p.tint(bold, "Bundle %s")+" is "+p.tint(colourOf(b.State), "%s")+" at commit %s of repository %s", b.title(), b.stateText(), short(b.Commit), b.Repo)
+	if b.AsOf != nil {
+		p.line("  It was %s %s: %s", string(cmp.Or(b.StateAsOf, b.State)), ago(b.AsOf), b.age.Message())
+	}
 	rest := b.bundleReport
 	rest.ModifiedStatus = nil
 	for _, m := range b.ModifiedStatus {

@@ -25,6 +25,7 @@ func (e bundleExplanation) describeSums(p *page) {
 			p.line("")
 		}
 		p.line(p.tint(bold, "Bundle %s")+" on all its clusters: %s", s.Name, s.countsText())
+		s.describeAge(p)
 	}
 	p.undeployed(e.Sums)
 	p.unreadable(e.UnreadableClusters)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -18,6 +19,7 @@ import (
 	"github.com/plumbline-gitops/plumbline/gitsource"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/status"
+	"github.com/plumbline-gitops/plumbline/internal/status/heartbeat"
 )
 
 // report is what `status -o json` prints.
@@ -40,6 +42,7 @@ type clusterReport struct {
 	Labels      map[string]string `json:"labels,omitempty"`
 	LastContact *metav1.Time      `json:"lastContact,omitempty"`
 	api.ClusterStatus
+	aged
 
 	// undeployed counts the bundles that target the cluster and have not reached it.
 	undeployed int
@@ -52,6 +55,7 @@ type repoReport struct {
 	Commit string `json:"commit"`
 	Error  string `json:"error"`
 	api.GitRepoStatus
+	aged
 
 	fromFlags bool
 }
@@ -69,6 +73,7 @@ type bundleReport struct {
 	// FromSum is set if the deployment cannot be read, and this is what a sum says of it.
 	FromSum bool `json:"fromSum,omitempty"`
 	api.BundleDeploymentStatus
+	aged
 
 	onHub bool
 }
@@ -161,7 +166,7 @@ func readReport(ctx context.Context, client *kube.Client, namespace, name string
 	slices.SortFunc(r.Bundles, func(a, b bundleReport) int {
 		return cmp.Or(cmp.Compare(a.Repo, b.Repo), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Cluster, b.Cluster))
 	})
-	return r, nil
+	return r.withAges(heartbeat.Read(repos, time.Now())), nil
 }
 
 // readBundles reads an agent's own deployments, which are in its namespace, and a hub's, which are in

@@ -9,11 +9,12 @@ import (
 	"github.com/spf13/cobra"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/status/heartbeat"
 )
 
 var stateNames = []string{
 	string(api.Ready), string(api.NotReady), string(api.Pending), string(api.OutOfSync),
-	string(api.Modified), string(api.Offline), string(api.WaitApplied), string(api.ErrApplied),
+	string(api.Modified), string(api.Offline), string(api.WaitApplied), string(api.ErrApplied), string(heartbeat.Stale),
 }
 
 // statusFilter chooses bundles. An empty list allows all.

@@ -24,6 +24,7 @@ type sumReport struct {
 	State      api.State        `json:"state"`
 	Summary    api.Summary      `json:"summary"`
 	Undeployed []api.Undeployed `json:"undeployed,omitempty"`
+	aged
 }
 
 // readSums adds a hub's sums to a report that has its clusters and deployments.
@@ -110,7 +111,7 @@ func (b bundleReport) objectsText() string {
 func (s sumReport) countsText() string {
 	var counts []string
 	for _, state := range slices.Backward(stateNames) {
-		if n := status.Count(s.Summary, api.State(state)); n > 0 {
+		if n := s.count(api.State(state)); n > 0 {
 			counts = append(counts, fmt.Sprint(n, " ", state))
 		}
 	}
@@ -131,7 +132,7 @@ func (f statusFilter) applyToSums(sums []sumReport, unreadable []string) (kept [
 		}
 		s.Undeployed = slices.DeleteFunc(slices.Clone(s.Undeployed), func(group api.Undeployed) bool { return !f.allowsState(string(group.State)) })
 		hasState := slices.ContainsFunc(stateNames, func(state string) bool {
-			return f.allowsState(state) && status.Count(s.Summary, api.State(state)) > 0
+			return f.allowsState(state) && s.count(api.State(state)) > 0
 		})
 		if matchesAny(f.bundles, s.Name) && (len(s.Undeployed) > 0 || hasState && (len(f.clusters) == 0 || len(unreadable) > 0)) {
 			kept = append(kept, s)

@@ -22,7 +22,8 @@ func (r report) print(out io.Writer) error {
 	// The state comes last, where its colour does not upset the columns.
 	row := func(state string, cells ...string) {
 		word, _, _ := strings.Cut(state, " ")
-		table.line(strings.Repeat("%s\t", len(cells))+table.tint(colourOf(api.State(word)), "%s"), append(cells, cmp.Or(state, string(api.Pending)))...)
+		note := strings.TrimPrefix(state, word)
+		table.line(strings.Repeat("%s\t", len(cells))+table.tint(colourOf(api.State(word)), "%s")+"%s", append(cells, cmp.Or(word, string(api.Pending)), note)...)
 	}
 	switch empty := len(r.Repos)+len(r.Bundles)+len(r.Clusters) == 0; {
 	case empty && r.filtered:
@@ -33,21 +34,21 @@ func (r report) print(out io.Writer) error {
 		table.line("REPO\tCOMMIT\tREADY\tSTATE")
 	}
 	for _, repo := range r.Repos {
-		row(repo.Display.State, repo.Name, short(repo.Commit), cmp.Or(repo.Display.ReadyBundleDeployments, "-"))
+		row(repo.Display.State+repo.note(), repo.Name, short(repo.Commit), cmp.Or(repo.Display.ReadyBundleDeployments, "-"))
 		details.section("Repository "+repo.Name, repo.details(details.blank()))
 	}
 	if len(r.Clusters) > 0 {
 		table.line("\nCLUSTER\tLAST CONTACT\tREADY\tSTATE")
 	}
 	for _, c := range r.Clusters {
-		row(c.Display.State, c.Name, ago(c.LastContact), c.readyText())
+		row(c.Display.State+c.note(), c.Name, ago(c.LastContact), c.readyText())
 	}
 	sums := r.neededSums()
 	if len(sums) > 0 {
 		table.line("\nBUNDLE\tCOMMIT\tON ALL CLUSTERS\tSTATE")
 	}
 	for _, s := range sums {
-		row(string(s.State), s.Name, short(s.Commit), cmp.Or(s.countsText(), "-"))
+		row(string(s.State)+s.note(), s.Name, short(s.Commit), cmp.Or(s.countsText(), "-"))
 	}
 	if len(r.Bundles) > 0 && len(r.Clusters) > 0 {
 		table.line("\nBUNDLE\tCLUSTER\tCOMMIT\tOBJECTS\tSTATE")
@@ -56,9 +57,9 @@ func (r report) print(out io.Writer) error {
 	}
 	for _, b := range r.Bundles {
 		if objects := b.objectsText(); len(r.Clusters) > 0 {
-			row(b.stateText(), b.Name, b.Cluster, short(b.Commit), objects)
+			row(b.stateText()+b.note(), b.Name, b.Cluster, short(b.Commit), objects)
 		} else {
-			row(b.stateText(), b.Name, short(b.Commit), objects)
+			row(b.stateText()+b.note(), b.Name, short(b.Commit), objects)
 		}
 		details.section("Bundle "+b.title(), b.details(details.blank()))
 	}
@@ -99,6 +100,7 @@ func short(commit string) string { return cmp.Or(status.Abbreviate(commit), "-")
 
 // details adds to p what a row cannot say, and returns p.
 func (r repoReport) details(p *page) *page {
+	r.describeAge(p)
 	if r.Error != "" {
 		p.line("  error: %s", r.Error)
 	}
@@ -108,7 +110,7 @@ func (r repoReport) details(p *page) *page {
 
 // details adds to p what a row cannot say, and returns p.
 func (b bundleReport) details(p *page) *page {
-	if b.State == api.ErrApplied {
+	if cmp.Or(b.StateAsOf, b.State) == api.ErrApplied {
 		p.line("  error: %s", b.Message)
 	} else if c := meta.FindStatusCondition(b.Conditions, api.ConditionDeployed); c != nil && c.Message != "" {
 		p.line("  %s", c.Message)

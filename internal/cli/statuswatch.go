@@ -47,7 +47,7 @@ func watchStatus(ctx context.Context, read func() (report, error), output format
 // printAfter redraws a terminal. In a pipe it adds a document, or a line for each row that has changed.
 func (r report) printAfter(last *report, interrupted bool, output format, out io.Writer) error {
 	screen := !output.forPrograms() && terminalWidth(out) > 0
-	redraw := screen && (interrupted || len(r.Clusters) > 0)
+	redraw := screen && (interrupted || len(r.Clusters) > 0 || slices.ContainsFunc(r.Repos, func(repo repoReport) bool { return repo.AsOf != nil }))
 	if last != nil && !redraw && reflect.DeepEqual(r.withoutHeartbeats(), last.withoutHeartbeats()) {
 		return nil
 	}
@@ -73,6 +73,10 @@ func (r report) printAfter(last *report, interrupted bool, output format, out io
 
 func (r report) withoutHeartbeats() report {
 	r.Bundles, r.Clusters = slices.Clone(r.Bundles), slices.Clone(r.Clusters)
+	r.Repos = slices.Clone(r.Repos)
+	for i := range r.Repos {
+		r.Repos[i].Heartbeats = nil
+	}
 	for i := range r.Bundles {
 		r.Bundles[i].LastContact = nil
 	}
