@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/link/handover"
+	"github.com/plumbline-gitops/plumbline/internal/request"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
@@ -130,6 +132,7 @@ func (o objectOrigin) object(ctx context.Context, view *kube.View) (*object.Obje
 		if repo.DeletionTimestamp == nil && !slices.Contains(repo.Finalizers, finalizer) {
 			repo.Finalizers = append(repo.Finalizers, finalizer)
 		}
+		request.Expire(repo, time.Now())
 	})
 }
 

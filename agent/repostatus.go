@@ -6,8 +6,8 @@ import (
 	"time"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
-	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/request"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
@@ -111,7 +111,13 @@ func (s *repoStatus) write(ctx context.Context, view *kube.View) error {
 		return err
 	}
 	if obj != nil {
-		repo.URL = object.Text(obj.Object, "spec", "repo")
+		gitRepo, err := kube.Decode[api.GitRepo](obj)
+		if err != nil {
+			return err
+		}
+		holds := request.Holds(gitRepo)
+		repo.URL, repo.Held = gitRepo.Spec.Repo, request.Column(gitRepo, holds)
+		s.repo.agent.Metrics.ShowHolds(s.repo.name, func() []api.Hold { return holds })
 	}
 	return status.WriteRepo(ctx, view, obj, repo.Status(), s.repo.agent.sender())
 }

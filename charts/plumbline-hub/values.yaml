@@ -8,6 +8,7 @@ rbac:
   create: true
   # Keep the hub's writes of Secrets, accounts, tokens and roles to its clusters' namespaces,
   # with a ValidatingAdmissionPolicy. Without it, the hub could get a token for any account.
+  # A second policy keeps whoever pauses, syncs or rolls back from naming somebody else as the actor.
   admissionPolicy: true
 
 image:

@@ -87,7 +87,7 @@ func (h *Hub) addBundles(mgr manager.Manager) error {
 
 // bundleNews keeps every decision, and leaves out the counts.
 func bundleNews(s api.BundleStatus) api.BundleStatus {
-	s.Summary, s.Conditions, s.Display = api.Summary{}, nil, api.Display{State: s.Display.State}
+	s.Summary, s.Conditions, s.Display = api.Summary{}, nil, api.Display{State: s.Display.State, Held: s.Display.Held}
 	s.Undeployed = nil
 	s.Rollout = api.RolloutStatus{Phase: s.Rollout.Phase, Commit: s.Rollout.Commit}
 	return s

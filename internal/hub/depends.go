@@ -81,7 +81,7 @@ func (p *pass) awaitDependencies(ctx context.Context, m member, dependencies []d
 	for _, dep := range dependencies {
 		b := p.peerOn(ctx, m, dep.repo.GitRepo, dep.repo.look.head, dep.bundle.Name)
 		// A commit cannot have changed a bundle of another GitRepo too. So if that one has stopped, what it runs counts.
-		b.Stopped = dep.repo.Name != p.repo.Name && b.IsBehind() && p.isStopped(ctx, dep.repo, b)
+		b.Stopped = dep.repo.Name != p.repo.Name && b.IsBehind() && p.isStopped(ctx, m, dep.repo, b)
 		if waitsFor := holdsDependent(b, dep.entry, firstInstall); waitsFor != "" {
 			p.obstacles = append(p.obstacles, b.AsObstacle())
 			return waitsFor

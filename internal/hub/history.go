@@ -14,6 +14,7 @@ import (
 	"github.com/plumbline-gitops/plumbline/bundle"
 	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/hub/rollout"
+	"github.com/plumbline-gitops/plumbline/internal/request"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
@@ -41,9 +42,10 @@ func (p *pass) addRevision(strategy *bundle.RolloutStrategy) {
 	}
 	s.Commit, s.RolledBackContent = head.commit, ""
 	s.History = slices.Insert(s.History, 0, api.Revision{Commit: head.commit, CommitInfo: head.info, Seen: metav1.NewMicroTime(head.seen)})
+	request.MarkRejected(p.bundle, s.History)
 	if len(s.History) > maxHistory {
 		oldest := maxHistory
-		if slices.IndexFunc(s.History, isGood) == oldest { // However many commits fail, the way back stays known.
+		if slices.IndexFunc(s.History, request.IsGood) == oldest { // However many commits fail, the way back stays known.
 			oldest--
 		}
 		s.History = slices.Delete(s.History, oldest, oldest+1)
@@ -55,7 +57,7 @@ func (p *pass) addRevision(strategy *bundle.RolloutStrategy) {
 // Doing this any earlier would roll a revision back over an outage that has nothing to do with it.
 func (p *pass) reviewOutgoing(strategy *bundle.RolloutStrategy) {
 	outgoing := &p.status.History[0]
-	if !outgoing.Good || p.status.Rollout.Commit != outgoing.Commit || !slices.ContainsFunc(p.status.History[1:], isGood) {
+	if !outgoing.Good || p.status.Rollout.Commit != outgoing.Commit || !slices.ContainsFunc(p.status.History[1:], request.IsGood) {
 		return
 	}
 	in := rollout.Input{Strategy: strategy, Now: p.now}
@@ -70,8 +72,6 @@ func (p *pass) reviewOutgoing(strategy *bundle.RolloutStrategy) {
 		outgoing.Good = false
 	}
 }
-
-func isGood(r api.Revision) bool { return r.Good && r.Failure == "" }
 
 // changedAtHead compares what the head and the bundle's commit offer each cluster today.
 // Nothing is stored about a commit that changes nothing, so it costs no write. If the bundle's commit cannot
@@ -92,7 +92,8 @@ func (p *pass) changedAtHead(ctx context.Context) (bool, error) {
 	old, err := p.look.earlier.at(known, client.ObjectKeyFromObject(p.bundle))
 	// A change ends a rollback, so only then is a slow answer worth the wait.
 	_, whyBack := p.rollbackTarget()
-	if errors.Is(err, errFetching) && (whyBack != "" || !errors.Is(err, errSlowFetch)) {
+	back := whyBack != "" || len(request.Rollbacks(p.bundle, commit)) > 0
+	if errors.Is(err, errFetching) && (back || !errors.Is(err, errSlowFetch)) {
 		return false, err
 	} else if err != nil {
 		return true, nil
@@ -121,7 +122,7 @@ func (p *pass) allHaveHead(ctx context.Context) bool {
 	r := p.status.Rollout
 	return r.Phase == api.Complete && r.Commit == p.status.Commit && len(p.deployed) > 0 && !slices.ContainsFunc(p.fleet.members, func(m member) bool {
 		offer, d := p.look.head.OfferTo(ctx, p.bundle.Name, p.recipient(m)), p.present(m)
-		return (d == nil) != (offer.Content == "") || d != nil && d.Spec.Grant.Version != offer.Version(p.repo.Spec, p.bundle.Spec.ForceSyncGeneration)
+		return (d == nil) != (offer.Content == "") || d != nil && d.Spec.Grant.Version != offer.Version(p.repo.Spec, p.syncs(m))
 	})
 }
 
@@ -148,7 +149,7 @@ func (p *pass) contentAtHead(ctx context.Context) string {
 // mayRollBack reports whether an expired deadline is to be acted on. A hub that has just started may
 // have old reports only, so it waits for new ones, and has the decision looked at again.
 func (p *pass) mayRollBack(strategy *bundle.RolloutStrategy, decision *rollout.Decision) bool {
-	if strategy == nil || !strategy.AutoRollback || !slices.ContainsFunc(p.status.History[1:], isGood) {
+	if strategy == nil || !strategy.AutoRollback || !slices.ContainsFunc(p.status.History[1:], request.IsGood) {
 		return false
 	}
 	grace := rollout.CatchingUp
@@ -165,17 +166,22 @@ func (p *pass) mayRollBack(strategy *bundle.RolloutStrategy, decision *rollout.D
 // rollbackTarget returns the revision that the clusters are to return to, and the reason, which is empty if there is no rollback.
 func (p *pass) rollbackTarget() (target api.Revision, why string) {
 	history, asked := p.status.History, p.bundle.Spec.Rollback
-	target = api.Revision{Seen: metav1.NewMicroTime(history[0].Seen.Add(-1000))}
-	switch good := slices.IndexFunc(history[1:], isGood); {
+	switch good := slices.IndexFunc(history[1:], request.IsGood); {
 	case asked != nil && asked.From == p.status.Commit && asked.To != asked.From:
-		target.Commit, why = asked.To, "commit "+status.Abbreviate(asked.From)+" was rolled back by hand"
-		if i := slices.IndexFunc(history, func(r api.Revision) bool { return r.Commit == asked.To }); i >= 0 {
-			target = history[i]
-		}
+		target, why = p.revisionOf(asked.To), "commit "+status.Abbreviate(asked.From)+" was rolled back by hand"
 	case history[0].Failure != "" && good >= 0 && (asked == nil || asked.From != p.status.Commit):
 		target, why = history[good+1], "commit "+status.Abbreviate(history[0].Commit)+" was rolled back: "+history[0].Failure
 	}
 	return target, why
+}
+
+// revisionOf finds an earlier commit in the history. One that is not there counts as just older than the newest.
+func (p *pass) revisionOf(commit string) api.Revision {
+	history := p.status.History
+	if i := slices.IndexFunc(history, func(r api.Revision) bool { return r.Commit == commit }); i >= 0 {
+		return history[i]
+	}
+	return api.Revision{Commit: commit, Seen: metav1.NewMicroTime(history[0].Seen.Add(-time.Microsecond))}
 }
 
 // source returns what the clusters are to be given: the head, or during a rollback an earlier commit and the reason.
@@ -184,14 +190,20 @@ func (p *pass) source() (from *view, why string, err error) {
 	if why == "" {
 		return p.look.head, "", nil
 	}
+	from, err = p.earlierView(target)
+	return from, why, err
+}
+
+// earlierView reads a revision that a rollback returns to.
+func (p *pass) earlierView(target api.Revision) (*view, error) {
 	found, err := p.look.earlier.at(target.Commit, client.ObjectKeyFromObject(p.bundle))
 	if err != nil {
-		return nil, "", fmt.Errorf("reading commit %s to roll back to it: %w", status.Abbreviate(target.Commit), err)
+		return nil, fmt.Errorf("reading commit %s to roll back to it: %w", status.Abbreviate(target.Commit), err)
 	}
 	if b := found.Bundles[p.bundle.Name]; b == nil || b.Err != nil {
-		return nil, "", fmt.Errorf("cannot roll back to commit %s, which has %w", status.Abbreviate(target.Commit), errNoSuchBundle)
+		return nil, fmt.Errorf("cannot roll back to commit %s, which has %w", status.Abbreviate(target.Commit), errNoSuchBundle)
 	}
 	earlier := *found
 	earlier.seen = target.Seen.Time
-	return &earlier, why, nil
+	return &earlier, nil
 }

@@ -11,6 +11,7 @@ import (
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/hub/pruning"
+	"github.com/plumbline-gitops/plumbline/internal/request"
 )
 
 // surroundings is what a pass can read about the rest of its workspace. It asks only when something waits.
@@ -87,10 +88,10 @@ func (p *pass) peersOn(ctx context.Context, m member, repo *api.GitRepo, at *vie
 }
 
 // withHistories adds to the bundles of an earlier commit those that only the head has, and gives each its history.
-func (p *pass) withHistories(ctx context.Context, m member, siblings []pruning.Peer) []pruning.Peer {
+func (p *pass) withHistories(ctx context.Context, m member, from *view, siblings []pruning.Peer) []pruning.Peer {
 	for name := range p.look.head.Bundles {
-		if name != p.bundle.Name && p.from.Bundles[name] == nil {
-			siblings = append(siblings, p.peerOn(ctx, m, p.repo, p.from, name))
+		if name != p.bundle.Name && from.Bundles[name] == nil {
+			siblings = append(siblings, p.peerOn(ctx, m, p.repo, from, name))
 		}
 	}
 	for i := range siblings {
@@ -119,7 +120,7 @@ func (p *pass) otherReposOn(ctx context.Context, m member, due time.Time) (other
 			}
 		}
 		for i, b := range other.Bundles {
-			other.Bundles[i].Stopped = b.IsBehind() && p.isStopped(ctx, repo, b)
+			other.Bundles[i].Stopped = b.IsBehind() && p.isStopped(ctx, m, repo, b)
 		}
 		others = append(others, other)
 	}
@@ -127,9 +128,9 @@ func (p *pass) otherReposOn(ctx context.Context, m member, due time.Time) (other
 }
 
 // isStopped reports whether another GitRepo's bundle stays as it is until somebody acts.
-func (p *pass) isStopped(ctx context.Context, repo polledRepo, b pruning.Peer) bool {
+func (p *pass) isStopped(ctx context.Context, m member, repo polledRepo, b pruning.Peer) bool {
 	head := repo.look.head
-	if repo.Spec.Paused || b.Offer.Paused || b.Offer.Doubt != "" || head.Bundles[b.Name].Err != nil {
+	if request.Paused(repo.GitRepo, m.Name) || b.Offer.Paused || b.Offer.Doubt != "" || head.Bundles[b.Name].Err != nil {
 		return true
 	}
 	stored := p.around.bundle(ctx, b.Name)
@@ -138,5 +139,5 @@ func (p *pass) isStopped(ctx context.Context, repo polledRepo, b pruning.Peer) b
 	}
 	phase := stored.Status.Rollout.Phase
 	stuck := b.Deployment != nil && stored.Status.Commit == head.commit && (phase == api.Stalled || phase == api.RolledBack)
-	return stuck || stored.Spec.Paused || stored.Spec.Repo != repo.Name
+	return stuck || request.IsRolledBackOn(stored, m.Name) || request.Paused(stored, m.Name) || stored.Spec.Repo != repo.Name
 }

@@ -44,6 +44,8 @@ func (h *Hub) addObserver(mgr manager.Manager) error {
 			return err
 		}
 		defer h.Metrics.Unregister(observer{h})
+		h.Metrics.ShowHolds("", h.holds)
+		defer h.Metrics.ShowHolds("", nil)
 		notices := make(chan notice, 100)
 		recorder := status.Recorder{Log: h.Log}
 		for kind, object := range map[string]client.Object{"Bundle": &api.Bundle{}, "Cluster": &api.Cluster{}} {

@@ -15,6 +15,7 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/hub/pruning"
 	"github.com/plumbline-gitops/plumbline/internal/hub/rollout"
 	"github.com/plumbline-gitops/plumbline/internal/link/grant"
+	"github.com/plumbline-gitops/plumbline/internal/request"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
@@ -38,6 +39,8 @@ type pass struct {
 	changes []change
 	// from is the commit that clusters are given or withdrawn by. It is nil if that is unknown.
 	from *view
+	// pins holds, by cluster, the rollbacks of single clusters.
+	pins map[string]pin
 	// wanted holds, by cluster, the version that each targeted cluster should have. It is nil if that is unknown.
 	wanted map[string]string
 	// pausedInGit holds the clusters for which fleet.yaml pauses the bundle.
@@ -61,6 +64,7 @@ type pass struct {
 
 // decide fills in the status and the changes. An error means that no rollout could be decided, and is to be retried.
 func (p *pass) decide(ctx context.Context) (err error) {
+	request.MarkRejected(p.bundle, p.status.History)
 	p.polls, p.due = map[string]time.Time{}, map[string]dueDeletion{}
 	switch l := p.look; {
 	case l == nil: // The poller is about to ring.
@@ -90,8 +94,18 @@ func (p *pass) hold(phase api.RolloutPhase, waitingFor string) {
 }
 
 func (p *pass) paused(m member) bool {
-	return (p.repo.Spec.Paused || p.bundle.Spec.Paused) && p.repo.DeletionTimestamp == nil || m.Spec.Paused || p.pausedInGit[m.Name]
+	return p.pausedOn(m.Name) && p.repo.DeletionTimestamp == nil || m.Spec.Paused || p.pausedInGit[m.Name]
 }
+
+// pausedOn reports whether the GitRepo or the Bundle is paused on a cluster, or on all.
+func (p *pass) pausedOn(cluster string) bool {
+	return request.Paused(p.repo, cluster) || request.Paused(p.bundle, cluster)
+}
+
+func (p *pass) pausedAsWhole() bool { return p.pausedOn("") }
+
+// syncs returns the count of forced syncs that a cluster's grant adds to the GitRepo's.
+func (p *pass) syncs(m member) int64 { return request.Syncs(p.repo, p.bundle, m.Name) }
 
 // roll decides the next step of the rollout of the newest commit, or of the way back from it.
 func (p *pass) roll(ctx context.Context, b *bundle.Bundle) error {
@@ -105,13 +119,16 @@ func (p *pass) roll(ctx context.Context, b *bundle.Bundle) error {
 	if err := p.noteRevision(ctx, b.RolloutStrategy); err != nil {
 		return err
 	}
+	if err := p.readPins(ctx); err != nil {
+		return err
+	}
 	from, why, err := p.source()
 	if err != nil {
 		return err
 	}
 	decision, err := p.step(ctx, b.RolloutStrategy, from, from != head)
 	if newest := &p.status.History[0]; err == nil && from == head && decision.Expired != "" && !newest.Good && p.mayRollBack(b.RolloutStrategy, &decision) {
-		newest.Failure = status.Text(decision.Expired)
+		newest.Failure, newest.FailedAt = status.Text(decision.Expired), new(metav1.NewTime(p.now).Rfc3339Copy())
 		if from, why, err = p.source(); err != nil {
 			return err
 		}
@@ -127,12 +144,12 @@ func (p *pass) roll(ctx context.Context, b *bundle.Bundle) error {
 	if from != head {
 		p.status.RolledBackContent = p.contentAtHead(ctx)
 	}
-	p.carryOut(decision, from, why)
+	p.carryOut(ctx, decision, from, why)
 	return nil
 }
 
 // carryOut shows a decision, and makes its grants. why is the reason for a rollback.
-func (p *pass) carryOut(decision rollout.Decision, from *view, why string) {
+func (p *pass) carryOut(ctx context.Context, decision rollout.Decision, from *view, why string) {
 	p.status.ObservedGeneration, p.status.Rollout, p.recheck = p.bundle.Generation, decision.Status, decision.Recheck
 	switch r := &p.status.Rollout; {
 	case from == p.look.head:
@@ -152,57 +169,80 @@ func (p *pass) carryOut(decision rollout.Decision, from *view, why string) {
 			p.issue(m, from, false)
 		}
 	}
+	back := p.returnPinned(ctx, p.lastStrategy())
 	p.withdraw(from, nil)
+	p.showPinned(back)
 }
 
 func (p *pass) step(ctx context.Context, strategy *bundle.RolloutStrategy, from *view, back bool) (rollout.Decision, error) {
-	in := rollout.Input{Strategy: strategy, Paused: p.repo.Spec.Paused || p.bundle.Spec.Paused, RollingBack: back, Now: p.now}
+	in := rollout.Input{Strategy: strategy, Paused: p.pausedAsWhole(), RollingBack: back, Now: p.now}
 	size := len(p.fleet.members)
 	in.Clusters, p.wanted, p.pausedInGit = make([]rollout.Cluster, 0, size), make(map[string]string, size), map[string]bool{}
 	p.tooOld, p.obstacles = sets.New[string](), nil
-	dependencies := sync.OnceValue(func() []dependency { return p.dependencies(ctx) })
-	versions := map[grant.Offer]string{}
+	var dependencies func() []dependency
+	if !back { // The way back must be open when a dependency is what broke.
+		dependencies = sync.OnceValue(func() []dependency { return p.dependencies(ctx) })
+	}
+	versions := map[syncedOffer]string{}
 	for _, m := range p.fleet.members {
 		offer := from.OfferTo(ctx, p.bundle.Name, p.recipient(m))
+		synced := syncedOffer{offer, p.syncs(m)}
 		switch {
 		case p.isInDoubt(m, offer):
-			versions[offer] = unknownVersion
+			versions[synced] = unknownVersion
 		case offer.Content == "":
 			p.warnOfDoubt(offer)
 			continue
-		case versions[offer] == "":
-			versions[offer] = offer.Version(p.repo.Spec, p.bundle.Spec.ForceSyncGeneration)
+		case versions[synced] == "":
+			versions[synced] = offer.Version(p.repo.Spec, synced.syncs)
 		}
-		if p.wanted[m.Name] = versions[offer]; offer.Paused {
+		if p.wanted[m.Name] = versions[synced]; offer.Paused {
 			p.pausedInGit[m.Name] = true
 		}
-		c := p.describe(m)
-		c.Paused, c.Doubt = c.Paused || offer.Paused, offer.Doubt
-		if d := p.deployed[m.Status.Namespace]; d != nil {
-			// A cluster that is losing the bundle counts as new. Only its grant could give back its share of the budget.
-			c.Deployed = !d.Spec.Grant.Remove
-			c.Current = c.Deployed && d.Spec.Grant.Version == p.wanted[m.Name]
-			c.RulesOnly = c.Deployed && !c.Current && !c.Offline && p.onlyAddsRules(ctx, offer, d.Spec.Grant)
+		if pin, pinned := p.pins[m.Name]; pinned { // It stays behind, so a canary that was rolled back proves nothing.
+			c := p.describe(m)
+			c.Withheld = pin.awaited()
+			in.Clusters = append(in.Clusters, c)
+			continue
 		}
-		switch {
-		case c.Current:
-		case p.grantFor(m, from).AgentLevel > max(m.Status.Agent.Level, 1):
-			p.tooOld.Insert(m.Name)
-			c.Withheld = "you to upgrade the agent"
-		case !back && !c.Offline && !c.RulesOnly: // The way back must be open when a dependency is what broke.
-			c.Withheld = p.awaitDependencies(ctx, m, dependencies())
-		}
-		in.Clusters = append(in.Clusters, c)
+		in.Clusters = append(in.Clusters, p.assess(ctx, m, offer, from, dependencies))
 	}
 	p.rememberOffers(versions)
 	return rollout.Decide(in)
+}
+
+// syncedOffer is all that a cluster's version follows from, beside the GitRepo.
+type syncedOffer struct {
+	grant.Offer
+	syncs int64
+}
+
+// assess says how a cluster stands to the version that it should have. Without dependencies, it waits for none.
+func (p *pass) assess(ctx context.Context, m member, offer grant.Offer, from *view, dependencies func() []dependency) rollout.Cluster {
+	c := p.describe(m)
+	c.Paused, c.Doubt = c.Paused || offer.Paused || p.pausedInGit[m.Name], offer.Doubt
+	if d := p.deployed[m.Status.Namespace]; d != nil {
+		// A cluster that is losing the bundle counts as new. Only its grant could give back its share of the budget.
+		c.Deployed = !d.Spec.Grant.Remove
+		c.Current = c.Deployed && d.Spec.Grant.Version == p.wanted[m.Name]
+		c.RulesOnly = c.Deployed && !c.Current && !c.Offline && p.onlyAddsRules(ctx, offer, d.Spec.Grant)
+	}
+	switch {
+	case c.Current:
+	case p.grantFor(m, from).AgentLevel > max(m.Status.Agent.Level, 1):
+		p.tooOld.Insert(m.Name)
+		c.Withheld = "you to upgrade the agent"
+	case dependencies != nil && !c.Offline && !c.RulesOnly:
+		c.Withheld = p.awaitDependencies(ctx, m, dependencies())
+	}
+	return c
 }
 
 // grantFor returns the grant of the version that a cluster should have.
 func (p *pass) grantFor(m member, from *view) *api.Grant {
 	g := &api.Grant{
 		Seen: metav1.NewMicroTime(p.now), Issued: metav1.NewMicroTime(p.now), Paused: p.paused(m), HubLevel: grant.Level,
-		Version: p.wanted[m.Name], Sync: p.bundle.Spec.ForceSyncGeneration,
+		Version: p.wanted[m.Name], Sync: p.syncs(m),
 		Source: grant.Source(p.repo.Spec), Labels: bundleLabels(p.repo), Cluster: m.description,
 	}
 	if from != nil {
@@ -326,6 +366,7 @@ func (p *pass) sum() {
 		s.ErrorCommit = p.look.head.commit
 	}
 	s.Display = api.Display{ReadyClusters: status.Ratio(s.Summary.Ready, s.Summary.DesiredReady), State: string(worst.State), Message: worst.Message}
+	s.Display.Held = held(&api.Bundle{ObjectMeta: p.bundle.ObjectMeta, Spec: p.bundle.Spec, Status: *s}, request.Holds(p.repo)...)
 	s.Conditions = status.Stamp([]metav1.Condition{worst.ReadyCondition()}, p.bundle.Status.Conditions, s.ObservedGeneration)
 }
 

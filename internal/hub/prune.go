@@ -53,17 +53,17 @@ func (p *pass) deletionOn(ctx context.Context, m member, g *api.Grant) pruning.D
 	if p.look.uninstall {
 		return pruning.Deletion{Outdated: !g.Remove}
 	}
-	head := p.look.head
+	head, from := p.look.head, p.sourceOf(m)
 	version, wanted := p.wanted[m.Name]
 	current := wanted && !g.Remove && g.Version == version || !wanted && g.Remove
 	inDoubt := head.Bundles[p.bundle.Name] == nil && head.Holds(p.bundle.Name, p.status.Path).Doubt() != nil
-	if !current || inDoubt || p.from == nil {
+	if !current || inDoubt || from == nil {
 		return pruning.Deletion{Outdated: true}
 	}
-	d := pruning.Deletion{Siblings: p.peersOn(ctx, m, p.repo, p.from)}
-	if p.from != head {
-		d.Undone = pruning.RevisionsAfter(p.status.History, p.from.seen)
-		d.Siblings = p.withHistories(ctx, m, d.Siblings)
+	d := pruning.Deletion{Siblings: p.peersOn(ctx, m, p.repo, from)}
+	if from != head {
+		d.Undone = pruning.RevisionsAfter(p.status.History, from.seen)
+		d.Siblings = p.withHistories(ctx, m, from, d.Siblings)
 		d.Outdated = len(d.Undone) == 0
 	}
 	return d

@@ -39,6 +39,9 @@ func (p *pass) rollRemoval(ctx context.Context) error {
 	}
 	if hasLeftGit(p.status) {
 		p.status.Warnings, p.status.Error = nil, ""
+		if err := p.readPins(ctx); err != nil {
+			return err
+		}
 		switch from, why, err := p.source(); {
 		case errors.Is(err, errNoSuchBundle): // The GitRepo's paths have let it go, and they hold for every commit.
 			p.status.Warnings = []string{status.Text(err.Error())}
@@ -47,13 +50,15 @@ func (p *pass) rollRemoval(ctx context.Context) error {
 		case from != head:
 			decision, err := p.step(ctx, p.lastStrategy(), from, true)
 			if err == nil {
-				p.carryOut(decision, from, why)
+				p.carryOut(ctx, decision, from, why)
 			}
 			return err
 		}
 	}
-	p.wanted, p.from = map[string]string{}, head
+	p.wanted, p.tooOld, p.from = map[string]string{}, sets.New[string](), head
+	back := p.returnPinned(ctx, p.lastStrategy())
 	p.withdraw(head, doubt)
+	p.showPinned(back)
 	if doubt != nil && !p.gone {
 		p.status.Error = status.Text("the bundle was not found, and is kept: " + doubt.Error())
 	}
@@ -106,7 +111,7 @@ func (p *pass) paceRemoval(from *view, leavers []leaver) *rollout.Decision {
 	if from == nil || from != p.look.head || p.status.Strategy == "" || !slices.ContainsFunc(leavers, func(l leaver) bool { return !l.instructed }) {
 		return nil
 	}
-	in := rollout.Input{Strategy: p.lastStrategy(), Paused: p.repo.Spec.Paused || p.bundle.Spec.Paused, Removing: true, Now: p.now}
+	in := rollout.Input{Strategy: p.lastStrategy(), Paused: p.pausedAsWhole(), Removing: true, Now: p.now}
 	for _, l := range leavers {
 		in.Clusters = append(in.Clusters, p.describeLeaver(l))
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -11,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/request"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 	"github.com/plumbline-gitops/plumbline/internal/status/heartbeat"
 )
@@ -22,7 +24,7 @@ type repoSums struct {
 }
 
 func repoNews(s api.GitRepoStatus) api.GitRepoStatus {
-	s.Summary, s.Conditions, s.Display = api.Summary{}, nil, api.GitRepoDisplay{State: s.Display.State}
+	s.Summary, s.Conditions, s.Display = api.Summary{}, nil, api.GitRepoDisplay{State: s.Display.State, Held: s.Display.Held}
 	s.RetainedStatus, s.Heartbeats = nil, nil
 	return s
 }
@@ -52,8 +54,10 @@ func (h *repoSums) sumRepo(ctx context.Context, k key) (time.Duration, error) {
 		return 0, err
 	}
 	var sum status.Sum
+	var holds []api.Hold
 	caughtUp, found, unfinished := true, 0, map[string]string{}
 	for _, b := range bundles {
+		holds = append(holds, request.Holds(&b)...)
 		current := b.Status
 		handled := h.looks.handled.get(client.ObjectKeyFromObject(&b))
 		if handled != nil {
@@ -89,6 +93,8 @@ func (h *repoSums) sumRepo(ctx context.Context, k key) (time.Duration, error) {
 			s.Warnings = append(s.Warnings, noClusters(repo))
 		}
 	}
+	slices.SortStableFunc(holds, func(a, b api.Hold) int { return strings.Compare(a.Name, b.Name) })
+	s.Held = held(repo, holds...)
 	wanted := s.Status()
 	wanted.Shard, wanted.Conditions = h.Shard, status.Stamp(wanted.Conditions, repo.Status.Conditions, s.Generation)
 	wanted.Heartbeats = heartbeat.OfShard(h.Shard).Stamp(wanted, repo.Status, time.Now())

@@ -9,6 +9,7 @@ import (
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/link/grant"
+	"github.com/plumbline-gitops/plumbline/internal/request"
 )
 
 // onlyAddsRules reports whether an offer has nothing but more rules than a cluster's grant. While the
@@ -27,17 +28,17 @@ func (p *pass) onlyAddsRules(ctx context.Context, offer grant.Offer, g *api.Gran
 		p.memory.offers[g.Version] = granted
 	}
 	// The version differs after a forced sync, and if the GitRepo's spec has changed since the grant.
-	return granted.Version(p.repo.Spec, p.bundle.Spec.ForceSyncGeneration) == g.Version && offer.OnlyAddsRulesTo(granted)
+	return granted.Version(p.repo.Spec, request.Syncs(p.repo, p.bundle, g.Cluster.Name)) == g.Version && offer.OnlyAddsRulesTo(granted)
 }
 
 // rememberOffers keeps the offers that are wanted or granted, so that the next commit need not read this one.
-func (p *pass) rememberOffers(wanted map[grant.Offer]string) {
+func (p *pass) rememberOffers(wanted map[syncedOffer]string) {
 	granted := sets.New[string]()
 	for _, d := range p.deployed {
 		granted.Insert(d.Spec.Grant.Version)
 	}
 	maps.DeleteFunc(p.memory.offers, func(version string, _ grant.Offer) bool { return !granted.Has(version) })
 	for offer, version := range wanted {
-		p.memory.offers[version] = offer
+		p.memory.offers[version] = offer.Offer
 	}
 }

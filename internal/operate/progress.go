@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/request"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
@@ -129,6 +130,9 @@ func bundleProgress(b api.Bundle) (api.RolloutPhase, string) {
 	}
 	if r.WaitingFor != "" {
 		detail += "; waiting for " + r.WaitingFor
+	}
+	if r.Phase == api.Held && slices.ContainsFunc(request.Rollbacks(&b, s.Commit), func(r api.ActionRequest) bool { return r.Cluster != "" }) {
+		return api.RolledBack, detail // It will not reach that cluster, however long one waits.
 	}
 	return r.Phase, detail
 }

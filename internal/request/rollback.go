@@ -25,6 +25,11 @@ func Rollbacks(b *api.Bundle, from string) []api.ActionRequest {
 	return found
 }
 
+// IsRolledBackOn reports whether a rollback of just that cluster is in force.
+func IsRolledBackOn(b *api.Bundle, cluster string) bool {
+	return slices.ContainsFunc(Rollbacks(b, b.Status.Commit), func(r api.ActionRequest) bool { return r.Cluster == cluster })
+}
+
 // automaticRollback describes the rollback that autoRollback has made, unless spec.rollback takes its place.
 func automaticRollback(b *api.Bundle) (r api.ActionRequest, found bool) {
 	history := b.Status.History

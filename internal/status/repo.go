@@ -39,6 +39,8 @@ type Repo struct {
 	Bundles  map[string]Brief
 	Summary  api.Summary
 	Retained []api.RetainedStatus
+	// Held names the pauses and rollbacks in force.
+	Held string
 	// Unfinished holds, by bundle, why Commit is not carried out, where no deployment's state need show that.
 	Unfinished map[string]string
 }
@@ -61,6 +63,7 @@ func (r Repo) Status() api.GitRepoStatus {
 		Summary: summary, RetainedStatus: slices.Clone(r.Retained),
 		Display: api.GitRepoDisplay{
 			Repo:                   cut(gitsource.SafeURL(r.URL), maxLine),
+			Held:                   Text(r.Held),
 			Commit:                 Abbreviate(r.Commit),
 			ReadyBundleDeployments: Ratio(summary.Ready, summary.DesiredReady),
 			State:                  string(worst.State),

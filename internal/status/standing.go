@@ -9,6 +9,7 @@ import (
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/internal/request"
 )
 
 // StandingOf says what a deployment runs, what is wanted, and why they differ. Every page and command takes those from here.
@@ -37,6 +38,8 @@ func StandingOf(d *api.BundleDeployment, b *api.Bundle) api.Standing {
 	case IsHeldBack(d):
 		hold := HoldbackOf(d)
 		return because(hold.Reason, nextCommit(d, hub), hold.Remove, hold.Message)
+	case s.Reason == "" && len(hub.History) > 0 && request.IsRolledBackOn(b, d.Spec.Cluster):
+		return because(api.WaitCommit, hub.Commit, hub.History[0].Removed, "commit "+Abbreviate(hub.Commit)+" was rolled back by hand on this cluster")
 	case s.Reason == "" && IsRolledBack(hub):
 		return because(api.WaitCommit, hub.Commit, hub.History[0].Removed, rollbackMessage(hub))
 	}

@@ -1,5 +1,5 @@
-// Package metrics holds what the agent and the hub show to Prometheus. No label holds the name of
-// an object or a cluster, so the number of series follows the number of bundles alone.
+// Package metrics holds what the agent and the hub show to Prometheus. Except for pauses and rollbacks, no label
+// holds the name of an object or a cluster, so the number of series follows the number of bundles alone.
 package metrics
 
 import (
@@ -24,12 +24,14 @@ type Set struct {
 	lastFetch, states, busy, retrying           *prometheus.GaugeVec
 	drifted, unapplied                          *prometheus.GaugeVec
 	applies                                     *prometheus.HistogramVec
+	holds                                       holds
 }
 
 // New returns an empty set.
 func New() *Set {
 	s := &Set{Registry: prometheus.NewRegistry()}
 	s.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	s.MustRegister(&s.holds)
 	auto := promauto.With(s.Registry)
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return auto.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
@@ -122,6 +124,7 @@ func move(gauge *prometheus.GaugeVec, repo, bundle, from, to string) {
 
 // Forget drops the series of a repository that is no longer served.
 func (s *Set) Forget(repo string) {
+	s.ShowHolds(repo, nil)
 	for _, vector := range []*prometheus.MetricVec{
 		s.lastFetch.MetricVec, s.fetches.MetricVec, s.fetchErrors.MetricVec, s.states.MetricVec,
 		s.busy.MetricVec, s.retrying.MetricVec, s.corrections.MetricVec, s.applies.MetricVec,
