@@ -115,6 +115,11 @@ func WriteDeployment(ctx context.Context, view *kube.View, live *object.Object, 
 			d.Status.ObservedGeneration = d.Generation
 		}
 		d.Status.Conditions = Stamp(s.Conditions, before.Conditions, d.Status.ObservedGeneration)
+		if before.IgnoredAt != nil && equality.Semantic.DeepEqual(before.IgnoredStatus, s.IgnoredStatus) {
+			d.Status.IgnoredAt = before.IgnoredAt // An agent that restarts reads the same values again.
+		}
+		// What the rules hide is no part of the verdict.
+		before.IgnoredStatus, before.IgnoredAt = d.Status.IgnoredStatus, d.Status.IgnoredAt
 		if d.Status.Since = before.Since; !equality.Semantic.DeepEqual(before, d.Status) {
 			d.Status.Since = new(metav1.Now().Rfc3339Copy())
 		}
