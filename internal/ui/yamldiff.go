@@ -10,6 +10,7 @@ import (
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/diff/rule"
+	"github.com/plumbline-gitops/plumbline/internal/linediff"
 	"github.com/plumbline-gitops/plumbline/internal/redact"
 )
 
@@ -25,7 +26,7 @@ const (
 type diffLine struct {
 	side side
 	text string
-	// field is set on a difference's last line, which names its writer.
+	// field is set on a difference's last changed line, which names its writer.
 	field *api.FieldStatus
 }
 
@@ -45,14 +46,47 @@ func yamlDiff(fields []api.FieldStatus) (lines []diffLine) {
 			lines = append(lines, diffLine{text: indent(depth) + heading(pointer[:depth+1])})
 		}
 		open = parents
-		desired, live := valueLines(pointer, field.Desired, inGit), valueLines(pointer, field.Live, inLive)
-		if values := slices.Concat(desired, live); len(values) > 0 {
-			values[len(values)-1].field = &field
-			lines = append(lines, values...)
-		}
+		lines = append(lines, fieldLines(pointer, field)...)
 	}
 	for i := range lines {
 		lines[i].text = redact.Printable(lines[i].text)
+	}
+	return lines
+}
+
+// fieldLines shows one difference, below the lines that lead to it.
+func fieldLines(p rule.Pointer, field api.FieldStatus) (lines []diffLine) {
+	key := indent(len(p)-1) + heading(p)
+	switch {
+	case field.OnlyNamed():
+		return []diffLine{{text: key + " … differs, and the status has no room for its values"}}
+	case field.Diff != "":
+		lines = append([]diffLine{{text: key}}, unifiedLines(indent(len(p)), field.Diff)...)
+	default:
+		lines = slices.Concat(valueLines(p, field.Desired, inGit), valueLines(p, field.Live, inLive))
+	}
+	for i, line := range slices.Backward(lines) {
+		if line.side != inBoth {
+			lines[i].field = &field
+			break
+		}
+	}
+	return lines
+}
+
+// unifiedLines gives each stretch of a diff the number of its first line in git's value.
+func unifiedLines(indent, diff string) (lines []diffLine) {
+	sides := map[byte]side{linediff.Live: inLive, linediff.Desired: inGit, linediff.Both: inBoth}
+	for text := range strings.FieldsFuncSeq(diff, func(r rune) bool { return r == '\n' }) {
+		s, marked := sides[text[0]]
+		if marked {
+			text = text[1:]
+		} else if start, isHeading := linediff.Start(text); isHeading && start > 1 {
+			text = "… line " + strconv.Itoa(start)
+		} else if isHeading {
+			continue
+		}
+		lines = append(lines, diffLine{side: s, text: indent + text})
 	}
 	return lines
 }

@@ -16,6 +16,8 @@ func TestYAMLDiff(t *testing.T) {
 		{Path: web + "/image", Desired: `"nginx:1"`, Live: `"nginx:2"`},
 		{Path: web + "/env/[name=DEBUG]", Live: `{"name":"DEBUG","value":"1"}`},
 		{Path: "/spec/rules/0/script", Desired: `"a\nb\n"`, Live: `"a\nlong…`},
+		{Path: "/data/file", Desired: `"a…`, Live: `"a…`, Diff: "@@ -9,3 +9,3 @@\n a\n-b\n+c\n d\n… cut here"},
+		{Path: "/data/named", Desired: "…", Live: "…"},
 		{Path: "(hidden)", Live: "9007199254740993"},
 	})
 	var got strings.Builder
@@ -45,6 +47,15 @@ git |      script: |
 git |        a
 git |        b
 live|      script: "a\nlong… <
+    |data:
+    |  file:
+    |    … line 9
+    |    a
+live|    b
+git |    c <
+    |    d
+    |    … cut here
+    |  named: … differs, and the status has no room for its values
 live|(hidden): 9007199254740993 <`
 	if got.String() != want {
 		t.Errorf("got:%s\nwant:%s", got.String(), want)
@@ -55,6 +66,9 @@ func FuzzYAMLDiffShowsBothSides(f *testing.F) {
 	f.Add("/a/[b=c]/0/*", `{"a":[1]}`, `"cut`)
 	f.Add("/", "null", "\x1b[2J")
 	f.Fuzz(func(t *testing.T, path, desired, live string) {
+		if desired == api.CutMark || live == api.CutMark {
+			return // There is no value to show.
+		}
 		shown := map[side]bool{}
 		for _, line := range yamlDiff([]api.FieldStatus{{Path: path, Desired: desired, Live: live}}) {
 			shown[line.side] = true
