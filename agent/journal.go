@@ -39,6 +39,8 @@ type journal struct {
 	// logged and gauged are what the log and the metrics show.
 	logged status.Brief
 	gauged string
+	// reason is the one that the metrics show.
+	reason string
 	// changes counts the writes since the last report, by action. Those of a correction are listed in corrected instead.
 	changes   map[diff.Action]int
 	corrected []string
@@ -131,6 +133,9 @@ func (j *journal) report(ctx context.Context, s api.BundleDeploymentStatus, with
 		j.logState(ctx, s)
 	}
 	w.repo.agent.Metrics.MoveState(w.repo.name, w.name, j.gauged, state)
+	w.repo.agent.Metrics.SetDrifted(w.repo.name, w.name, !withdrawn && status.HasDrift(s))
+	w.repo.agent.Metrics.MoveReason(w.repo.name, w.name, j.reason, string(s.Standing.Reason))
+	j.reason = string(s.Standing.Reason)
 	w.repo.agent.Metrics.Corrected(w.repo.name, len(j.corrected))
 	j.gauged = state
 	about := func() corev1.ObjectReference { return w.repo.board.Reference(ctx, w.own, w.name) }
@@ -149,7 +154,7 @@ func (j *journal) logState(ctx context.Context, s api.BundleDeploymentStatus) {
 	}
 	j.logged = brief
 	level := slog.LevelInfo
-	if s.State == api.ErrApplied {
+	if status.HasFailed(s) {
 		level = slog.LevelError
 	}
 	j.w.log.Log(ctx, level, "state", "state", s.State, "commit", status.Abbreviate(s.Commit), "message", s.Message)
@@ -159,6 +164,8 @@ func (j *journal) close() {
 	r := j.w.repo
 	r.agent.Metrics.MoveState(r.name, j.w.name, j.gauged, "")
 	r.agent.Metrics.SetRetrying(r.name, j.w.name, false)
+	r.agent.Metrics.SetDrifted(r.name, j.w.name, false)
+	r.agent.Metrics.MoveReason(r.name, j.w.name, j.reason, "")
 }
 
 func (j *journal) events(s api.BundleDeploymentStatus) (events []status.Event) {
@@ -173,7 +180,7 @@ func (j *journal) events(s api.BundleDeploymentStatus) (events []status.Event) {
 		slices.Sort(j.corrected)
 		events = append(events, status.Event{Reason: "DriftCorrected", Note: strings.Join(j.corrected, ", ")})
 	}
-	if s.State == api.ErrApplied && (j.last.State != s.State || j.last.Message != s.Message) {
+	if status.HasFailed(s) && (j.last.State != s.State || j.last.Message != s.Message) {
 		events = append(events, status.Event{Reason: "Failed", Note: s.Message, Warning: true})
 	}
 	switch drift, before := status.DriftMessage(s), status.DriftMessage(j.last); {

@@ -124,6 +124,11 @@ func rollout(t *testing.T, s *site, b tab) {
 	b.sees(t, "#partitions", "canary", "production", "0 of 1")
 	b.sees(t, "h1", "OutOfSync")
 	b.look(t, "rollout")
+	b.open(t, s.overview+"/bundles/web?cluster=prod")
+	b.sees(t, "#standing", "Runs", "Wanted", commit[:7], "Paused")
+	b.sees(t, "#history", "Held", "Still running")
+	b.look(t, "bundle-held")
+	b.open(t, s.overview+"/bundles/web/rollout")
 	awaitRelease(t, s, "one")
 
 	b.act(t, "resume")
@@ -132,6 +137,9 @@ func rollout(t *testing.T, s *site, b tab) {
 
 	b.act(t, "rollback")
 	b.sees(t, "#phase", "RolledBack")
+	b.sees(t, "h1", "OutOfSync")
+	b.sees(t, "#history", "Rolled back", "Restored")
+	b.look(t, "rolled-back")
 	awaitRelease(t, s, "one")
 	b.act(t, "undo-rollback")
 	b.sees(t, "#phase", "Complete")

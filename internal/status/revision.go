@@ -58,7 +58,7 @@ func LabelOf(s api.BundleStatus, index int, running bool) Label {
 		return LabelRestored
 	case restored:
 		return LabelRestoring
-	case r.Failure != "" || r.Outcome == api.OutcomeRolledBack:
+	case r.Failure != "" || r.Rejected != nil || r.Outcome == api.OutcomeRolledBack:
 		return LabelRolledBack
 	case running:
 		return LabelStillRuns

@@ -19,6 +19,8 @@ type concern struct {
 	name, where, href string
 	what, who         string
 	when              *metav1.Time
+	// drifted is set if it is about drift too, whatever its state.
+	drifted bool
 }
 
 // concerns has one entry for each cause that the filter matches. Silent clusters are one, and so is a bundle that is Modified everywhere.
@@ -32,10 +34,13 @@ func concerns(f *fleet, wanted filter) []concern {
 		}
 	}
 	all = append(all, absenceConcerns(f, wanted, clusters)...)
+	all = append(all, windowConcerns(clusters)...)
 	for _, b := range bundles {
 		all = append(all, wanted.concernsOf(b, clusters)...)
 	}
-	all = slices.DeleteFunc(all, func(c concern) bool { return wanted.state != "" && c.state != wanted.state })
+	all = slices.DeleteFunc(all, func(c concern) bool {
+		return wanted.state != "" && c.state != wanted.state && (wanted.state != api.Modified || !c.drifted)
+	})
 	slices.SortStableFunc(all, func(a, b concern) int { return rank(a.state) - rank(b.state) })
 	return all
 }
@@ -116,7 +121,7 @@ func cellConcerns(cells iter.Seq[*cell], states tally) (all []concern) {
 	examples := map[api.State]*cell{}
 	for c := range cells {
 		absent := c.cluster.silent || c.cluster.unjoined
-		if e := examples[c.state]; needsAttention(c.state) && !absent && (e == nil || c.cluster.name < e.cluster.name) {
+		if e := examples[c.state]; needsAttention(c.state) && !absent && (e == nil || c.isBetterExample(e)) {
 			examples[c.state] = c
 		}
 	}
@@ -127,9 +132,40 @@ func cellConcerns(cells iter.Seq[*cell], states tally) (all []concern) {
 			entry.where += fmt.Sprintf(" and %d more", others)
 		}
 		entry.what, entry.who = c.summary()
+		entry.drifted = c.hasDrift()
+		if c.awaitsDependency() {
+			entry.label = string(api.WaitDependency)
+		}
 		all = append(all, entry)
 	}
 	return all
+}
+
+// isBetterExample prefers a failure to a wait, then a cell with drift, which may be the cause, and then the first by name.
+func (c *cell) isBetterExample(than *cell) bool {
+	switch {
+	case c.awaitsDependency() != than.awaitsDependency():
+		return than.awaitsDependency()
+	case c.hasDrift() != than.hasDrift():
+		return c.hasDrift()
+	}
+	return c.cluster.name < than.cluster.name
+}
+
+// driftSummary names the first of a cell's drift, and its writer.
+func (c *cell) driftSummary() (what, who string) {
+	all := c.status.ModifiedStatus
+	m := all[0]
+	what = objectName(m.ObjectReference)
+	switch {
+	case m.Missing:
+		what += " is missing"
+	case m.Delete:
+		what += " left git and still exists"
+	case len(m.Fields) > 0:
+		what, who = what+": "+m.Fields[0].Path+andMore(len(m.Fields)-1, "field"), m.Fields[0].Writer
+	}
+	return what + andMore(len(all)-1, "object"), who
 }
 
 // summary says in a line why a cell is not Ready, and names the writer of its drift.
@@ -137,20 +173,16 @@ func (c *cell) summary() (what, who string) {
 	s := c.status
 	switch {
 	case c.state == api.Modified && len(s.ModifiedStatus) > 0:
-		m := s.ModifiedStatus[0]
-		what = objectName(m.ObjectReference)
-		switch {
-		case m.Missing:
-			what += " is missing"
-		case m.Delete:
-			what += " left git and still exists"
-		case len(m.Fields) > 0:
-			what, who = what+": "+m.Fields[0].Path+andMore(len(m.Fields)-1, "field"), m.Fields[0].Writer
-		}
-		return what + andMore(len(s.ModifiedStatus)-1, "object"), who
+		return c.driftSummary()
 	case c.state == api.NotReady && len(s.NonReadyStatus) > 0:
 		n := s.NonReadyStatus[0]
-		return objectName(n.ObjectReference) + ": " + strings.Join(n.Summary.Message, "; ") + andMore(len(s.NonReadyStatus)-1, "object"), ""
+		what = objectName(n.ObjectReference) + ": " + strings.Join(n.Summary.Message, "; ") + andMore(len(s.NonReadyStatus)-1, "object")
+		if c.hasDrift() {
+			var drift string
+			drift, who = c.driftSummary()
+			what = "Drift in " + drift + ". " + what
+		}
+		return what, who
 	}
 	return c.message, ""
 }

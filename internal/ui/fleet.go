@@ -40,6 +40,8 @@ type bundle struct {
 	cells    map[*site]*cell
 	states   tally
 	concerns []concern
+	// maskedDrift counts the deployments that have drift, and another state than Modified.
+	maskedDrift int
 }
 
 // site is all that a cell knows of its cluster. It seldom changes, so fleets can share their bundles.
@@ -238,6 +240,7 @@ func (f *fleet) count(b *bundle, clusters map[string]*cluster) *bundle {
 		b.states.add(api.Offline, offline)
 		b.states.add(api.Pending, unnamed-offline)
 	}
+	b.maskedDrift = b.countMaskedDrift(f.partial)
 	b.concerns = slices.Concat(b.ownConcerns(), cellConcerns(maps.Values(b.cells), b.states))
 	return b
 }
@@ -326,6 +329,9 @@ func (f *fleet) hidden() []string {
 func (b *bundle) state() api.State {
 	if b.hub != nil && b.hub.Status.Error != "" {
 		return api.ErrApplied
+	}
+	if b.unfinished() != "" && (b.states.worst() == api.Ready || b.states.total() == 0) {
+		return api.OutOfSync
 	}
 	return b.states.worst()
 }

@@ -94,9 +94,9 @@ func (f filter) apply(all *fleet) (bundles []*bundle, clusters []*cluster) {
 			continue
 		}
 		// A bundle can match as a whole: it may have no cell, or none that the visitor may read.
-		matches := f.labels == "" && f.names(b.name, b.repo) && (f.state == "" || b.state() == f.state || b.states.of(f.state) > 0)
+		matches := f.labels == "" && f.names(b.name, b.repo) && (f.state == "" || b.state() == f.state || b.matching(f.state) > 0)
 		for _, c := range selected {
-			if !all.partial && f.state != "" && b.states.of(f.state) == 0 {
+			if !all.partial && f.state != "" && b.matching(f.state) == 0 {
 				break
 			}
 			if f.allowsStateAt(b, c) && f.names(b.name, b.repo, c.name) {
@@ -116,7 +116,11 @@ func (f filter) allowsStateAt(b *bundle, c *cluster) bool {
 	if state == "" || f.state == "" || state == f.state {
 		return state != ""
 	}
-	return state == unknown && b.states.of(f.state) > 0 && c.states.of(f.state) > 0
+	if at := b.cells[c.site]; at != nil {
+		return f.state == api.Modified && at.hasDrift()
+	}
+	drifted := f.state == api.Modified && c.hub.Status.Summary.Drifted > 0
+	return b.matching(f.state) > 0 && (drifted || c.states.of(f.state) > 0)
 }
 
 // stateAt is empty where the bundle is not deployed.

@@ -28,7 +28,8 @@ func (f *fleet) repoState(r *api.GitRepo) api.State {
 	if r.Status.Error != "" {
 		return api.ErrApplied
 	}
-	if bundles := f.bundlesOf(r.Name); len(bundles) > 0 {
+	// A removal that waits may have left no bundle to show it.
+	if bundles := f.bundlesOf(r.Name); len(bundles) > 0 && (bundles[0].state() != api.Ready || r.Status.Display.State != string(api.OutOfSync)) {
 		return bundles[0].state()
 	}
 	return api.State(cmp.Or(r.Status.Display.State, string(api.Pending)))
