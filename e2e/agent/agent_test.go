@@ -43,6 +43,7 @@ func TestShared(t *testing.T) {
 		{"a busy field under a rule", busyIgnoredField},
 		{"a preview of a commit that lifts an objection", previewOfLiftedObjection},
 		{"restarts are not healthy", restartsAreNotHealthy},
+		{"each failure has its cause", causesAreNamed},
 		{"a namespace that may not be watched", namespaceWithoutWatch},
 		{"dependsOn waits for health", dependsOnHealth},
 		{"dependsOn across repositories", dependsOnOtherRepository},

@@ -22,7 +22,7 @@ func restartsAreNotHealthy(s *site) {
 	s.awaitBundle("shop-atomic", api.Ready)
 	s.commit(files{"atomic/templates/web.yaml": deployment("atomic", brief, "none")})
 	s.awaitBundle("shop-plain", api.NotReady, "container app of pod plain-", "is restarting")
-	s.awaitBundle("shop-atomic", api.ErrApplied, "timed out after 7s", "returned to the last good render")
+	s.awaitBundle("shop-atomic", api.ErrApplied, "timed out after 7s", "container app of pod atomic-", "exit code 1", "returned to the last good render")
 	s.must(same(s.kubectl("get deployment atomic -o jsonpath={..image}"), "web:1"))
 }
 

@@ -1,5 +1,5 @@
 // Demo starts a hub and three clusters on loopback, deploys the example repository
-// with Plumbline, and shows what it makes of two hand edits and a commit.
+// with Plumbline, and shows what it makes of two hand edits, a commit and a crash.
 package main
 
 import (
@@ -38,7 +38,7 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	if err := s.open(ctx, *binary, *example); err != nil {
 		return err
 	}
-	for _, scene := range []func(context.Context) error{s.join, s.deploy, s.ignoredEdit, s.handEdit, s.commit, s.page} {
+	for _, scene := range []func(context.Context) error{s.join, s.deploy, s.ignoredEdit, s.handEdit, s.commit, s.crash, s.page} {
 		if err := scene(ctx); err != nil {
 			return err
 		}

@@ -34,14 +34,16 @@ func TestTourShowsWhatItPromisesAndCleansUp(t *testing.T) {
 	}
 
 	quiet, rest, _ := strings.Cut(out.String(), "\n4. ")
-	drifted, landed, _ := strings.Cut(rest, "\n5. ")
+	drifted, rest, _ := strings.Cut(rest, "\n5. ")
+	landed, crashed, _ := strings.Cut(rest, "\n6. ")
 	for _, scene := range []struct {
 		text        string
 		says, hides []string
 	}{
 		{quiet, []string{"shop-settings", "shop-web", "Ready", "configmap/settings patched"}, []string{"Modified"}},
 		{drifted, []string{"Modified", "nginx:1.28-alpine", "kubectl-set", "shop-web on east"}, []string{"banner"}},
-		{landed, []string{"1/3", "nginx:1.29-alpine", `{"banner":"Back at noon","currency":"CHF"}`, "/open?code="}, []string{"Modified"}},
+		{landed, []string{"1/3", "nginx:1.29-alpine", `{"banner":"Back at noon","currency":"CHF"}`}, []string{"Modified"}},
+		{crashed, []string{"container web of pod web-", "(CrashLoopBackOff): exit code 1", "/open?code="}, nil},
 	} {
 		for _, words := range scene.says {
 			if !strings.Contains(scene.text, words) {

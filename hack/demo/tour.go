@@ -130,10 +130,45 @@ func (s *stage) commit(ctx context.Context) (err error) {
 		s.kubectl(ctx, "--context", "east", "-n", "shop", "get", "configmap", "settings", "-o", "jsonpath={.data}"))
 }
 
+// crashingTag is that of an image which the simulated nodes fail to keep running.
+const crashingTag = "1.30-crashing"
+
+func (s *stage) crash(ctx context.Context) error {
+	s.say("\n6. A commit brings an image that crashes. It gets no further than the canary, and the hub says why.\n")
+	for _, node := range s.nodes {
+		node.FailImage("nginx:" + crashingTag)
+	}
+	if err := s.retag(ctx, "1.29-alpine", crashingTag, "Try the next nginx"); err != nil {
+		return err
+	}
+	err := s.await(ctx, "the crash to be reported", func(status drive.Status) bool {
+		return slices.ContainsFunc(status.Bundles, func(b drive.BundleStatus) bool { return strings.Contains(b.Message, "CrashLoopBackOff") })
+	})
+	if err != nil {
+		return err
+	}
+	if err := s.plumbline(ctx, "explain", "shop-web", "--cluster", "canary"); err != nil {
+		return err
+	}
+	s.say("\n   Another commit takes it back.")
+	if err := s.retag(ctx, crashingTag, "1.29-alpine", "Go back to the nginx that works"); err != nil {
+		return err
+	}
+	return s.plumbline(ctx, "rollout", "status", "bundle/shop-web", "--watch", "--timeout", "3m", "--commit", s.head)
+}
+
+func (s *stage) retag(ctx context.Context, from, to, subject string) (err error) {
+	if err := s.edit("web/kustomization.yaml", "newTag: "+from, "newTag: "+to); err != nil {
+		return err
+	}
+	s.head, err = s.repo.CommitAll(ctx, subject)
+	return err
+}
+
 var pageLink = regexp.MustCompile(`(http://\S+/open\S+)\n`)
 
 func (s *stage) page(ctx context.Context) error {
-	s.say("\n6. The web page shows all of this as it happens. Its link works once.\n")
+	s.say("\n7. The web page shows all of this as it happens. Its link works once.\n")
 	daemon, err := s.start(ctx, "ui", "ui")
 	if err != nil {
 		return err

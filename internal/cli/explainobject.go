@@ -24,12 +24,14 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
-// objectExplanation is what `explain KIND/NAME -o json` prints. State and Drift are known where
-// the agent keeps its status in the same cluster.
+// objectExplanation is what `explain KIND/NAME -o json` prints. State, Drift and NotReady are known
+// where the agent keeps its status in the same cluster.
 type objectExplanation struct {
 	explain.Origin
 	State api.State         `json:"state,omitempty"`
 	Drift []api.FieldStatus `json:"drift,omitempty"`
+	// NotReady says why the deployed object is not healthy, with the root cause first.
+	NotReady []string `json:"notReady,omitempty"`
 }
 
 func (f *explainFlags) object(ctx context.Context, kind, name string) (e objectExplanation, err error) {
@@ -111,6 +113,11 @@ func (e *objectExplanation) addStatus(ctx context.Context, client *kube.Client) 
 				e.File, e.Commit = cmp.Or(e.File, r.File), cmp.Or(e.Commit, d.Status.Commit)
 			}
 		}
+		for _, n := range d.Status.NonReadyStatus {
+			if object.Ref(n.ObjectReference).ID() == e.Deployed().ID() {
+				e.NotReady = n.Summary.Message
+			}
+		}
 		for _, m := range d.Status.ModifiedStatus {
 			if object.Ref(m.ObjectReference).ID() == e.Deployed().ID() {
 				e.Drift = m.Fields
@@ -132,6 +139,7 @@ func (e objectExplanation) describe(p *page) {
 	}
 	row("Bundle", e.Bundle)
 	row("State", string(e.State))
+	row("Not ready", strings.Join(e.NotReady, ", "))
 	row("Repository", e.Repo+", in namespace "+e.Namespace)
 	if e.Line > 0 {
 		e.File += ":" + strconv.Itoa(e.Line)

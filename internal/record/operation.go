@@ -86,6 +86,8 @@ type HookRun struct {
 	Outcome string `json:"outcome,omitempty"`
 	// GivenUp is set once its object was seen to have failed or to be overdue. Deleting that object asks for another run.
 	GivenUp bool `json:"givenUp,omitempty"`
+	// Cause is what was last seen to be wrong with its pods. They may be gone by the time that it fails.
+	Cause string `json:"cause,omitempty"`
 }
 
 // Rejected is a render that failed under helm.atomic, and was undone. It is not tried again under the same Terms.

@@ -51,6 +51,7 @@ func (b Bundle) Status() api.BundleDeploymentStatus {
 			b.add(&s, f)
 		}
 	}
+	b.putCausesFirst(s.NonReadyStatus)
 	for _, d := range b.Departures {
 		if d.Fate == Delete {
 			s.ModifiedStatus = append(s.ModifiedStatus, api.ModifiedStatus{ObjectReference: b.reference(d.Ref), Delete: true})

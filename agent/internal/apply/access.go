@@ -76,6 +76,9 @@ func observe(ctx context.Context, a access, step core.Observe) core.Observed {
 		if step.Awaited && live != nil && all[i].Err == nil && a.Record.Inventory.Claims(step.Refs[i].ID()) {
 			all[i].Pods, all[i].Err = a.pods(ctx, live)
 		}
+		if step.Awaited && live != nil && all[i].Pods == nil && step.Refs[i].RunsToEnd() {
+			all[i].Pods = a.hookPods(ctx, live)
+		}
 		if core.IsEarlierJob(&a.Record, live) {
 			all[i].JobPods = a.podsOfRun(ctx, live, step.Fresh || !a.cluster.Watching)
 		}

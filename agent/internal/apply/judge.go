@@ -71,7 +71,7 @@ func (in inspector) inspect(ctx context.Context, entry *record.Entry, known stat
 		return status.Finding{Ref: entry.Ref, Rolling: true, Err: &diff.ObjectError{Ref: entry.Ref, Err: fmt.Errorf("cannot be compared: %w", err)}}
 	case in.claims.HandedOver(live):
 		return status.Finding{Ref: entry.Ref}
-	case known.Live == live && live != nil && (known.Reusable || known.Err != nil && time.Since(known.Judged) < failureStands):
+	case known.Live == live && live != nil && (known.Reusable && !expired(known.Expires) || known.Err != nil && time.Since(known.Judged) < failureStands):
 		return known
 	}
 	f := status.Finding{Ref: entry.Ref, Live: live, Unserved: unserved, ShapeGeneration: generation}
@@ -108,10 +108,11 @@ func (in inspector) checkHealth(ctx context.Context, f *status.Finding) {
 	case err != nil:
 		f.Err = errors.Join(f.Err, &diff.ObjectError{Ref: f.Ref, Err: err})
 		f.Reusable = false
-	case f.Pods != nil && f.Pods.Cause != nil:
+	case f.Pods != nil:
 		f.Health = f.Health.With(*f.Pods)
-		f.Expires = f.Pods.Expires
-		f.Reusable = false
+		if !f.Health.Ready() || f.Ref.Is(health.CronJob) { // The end of a trial changes no verdict.
+			f.Expires = f.Pods.Expires
+		}
 	}
 }
 

@@ -150,7 +150,7 @@ type Observation struct {
 	// Live is nil when the object does not exist. Departed is then its last version, if a watch saw that.
 	Live, Departed *object.Object
 	Err            error
-	// Pods is set for an awaited workload that looks ready by its own status.
+	// Pods is set for an awaited workload or hook whose pods were read.
 	Pods *health.Pods
 	// Watched is set when a change to the object brings another turn.
 	Watched bool

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -104,6 +105,7 @@ func runHook(s *State, h hookRun) (Step, error) {
 	run := before
 	if run.Outcome == "" {
 		run.Outcome = outcomeOf(h, seen)
+		run.Cause = causeOfRun(h, run, seen)
 	}
 	step, verdict := judgeHook(s, h, run, seen.Live)
 	if step != nil {
@@ -139,14 +141,15 @@ func judgeHook(s *State, h hookRun, run record.HookRun, live *object.Object) (St
 	case run.Outcome == health.Complete:
 		return nil, nil
 	case run.Outcome != health.Failed:
-		return await(s, h.Ref, h.String(), run.Started)
+		return await(s, h.Ref, withCause(h.String(), run.Cause), run.Started)
 	case h.is(live):
 		if !h.vanishes() && !canReturn(s, h.op) {
 			again += ", or delete it"
 		}
-		return nil, &FailedError{fmt.Sprintf("%s failed: %s; %s", h, strings.Join(health.Of(live, nil).Messages, ", "), again)}
+		why := cmp.Or(run.Cause, strings.Join(health.Of(live, nil).Messages, ", "))
+		return nil, &FailedError{fmt.Sprintf("%s failed: %s; %s", h, why, again)}
 	case run.GivenUp && (run.UID == "" || h.vanishes()):
-		return nil, &FailedError{fmt.Sprintf("%s failed, and has been removed; %s", h, again)}
+		return nil, &FailedError{withCause(h.String()+" failed, and has been removed", run.Cause) + "; " + again}
 	}
 	return nil, &FailedError{fmt.Sprintf("%s was deleted before it was seen to succeed; %s", h, again)}
 }

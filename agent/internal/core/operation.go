@@ -128,7 +128,10 @@ func awaitReady(s *State, op *record.Operation) (Step, error) {
 	if step := watch(s, awaited...); step != nil {
 		return step, nil
 	}
-	for _, ref := range awaited {
+	// An object with a cause is the one to name. Others, such as its claim or its Service, may only be waiting for it.
+	explained := slices.DeleteFunc(slices.Clone(awaited), func(ref object.Ref) bool { return causeOf(s, ref) == "" })
+	for _, ref := range slices.Concat(explained, awaited) {
+		cause := causeOf(s, ref)
 		seen, isJob := s.Facts.Objects[ref.ID()], ref.Is(object.Job)
 		mayBeGone := s.Record.Inventory[ref.ID()].Finished != "" || diff.Ignored(s.Facts.Rules, ref)
 		switch live := seen.Live; {
@@ -136,11 +139,9 @@ func awaitReady(s *State, op *record.Operation) (Step, error) {
 			return note(Failed{fmt.Errorf("%s: %w", ref, seen.Err)}), nil
 		case seen.Settled || live == nil && mayBeGone:
 		case health.Outcome(live) == health.Failed:
-			return nil, &FailedError{fmt.Sprintf("%s failed", ref)}
-		case live == nil || !health.ForUpgrade(live, options.IgnoreConditions).Ready() || isJob && health.Outcome(live) == "":
-			return await(s, ref, ref.String()+" to be ready", op.Applied)
-		case seen.Pods != nil && seen.Pods.Cause != nil:
-			return await(s, ref, fmt.Sprintf("%s to be ready (%s)", ref, seen.Pods.Cause), op.Applied)
+			return nil, &FailedError{withCause(ref.String()+" failed", cause)}
+		case live == nil || cause != "" || !health.ForUpgrade(live, options.IgnoreConditions).Ready() || isJob && health.Outcome(live) == "":
+			return await(s, ref, withCause(ref.String()+" to be ready", cause), op.Applied)
 		}
 	}
 	if err := awaitTrials(s, op, awaited); err != nil {
@@ -177,7 +178,7 @@ func await(s *State, ref object.Ref, what string, since time.Time) (Step, error)
 		timeout = time.Duration(seconds) * time.Second
 	}
 	if deadline := since.Add(timeout); s.Facts.Now.Before(deadline) {
-		return nil, AwaitingObject{What: what, Deadline: deadline}
+		return nil, AwaitingObject{What: what, Deadline: nextLook(s, ref, deadline)}
 	}
 	return nil, &FailedError{fmt.Sprintf("timed out after %s waiting for %s; helm.timeoutSeconds sets that limit", timeout, what)}
 }

@@ -18,6 +18,8 @@ type Health struct {
 	Transitioning bool
 	Error         bool
 	Messages      []string
+	// Explained is set if the first message is a root cause.
+	Explained bool
 }
 
 // Ready reports whether nothing is wrong or under way.

@@ -2,8 +2,8 @@ package health
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,31 +26,52 @@ const (
 
 // Pods is what a workload's pods say that its own status does not.
 type Pods struct {
-	// Cause is nil if no container is known to be in trouble.
+	// Cause is nil if nothing is known to be wrong. Otherwise the workload is unhealthy, whatever its status says.
 	Cause *Cause
 	// OnTrial is set while a container has only just started, and is ready only because it has no probe.
 	OnTrial bool
-	// Expires is when time alone changes the above, or zero.
+	// Forbidden is set if the cause cannot be looked for, because the bundle's account may not list pods.
+	Forbidden bool
+	// Expires is when the pods have to be read again although their workload has not changed, or zero.
 	Expires time.Time
 }
 
-// Cause names the container that makes a workload unhealthy.
-type Cause struct{ Pod, Container, Reason string }
-
-func (c Cause) String() string {
-	return fmt.Sprintf("container %s of pod %s %s", c.Container, c.Pod, c.Reason)
-}
-
-// With returns the health of a workload that has these pods.
+// With returns the health of a workload that has these pods. The cause comes first, so that it is the last to be cut.
 func (h Health) With(pods Pods) Health {
-	if pods.Cause != nil {
-		h.add(underWay, pods.Cause.String())
+	if pods.Cause == nil {
+		if pods.Forbidden && !h.Ready() {
+			h.Messages = append(slices.Clip(h.Messages), "the cause is unknown without the right to list pods")
+		}
+		return h
 	}
+	cause := pods.Cause.String()
+	others := slices.DeleteFunc(slices.Clone(h.Messages), func(message string) bool {
+		comesAndGoes := pods.Cause.Restarts && !h.Error
+		return comesAndGoes || strings.Contains(cause, essence(message))
+	})
+	h.Messages = append([]string{cause}, others...)
+	h.Transitioning = h.Transitioning || !h.Error
+	h.Explained = true
 	return h
 }
 
 // PodSelector returns the label selector for the pods of a workload, or false if it has none that run.
 func PodSelector(workload *object.Object) (string, bool) {
+	if Outcome(workload) != "" {
+		return "", false
+	}
+	return SelectorOf(workload)
+}
+
+// HasPods reports whether a workload may have pods. Only a status that counts replicas can rule that out.
+func HasPods(workload *object.Object) bool {
+	replicas, _ := count(workload, "status", "replicas")
+	_, scales := count(workload, "spec", "replicas")
+	return !scales || replicas > 0
+}
+
+// SelectorOf is PodSelector for a workload whose pods may all have ended.
+func SelectorOf(workload *object.Object) (string, bool) {
 	var selector metav1.LabelSelector
 	switch object.RefOf(workload).GVK().GroupKind() {
 	case replicationControllerKind:
@@ -58,7 +79,7 @@ func PodSelector(workload *object.Object) (string, bool) {
 		return labels.Set(set).String(), len(set) > 0
 	case deploymentKind, replicaSetKind, statefulSetKind, daemonSetKind, object.Job:
 		content, ok := object.At(workload.Object, "spec", "selector").(map[string]any)
-		if !ok || Outcome(workload) != "" || runtime.DefaultUnstructuredConverter.FromUnstructured(content, &selector) != nil {
+		if !ok || runtime.DefaultUnstructuredConverter.FromUnstructured(content, &selector) != nil {
 			return "", false
 		}
 		return metav1.FormatLabelSelector(&selector), true
@@ -70,16 +91,15 @@ func PodSelector(workload *object.Object) (string, bool) {
 func OfPods(workload *object.Object, pods []corev1.Pod, now time.Time) (result Pods) {
 	for i := range pods {
 		pod := &pods[i]
-		ended := pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
-		if ended || pod.DeletionTimestamp != nil || !belongs(pod, workload) {
+		if hasEnded(pod) || pod.DeletionTimestamp != nil || !belongs(pod, workload) {
 			continue
 		}
-		for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-			if container.State.Running != nil {
-				result.noteRunning(pod, container, now)
-			} else if isDown(pod, container) {
+		for _, c := range containersOf(pod, nil) {
+			if c.State.Running != nil {
+				result.noteRunning(c, now)
+			} else if isDown(pod, c.ContainerStatus) {
 				// The workload's status lags behind, and never shows the crash if the container returns at once.
-				result.noteRestarts(pod, container, now.Add(trial))
+				result.noteRestarts(c, now.Add(trial))
 			}
 		}
 	}
@@ -100,19 +120,18 @@ func belongs(pod *corev1.Pod, workload *object.Object) bool {
 	return owner.UID == workload.GetUID()
 }
 
-func (p *Pods) noteRunning(pod *corev1.Pod, container corev1.ContainerStatus, now time.Time) {
-	started := startOf(pod, container.State.Running)
-	if end := started.Add(recovery(container)); container.RestartCount > 0 && end.After(started) && now.Before(end) {
-		p.noteRestarts(pod, container, end)
+func (p *Pods) noteRunning(c container, now time.Time) {
+	if end := c.recovered(now); !end.IsZero() {
+		p.noteRestarts(c, end)
 	}
-	if end := started.Add(trial); now.Before(end) && !hasProbe(pod, container.Name) {
+	if end := startOf(c.pod, c.State.Running).Add(trial); now.Before(end) && c.spec.ReadinessProbe == nil {
 		p.OnTrial = true
 		p.expireBy(end)
 	}
 }
 
-func (p *Pods) noteRestarts(pod *corev1.Pod, container corev1.ContainerStatus, until time.Time) {
-	p.Cause = cmp.Or(p.Cause, &Cause{Pod: pod.Name, Container: container.Name, Reason: restarts(container)})
+func (p *Pods) noteRestarts(c container, until time.Time) {
+	p.Cause = cmp.Or(p.Cause, c.restarting())
 	p.expireBy(until)
 }
 
@@ -167,18 +186,4 @@ func startOf(pod *corev1.Pod, running *corev1.ContainerStateRunning) time.Time {
 		}
 	}
 	return reported
-}
-
-func restarts(container corev1.ContainerStatus) string {
-	text := fmt.Sprintf("is restarting: restart count %d", container.RestartCount)
-	if last := lastEnd(container); last != nil {
-		text += fmt.Sprintf(", last exit code %d (%s)", last.ExitCode, cmp.Or(last.Reason, "Unknown"))
-	}
-	return text
-}
-
-func hasProbe(pod *corev1.Pod, name string) bool {
-	return slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), func(c corev1.Container) bool {
-		return c.Name == name && c.ReadinessProbe != nil
-	})
 }

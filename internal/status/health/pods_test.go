@@ -19,6 +19,19 @@ import (
 type captured struct {
 	Workload *object.Object
 	Pod      corev1.Pod
+	// CronJob is set if the workload is a run of one, and Events holds the warnings.
+	CronJob *object.Object
+	Events  []corev1.Event
+}
+
+// now is a moment after the capture: two seconds into the run of a container that runs.
+func (c captured) now() time.Time {
+	for _, container := range c.Pod.Status.ContainerStatuses {
+		if running := container.State.Running; running != nil {
+			return running.StartedAt.Add(2 * time.Second)
+		}
+	}
+	return c.Pod.CreationTimestamp.Time
 }
 
 func capturedStates(t *testing.T) (states map[string]captured) {
@@ -34,15 +47,12 @@ func capturedStates(t *testing.T) (states map[string]captured) {
 }
 
 func TestRealStates(t *testing.T) {
-	healthy := []string{"healthy-deployment", "healthy-statefulset", "hook-job-succeeded"}
+	healthy := []string{"agent", "hub", "healthy-deployment", "healthy-statefulset", "hook-job-succeeded"}
 	for name, c := range capturedStates(t) {
-		now := c.Pod.CreationTimestamp.Time
-		for _, container := range c.Pod.Status.ContainerStatuses {
-			if running := container.State.Running; running != nil {
-				now = running.StartedAt.Add(2 * time.Second)
-			}
+		if object.RefOf(c.Workload).Is(object.Pod) {
+			continue // Its Job had been deleted, so it has no selector. TestDiagnose reads it.
 		}
-		h := Of(c.Workload, nil).With(OfPods(c.Workload, []corev1.Pod{c.Pod}, now))
+		h := Of(c.Workload, nil).With(OfPods(c.Workload, []corev1.Pod{c.Pod}, c.now()))
 		if h.Ready() != slices.Contains(healthy, name) {
 			t.Errorf("%s: got %+v", name, h)
 		}
@@ -105,7 +115,7 @@ func TestRestarts(t *testing.T) {
 		if (got.Cause != nil) != c.restarting || got.OnTrial != c.onTrial || !got.Expires.Equal(expires) {
 			t.Errorf("%s: got %+v", name, got)
 		}
-		if got.Cause != nil && !strings.Contains(got.Cause.String(), "app of pod crash-7ffc9dd4bb-cwdhb is restarting: restart count 2, last exit code 3") {
+		if got.Cause != nil && !strings.Contains(got.Cause.String(), "app of pod crash-7ffc9dd4bb-cwdhb is restarting (CrashLoopBackOff): exit code 3") {
 			t.Errorf("%s: the cause is %q", name, got.Cause)
 		}
 	}

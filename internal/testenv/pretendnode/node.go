@@ -86,7 +86,13 @@ func (n *Node) CrashImage(image string, after time.Duration) {
 	n.revisit()
 }
 
-// RestoreImage undoes FailImage and CrashImage. Crashing Pods become ready; Failed ones stay so.
+// BreakImage is FailImage for another way to fail.
+func (n *Node) BreakImage(image string, how Failure) {
+	n.faults.Store(image, fault{how: how})
+	n.revisit()
+}
+
+// RestoreImage undoes FailImage, CrashImage and BreakImage. Crashing Pods become ready; Failed ones stay so.
 func (n *Node) RestoreImage(image string) {
 	n.faults.Delete(image)
 	n.revisit()
@@ -140,7 +146,9 @@ func (n *Node) work(ctx context.Context) {
 func (n *Node) faultOf(pod *corev1.Pod) *fault {
 	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 		if found, ok := n.faults.Load(container.Image); ok {
-			return new(found.(fault))
+			broken := found.(fault)
+			broken.image = container.Image
+			return &broken
 		}
 	}
 	return nil
@@ -149,12 +157,13 @@ func (n *Node) faultOf(pod *corev1.Pod) *fault {
 // advance takes a Pod one step along its life. The write brings it back for the next.
 func (n *Node) advance(ctx context.Context, pod *corev1.Pod) error {
 	pods := n.client.Pods(pod.Namespace)
+	broken := n.faultOf(pod)
 	switch {
 	case pod.DeletionTimestamp != nil:
 		return pods.Delete(ctx, pod.Name, metav1.DeleteOptions{
 			GracePeriodSeconds: new(int64), Preconditions: metav1.NewUIDPreconditions(string(pod.UID)),
 		})
-	case pod.Spec.NodeName == "":
+	case pod.Spec.NodeName == "" && !broken.preventsScheduling():
 		return pods.Bind(ctx, &corev1.Binding{
 			ObjectMeta: metav1.ObjectMeta{Name: pod.Name, UID: pod.UID},
 			Target:     corev1.ObjectReference{Kind: "Node", Name: Name},
@@ -163,11 +172,16 @@ func (n *Node) advance(ctx context.Context, pod *corev1.Pod) error {
 		return nil
 	}
 	next := pod.DeepCopy()
-	if lasts := setStatus(next, n.faultOf(pod), metav1.Now()); lasts > 0 {
+	if lasts := setStatus(next, broken, metav1.Now()); lasts > 0 {
 		n.queue.AddAfter(cache.MetaObjectToName(pod).String(), lasts)
 	}
 	if equality.Semantic.DeepEqual(next.Status, pod.Status) {
 		return nil
+	}
+	if event := broken.event(pod); event != nil {
+		if _, err := n.client.Events(pod.Namespace).Create(ctx, event, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+			return err
+		}
 	}
 	_, err := pods.UpdateStatus(ctx, next, metav1.UpdateOptions{})
 	return err

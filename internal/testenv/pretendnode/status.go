@@ -10,6 +10,9 @@ import (
 
 // fault is how an image fails.
 type fault struct {
+	image string
+	// how is empty for a crash.
+	how Failure
 	// runs is how long a container that always restarts is up before each crash. If it is zero, it is never seen up.
 	runs time.Duration
 }
@@ -18,6 +21,10 @@ type fault struct {
 // Until then, a second call with the same fault changes nothing. broken is nil for a Pod that works.
 func setStatus(pod *corev1.Pod, broken *fault, now metav1.Time) (lasts time.Duration) {
 	status := &pod.Status
+	if broken != nil && broken.how != "" {
+		broken.setStatus(pod, now)
+		return 0
+	}
 	if status.StartTime == nil {
 		status.StartTime = new(now.Rfc3339Copy())
 	}
@@ -31,6 +38,7 @@ func setStatus(pod *corev1.Pod, broken *fault, now metav1.Time) (lasts time.Dura
 	case restarts && fails:
 		status.Phase = corev1.PodRunning
 		state.Waiting = &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff", Message: "simulated failure"}
+		each.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{ExitCode: 1, Reason: "Error", StartedAt: started, FinishedAt: started}
 	case restarts:
 		status.Phase = corev1.PodRunning
 		state.Running = &corev1.ContainerStateRunning{StartedAt: started}
@@ -42,6 +50,7 @@ func setStatus(pod *corev1.Pod, broken *fault, now metav1.Time) (lasts time.Dura
 		state.Terminated = &corev1.ContainerStateTerminated{Reason: "Completed", StartedAt: started, FinishedAt: now}
 	}
 	ready := state.Running != nil
+	status.InitContainerStatuses = nil
 	status.ContainerStatuses = nil
 	for _, container := range pod.Spec.Containers {
 		each.Name, each.Image, each.Ready = container.Name, container.Image, ready

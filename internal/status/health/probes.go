@@ -1,0 +1,65 @@
+package health
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// stopCodes are the exit codes of a process that obeyed SIGTERM, was killed, or was ended by SIGTERM.
+var stopCodes = []int32{0, 137, 143}
+
+// probe is one of a container's three. Its name is spelled as in the kubelet's events.
+type probe struct {
+	name string
+	*corev1.Probe
+}
+
+// killedByProbe describes the probe for which the kubelet restarts a container, or returns "". The pod shows only an exit code.
+func (c container) killedByProbe() string {
+	end := lastEnd(c.ContainerStatus)
+	if end == nil || end.Reason == "OOMKilled" {
+		return ""
+	}
+	for _, p := range []probe{{"Liveness", c.spec.LivenessProbe}, {"Startup", c.spec.StartupProbe}} {
+		if p.Probe == nil {
+			continue
+		}
+		events := c.failuresOf(p)
+		// A container that crashes by itself fails its probe too, but not often enough to be stopped for it.
+		enough := occurrences(events) >= max(p.FailureThreshold, 1)*(c.RestartCount+1)
+		if len(events) > 0 && (enough || slices.Contains(stopCodes, end.ExitCode)) {
+			return p.describe(events)
+		}
+	}
+	return ""
+}
+
+// unready describes the probe that keeps a running container from being ready, or returns "".
+func (c container) unready(now time.Time) string {
+	p := probe{"Readiness", c.spec.ReadinessProbe}
+	if c.spec.StartupProbe != nil && (c.Started == nil || !*c.Started) {
+		p = probe{"Startup", c.spec.StartupProbe}
+	}
+	if c.State.Running == nil || c.Ready || p.Probe == nil {
+		return ""
+	}
+	events := c.failuresOf(p)
+	patience := time.Duration(p.InitialDelaySeconds+p.PeriodSeconds*p.FailureThreshold) * time.Second
+	if len(events) == 0 && now.Before(startOf(c.pod, c.State.Running).Add(patience)) {
+		return "" // It may not have been asked yet.
+	}
+	return p.describe(events)
+}
+
+func (c container) failuresOf(p probe) []corev1.Event { return c.events("Unhealthy", p.name+" probe ") }
+
+func (p probe) describe(failures []corev1.Event) string {
+	text := "fails its " + strings.ToLower(p.name) + " probe"
+	if p.Exec != nil { // The event holds what the command printed.
+		return text
+	}
+	return detailed(text, gist(failures))
+}
