@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -51,6 +52,9 @@ func (p *pass) describeHealth(c *rollout.Cluster, d *api.BundleDeployment) {
 	}
 	c.Unapplied, c.AwaitsDependency = !status.IsDeployed(s), status.WaitReason(s) == api.WaitDependency
 	c.Failing, c.Message = lastState(s) == api.ErrApplied && !c.AwaitsDependency, s.Message
+	if healthy := meta.FindStatusCondition(s.Conditions, api.ConditionHealthy); healthy != nil && lastState(s) == api.NotReady {
+		c.Message = cmp.Or(healthy.Message, s.Message) // The whole message begins with the drift, and a rollout quotes only its start.
+	}
 	c.Available = !c.Failing
 	c.AwaitsBundle = !c.Failing && status.WaitReason(s) == api.WaitBundle && !meta.IsStatusConditionFalse(s.Conditions, api.ConditionHealthy)
 	var changed time.Time
