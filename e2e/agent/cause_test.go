@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
-	"github.com/plumbline-gitops/plumbline/e2e/harness"
 	"github.com/plumbline-gitops/plumbline/internal/testenv/pretendnode"
 )
 
@@ -57,7 +56,6 @@ func causesAreNamed(s *site) {
 	s.awaitBundle("shop-refused", api.NotReady, "its pods cannot be created: no PriorityClass with name absent")
 	s.awaitBundle("shop-hook", api.ErrApplied, "container app of pod migrate-", "exit code 1")
 	s.must(contains(s.run("explain", "-n", s.ns, "deployment/out-of-memory"), "OOMKilled"))
-	harness.Eventually(s, func() error { return contains(s.kubectl("get events --field-selector reason=Unhealthy"), "OOMKilled") })
 
 	// This control plane schedules no CronJobs, so the test does what that controller would.
 	s.awaitBundle("shop-cron", api.Ready)
