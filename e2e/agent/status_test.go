@@ -53,10 +53,10 @@ func boundedStatus(s *site) {
 	got := s.awaitBundle("shop", api.Modified)
 	s.must(same(got.ResourceCounts.Modified, 12))
 	s.must(same(got.IncompleteState, true))
-	s.must(same(len(got.ModifiedStatus), 10))
+	s.must(same(len(got.ModifiedStatus), 12))
 	for i, modified := range got.ModifiedStatus {
 		s.must(same(modified.Name, names[i]))
-		s.must(same(len(modified.Fields), 10))
+		s.must(same(len(modified.Fields), 12))
 	}
 	stored, err := s.get(s.bundle("shop")).MarshalJSON()
 	s.must(err)

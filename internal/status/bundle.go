@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
-	"github.com/plumbline-gitops/plumbline/diff"
 	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/redact"
 	"github.com/plumbline-gitops/plumbline/internal/status/health"
@@ -54,7 +53,6 @@ func (b Bundle) Status() api.BundleDeploymentStatus {
 	b.putCausesFirst(s.NonReadyStatus)
 	for _, d := range b.Departures {
 		if d.Fate == Delete {
-			s.ModifiedStatus = append(s.ModifiedStatus, api.ModifiedStatus{ObjectReference: b.reference(d.Ref), Delete: true})
 			s.ResourceCounts.Orphaned++
 		}
 	}
@@ -62,9 +60,9 @@ func (b Bundle) Status() api.BundleDeploymentStatus {
 		s.Warnings = append(s.Warnings, cut(b.Sensitive.Text(warning), maxLine))
 	}
 	s.IncompleteState = slices.Contains([]bool{s.IncompleteState,
-		bound(&s.ModifiedStatus, maxObjects), bound(&s.AddedStatus, maxObjects), bound(&s.NonReadyStatus, maxObjects),
+		bound(&s.NonReadyStatus, maxObjects),
 		bound(&s.RetainedStatus, maxObjects), bound(&s.Warnings, maxWarnings)}, true)
-	bound(&s.IgnoredStatus, maxWarnings)
+	b.addDifferences(&s)
 	boundResources(&s.Resources)
 	b.conclude(&s)
 	s.Standing = b.standing(s)
@@ -82,7 +80,7 @@ func (b Bundle) standing(s api.BundleDeploymentStatus) api.Standing {
 
 func (b Bundle) add(s *api.BundleDeploymentStatus, f Finding) {
 	counts, ref := &s.ResourceCounts, b.reference(f.Ref)
-	s.Resources, s.IgnoredStatus = append(s.Resources, resourceOf(ref, f)), append(s.IgnoredStatus, b.ignoredOf(ref, f)...)
+	s.Resources = append(s.Resources, resourceOf(ref, f))
 	counts.DesiredReady++
 	switch {
 	case f.Err != nil:
@@ -96,14 +94,6 @@ func (b Bundle) add(s *api.BundleDeploymentStatus, f Finding) {
 	default:
 		counts.Ready++
 	}
-	if f.Modified() {
-		modified := b.describe(ref, f.Drift, &s.IncompleteState)
-		modified.Missing = f.Missing
-		s.ModifiedStatus = append(s.ModifiedStatus, modified)
-	}
-	if !f.Added.Empty() {
-		s.AddedStatus = append(s.AddedStatus, b.describe(ref, f.Added, &s.IncompleteState))
-	}
 	if !f.Health.Ready() {
 		nonReady := api.NonReadyStatus{ObjectReference: ref, Summary: b.summarize(f.Health)}
 		if f.Live != nil {
@@ -116,20 +106,6 @@ func (b Bundle) add(s *api.BundleDeploymentStatus, f Finding) {
 func (b Bundle) reference(ref object.Ref) api.ObjectReference {
 	ref.Namespace, ref.Name = b.Sensitive.Name(ref.Namespace), b.Sensitive.Name(ref.Name)
 	return api.ObjectReference(ref)
-}
-
-func (b Bundle) describe(ref api.ObjectReference, report diff.Report, incomplete *bool) api.ModifiedStatus {
-	modified := api.ModifiedStatus{ObjectReference: ref, Patch: cut(b.Sensitive.JSON(report.Patch()), maxPatch)}
-	for _, f := range report.Fields {
-		live, desired := b.Sensitive.Difference(f.Live, f.Desired)
-		field := api.FieldStatus{Path: cut(b.Sensitive.Name(f.Path), maxLine), Live: cut(live, maxValue), Desired: cut(desired, maxValue), Writer: f.Writer}
-		if !f.Time.IsZero() {
-			field.Time = &metav1.Time{Time: f.Time}
-		}
-		modified.Fields = append(modified.Fields, field)
-	}
-	*incomplete = bound(&modified.Fields, maxFields) || *incomplete
-	return modified
 }
 
 func (b Bundle) summarize(h health.Health) api.HealthSummary {
@@ -175,7 +151,7 @@ func (b Bundle) conclude(s *api.BundleDeploymentStatus) {
 	b.Waiting = b.Sensitive.Text(b.Waiting) // It may quote an object's conditions.
 	b.Held = b.Sensitive.Name(b.Held)
 	failure, unknown, trouble := b.text(b.Failure), b.text(b.Findings.Err()), b.text(b.Trouble)
-	drift, unhealthy := modifiedMessage(s.ModifiedStatus), nonReadyMessage(s.NonReadyStatus)
+	drift, unhealthy := DriftMessage(*s), nonReadyMessage(s.NonReadyStatus)
 	parts := []string{failure, unknown, trouble, b.Waiting, b.Held, drift, unhealthy}
 	switch {
 	case failure != "" || unknown != "" || trouble != "":

@@ -11,7 +11,6 @@ import (
 	eventsv1 "k8s.io/api/events/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 )
@@ -68,6 +67,3 @@ func (b Board) Reference(ctx context.Context, view *kube.View, bundle string) co
 	}
 	return about
 }
-
-// DriftMessage describes the drift in a status, or is empty.
-func DriftMessage(s api.BundleDeploymentStatus) string { return modifiedMessage(s.ModifiedStatus) }

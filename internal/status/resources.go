@@ -53,14 +53,3 @@ func boundResources(resources *[]api.ResourceStatus) {
 	slices.SortStableFunc(*resources, func(a, b api.ResourceStatus) int { return rank(a) - rank(b) })
 	bound(resources, maxResources)
 }
-
-func (b Bundle) ignoredOf(ref api.ObjectReference, f Finding) (ignored []api.IgnoredStatus) {
-	for _, h := range f.Hidden {
-		status := api.IgnoredStatus{ObjectReference: ref, Rule: h.Rule, Missing: h.Missing}
-		for _, field := range h.Fields[:min(len(h.Fields), maxFields)] {
-			status.Fields = append(status.Fields, api.FieldStatus{Path: cut(b.Sensitive.Name(field.Path), maxLine), Writer: field.Writer})
-		}
-		ignored = append(ignored, status)
-	}
-	return ignored
-}

@@ -12,7 +12,6 @@ import (
 // The bounds of a status, in entries and in bytes.
 const (
 	maxObjects  = 10
-	maxFields   = 10
 	maxWarnings = 20
 	maxMessages = 4
 	maxValue    = 256
@@ -61,19 +60,6 @@ func condition(name string, holds bool, reason, message string) metav1.Condition
 		value = metav1.ConditionTrue
 	}
 	return metav1.Condition{Type: name, Status: value, Reason: reason, Message: cut(message, maxMessage)}
-}
-
-func modifiedMessage(list []api.ModifiedStatus) string {
-	bound(&list, maxMessages)
-	var parts []string
-	for _, m := range list {
-		what := "modified " + cut(m.Patch, maxLine)
-		if m.Missing || m.Delete {
-			what = choose(m.Missing, "missing", "extra")
-		}
-		parts = append(parts, idOf(m.ObjectReference).FleetString()+" "+what)
-	}
-	return join(parts...)
 }
 
 func nonReadyMessage(list []api.NonReadyStatus) string {
