@@ -18,6 +18,7 @@ import (
 	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/gitsource"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/request"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 	"github.com/plumbline-gitops/plumbline/internal/status/heartbeat"
 )
@@ -28,6 +29,8 @@ type report struct {
 	Bundles []bundleReport `json:"bundles"`
 	// Clusters is set on a hub.
 	Clusters []clusterReport `json:"clusters,omitempty"`
+	// Holds lists the pauses and rollbacks in force.
+	Holds []holdReport `json:"holds,omitempty"`
 	// Sums is set on a hub.
 	Sums []sumReport `json:"sums,omitempty"`
 	// UnreadableClusters names, in order, those whose deployments the user may not list.
@@ -46,6 +49,7 @@ type clusterReport struct {
 
 	// undeployed counts the bundles that target the cluster and have not reached it.
 	undeployed int
+	holds      []api.Hold
 }
 
 // The fields of the command-line contract are repeated here, so that they show even when empty.
@@ -139,6 +143,7 @@ func readReport(ctx context.Context, client *kube.Client, namespace, name string
 	}
 	for _, repo := range repos {
 		if name == "" || repo.Name == name {
+			r.addHolds(repo.Name, request.Holds(repo))
 			r.Repos = append(r.Repos, repoReport{
 				Name: repo.Name, URL: gitsource.SafeURL(repo.Spec.Repo), Commit: repo.Status.Commit, Error: repo.Status.Error,
 				GitRepoStatus: repo.Status, fromFlags: repo.Annotations[api.FromFlagsAnnotation] != "",
@@ -157,6 +162,9 @@ func readReport(ctx context.Context, client *kube.Client, namespace, name string
 		return r, err
 	}
 	r.Clusters = clusters
+	for _, c := range clusters {
+		r.addHolds("", c.holds)
+	}
 	if r.Bundles, r.UnreadableClusters, err = readBundles(ctx, client, namespace, selector, clusters); err != nil {
 		return r, err
 	}
@@ -234,7 +242,7 @@ func readClusters(ctx context.Context, client *kube.Client, namespace string) (r
 		return nil, err
 	}
 	for _, c := range clusters {
-		report := clusterReport{Name: c.Name, Labels: c.Labels, LastContact: c.Status.Agent.LastSeen, ClusterStatus: c.Status}
+		report := clusterReport{Name: c.Name, Labels: c.Labels, LastContact: c.Status.Agent.LastSeen, ClusterStatus: c.Status, holds: request.Holds(c)}
 		for _, lease := range leases {
 			if lease.Namespace == c.Status.Namespace && lease.Spec.RenewTime != nil {
 				report.LastContact = &metav1.Time{Time: lease.Spec.RenewTime.Time}

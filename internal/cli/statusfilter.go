@@ -75,6 +75,7 @@ func (f statusFilter) apply(r report) report {
 	r.Clusters = slices.DeleteFunc(r.Clusters, func(c clusterReport) bool {
 		return !clusters[c.Name] && (len(f.bundles) > 0 || !matchesAny(f.clusters, c.Name) || !f.allowsState(c.Display.State))
 	})
+	r.Holds = slices.DeleteFunc(r.Holds, func(h holdReport) bool { return !f.allowsHold(h, r) })
 	return r
 }
 

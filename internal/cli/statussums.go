@@ -12,6 +12,7 @@ import (
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/request"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
@@ -50,6 +51,7 @@ func (r *report) addSums(bundles []*api.Bundle) {
 		r.Sums = append(r.Sums, sumReport{
 			Repo: b.Spec.Repo, Name: b.Name, Commit: s.Rollout.Commit, State: api.State(s.Display.State), Summary: s.Summary, Undeployed: s.Undeployed,
 		})
+		r.addHolds(b.Spec.Repo, request.Holds(b))
 		repos[b.Name] = b.Spec.Repo
 		examples = append(examples, s.Summary.NonReadyResources...)
 		for _, group := range s.Undeployed {

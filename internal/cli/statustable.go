@@ -33,6 +33,7 @@ func (r report) print(out io.Writer) error {
 	default:
 		table.line("REPO\tCOMMIT\tREADY\tSTATE")
 	}
+	details.section("Pauses and rollbacks", r.holdLines(details.blank()))
 	for _, repo := range r.Repos {
 		row(repo.Display.State+repo.note(), repo.Name, short(repo.Commit), cmp.Or(repo.Display.ReadyBundleDeployments, "-"))
 		details.section("Repository "+repo.Name, repo.details(details.blank()))

@@ -14,6 +14,7 @@ import (
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/request"
 )
 
 const clearScreen = "\x1b[H\x1b[2J"
@@ -90,6 +91,9 @@ func (r report) withoutHeartbeats() report {
 func (r report) rows() map[string]string {
 	rows := map[string]string{}
 	add := func(name, state string, details *page) { rows[name] = oneLine(state) + "\n" + details.String() }
+	for _, h := range r.Holds {
+		add(h.title(), request.Describe(h.Hold), &page{})
+	}
 	for _, repo := range r.Repos {
 		add("repository "+repo.Name, cmp.Or(repo.Display.State, string(api.Pending))+" at "+short(repo.Commit), repo.details(&page{}))
 	}

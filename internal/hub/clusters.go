@@ -329,6 +329,7 @@ func describe(s *api.ClusterStatus, cluster *api.Cluster, online bool) {
 		worst.Message = status.Text("maintenanceWindows: " + err.Error() + "; " + worst.Message)
 	}
 	s.Display = api.Display{ReadyBundles: status.Ratio(s.Summary.Ready, s.Summary.DesiredReady), State: string(worst.State), Message: worst.Message}
+	s.Display.Held = held(cluster)
 	s.Conditions = status.Stamp([]metav1.Condition{worst.ReadyCondition(), presence}, cluster.Status.Conditions, cluster.Generation)
 }
 
