@@ -52,7 +52,7 @@ func readersCommands(t *testing.T, s *site, token string) {
 func neverJoined(t *testing.T, s *site, b tab) {
 	var clusters []string
 	for i := range 12 {
-		clusters = append(clusters, fmt.Sprintf("{apiVersion: plumbline.dev/v1alpha1, kind: Cluster, metadata: {name: edge-%02d, namespace: %s, labels: {env: edge}}}", i, workspace))
+		clusters = append(clusters, fmt.Sprintf("{apiVersion: plumbline.dev/v1alpha1, kind: Cluster, metadata: {name: edge-%02d, namespace: %s, labels: {env: prod, site: edge}}}", i, workspace))
 	}
 	s.hub.Cluster.Apply(t, strings.Join(clusters, "\n---\n"))
 	b.open(t, s.overview+"?state=Offline")
@@ -60,7 +60,7 @@ func neverJoined(t *testing.T, s *site, b tab) {
 	b.sees(t, "#attention", "12 clusters", "never joined", "silent")
 	b.await(t, `document.querySelectorAll("#attention li").length == 2 && document.querySelectorAll("#grid td a.badge").length == 26`)
 	b.look(t, "overview-never-joined")
-	b.open(t, s.overview+"?labels=env%3Dedge")
+	b.open(t, s.overview+"?labels=site%3Dedge")
 	b.await(t, `document.querySelectorAll("#attention li").length == 1`)
 	b.open(t, s.overview+"?labels=env%3Dcanary")
 	b.sees(t, "#attention", "but something else does")
