@@ -56,7 +56,7 @@ func newJournal(w *worker) journal {
 }
 
 func (j *journal) resume(last api.BundleDeploymentStatus) {
-	j.last = api.BundleDeploymentStatus{State: last.State, Message: last.Message, ModifiedStatus: last.ModifiedStatus}
+	j.last = api.BundleDeploymentStatus{State: last.State, Message: last.Message, ModifiedStatus: last.ModifiedStatus, NonReadyStatus: last.NonReadyStatus}
 }
 
 // hider returns what all output about the bundle passes through. It also knows what people have put into the bundle's Secrets.
@@ -183,6 +183,8 @@ func (j *journal) events(s api.BundleDeploymentStatus) (events []status.Event) {
 	if status.HasFailed(s) && (j.last.State != s.State || j.last.Message != s.Message) {
 		events = append(events, status.Event{Reason: "Failed", Note: s.Message, Warning: true})
 	}
+	current := status.Bundle{Findings: j.w.state.Facts.Findings, Sensitive: j.hider(j.w.state.Facts.Findings)}
+	events = append(events, current.CauseEvents(j.last.NonReadyStatus, s.NonReadyStatus)...)
 	switch drift, before := status.DriftMessage(s), status.DriftMessage(j.last); {
 	case drift != "" && drift != before:
 		events = append(events, status.Event{Reason: "DriftDetected", Note: drift, Warning: true})

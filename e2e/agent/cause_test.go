@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/e2e/harness"
 	"github.com/plumbline-gitops/plumbline/internal/testenv/pretendnode"
 )
 
@@ -39,6 +40,7 @@ func causesAreNamed(s *site) {
 		"init/fleet.yaml": noOptions, "init/web.yaml": strings.Replace(probedWorkload("DaemonSet", "init", "web:1"), "containers:", withInit, 1),
 		"refused/fleet.yaml": noOptions, "refused/db.yaml": strings.Replace(probedWorkload("StatefulSet", "refused", "web:1"), "containers:", "priorityClassName: absent, containers:", 1),
 		"db/fleet.yaml": noOptions, "db/db.yaml": probedWorkload("StatefulSet", "db", image(pretendnode.Unpullable)),
+		"confined/fleet.yaml": "{defaultNamespace: $NS, serviceAccount: tenant}", "confined/web.yaml": probedWorkload("Deployment", "confined", image(pretendnode.Unpullable)),
 		"cron/fleet.yaml": noOptions, "cron/cron.yaml": cronJob,
 		"hook/fleet.yaml": "defaultNamespace: $NS", "hook/Chart.yaml": "{apiVersion: v2, name: demo, version: 1.0.0}", "hook/templates/map.yaml": configMap("hook", "a"),
 		"hook/templates/job.yaml": "apiVersion: batch/v1\nkind: Job\nmetadata: {name: migrate, annotations: {helm.sh/hook: pre-install, helm.sh/hook-delete-policy: hook-failed}}\nspec: " + run,
@@ -47,6 +49,10 @@ func causesAreNamed(s *site) {
 		repo[string(how)+"/fleet.yaml"] = noOptions
 		repo[string(how)+"/web.yaml"] = probedWorkload("Deployment", string(how), image(how))
 	}
+	s.must(s.person.EnsureNamespace(s.Context(), s.ns))
+	s.kubectl("create serviceaccount tenant")
+	s.kubectl("create role tenant --verb=* --resource=deployments,namespaces")
+	s.kubectl("create rolebinding tenant --role=tenant --serviceaccount=$NS:tenant")
 	s.commit(repo)
 	s.start()
 	for how, cause := range causes {
@@ -56,6 +62,9 @@ func causesAreNamed(s *site) {
 	s.awaitBundle("shop-refused", api.NotReady, "its pods cannot be created: no PriorityClass with name absent")
 	s.awaitBundle("shop-hook", api.ErrApplied, "container app of pod migrate-", "exit code 1")
 	s.must(contains(s.run("explain", "-n", s.ns, "deployment/out-of-memory"), "OOMKilled"))
+	harness.Eventually(s, func() error { return contains(s.kubectl("get events --field-selector reason=Unhealthy"), "OOMKilled") })
+	confined := s.awaitBundle("shop-confined", api.NotReady, "without the right to list pods")
+	s.must(same(strings.Contains(confined.Message, "ImagePullBackOff"), false))
 
 	// This control plane schedules no CronJobs, so the test does what that controller would.
 	s.awaitBundle("shop-cron", api.Ready)

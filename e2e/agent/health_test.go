@@ -22,8 +22,11 @@ func restartsAreNotHealthy(s *site) {
 	s.awaitBundle("shop-atomic", api.Ready)
 	s.commit(files{"atomic/templates/web.yaml": deployment("atomic", brief, "none")})
 	s.awaitBundle("shop-plain", api.NotReady, "container app of pod plain-", "is restarting")
+	version := s.get(s.bundle("shop-plain")).GetResourceVersion()
 	s.awaitBundle("shop-atomic", api.ErrApplied, "timed out after 7s", "container app of pod atomic-", "exit code 1", "returned to the last good render")
 	s.must(same(s.kubectl("get deployment atomic -o jsonpath={..image}"), "web:1"))
+	// The other container has restarted meanwhile, and that has cost no write.
+	s.must(same(s.get(s.bundle("shop-plain")).GetResourceVersion(), version))
 }
 
 // namespaceWithoutWatch has an account whose Role lets it read and label the namespace, but not watch it.

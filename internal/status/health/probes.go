@@ -29,7 +29,7 @@ func (c container) killedByProbe() string {
 		}
 		events := c.failuresOf(p)
 		// A container that crashes by itself fails its probe too, but not often enough to be stopped for it.
-		enough := occurrences(events) >= max(p.FailureThreshold, 1)*(c.RestartCount+1)
+		enough := occurrences(events) >= max(p.FailureThreshold, 1)*max(c.RestartCount, 1)
 		if len(events) > 0 && (enough || slices.Contains(stopCodes, end.ExitCode)) {
 			return p.describe(events)
 		}
