@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,6 +13,7 @@ import (
 	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/gitsource"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/request"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
@@ -68,6 +70,7 @@ func (f fixedOrigin) object(ctx context.Context, view *kube.View) (*object.Objec
 	}
 	return status.Change(ctx, view, object.Update, live, func(repo *api.GitRepo) {
 		if repo.Annotations[api.FromFlagsAnnotation] != "" { // It may have been handed over since it was read.
+			shown.Requests = slices.DeleteFunc(repo.Spec.Requests, func(r api.ActionRequest) bool { return !request.IsCorrection(r) })
 			repo.Spec = shown
 		}
 	})

@@ -179,6 +179,7 @@ func (f *follower) report(ctx context.Context) {
 		deployments, err := f.managed.link.Deployments(ctx, hub, f.name)
 		if err == nil {
 			f.restrict(deployments)
+			f.repo.askToCorrect(relayedCorrections(deployments))
 		}
 		assigned := f.assigned
 		standings, _ := f.repo.standings()

@@ -39,12 +39,12 @@ func (w *worker) conclude(ctx context.Context, a *assignment, wait core.Wait) co
 		return core.Wait{Soon: true}
 	}
 	wait.Status.Sensitive = w.journal.hider(wait.Status.Findings)
-	s := wait.Status.Status()
+	s := w.operable(wait.Status)
 	var err error
 	if !wait.Brief || w.hasNewVerdict(s) {
 		s.Log = w.remember(a, &wait, s)
 		if err = w.report(ctx, &wait, s); err != nil {
-			s = wait.Status.Status()
+			s = w.operable(wait.Status)
 			s.Log = w.journal.history.Log
 			_ = w.publish(ctx, s) // If this fails too, the log and the repository's status tell.
 		}
@@ -136,12 +136,11 @@ func (w *worker) showProgress(ctx context.Context) (stop func()) {
 		Commit: commit, Waiting: core.Applying{Commit: commit}.Error(), Reason: api.WaitApply,
 		Findings: f.Findings, History: r.History, Sensitive: w.journal.hider(f.Findings),
 	}
-	log := w.journal.history.Log
+	s := w.operable(waiting)
+	s.Log = w.journal.history.Log
 	done := make(chan struct{})
 	timer := time.AfterFunc(core.Patience, func() {
 		defer close(done)
-		s := waiting.Status()
-		s.Log = log
 		if err := w.repo.board.Publish(ctx, w.own, w.name, labels, s); err != nil && ctx.Err() == nil {
 			w.log.Warn("cannot report progress", "error", err)
 		}

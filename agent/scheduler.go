@@ -9,6 +9,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/plumbline-gitops/plumbline/agent/internal/core"
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/diff/object"
 )
 
@@ -28,6 +29,8 @@ type scheduler struct {
 type mailbox struct {
 	// assignment is nil until the worker may take its first turn.
 	assignment *assignment
+	// corrections holds those that people have asked for, answered or not.
+	corrections []api.ActionRequest
 	// inbox holds the events of jobs that have ended.
 	inbox []core.Event
 	// woken asks for a turn now, and until for one at that time.

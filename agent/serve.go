@@ -13,6 +13,7 @@ import (
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/request"
 )
 
 const gitRepoKind = "GitRepo"
@@ -99,6 +100,7 @@ func (s *server) pass(ctx context.Context, view *kube.View, gitRepo *api.GitRepo
 			return gone, err
 		}
 	} else {
+		s.repo.askToCorrect(request.Corrections(gitRepo.Spec.Requests))
 		result = s.poll(ctx, s.origin.source(ctx, view, gitRepo))
 		s.status.show(result)
 	}
@@ -143,8 +145,13 @@ func (s *server) pollUntilGone(ctx context.Context, view *kube.View) (gone bool,
 				return gone, err
 			}
 		default:
+			s.repo.askToCorrect(request.Corrections(gitRepo.Spec.Requests))
 			current := s.origin.source(ctx, view, gitRepo)
 			due = due || polled == nil || !polled.equal(current)
+			if !due && s.last.generation != gitRepo.Generation {
+				s.last.generation = gitRepo.Generation
+				s.status.show(s.last)
+			}
 			polled = current
 			view.Sweep()
 		}

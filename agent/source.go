@@ -18,6 +18,7 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/link/grant"
 	"github.com/plumbline-gitops/plumbline/internal/link/poll"
 	"github.com/plumbline-gitops/plumbline/internal/link/upstream"
+	"github.com/plumbline-gitops/plumbline/internal/request"
 )
 
 // source is a GitRepo, with what it takes to read it.
@@ -40,6 +41,8 @@ func (s *source) same(other *source) bool {
 }
 
 func newSource(repo *api.GitRepo, credentials gitsource.Credentials, charts chartsource.Access, err error) *source {
+	repo = repo.DeepCopy()
+	request.Remove(repo, request.IsCorrection) // A correction is no reason to fetch or to assign again.
 	spec := repo.Spec
 	charts.URLRegex, charts.CABundle, charts.InsecureSkipTLSVerify = spec.HelmRepoURLRegex, spec.CABundle, spec.InsecureSkipTLSVerify
 	charts.AllowLocal = strings.HasPrefix(spec.Repo, "file://")
@@ -51,7 +54,7 @@ func newSource(repo *api.GitRepo, credentials gitsource.Credentials, charts char
 
 // equal reports whether polling other would be no different.
 func (s *source) equal(other *source) bool {
-	return s.same(other) && s.repo.Generation == other.repo.Generation && (s.err == nil) == (other.err == nil) && reflect.DeepEqual(s.remote, other.remote)
+	return s.same(other) && (s.err == nil) == (other.err == nil) && reflect.DeepEqual(s.remote, other.remote)
 }
 
 // readSecrets reads the Secrets that a GitRepo names, which stay watched.

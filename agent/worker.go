@@ -99,6 +99,8 @@ func (w *worker) next(a *assignment) core.Step {
 	facts.Stored = w.store.file.Stored()
 	facts.Superseded = w.assignment != a
 	facts.Coordinator = s.coordinator
+	facts.Corrections = w.corrections
+	facts.Salt = w.store.file.Salt()
 	return core.Next(w.state.Record, w.state.Assignment, facts)
 }
 

@@ -201,6 +201,12 @@ type BundleDeploymentStatus struct {
 	Removed bool `json:"removed,omitempty"`
 	// ModifiedStatus is filled exactly when there is drift.
 	ModifiedStatus []ModifiedStatus `json:"modifiedStatus,omitempty"`
+	// Edits identifies that drift, so that a correction can name it.
+	Edits Edits `json:"edits,omitzero"`
+	// Corrections answers the last requests to correct, oldest first.
+	Corrections []CorrectionResult `json:"corrections,omitempty"`
+	// Hooks names the first twenty hooks that a sync of the applied commit would run.
+	Hooks []string `json:"hooks,omitempty"`
 	// AddedStatus lists fields that people added. They do not change the state.
 	AddedStatus []ModifiedStatus `json:"addedStatus,omitempty"`
 	// IgnoredStatus lists the fields that differ from git and that a rule hides.

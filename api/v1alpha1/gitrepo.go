@@ -238,4 +238,6 @@ type NonReadyResource struct {
 	Message        string           `json:"message,omitempty"`
 	ModifiedStatus []ModifiedStatus `json:"modifiedStatus,omitempty"`
 	NonReadyStatus []NonReadyStatus `json:"nonReadyStatus,omitempty"`
+	// Edits is the deployment's status.edits.all, for those who may read only the sums.
+	Edits string `json:"edits,omitempty"`
 }

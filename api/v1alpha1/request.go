@@ -50,6 +50,8 @@ type ActionRequest struct {
 	// Count rises with each sync. Without a cluster it is the forceSyncGeneration that was set, and with one it is added to that.
 	// +kubebuilder:validation:Minimum=0
 	Count int64 `json:"count,omitempty"`
+	// Correction holds the edits that a correction undoes. The last few corrections are listed side by side.
+	Correction *Correction `json:"correction,omitempty"`
 }
 
 // MaxRequests is the length to which spec.requests may grow.

@@ -22,6 +22,10 @@ repo:
   keepResources: false
   # Hold back commits, corrections and removals.
   paused: false
+  # Raise it to render and apply every bundle again.
+  forceSyncGeneration: 0
+  # Let a commit without any bundle remove everything.
+  allowEmpty: false
   secret:
     # A Secret for git. For https: password (or a token there), and optionally username.
     # For ssh: ssh-privatekey and known_hosts.

@@ -34,6 +34,7 @@ func TestPage(t *testing.T) {
 		{"a rollout is paused, resumed and rolled back", rollout},
 		{"markup stays text, and Secrets stay hidden", hostileText},
 		{"a reader cannot act", reader},
+		{"a confirmation holds only for what it showed, and only once", confirming},
 		{"a user of another namespace sees nothing", stranger},
 		{"guards", guards},
 		{"a silent cluster does not look like its last state", silence},

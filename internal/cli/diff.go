@@ -155,7 +155,12 @@ func (f *diffFlags) preview(cmd *cobra.Command, dir string) (r diffReport, err e
 	config.REST = client.Config()
 	result, err := agent.Preview(cmd.Context(), config, tree)
 	result.Warnings = append(warnings, result.Warnings...)
-	return newDiffReport(tree.Repo, result), err
+	r = newDiffReport(tree.Repo, result)
+	r.remedy = "run: " + f.connection.correctCommand("repo/"+tree.Repo.Name, "")
+	if tree.Repo.UID == "" && cluster != nil { // The GitRepo is on a hub, in the Cluster's namespace.
+		r.remedy = "run on the hub: " + connection{namespace: cluster.Namespace}.correctCommand("repo/"+tree.Repo.Name, cluster.Name)
+	}
+	return r, err
 }
 
 // findRepo returns the GitRepo of that name, or the only one. Without a GitRepo it returns one as a hub has

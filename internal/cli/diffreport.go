@@ -61,10 +61,6 @@ var wording = []struct {
 
 func newDiffReport(repo *api.GitRepo, result forecast.Forecast) diffReport {
 	r := diffReport{Repo: repo.Name, Bundles: []bundleDiff{}, Warnings: result.Warnings, Totals: map[forecast.Action]int{}}
-	r.remedy = howToSync("repo/"+repo.Name, repo.Annotations[api.FromFlagsAnnotation] != "")
-	if repo.UID == "" {
-		r.remedy += " on the hub"
-	}
 	for _, b := range result.Bundles {
 		d := bundleDiff{Name: b.Name, Removed: b.Removed, Objects: []objectDiff{}, Warnings: b.Warnings}
 		if b.Err != nil {
@@ -133,7 +129,7 @@ func (r diffReport) print(out io.Writer) error {
 		p.line("\nNo changes: %s", summary)
 	}
 	if r.Totals[forecast.LeaveDrift] > 0 {
-		p.line("Drift stays until its bundle changes in git. To undo it now, %s.", r.remedy)
+		p.line("Drift stays until its bundle changes in git. To undo it now, %s", r.remedy)
 	}
 	_, err := io.WriteString(out, strings.TrimPrefix(p.String(), "\n"))
 	return err

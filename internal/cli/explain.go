@@ -99,21 +99,12 @@ type explainedBundle struct {
 	remedy string
 }
 
-// howToSync says how to have target applied again. An agent that has its repository from flags takes no orders.
-func howToSync(target string, fromFlags bool) string {
-	if fromFlags {
-		return "restart the agent with a higher --force-sync-generation"
-	}
-	return "run 'plumbline sync " + target + "'"
-}
-
-func (r report) explain(b bundleReport) explainedBundle {
-	target := "repo/" + b.Repo
+func (f *explainFlags) explain(b bundleReport) explainedBundle {
+	cluster := ""
 	if b.onHub {
-		target = "bundle/" + b.Name
+		cluster = b.Cluster
 	}
-	fromFlags := slices.ContainsFunc(r.Repos, func(repo repoReport) bool { return repo.Name == b.Repo && repo.fromFlags })
-	return explainedBundle{b, explain.SuggestAll(b.ModifiedStatus), howToSync(target, fromFlags)}
+	return explainedBundle{b, explain.SuggestAll(b.ModifiedStatus), f.connection.correctCommand(b.Name, cluster)}
 }
 
 func (f *explainFlags) bundle(ctx context.Context, name string) (e bundleExplanation, err error) {
@@ -129,7 +120,7 @@ func (f *explainFlags) bundle(ctx context.Context, name string) (e bundleExplana
 	for _, b := range r.Bundles {
 		switch {
 		case b.Name == name && (f.cluster == "" || b.Cluster == f.cluster):
-			e.Bundles = append(e.Bundles, r.explain(b))
+			e.Bundles = append(e.Bundles, f.explain(b))
 		case b.Name == name:
 			clusters = append(clusters, b.Cluster)
 		case strings.Contains(b.Name, name) || b.Repo == name:
@@ -216,11 +207,13 @@ func (b explainedBundle) describe(p *page) {
 	if details.Len() > 0 {
 		p.WriteString("\n" + details.String())
 	}
+	if slices.ContainsFunc(b.ModifiedStatus, func(m api.ModifiedStatus) bool { return !m.Delete }) {
+		p.line("\nTo put git's values back, run:\n\n  %s", b.remedy)
+	}
 	if b.Suggestion == "" {
 		return
 	}
-	p.line("\nTo put git's values back, %s.", b.remedy)
-	p.line("To accept the live ones, add this to the bundle's fleet.yaml:\n")
+	p.line("\nTo accept the live ones, add this to the bundle's fleet.yaml:\n")
 	p.block("%s", b.Suggestion)
 }
 

@@ -21,10 +21,29 @@ func newOperateCommands() []*cobra.Command {
 	return []*cobra.Command{
 		newPauseCommand(),
 		forWholeCluster(newOperation("resume", "Let a paused repository, bundle or cluster go on", operate.Resume)),
-		newOperation("sync", "Fetch, render and apply a repository or a bundle again", operate.Sync),
+		newCorrectCommand(),
+		newSyncCommand(),
 		newRollbackCommand(),
 		newRolloutCommand(),
 	}
+}
+
+func newSyncCommand() *cobra.Command {
+	var (
+		cmd   *cobra.Command
+		first confirmation
+	)
+	cmd = newOperation("sync", "Fetch, render and apply a repository or a bundle again",
+		func(ctx context.Context, c client.Client, t operate.Target, o operate.Options) (operate.Result, error) {
+			if proceed, err := first.askToSync(cmd, c, t); !proceed {
+				return operate.Result{}, err
+			}
+			return operate.Sync(ctx, c, t, o)
+		})
+	cmd.Long += "\nIt says first which edits it overwrites, which hooks it runs and which clusters cannot act now, and on a terminal it asks." +
+		"\nTo undo edits and nothing else, use 'plumbline correct'."
+	first.addFlags(cmd.Flags())
+	return cmd
 }
 
 func newPauseCommand() *cobra.Command {

@@ -61,7 +61,6 @@ type repoReport struct {
 	api.GitRepoStatus
 	aged
 
-	fromFlags bool
 }
 
 type bundleReport struct {
@@ -146,7 +145,7 @@ func readReport(ctx context.Context, client *kube.Client, namespace, name string
 			r.addHolds(repo.Name, request.Holds(repo))
 			r.Repos = append(r.Repos, repoReport{
 				Name: repo.Name, URL: gitsource.SafeURL(repo.Spec.Repo), Commit: repo.Status.Commit, Error: repo.Status.Error,
-				GitRepoStatus: repo.Status, fromFlags: repo.Annotations[api.FromFlagsAnnotation] != "",
+				GitRepoStatus: repo.Status,
 			})
 		}
 	}

@@ -231,6 +231,10 @@ spec:
                           type: string
                         commit:
                           type: string
+                        edits:
+                          description: Edits is the deployment's status.edits.all,
+                            for those who may read only the sums.
+                          type: string
                         message:
                           type: string
                         modifiedStatus:

@@ -33,6 +33,7 @@ func slim(obj any) (any, error) {
 	if d, ok := obj.(*api.BundleDeployment); ok {
 		s := &d.Status
 		d.ManagedFields, s.Resources, s.History, s.AddedStatus, s.IgnoredStatus, s.Warnings = nil, nil, nil, nil, nil, nil
+		s.Edits, s.Hooks, s.Corrections = api.Edits{All: s.Edits.All}, nil, nil
 		if !s.Removed && !slices.ContainsFunc(s.RetainedStatus, isWaiting) {
 			s.RetainedStatus = nil
 		}
@@ -250,7 +251,7 @@ func lastVerdict(d *api.BundleDeployment) api.NonReadyResource {
 	}
 	return api.NonReadyResource{
 		Name: d.Spec.Bundle, Cluster: d.Spec.Cluster, BundleState: s.State, Reason: reason, Commit: s.Commit, Message: s.Message,
-		ModifiedStatus: s.ModifiedStatus, NonReadyStatus: s.NonReadyStatus,
+		ModifiedStatus: s.ModifiedStatus, NonReadyStatus: s.NonReadyStatus, Edits: s.Edits.All,
 	}
 }
 

@@ -130,7 +130,7 @@ func Run(ctx context.Context, c Config, started func(cached client.Client, serve
 	if err := indexDeployments(ctx, mgr); err != nil {
 		return err
 	}
-	parts := []func(manager.Manager) error{h.addPoller, h.addBundles, h.addRepoStatus, h.addSharing, h.addClusters, h.addHandovers, h.addHeartbeats, h.addObserver}
+	parts := []func(manager.Manager) error{h.addPoller, h.addBundles, h.addCorrections, h.addRepoStatus, h.addSharing, h.addClusters, h.addHandovers, h.addHeartbeats, h.addObserver}
 	if c.Shard == "" {
 		parts = append(parts, h.addGroups, h.addRegistrations)
 	}

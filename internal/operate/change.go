@@ -65,7 +65,8 @@ func change(ctx context.Context, c client.Client, t Target, edit func(subject) e
 			return err
 		}
 		if s.fromFlags() {
-			return refuse("%s only shows an agent's flags, and editing it changes nothing; to operate it, run the agent without --repo and create a GitRepo", t)
+			return refuse("%s only shows an agent's flags, and takes no action but 'plumbline correct'; change the flag --paused or --force-sync-generation "+
+				"(in the chart, repo.paused or repo.forceSyncGeneration), or run the agent without --repo and create a GitRepo", t)
 		}
 		object := s.object()
 		before := object.DeepCopyObject().(client.Object)

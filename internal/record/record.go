@@ -42,6 +42,10 @@ type Record struct {
 	Hooks string `json:"hooks,omitempty"`
 	// HookObjects names those hooks, which no bundle may prune.
 	HookObjects []object.ID `json:"hookObjects,omitempty"`
+	// IdleHooks names those of them that an upgrade does not run.
+	IdleHooks []object.ID `json:"idleHooks,omitempty"`
+	// Corrections holds the answers to the last requests to correct, oldest first.
+	Corrections []api.CorrectionResult `json:"corrections,omitempty"`
 	// Ceded names the objects of that render which a rollback has left with another bundle.
 	Ceded []object.ID `json:"ceded,omitempty"`
 	// Installed is set once a render with objects has been applied in full.

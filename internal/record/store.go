@@ -33,6 +33,8 @@ type File struct {
 	owner  object.Owner
 	// version is the head's resourceVersion, or empty if there is none.
 	version string
+	// uid is the head's.
+	uid string
 	// parts lists every part that may exist, and used those that the head names. saved identifies the content.
 	parts, used []string
 	saved       string
@@ -123,6 +125,7 @@ func Load(ctx context.Context, client *kube.Client, owner object.Owner) (Loaded,
 
 func (l *Loaded) open(head *corev1.Secret, secrets map[string]*corev1.Secret) {
 	l.File.version, l.File.used = head.ResourceVersion, strings.Fields(string(head.Data["parts"]))
+	l.File.uid = string(head.UID)
 	l.File.seen = map[string]string{}
 	for _, name := range append([]string{head.Name}, l.File.used...) {
 		if secret := secrets[name]; secret != nil {
@@ -163,6 +166,9 @@ func fingerprint(record *Record) (digest string, text []byte, err error) {
 
 // Stored reports whether a head exists.
 func (f *File) Stored() bool { return f.version != "" }
+
+// Salt returns a random text that lasts as long as the stored record. Only those who may read the record know it.
+func (f *File) Salt() string { return f.uid }
 
 // Sound reports whether the stored record could be read when it was last seen.
 func (f *File) Sound() bool { return f.saved != "" }
@@ -282,6 +288,9 @@ func (f *File) write(ctx context.Context, name, version string, data map[string]
 	}
 	if obj, err = send(ctx, object.Write{Verb: verb, Object: obj}); err != nil {
 		return "", err
+	}
+	if name == headName(f.owner) {
+		f.uid = string(obj.GetUID())
 	}
 	return obj.GetResourceVersion(), nil
 }

@@ -116,7 +116,7 @@ func shorten(part api.NonReadyResource) api.NonReadyResource {
 			}
 		}
 	}
-	short(&part.Commit, &part.Message, (*string)(&part.Reason))
+	short(&part.Edits, &part.Commit, &part.Message, (*string)(&part.Reason))
 	for i := range part.ModifiedStatus {
 		m := &part.ModifiedStatus[i]
 		short(&m.APIVersion, &m.Kind, &m.Namespace, &m.Name, &m.Patch)

@@ -45,6 +45,7 @@ func bundleTab(title string, body func(bundleView) templ.Component) view {
 			target.Kind, target.Name = operate.Bundle, b.name
 		}
 		b.toolbar = toolbarOf(ctx, v, f, target)
+		b.toolbar.corrects = operate.Target{Kind: operate.Bundle, Namespace: f.namespace, Name: b.name, Cluster: b.wanted}
 		return page{status: http.StatusOK, title: b.name + title, body: body(b)}, nil
 	}
 }

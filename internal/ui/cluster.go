@@ -11,6 +11,7 @@ import (
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/link/join"
+	"github.com/plumbline-gitops/plumbline/internal/operate"
 )
 
 func clustersPage(_ context.Context, v *visit, f *fleet) (page, error) {
@@ -33,7 +34,7 @@ func clusterPage(ctx context.Context, v *visit, f *fleet) (page, error) {
 		}
 	}
 	slices.SortFunc(cells, func(a, b *cell) int { return worstFirst(a.state, b.state, a.bundle.id, b.bundle.id) })
-	return page{status: http.StatusOK, title: c.name, body: clusterBody(f, c, v.lastContact(ctx, c), cells)}, nil
+	return page{status: http.StatusOK, title: c.name, body: clusterBody(f, c, toolbarOf(ctx, v, f, operate.Target{Kind: operate.Cluster, Namespace: f.namespace, Name: c.name}), v.lastContact(ctx, c), cells)}, nil
 }
 
 // lastContact is the time of the agent's heartbeat if the server may read it, and otherwise what the Cluster says.

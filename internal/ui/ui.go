@@ -59,8 +59,9 @@ type server struct {
 	cookies cookies
 	feeds   *feeds
 	// reader returns the client with the server's own credentials.
-	reader  func() (client.WithWatch, error)
-	streams *semaphore.Weighted
+	reader      func() (client.WithWatch, error)
+	streams     *semaphore.Weighted
+	submissions submissions
 	// local is set for `plumbline ui`, where every session uses the kubeconfig.
 	local bool
 }

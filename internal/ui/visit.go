@@ -36,6 +36,7 @@ type visit struct {
 	// A live page is rendered many times in one visit. These save it from asking again.
 	allowed  map[operate.Target]bool
 	detailed *api.BundleDeployment
+	preview  *operate.Preview
 	granted  feed.Rights
 	reviewed time.Time
 }

@@ -32,16 +32,16 @@ type Fight struct {
 	Due time.Time
 }
 
-// correct undoes drift, if the bundle asks for that. It goes by the record, so it works while git is away.
+// correct undoes drift, if the bundle or a person asks for that. It goes by the record, so it works while git is away.
 func correct(s *State) (Step, error) {
 	f := &s.Facts
 	if f.Reviewed.IsZero() {
 		return note(review(s)), nil
 	}
-	if len(f.Drifted) == 0 {
+	if len(f.Drifted)+len(f.Requested) == 0 {
 		return nil, nil
 	}
-	if !f.Done[Correct] && Backoff(s) == nil {
+	if len(f.Drifted) > 0 && !f.Done[Correct] && Backoff(s) == nil {
 		var recorded []record.Desired
 		for _, id := range f.Drifted {
 			if !f.Findings[id].Shared {
@@ -52,6 +52,9 @@ func correct(s *State) (Step, error) {
 	}
 	if !f.Judged {
 		return Judge{Claims: claimsOf(s)}, nil
+	}
+	if f.Requested != nil {
+		return note(answer(s)), nil
 	}
 	if err := Backoff(s); err != nil {
 		return nil, fmt.Errorf("cannot correct drift: %w", err)
@@ -65,10 +68,20 @@ func justAssigned(f *Facts, now time.Time) bool {
 	return classify(f.obstacle()).busy && now.Before(f.Since.Add(Patience))
 }
 
+// correctsDrift reports whether all drift is undone without anybody's asking.
+func correctsDrift(s *State) bool {
+	return s.Record.Options.CorrectDrift.Enabled && !paused(s) && s.Assignment.Goal != Remove
+}
+
+// isTerminating reports whether an object cannot be restored yet. Its watch tells when it is gone.
+func isTerminating(f status.Finding) bool {
+	return f.Live != nil && f.Live.GetDeletionTimestamp() != nil
+}
+
 // review chooses the objects to correct now.
 func review(s *State) reviewed {
 	f := &s.Facts
-	enabled := s.Record.Options.CorrectDrift.Enabled && !paused(s) && s.Assignment.Goal != Remove
+	enabled := correctsDrift(s)
 	e := reviewed{At: f.Now, Fights: map[object.ID]Fight{}}
 	for id, fight := range f.Fights {
 		if !enabled || !f.Findings[id].Modified() {
@@ -78,13 +91,27 @@ func review(s *State) reviewed {
 			e.Fights[id] = fight
 		}
 	}
-	if !enabled || justAssigned(f, f.Now) {
+	if justAssigned(f, f.Now) {
+		return e
+	}
+	e.Requested = requested(s)
+	asked := map[object.ID]bool{}
+	for _, r := range e.Requested {
+		for _, id := range r.Objects {
+			asked[id] = true
+		}
+	}
+	if !enabled && len(asked) == 0 {
 		return e
 	}
 	for _, id := range slices.SortedFunc(maps.Keys(f.Findings), object.ID.Compare) {
 		finding, fight := f.Findings[id], e.Fights[id]
-		if !finding.Modified() || finding.Live != nil && finding.Live.GetDeletionTimestamp() != nil { // Its watch tells when it is gone.
+		if !finding.Modified() || isTerminating(finding) || !enabled && !asked[id] {
 			continue
+		}
+		if asked[id] { // A person's request waits for no backoff.
+			fight.Due = time.Time{}
+			fight.Rounds = 0
 		}
 		if fight.Due.IsZero() && fight.Rounds >= freeCorrections {
 			fight.Due = f.Now.Add(fightWait.After(fight.Rounds - freeCorrections + 1))
@@ -114,6 +141,8 @@ type reviewed struct {
 	Fights  map[object.ID]Fight
 	Drifted []object.ID
 	Notes   []string
+	// Requested holds the corrections that people have asked for. Their objects are among Drifted.
+	Requested []Requested
 }
 
 func (e reviewed) learn(f *Facts) {
@@ -121,6 +150,10 @@ func (e reviewed) learn(f *Facts) {
 	f.Fights = e.Fights
 	f.Drifted = e.Drifted
 	f.Notes = e.Notes
+	f.Requested = e.Requested
+	if e.Requested != nil {
+		forgiven{}.learn(f)
+	}
 }
 
 // afterCorrection counts a round for each object that was corrected. One that failed has a backoff of its own.

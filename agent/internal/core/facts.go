@@ -26,6 +26,9 @@ type Facts struct {
 	Superseded bool
 	// Coordinator knows the other bundles. Only Next may read it: an executor gets Claims with its step.
 	Coordinator *Coordinator
+	// Corrections are those that people have asked for, each with this bundle as its only target. Salt goes into their digests.
+	Corrections []api.ActionRequest
+	Salt        string
 
 	Memory
 	Turn
@@ -135,6 +138,8 @@ type Turn struct {
 	// Drifted lists the objects to correct, and Notes says why others are not.
 	Drifted []object.ID
 	Notes   []string
+	// Requested holds the corrections that this turn carries out on request, until they are answered.
+	Requested []Requested
 	// Spared holds the objects that left the inventory and still exist.
 	Spared []status.Departure
 }

@@ -61,7 +61,7 @@ func Next(r record.Record, a Assignment, f Facts) Step {
 	switch {
 	case f.Plan != nil:
 		return carryOut(s)
-	case f.Superseded && f.Stage != StageApply: // An apply that has begun goes on, so that its release is recorded.
+	case f.Superseded && f.Stage != StageApply && f.Requested == nil: // What has begun goes on, so that its release or its answer is recorded.
 		return Wait{Superseded: true}
 	case f.Stage == StageReport:
 		return report(s)

@@ -109,6 +109,7 @@ func (e completed) change(r *record.Record) {
 	r.Warnings = op.Warnings
 	r.Hooks = digestOfHooks(op.Hooks)
 	r.HookObjects = idsOfHooks(op.Hooks)
+	r.IdleHooks = idleHooks(op.Hooks)
 	r.DeleteHooks = slices.DeleteFunc(slices.Clone(op.Hooks), func(h record.Hook) bool {
 		return !slices.Contains(h.Events, "pre-delete") && !slices.Contains(h.Events, "post-delete")
 	})

@@ -234,6 +234,7 @@ func (e retired) change(r *record.Record) {
 	r.Inputs = ""
 	r.Rejected = nil
 	r.HookObjects = nil
+	r.IdleHooks = nil
 }
 
 func (retired) learn(f *Facts) {

@@ -20,6 +20,7 @@ import (
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/request"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
@@ -71,9 +72,9 @@ func IsAwaited(obj *object.Object) bool {
 	return obj.GetAnnotations()[corev1.LastAppliedConfigAnnotation] != "" || slices.ContainsFunc(obj.GetManagedFields(), declaresSpec)
 }
 
-// declaresSpec reports whether a manager owns part of the spec, and is not an agent that shows its flags.
+// declaresSpec reports whether a manager owns part of the spec, and is neither an agent that shows its flags nor a request to that agent.
 func declaresSpec(entry metav1.ManagedFieldsEntry) bool {
-	if entry.FieldsV1 == nil || entry.Manager == kube.Manager && entry.Operation == metav1.ManagedFieldsOperationUpdate {
+	if entry.FieldsV1 == nil || entry.Manager == request.Manager || entry.Manager == kube.Manager && entry.Operation == metav1.ManagedFieldsOperationUpdate {
 		return false
 	}
 	var fields struct {

@@ -10,7 +10,8 @@ function patch(old, fresh) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
     return;
   }
-  if (old.isEqualNode(fresh)) return;
+  // A confirmation stays as it was read, so that nobody confirms what has changed under their eyes.
+  if (old.isEqualNode(fresh) || old.hasAttribute("data-frozen")) return;
   const visitors = (name) => name === "open" && old.localName === "details";
   for (const name of old.getAttributeNames()) {
     if (!fresh.hasAttribute(name) && !visitors(name)) old.removeAttribute(name);
@@ -137,6 +138,8 @@ document.addEventListener("input", ({ target: { form } }) => {
   clearTimeout(typing);
   typing = setTimeout(filter, 200, form);
 });
+
+document.addEventListener("change", ({ target: { form } }) => form?.matches("[data-reload]") && form.submit());
 
 document.addEventListener("submit", (event) => {
   if (!event.target.matches("[data-filter]")) return;

@@ -324,6 +324,44 @@ spec:
                               description: Cluster limits the request to one cluster.
                               maxLength: 253
                               type: string
+                            correction:
+                              description: Correction holds the edits that a correction
+                                undoes. The last few corrections are listed side by
+                                side.
+                              properties:
+                                id:
+                                  description: ID is repeated in each agent's answer.
+                                  maxLength: 32
+                                  minLength: 1
+                                  type: string
+                                targets:
+                                  items:
+                                    description: CorrectionTarget holds the edits
+                                      to undo in one deployment. An object that has
+                                      been edited since matches none.
+                                    properties:
+                                      all:
+                                        description: All and Objects hold digests
+                                          from the deployment's status.edits.
+                                        type: string
+                                      bundle:
+                                        type: string
+                                      cluster:
+                                        description: Cluster is empty without a hub.
+                                        type: string
+                                      objects:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - bundle
+                                    type: object
+                                  maxItems: 4000
+                                  type: array
+                              required:
+                              - id
+                              - targets
+                              type: object
                             count:
                               description: Count rises with each sync. Without a cluster
                                 it is the forceSyncGeneration that was set, and with
@@ -682,6 +720,62 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              corrections:
+                description: Corrections answers the last requests to correct, oldest
+                  first.
+                items:
+                  description: CorrectionResult is an agent's answer to a Correction.
+                  properties:
+                    answered:
+                      description: Answered is when the agent dealt with the request.
+                      format: date-time
+                      type: string
+                    at:
+                      description: At is when the user asked, by that user's clock.
+                      format: date-time
+                      pattern: ^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][0-9]{2}:[0-9]{2})$
+                      type: string
+                    by:
+                      description: By is the user's name, as the API server authenticated
+                        it. The charts' admission policy refuses any other.
+                      maxLength: 512
+                      type: string
+                    id:
+                      type: string
+                    message:
+                      description: Message says why it failed.
+                      type: string
+                    outcome:
+                      description: CorrectionOutcome says what became of a correction.
+                      type: string
+                    reason:
+                      description: Reason is the user's own text.
+                      maxLength: 256
+                      type: string
+                    restored:
+                      description: Restored counts the objects that were restored.
+                      type: integer
+                  required:
+                  - answered
+                  - id
+                  - outcome
+                  type: object
+                type: array
+              edits:
+                description: Edits identifies that drift, so that a correction can
+                  name it.
+                properties:
+                  all:
+                    description: All changes whenever the drift of any object does.
+                      It is empty without drift.
+                    type: string
+                  objects:
+                    additionalProperties:
+                      type: string
+                    description: Objects has a digest for each object in modifiedStatus,
+                      by KIND/NAMESPACE/NAME.
+                    type: object
+                type: object
               history:
                 description: History lists the last commits that were applied, newest
                   first.
@@ -743,6 +837,12 @@ spec:
                   - commit
                   - seen
                   type: object
+                type: array
+              hooks:
+                description: Hooks names the first twenty hooks that a sync of the
+                  applied commit would run.
+                items:
+                  type: string
                 type: array
               ignoredAt:
                 description: |-

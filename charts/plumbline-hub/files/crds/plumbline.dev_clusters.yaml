@@ -125,6 +125,43 @@ spec:
                       description: Cluster limits the request to one cluster.
                       maxLength: 253
                       type: string
+                    correction:
+                      description: Correction holds the edits that a correction undoes.
+                        The last few corrections are listed side by side.
+                      properties:
+                        id:
+                          description: ID is repeated in each agent's answer.
+                          maxLength: 32
+                          minLength: 1
+                          type: string
+                        targets:
+                          items:
+                            description: CorrectionTarget holds the edits to undo
+                              in one deployment. An object that has been edited since
+                              matches none.
+                            properties:
+                              all:
+                                description: All and Objects hold digests from the
+                                  deployment's status.edits.
+                                type: string
+                              bundle:
+                                type: string
+                              cluster:
+                                description: Cluster is empty without a hub.
+                                type: string
+                              objects:
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - bundle
+                            type: object
+                          maxItems: 4000
+                          type: array
+                      required:
+                      - id
+                      - targets
+                      type: object
                     count:
                       description: Count rises with each sync. Without a cluster it
                         is the forceSyncGeneration that was set, and with one it is
@@ -315,6 +352,10 @@ spec:
                                 type: string
                               commit:
                                 type: string
+                              edits:
+                                description: Edits is the deployment's status.edits.all,
+                                  for those who may read only the sums.
+                                type: string
                               message:
                                 type: string
                               modifiedStatus:
@@ -491,6 +532,10 @@ spec:
                         cluster:
                           type: string
                         commit:
+                          type: string
+                        edits:
+                          description: Edits is the deployment's status.edits.all,
+                            for those who may read only the sums.
                           type: string
                         message:
                           type: string

@@ -1,0 +1,51 @@
+package operate
+
+import (
+	"strings"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+)
+
+func TestAPreviewNamesObstaclesAndNoticesChanges(t *testing.T) {
+	preview := func(change func(*api.BundleDeployment, place)) Preview {
+		d := &api.BundleDeployment{Spec: api.BundleDeploymentSpec{Bundle: "web", Cluster: "edge", Grant: &api.Grant{}}}
+		d.Status.ModifiedStatus = []api.ModifiedStatus{{ObjectReference: api.ObjectReference{Kind: "ConfigMap", Namespace: "shop", Name: "a"}}}
+		d.Status.Edits.All = "1"
+		at := place{&api.GitRepo{}, &api.Bundle{}, &api.Cluster{}}
+		change(d, at)
+		return Preview{Reaches: []Reach{reachOf(d, at, "")}, specs: at.generations(Target{})}
+	}
+	before := preview(func(*api.BundleDeployment, place) {})
+	for name, c := range map[string]struct {
+		change func(*api.BundleDeployment, place)
+		// obstacle is that to a correction. outdates lists the actions whose confirmation no longer holds.
+		obstacle, outdates string
+	}{
+		"nothing":            {func(*api.BundleDeployment, place) {}, "", ""},
+		"another edit":       {func(d *api.BundleDeployment, _ place) { d.Status.Edits.All = "2" }, "", "Correct Sync Rollback"},
+		"another commit":     {func(_ *api.BundleDeployment, at place) { at.bundle.Status.Commit = "c2" }, "", "Correct Sync Rollback Pause"},
+		"another cluster":    {func(d *api.BundleDeployment, _ place) { d.Spec.Cluster = "prod" }, "", "Correct Sync Rollback Pause"},
+		"somebody has acted": {func(_ *api.BundleDeployment, at place) { at.bundle.Generation++ }, "", "Correct Sync Rollback Pause"},
+		"another hook":       {func(d *api.BundleDeployment, _ place) { d.Status.Hooks = []string{"Job shop/migrate"} }, "", "Sync"},
+		"an old agent":       {func(d *api.BundleDeployment, _ place) { d.Status.Edits.All = "" }, "upgrade the agent", "Correct Sync Rollback"},
+		"a silent cluster":   {func(_ *api.BundleDeployment, at place) { at.cluster.Status.Agent.LastSeen = &metav1.Time{} }, "offline", "Correct Sync"},
+		"a paused cluster":   {func(_ *api.BundleDeployment, at place) { at.cluster.Spec.Paused = true }, "paused", "Correct Sync"},
+	} {
+		after := preview(c.change)
+		if got := after.Reaches[0].Obstacle(api.ActionCorrect); !strings.Contains(got, c.obstacle) || (got == "") != (c.obstacle == "") {
+			t.Errorf("%s: the obstacle is %q, want %q", name, got, c.obstacle)
+		}
+		var outdated []string
+		for _, action := range []api.Action{api.ActionCorrect, api.ActionSync, api.ActionRollback, api.ActionPause} {
+			if after.Digest(action) != before.Digest(action) {
+				outdated = append(outdated, string(action))
+			}
+		}
+		if got := strings.Join(outdated, " "); got != c.outdates {
+			t.Errorf("%s: outdates %q, want %q", name, got, c.outdates)
+		}
+	}
+}
