@@ -55,6 +55,7 @@ func newRolloutCommand() *cobra.Command {
 	cmd.Flags().BoolVarP(&f.watch, "watch", "w", false, "wait for the rollout to end, and print each change")
 	cmd.Flags().DurationVar(&timeout, "timeout", 0, "give up after this long (default: never)")
 	cmd.Flags().StringVar(&f.commit, "commit", "", "count only the rollout of this commit of the repository")
+	cmd.Flags().BoolVar(&f.requireClusters, "require-clusters", false, "fail, instead of warning, if no cluster is targeted")
 	addTargetFlags(cmd, &c)
 
 	// Without RunE, cobra would answer a mistyped subcommand with help and exit status 0.
@@ -72,6 +73,8 @@ type rolloutFollower struct {
 	target  operate.Target
 	commit  string
 	watch   bool
+	// requireClusters makes a rollout to no cluster a failure.
+	requireClusters bool
 
 	printed map[operate.Target]operate.Step
 	// arrived is set once the repository has been seen at the commit.
@@ -86,6 +89,9 @@ func (f *rolloutFollower) follow(ctx context.Context, stdout, stderr io.Writer) 
 		switch {
 		case err == nil:
 			f.print(stdout, p)
+			if p.Untargeted && !f.requireClusters {
+				_, _ = fmt.Fprintln(stderr, "warning:", redact.Printable(f.untargeted()))
+			}
 			if ended, err := f.judge(p); ended {
 				return err
 			}
@@ -111,8 +117,14 @@ func (f *rolloutFollower) print(out io.Writer, p operate.Progress) {
 	}
 }
 
+func (f *rolloutFollower) untargeted() string {
+	return fmt.Sprintf("no cluster is targeted, so %s deploys nothing; check its paths, and its targets against the clusters' labels", f.target)
+}
+
 func (f *rolloutFollower) judge(p operate.Progress) (ended bool, err error) {
 	switch {
+	case p.Untargeted && f.requireClusters:
+		return true, errors.New(f.untargeted())
 	case p.Phase == api.Complete:
 		return true, nil
 	case p.Failed():

@@ -22,6 +22,8 @@ type Progress struct {
 	Commit string
 	// Steps has one entry for each bundle, or one for the repository while that is in the way.
 	Steps []Step
+	// Untargeted is set if the rollout is complete only because no cluster is to get anything.
+	Untargeted bool
 }
 
 // Step is the progress of one bundle or repository.
@@ -30,6 +32,8 @@ type Step struct {
 	Phase  api.RolloutPhase
 	// Detail can quote git and clusters. It changes only when the status does.
 	Detail string
+	// Untargeted is set for a bundle that is in git, and that no cluster is to have.
+	Untargeted bool
 }
 
 // phases runs from best to worst.
@@ -65,9 +69,11 @@ func ReadProgress(ctx context.Context, c client.Reader, t Target, commit string)
 		}
 	}
 	if step.Phase != api.Complete || len(p.Steps) == 0 {
+		step.Untargeted = step.Phase == api.Complete
 		p.Steps = append(p.Steps, step)
 	}
 	p.Phase = slices.MaxFunc(p.Steps, func(a, b Step) int { return slices.Index(phases, a.Phase) - slices.Index(phases, b.Phase) }).Phase
+	p.Untargeted = !slices.ContainsFunc(p.Steps, func(s Step) bool { return !s.Untargeted })
 	return p.withAge(ctx, c, s.repo)
 }
 
@@ -96,14 +102,19 @@ func (s subject) steps(ctx context.Context, c client.Reader) (steps []Step, err 
 		deployments, err := s.deployments(ctx, c)
 		for _, d := range deployments {
 			phase, detail := deploymentProgress(d)
-			steps = append(steps, Step{Target{Kind: Bundle, Namespace: s.Namespace, Name: d.Spec.Bundle}, phase, detail})
+			steps = append(steps, Step{Target: Target{Kind: Bundle, Namespace: s.Namespace, Name: d.Spec.Bundle}, Phase: phase, Detail: detail})
 		}
 		return steps, err
 	}
 	bundles, err := s.bundles(ctx, c)
 	for _, b := range bundles {
 		phase, detail := bundleProgress(b)
-		steps = append(steps, Step{Target{Kind: Bundle, Namespace: s.Namespace, Name: b.Name}, phase, detail})
+		revision, _ := current(b)
+		untargeted := phase == api.Complete && b.Status.Rollout.Clusters == 0 && !revision.Removed
+		if untargeted {
+			detail = "no cluster is targeted"
+		}
+		steps = append(steps, Step{Target: Target{Kind: Bundle, Namespace: s.Namespace, Name: b.Name}, Phase: phase, Detail: detail, Untargeted: untargeted})
 	}
 	return steps, err
 }
@@ -121,7 +132,7 @@ func bundleProgress(b api.Bundle) (api.RolloutPhase, string) {
 	case r.Commit != s.Commit && !back:
 		return api.Progressing, "waiting for the hub to start on commit " + status.Abbreviate(s.Commit)
 	}
-	detail := fmt.Sprintf("%d/%d updated to %s, %d available", r.Updated, r.Clusters, status.Abbreviate(r.Commit), r.Available)
+	detail := status.Progress(r)
 	if revision.Removed && !back {
 		detail = "removed from git by " + status.Abbreviate(s.Commit)
 	}
@@ -146,8 +157,11 @@ func deploymentProgress(d api.BundleDeployment) (api.RolloutPhase, string) {
 	if s.Message != "" {
 		detail += ": " + s.Message
 	}
+	if difference := status.Difference(status.StandingOf(&d, nil)); difference != "" {
+		detail += "; it " + difference
+	}
 	switch {
-	case s.State == api.ErrApplied && status.WaitReason(s) != api.WaitDependency: // That one ends by itself.
+	case status.HasFailed(s):
 		return api.Failed, detail
 	case isHeld(d):
 		return api.Held, detail
