@@ -44,6 +44,7 @@ type journal struct {
 	// changes counts the writes since the last report, by action. Those of a correction are listed in corrected instead.
 	changes   map[diff.Action]int
 	corrected []string
+	sampler   status.Sampler
 
 	// history outlasts the events. stored is the time of its newest entry that is in a History.
 	history history.Journal
@@ -56,7 +57,7 @@ func newJournal(w *worker) journal {
 }
 
 func (j *journal) resume(last api.BundleDeploymentStatus) {
-	j.last = api.BundleDeploymentStatus{State: last.State, Message: last.Message, ModifiedStatus: last.ModifiedStatus, NonReadyStatus: last.NonReadyStatus}
+	j.last = api.BundleDeploymentStatus{State: last.State, Message: last.Message, ModifiedStatus: last.ModifiedStatus, Omitted: last.Omitted, NonReadyStatus: last.NonReadyStatus}
 }
 
 // hider returns what all output about the bundle passes through. It also knows what people have put into the bundle's Secrets.

@@ -39,12 +39,12 @@ func (w *worker) conclude(ctx context.Context, a *assignment, wait core.Wait) co
 		return core.Wait{Soon: true}
 	}
 	wait.Status.Sensitive = w.journal.hider(wait.Status.Findings)
-	s := w.operable(wait.Status)
+	s := w.statusOf(&wait)
 	var err error
 	if !wait.Brief || w.hasNewVerdict(s) {
 		s.Log = w.remember(a, &wait, s)
 		if err = w.report(ctx, &wait, s); err != nil {
-			s = w.operable(wait.Status)
+			s = w.statusOf(&wait)
 			s.Log = w.journal.history.Log
 			_ = w.publish(ctx, s) // If this fails too, the log and the repository's status tell.
 		}
@@ -56,6 +56,26 @@ func (w *worker) conclude(ctx context.Context, a *assignment, wait core.Wait) co
 	return wait
 }
 
+// statusOf returns the status to report. If that holds back newer hidden values, it ends the wait when they are due.
+func (w *worker) statusOf(wait *core.Wait) api.BundleDeploymentStatus {
+	s := w.operable(wait.Status)
+	if len(s.ModifiedStatus) > 0 {
+		s.Rules = len(w.state.Record.Options.ComparePatches)
+	}
+	due := w.journal.sampler.Sample(&s, w.lastStatus(), time.Now())
+	if !due.IsZero() && (wait.Until.IsZero() || due.Before(wait.Until)) {
+		wait.Until = due
+	}
+	return s
+}
+
+func (w *worker) lastStatus() api.BundleDeploymentStatus {
+	if w.outcome == nil { // Only the worker's own turn sets it.
+		return api.BundleDeploymentStatus{}
+	}
+	return w.outcome.status
+}
+
 func (w *worker) endTurn(reported core.Reported) {
 	w.fold(reported)
 	w.announce()
@@ -65,10 +85,7 @@ func (w *worker) endTurn(reported core.Reported) {
 
 // hasNewVerdict reports whether a status says anything about the objects that the last one did not.
 func (w *worker) hasNewVerdict(s api.BundleDeploymentStatus) bool {
-	var last api.BundleDeploymentStatus
-	if w.outcome != nil { // Only the worker's own turn sets it.
-		last = w.outcome.status
-	}
+	last := w.lastStatus()
 	// Workloads that have just been written are not ready, and that is no news either.
 	waitsToApply := core.StateOf(w.state.Facts.Reasons[core.StageRender]) == api.WaitApplied || w.state.Facts.Queued
 	return s.ResourceCounts.Unknown != last.ResourceCounts.Unknown || !equality.Semantic.DeepEqual(s.ModifiedStatus, last.ModifiedStatus) ||
