@@ -120,9 +120,10 @@ func shorten(part api.NonReadyResource) api.NonReadyResource {
 	for i := range part.ModifiedStatus {
 		m := &part.ModifiedStatus[i]
 		short(&m.APIVersion, &m.Kind, &m.Namespace, &m.Name, &m.Patch)
+		m.MoreFields += max(len(m.Fields)-few, 0)
 		bound(&m.Fields, few)
 		for j := range m.Fields {
-			short(&m.Fields[j].Path, &m.Fields[j].Live, &m.Fields[j].Desired, &m.Fields[j].Writer)
+			short(&m.Fields[j].Path, &m.Fields[j].Live, &m.Fields[j].Desired, &m.Fields[j].Diff, &m.Fields[j].Writer)
 		}
 	}
 	for i := range part.NonReadyStatus {
