@@ -2,16 +2,21 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+// The admission policy lets a request of somebody else pass only if it is unchanged. So each
+// field allows only the spelling that a program which reads and writes the object would give it.
+
 // Request says who asked for something, when and why.
 type Request struct {
 	// By is the user's name, as the API server authenticated it. The charts' admission policy refuses any other.
+	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=512
 	By string `json:"by,omitempty"`
-	// At is when the user asked, by that user's clock.
+	// At is when the user asked, in UTC and by that user's clock.
 	// +kubebuilder:validation:Type=string
-	// +kubebuilder:validation:Pattern=`^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][0-9]{2}:[0-9]{2})$`
+	// +kubebuilder:validation:Pattern=`^[0-9-]{10}T[0-9:]{8}Z$`
 	At metav1.Time `json:"at,omitzero"`
 	// Reason is the user's own text.
+	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=256
 	Reason string `json:"reason,omitempty"`
 }
@@ -39,16 +44,17 @@ type ActionRequest struct {
 	Action  Action `json:"action"`
 	Request `json:",inline"`
 	// Cluster limits the request to one cluster.
+	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=253
 	Cluster string `json:"cluster,omitempty"`
 	// Until is when a pause ends by itself.
 	// +kubebuilder:validation:Type=string
-	// +kubebuilder:validation:Pattern=`^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][0-9]{2}:[0-9]{2})$`
+	// +kubebuilder:validation:Pattern=`^[0-9-]{10}T[0-9:]{8}Z$`
 	Until *metav1.Time `json:"until,omitempty"`
 	// Rollback holds the commits of a rollback.
 	Rollback *Rollback `json:"rollback,omitempty"`
 	// Count rises with each sync. Without a cluster it is the forceSyncGeneration that was set, and with one it is added to that.
-	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Minimum=1
 	Count int64 `json:"count,omitempty"`
 	// Correction holds the edits that a correction undoes. The last few corrections are listed side by side.
 	Correction *Correction `json:"correction,omitempty"`

@@ -64,6 +64,9 @@ requireServiceAccount: false
 
 rbac:
   create: true
+  # Keep whoever pauses or syncs a GitRepo from naming somebody else as the actor, with a ValidatingAdmissionPolicy.
+  # It is left out with allowedNamespaces unless crds.install is set, because it takes rights to the whole cluster.
+  admissionPolicy: true
   # What the agent may deploy: in allowedNamespaces, or else everywhere. docs/helm.md#accounts lists
   # what narrower rules must keep.
   rules:

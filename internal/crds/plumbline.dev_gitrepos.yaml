@@ -194,18 +194,21 @@ spec:
                       - Correct
                       type: string
                     at:
-                      description: At is when the user asked, by that user's clock.
+                      description: At is when the user asked, in UTC and by that user's
+                        clock.
                       format: date-time
-                      pattern: ^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][0-9]{2}:[0-9]{2})$
+                      pattern: ^[0-9-]{10}T[0-9:]{8}Z$
                       type: string
                     by:
                       description: By is the user's name, as the API server authenticated
                         it. The charts' admission policy refuses any other.
                       maxLength: 512
+                      minLength: 1
                       type: string
                     cluster:
                       description: Cluster limits the request to one cluster.
                       maxLength: 253
+                      minLength: 1
                       type: string
                     correction:
                       description: Correction holds the edits that a correction undoes.
@@ -249,11 +252,12 @@ spec:
                         is the forceSyncGeneration that was set, and with one it is
                         added to that.
                       format: int64
-                      minimum: 0
+                      minimum: 1
                       type: integer
                     reason:
                       description: Reason is the user's own text.
                       maxLength: 256
+                      minLength: 1
                       type: string
                     rollback:
                       description: Rollback holds the commits of a rollback.
@@ -274,7 +278,7 @@ spec:
                     until:
                       description: Until is when a pause ends by itself.
                       format: date-time
-                      pattern: ^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][0-9]{2}:[0-9]{2})$
+                      pattern: ^[0-9-]{10}T[0-9:]{8}Z$
                       type: string
                   required:
                   - action

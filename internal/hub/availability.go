@@ -14,7 +14,7 @@ import (
 
 // describe says how the bundle stands on a cluster, except whether its grant is the wanted version.
 func (p *pass) describe(m member) rollout.Cluster {
-	c := rollout.Cluster{Cluster: p.recipient(m).Cluster, Paused: m.Spec.Paused, Windows: m.Spec.MaintenanceWindows}
+	c := rollout.Cluster{Cluster: p.recipient(m).Cluster, Paused: m.Spec.Paused || !p.pausedAsWhole() && p.pausedOn(m.Name), Windows: m.Spec.MaintenanceWindows}
 	var online bool
 	c.OnlineSince, online = m.online()
 	c.Offline = !online
