@@ -57,6 +57,7 @@ func TestOperating(t *testing.T) {
 		{"pause", nil, resumeSaysWhatStillPauses},
 		{"sync", nil, syncRaisesTheGenerationAndFetches},
 		{"rollback", nil, rollbackFindsTheWayBack},
+		{"one-cluster", []string{"clusters"}, oneClusterIsOperated},
 		{"status", nil, rolloutStatusTrustsOnlyAFreshSuccess},
 		{"watch", nil, watchFollowsOneCommit},
 	} {
