@@ -41,6 +41,9 @@ func TestPage(t *testing.T) {
 		{"clusters that never joined are counted, and are one line", neverJoined},
 		{"a standalone agent", standalone},
 		{"plumbline ui", laptop},
+		{"old verdicts say so", oldVerdicts},
+		{"long names stay whole, and paging keeps the focus", longNamesAndPaging},
+		{"signing out ends the other tabs", signingOut},
 	} {
 		if !t.Run(part.name, func(t *testing.T) { part.run(t, s, b) }) {
 			return

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/status/heartbeat"
 )
 
 // concern is one line of what needs attention.
@@ -120,8 +121,8 @@ func (b *bundle) ownConcerns() (all []concern) {
 func cellConcerns(cells iter.Seq[*cell], states tally) (all []concern) {
 	examples := map[api.State]*cell{}
 	for c := range cells {
-		absent := c.cluster.silent || c.cluster.unjoined
-		if e := examples[c.state]; needsAttention(c.state) && !absent && (e == nil || c.isBetterExample(e)) {
+		toldElsewhere := c.cluster.silent || c.cluster.unjoined || c.state == heartbeat.Stale
+		if e := examples[c.state]; needsAttention(c.state) && !toldElsewhere && (e == nil || c.isBetterExample(e)) {
 			examples[c.state] = c
 		}
 	}

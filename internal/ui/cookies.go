@@ -34,6 +34,8 @@ type session struct {
 type cookies struct {
 	prefix string
 	key    func(context.Context) ([]byte, error)
+	// revoked is nil where nobody can sign out.
+	revoked *revoked
 }
 
 type envelope[T any] struct {
@@ -81,6 +83,29 @@ func (c cookies) remove(w http.ResponseWriter, r *http.Request, purpose string) 
 	c.put(w, r, purpose, "", 0)
 }
 
+// signOut ends the request's session in its browser, and for every stream or copy that reaches this replica.
+func (c cookies) signOut(w http.ResponseWriter, r *http.Request) {
+	if _, err := unseal[session](c, r, "session"); err == nil {
+		c.revoked.add(c.sealed(r, "session"), time.Now())
+	}
+	c.remove(w, r, "session")
+}
+
+// sealed returns what put has stored, or nothing if that is malformed.
+func (c cookies) sealed(r *http.Request, purpose string) []byte {
+	var text strings.Builder
+	for part := range maxParts {
+		if cookie, err := r.Cookie(c.name(purpose, part)); err == nil {
+			text.WriteString(cookie.Value)
+		}
+	}
+	sealed, err := base64.RawURLEncoding.DecodeString(text.String())
+	if err != nil {
+		return nil
+	}
+	return sealed
+}
+
 func seal[T any](c cookies, w http.ResponseWriter, r *http.Request, purpose string, value T, lifetime time.Duration) error {
 	aead, err := c.cipher(r.Context())
 	if err != nil {
@@ -100,14 +125,8 @@ func seal[T any](c cookies, w http.ResponseWriter, r *http.Request, purpose stri
 
 // unseal returns errNoCookie unless the value is one that seal stored for that purpose, and is still valid.
 func unseal[T any](c cookies, r *http.Request, purpose string) (value T, err error) {
-	var text strings.Builder
-	for part := range maxParts {
-		if cookie, err := r.Cookie(c.name(purpose, part)); err == nil {
-			text.WriteString(cookie.Value)
-		}
-	}
-	sealed, err := base64.RawURLEncoding.DecodeString(text.String())
-	if err != nil || len(sealed) == 0 {
+	sealed := c.sealed(r, purpose)
+	if len(sealed) == 0 || c.revoked.has(sealed) {
 		return value, errNoCookie
 	}
 	aead, err := c.cipher(r.Context())

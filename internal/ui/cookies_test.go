@@ -77,3 +77,16 @@ func TestLocalRefusesAnAddressThatOthersCanReach(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestSigningOutEndsOnlyThatSession(t *testing.T) {
+	c := newCookies()
+	c.revoked = newRevoked()
+	stream, elsewhere := carrying(t, c, session{User: "u"}, time.Hour), carrying(t, c, session{User: "u"}, time.Hour)
+	c.signOut(httptest.NewRecorder(), stream)
+	if _, err := unseal[session](c, stream, "session"); !errors.Is(err, errNoCookie) {
+		t.Errorf("a stream that still holds the cookie gets %v", err)
+	}
+	if _, err := unseal[session](c, elsewhere, "session"); err != nil {
+		t.Errorf("the session of another browser ended: %v", err)
+	}
+}

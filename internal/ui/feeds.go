@@ -3,11 +3,13 @@ package ui
 import (
 	"context"
 	"errors"
+	"maps"
 	"sync"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/plumbline-gitops/plumbline/internal/status/heartbeat"
 	"github.com/plumbline-gitops/plumbline/internal/ui/feed"
 )
 
@@ -92,12 +94,13 @@ func (f *feeds) close(namespace string) {
 	delete(f.open, namespace)
 }
 
-// read returns what the rights allow. It arranges each snapshot once, however many pages show it.
+// read returns what the rights allow. It arranges each snapshot once, however many pages show it,
+// and again when a heartbeat has run out.
 func (s *sharedFeed) read(rights feed.Rights) (*fleet, <-chan struct{}) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	snapshot, changed := s.Read()
-	if last := s.views[rights]; last.of != snapshot {
+	if last := s.views[rights]; last.of != snapshot || !maps.Equal(last.fleet.ages, heartbeat.Read(last.fleet.Repos, time.Now())) {
 		s.views[rights] = arrangement{of: snapshot, fleet: arrange(s.namespace, snapshot.For(rights), last.fleet)}
 	}
 	return s.views[rights].fleet, changed

@@ -6,12 +6,14 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/status"
+	"github.com/plumbline-gitops/plumbline/internal/status/heartbeat"
 	"github.com/plumbline-gitops/plumbline/internal/ui/feed"
 )
 
@@ -27,6 +29,8 @@ type fleet struct {
 	states   tally
 	// partial is set if the hub's sums stand in for deployments that cannot be shown.
 	partial bool
+	// ages is as of the moment at which the fleet was arranged.
+	ages heartbeat.Ages
 }
 
 type bundle struct {
@@ -40,6 +44,7 @@ type bundle struct {
 	cells    map[*site]*cell
 	states   tally
 	concerns []concern
+	age      heartbeat.Age
 	// maskedDrift counts the deployments that have drift, and another state than Modified.
 	maskedDrift int
 }
@@ -63,6 +68,8 @@ type cluster struct {
 	counted, states tally
 	// closed is set if the visitor may not read its deployments.
 	closed bool
+	// age is that of the Cluster's status.
+	age heartbeat.Age
 }
 
 // cell is one bundle on one cluster.
@@ -82,7 +89,8 @@ type cell struct {
 func arrange(namespace string, s *feed.Snapshot, previous *fleet) *fleet {
 	f := &fleet{Snapshot: s, namespace: namespace, partial: s.LoadingRows || len(s.Closed) > 0 || slices.Contains(s.Refused, "clusters")}
 	f.repos = slices.SortedFunc(slices.Values(s.Repos), func(a, b *api.GitRepo) int { return strings.Compare(a.Name, b.Name) })
-	clusters, stale := f.inherit(previous)
+	f.ages = heartbeat.Read(s.Repos, time.Now())
+	clusters, outdated := f.inherit(previous)
 	byNamespace := make(map[string]*cluster, len(clusters))
 	for _, c := range clusters {
 		byNamespace[c.namespace] = c
@@ -96,14 +104,14 @@ func arrange(namespace string, s *feed.Snapshot, previous *fleet) *fleet {
 	}
 	bundles := map[string]*bundle{}
 	for name, hub := range hubs {
-		if b := stale[name]; b != nil && b.hub == hub && b.row == s.Rows[name] {
+		if b := outdated[name]; b != nil && b.hub == hub && b.row == s.Rows[name] {
 			bundles[name] = b
-			delete(stale, name)
+			delete(outdated, name)
 		} else if b := f.hubBundle(name, hub, clusters, byNamespace); b.hub != nil || len(b.cells) > 0 {
 			bundles[name] = f.count(b, clusters)
 		}
 	}
-	for _, b := range stale {
+	for _, b := range outdated {
 		for at, c := range b.cells {
 			if cluster := clusters[at.name]; cluster != nil {
 				cluster.counted.add(c.state, -1)
@@ -128,6 +136,9 @@ func arrange(namespace string, s *feed.Snapshot, previous *fleet) *fleet {
 	}
 	ranks := make(map[*cluster]int, len(clusters))
 	for _, c := range f.clusters {
+		if c.closed {
+			c.states = c.states.asOf(c.age)
+		}
 		ranks[c] = rank(c.state())
 	}
 	slices.SortFunc(f.bundles, func(a, b *bundle) int { return worstFirst(a.state(), b.state(), a.id, b.id) })
@@ -158,9 +169,12 @@ func (f *fleet) inherit(previous *fleet) (clusters map[string]*cluster, bundles 
 		if seen := c.Status.Agent.LastSeen; seen != nil {
 			at.silent, at.seenLast = true, *seen
 		}
-		clusters[c.Name] = &cluster{site: at, hub: c, closed: f.Closed[at.namespace]}
+		clusters[c.Name] = &cluster{site: at, hub: c, closed: f.Closed[at.namespace], age: f.ages.OfCluster(c.Status)}
 	}
-	if previous == nil || previous.partial != f.partial || len(previous.Clusters) != len(f.Clusters) || slices.ContainsFunc(previous.clusters, func(old *cluster) bool {
+	if previous == nil || previous.partial != f.partial || !maps.Equal(previous.ages, f.ages) {
+		return clusters, nil
+	}
+	if len(previous.Clusters) != len(f.Clusters) || slices.ContainsFunc(previous.clusters, func(old *cluster) bool {
 		return old.hub != nil && (clusters[old.name] == nil || *clusters[old.name].site != *old.site)
 	}) {
 		return clusters, nil
@@ -226,7 +240,9 @@ func (f *fleet) addOwn(bundles map[string]*bundle, clusters map[string]*cluster)
 
 // count completes a new bundle, and adds its cells to the clusters' counts.
 func (f *fleet) count(b *bundle, clusters map[string]*cluster) *bundle {
+	b.age = f.ages[b.repo]
 	for at, c := range b.cells {
+		c.expire()
 		b.states.add(c.state, 1)
 		clusters[at.name].counted.add(c.state, 1)
 	}
@@ -240,7 +256,10 @@ func (f *fleet) count(b *bundle, clusters map[string]*cluster) *bundle {
 		b.states.add(api.Offline, offline)
 		b.states.add(api.Pending, unnamed-offline)
 	}
-	b.maskedDrift = b.countMaskedDrift(f.partial)
+	if !b.age.IsStale() {
+		b.maskedDrift = b.countMaskedDrift(f.partial)
+	}
+	b.states = b.states.asOf(b.age)
 	b.concerns = slices.Concat(b.ownConcerns(), cellConcerns(maps.Values(b.cells), b.states))
 	return b
 }
@@ -294,6 +313,7 @@ func cellOf(b *bundle, c *site, d *api.BundleDeployment) *cell {
 		at.state, at.message = api.WaitApplied, "The agent has not yet reported on commit "+status.Abbreviate(grant.Commit)+"."
 		at.status = &api.BundleDeploymentStatus{Commit: s.Commit, History: s.History}
 	}
+	at.expire()
 	return at
 }
 
@@ -327,6 +347,9 @@ func (f *fleet) hidden() []string {
 }
 
 func (b *bundle) state() api.State {
+	if b.age.IsStale() {
+		return heartbeat.Stale
+	}
 	if b.hub != nil && b.hub.Status.Error != "" {
 		return api.ErrApplied
 	}
@@ -357,6 +380,8 @@ func (s *site) lastSeen() *metav1.Time {
 
 func (c *cluster) state() api.State {
 	switch {
+	case c.age.IsStale():
+		return heartbeat.Stale
 	case c.silent:
 		return api.Offline
 	case c.online() && c.states.total() == 0:

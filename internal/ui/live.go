@@ -83,6 +83,7 @@ func (f *follower) render(ctx context.Context) (p page, changed <-chan struct{},
 		return unservedPage(f.namespace), changed, nil
 	}
 	p, err = f.view(ctx, f.visit, all)
+	p.body = withAgeNotes(all, p.body)
 	return p, changed, err
 }
 

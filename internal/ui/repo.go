@@ -8,6 +8,7 @@ import (
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/operate"
+	"github.com/plumbline-gitops/plumbline/internal/status/heartbeat"
 )
 
 func repoPage(ctx context.Context, v *visit, f *fleet) (page, error) {
@@ -25,6 +26,9 @@ func (f *fleet) bundlesOf(repo string) []*bundle {
 
 // repoState agrees with the bundles that are shown beside it.
 func (f *fleet) repoState(r *api.GitRepo) api.State {
+	if f.ages[r.Name].IsStale() {
+		return heartbeat.Stale
+	}
 	if r.Status.Error != "" {
 		return api.ErrApplied
 	}

@@ -12,7 +12,7 @@ import (
 
 // Handler serves the page to visitors who sign in with a bearer token. Its watches end with ctx.
 func Handler(ctx context.Context, config Config) http.Handler {
-	s := newServer(ctx, config, cookies{prefix: "plumbline", key: (&sharedKey{Config: config}).get})
+	s := newServer(ctx, config, cookies{prefix: "plumbline", key: (&sharedKey{Config: config}).get, revoked: newRevoked()})
 	attempts := limits.NewRate(s.Limits.SignIns)
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /signin", func(w http.ResponseWriter, r *http.Request) {
@@ -31,7 +31,7 @@ func Handler(ctx context.Context, config Config) http.Handler {
 		http.Redirect(w, r, ownPath(next), http.StatusSeeOther)
 	})
 	mux.HandleFunc("POST /signout", func(w http.ResponseWriter, r *http.Request) {
-		s.cookies.remove(w, r, "session")
+		s.cookies.signOut(w, r)
 		http.Redirect(w, r, "/signin", http.StatusSeeOther)
 	})
 	return s.handler(mux)

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/status/heartbeat"
 )
 
 // unknown is the state of a deployment that the visitor may not read.
@@ -18,6 +19,7 @@ type look struct {
 
 // looks is ordered by the need for attention.
 var looks = []look{
+	{heartbeat.Stale, "off", "⊗", "Its hub or agent is silent"},
 	{api.ErrApplied, "bad", "×", "Cannot be rendered, compared or applied"},
 	{api.Offline, "off", "ø", "The cluster is silent"},
 	{api.Modified, "drift", "~", "Applying git would change it"},
@@ -60,7 +62,7 @@ func toneOf(word string) string {
 }
 
 // tally counts deployments by the rank of their state.
-type tally [9]int
+type tally [10]int
 
 func (t *tally) add(state api.State, n int) { t[rank(state)] += n }
 

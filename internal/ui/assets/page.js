@@ -118,6 +118,12 @@ addEventListener("pagehide", disconnect);
 addEventListener("pageshow", (event) => event.persisted && connect());
 connect();
 
+// Signing out leads to the sign-in page, which has the other tabs load again. They may be hidden, or stream from another replica.
+
+const session = new BroadcastChannel("session");
+if (document.getElementById("token")) session.postMessage("ended");
+if (document.querySelector(".who form")) session.addEventListener("message", () => location.replace(location.pathname + location.search));
+
 // Filters and pages change the address, and the stream brings the content.
 
 function go(address) {
