@@ -12,7 +12,6 @@ import (
 	"github.com/plumbline-gitops/plumbline/agent/internal/core"
 	"github.com/plumbline-gitops/plumbline/agent/internal/gate"
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
-	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/delay"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/link/upstream"
@@ -229,11 +228,10 @@ func statusFor(d upstream.Deployment, a *assignment, b standing, running bool) (
 		return s, true
 	}
 	waiting := status.Bundle{Commit: d.Spec.Grant.Commit, Waiting: "the removal waits for the other bundles to render", Reason: api.WaitBundle}
-	if i := slices.IndexFunc(s.RetainedStatus, func(r api.RetainedStatus) bool { return r.Waiting }); i >= 0 {
-		left := s.RetainedStatus[i]
-		waiting.Waiting = "the removal of " + object.Ref(left.ObjectReference).String() + " waits: " + left.Reason
-		waiting.Reason = api.WaitObject
+	if left, waits := status.AwaitedRemoval(s); waits {
+		waiting.Waiting, waiting.Reason = left, api.WaitObject
 	}
+	waiting.Remove, waiting.Partial = true, true
 	s = waiting.Status()
 	s.RetainedStatus = b.status.RetainedStatus
 	return s, true

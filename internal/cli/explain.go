@@ -159,7 +159,7 @@ func (e bundleExplanation) describe(p *page) {
 	var ready, more []string
 	for _, b := range e.Bundles {
 		switch {
-		case len(e.Bundles) > 1 && b.State == api.Ready && b.AsOf == nil:
+		case len(e.Bundles) > 1 && b.State == api.Ready && b.Standing.Reason == "" && b.AsOf == nil:
 			ready = append(ready, b.Cluster)
 		case shown == explainedClusters:
 			more = append(more, b.Cluster)
@@ -197,7 +197,11 @@ func (b explainedBundle) describe(p *page) {
 		p.line("\n  "+p.tint(yellow, "~ %s")+" is modified%s", nameOf(m.ObjectReference), b.fileOf(m.ObjectReference))
 		p.fieldsInFull(m.Fields)
 	}
-	details := rest.details(p.blank())
+	details := p.blank()
+	if !b.FromSum && (b.State == api.Ready || b.State == api.Offline) {
+		details.standing(b.Standing, "")
+	}
+	rest.details(details)
 	for _, ignored := range b.IgnoredStatus {
 		details.line("  = %s differs, and diff.comparePatches[%s] hides it", nameOf(ignored.ObjectReference), strconv.Itoa(ignored.Rule))
 		for _, f := range ignored.Fields {

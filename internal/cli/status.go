@@ -44,6 +44,8 @@ type clusterReport struct {
 	Name        string            `json:"name"`
 	Labels      map[string]string `json:"labels,omitempty"`
 	LastContact *metav1.Time      `json:"lastContact,omitempty"`
+	// WindowError says what is wrong with its maintenance windows.
+	WindowError string `json:"windowError,omitempty"`
 	api.ClusterStatus
 	aged
 
@@ -59,8 +61,9 @@ type repoReport struct {
 	Commit string `json:"commit"`
 	Error  string `json:"error"`
 	api.GitRepoStatus
+	// unfinished says which bundles do not follow the commit, and why.
+	unfinished []string
 	aged
-
 }
 
 type bundleReport struct {
@@ -79,6 +82,8 @@ type bundleReport struct {
 	aged
 
 	onHub bool
+	// source is kept until the standing is complete.
+	source *api.BundleDeployment
 }
 
 func newStatusCommand() *cobra.Command {
@@ -222,7 +227,7 @@ func reportOf(d *api.BundleDeployment, cluster clusterReport) bundleReport {
 	b := bundleReport{
 		Repo: d.Spec.Repo, Name: d.Spec.Bundle, Cluster: d.Spec.Cluster, Commit: s.Commit, State: cmp.Or(s.State, api.Pending), Message: s.Message,
 		ModifiedStatus: append([]api.ModifiedStatus{}, s.ModifiedStatus...), LastContact: cluster.LastContact, BundleDeploymentStatus: s,
-		onHub: cluster.Name != "",
+		onHub: cluster.Name != "", source: d,
 	}
 	if g := d.Spec.Grant; g != nil && s.State != api.Offline && s.ObservedGeneration != d.Generation {
 		b.State, b.Message = api.WaitApplied, "the agent has not yet reported on commit "+status.Abbreviate(g.Commit)
@@ -241,7 +246,7 @@ func readClusters(ctx context.Context, client *kube.Client, namespace string) (r
 		return nil, err
 	}
 	for _, c := range clusters {
-		report := clusterReport{Name: c.Name, Labels: c.Labels, LastContact: c.Status.Agent.LastSeen, ClusterStatus: c.Status, holds: request.Holds(c)}
+		report := clusterReport{Name: c.Name, Labels: c.Labels, LastContact: c.Status.Agent.LastSeen, ClusterStatus: c.Status, WindowError: windowError(c), holds: request.Holds(c)}
 		for _, lease := range leases {
 			if lease.Namespace == c.Status.Namespace && lease.Spec.RenewTime != nil {
 				report.LastContact = &metav1.Time{Time: lease.Spec.RenewTime.Time}

@@ -26,7 +26,7 @@ type statusFilter struct {
 func (f *statusFilter) addFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.repo, "name", "", "show only this repository")
-	flags.StringSliceVar(&f.states, "state", nil, "show only bundles in these states")
+	flags.StringSliceVar(&f.states, "state", nil, "show only bundles in these states; Modified finds drift in any state")
 	flags.StringSliceVar(&f.bundles, "bundle", nil, "show only these bundles; names or globs")
 	flags.StringSliceVar(&f.clusters, "cluster", nil, "show only these clusters; names or globs")
 	_ = cmd.RegisterFlagCompletionFunc("state", cobra.FixedCompletions(stateNames, cobra.ShellCompDirectiveNoFileComp)) // The flag exists.
@@ -52,7 +52,8 @@ func (f statusFilter) apply(r report) report {
 		return r
 	}
 	r.Bundles = slices.DeleteFunc(r.Bundles, func(b bundleReport) bool {
-		return !f.allowsState(string(b.State)) || !matchesAny(f.bundles, b.Name) || !matchesAny(f.clusters, b.Cluster)
+		drifted := b.hasDrift() && f.allowsState(string(api.Modified))
+		return !drifted && !f.allowsState(string(b.State)) || !matchesAny(f.bundles, b.Name) || !matchesAny(f.clusters, b.Cluster)
 	})
 	repos, clusters := map[string]bool{}, map[string]bool{}
 	for _, b := range r.Bundles {
@@ -66,6 +67,11 @@ func (f statusFilter) apply(r report) report {
 			for _, name := range group.Clusters {
 				clusters[name] = true
 			}
+		}
+	}
+	for _, repo := range r.Repos {
+		if len(repo.unfinished) > 0 && len(f.bundles)+len(f.clusters) == 0 && f.allowsState(repo.Display.State) {
+			repos[repo.Name] = true
 		}
 	}
 	// A repository that cannot be read, and a cluster that has never joined, have no bundle to speak for them.

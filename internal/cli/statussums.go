@@ -31,12 +31,14 @@ type sumReport struct {
 // readSums adds a hub's sums to a report that has its clusters and deployments.
 func (r *report) readSums(ctx context.Context, client *kube.Client, selector string) error {
 	if len(r.Clusters) == 0 {
+		r.addStandings(nil)
 		return nil
 	}
 	bundles, err := list[api.Bundle](ctx, client, status.Ref("Bundle", r.namespace, ""), selector)
 	if err != nil && (!apierrors.IsForbidden(err) || len(r.UnreadableClusters) > 0) {
 		return err
 	}
+	r.addStandings(bundles)
 	r.addSums(bundles)
 	return nil
 }
@@ -87,6 +89,7 @@ func reportOfExample(repo string, e api.NonReadyResource, cluster *clusterReport
 		Repo: repo, Name: e.Name, Cluster: e.Cluster, Commit: e.Commit, State: e.BundleState, Message: e.Message,
 		ModifiedStatus: []api.ModifiedStatus{}, LastContact: cluster.LastContact, FromSum: true, onHub: true,
 	}
+	b.Standing.Reason = e.Reason
 	if e.BundleState != api.Offline {
 		b.ModifiedStatus = append(b.ModifiedStatus, e.ModifiedStatus...)
 		b.NonReadyStatus = e.NonReadyStatus
@@ -117,6 +120,9 @@ func (s sumReport) countsText() string {
 			counts = append(counts, fmt.Sprint(n, " ", state))
 		}
 	}
+	if s.Summary.Drifted > s.Summary.Modified {
+		counts = append(counts, fmt.Sprint(s.Summary.Drifted, " with drift"))
+	}
 	return strings.Join(counts, ", ")
 }
 
@@ -134,7 +140,8 @@ func (f statusFilter) applyToSums(sums []sumReport, unreadable []string) (kept [
 		}
 		s.Undeployed = slices.DeleteFunc(slices.Clone(s.Undeployed), func(group api.Undeployed) bool { return !f.allowsState(string(group.State)) })
 		hasState := slices.ContainsFunc(stateNames, func(state string) bool {
-			return f.allowsState(state) && s.count(api.State(state)) > 0
+			drifted := state == string(api.Modified) && s.Summary.Drifted > 0
+			return f.allowsState(state) && (drifted || s.count(api.State(state)) > 0)
 		})
 		if matchesAny(f.bundles, s.Name) && (len(s.Undeployed) > 0 || hasState && (len(f.clusters) == 0 || len(unreadable) > 0)) {
 			kept = append(kept, s)

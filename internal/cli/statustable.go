@@ -8,7 +8,6 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
@@ -43,6 +42,7 @@ func (r report) print(out io.Writer) error {
 	}
 	for _, c := range r.Clusters {
 		row(c.Display.State+c.note(), c.Name, ago(c.LastContact), c.readyText())
+		details.section("Cluster "+c.Name, c.details(details.blank()))
 	}
 	sums := r.neededSums()
 	if len(sums) > 0 {
@@ -58,9 +58,9 @@ func (r report) print(out io.Writer) error {
 	}
 	for _, b := range r.Bundles {
 		if objects := b.objectsText(); len(r.Clusters) > 0 {
-			row(b.stateText()+b.note(), b.Name, b.Cluster, short(b.Commit), objects)
+			row(b.stateText()+b.note(), b.Name, b.Cluster, b.commitText(), objects)
 		} else {
-			row(b.stateText()+b.note(), b.Name, short(b.Commit), objects)
+			row(b.stateText()+b.note(), b.Name, b.commitText(), objects)
 		}
 		details.section("Bundle "+b.title(), b.details(details.blank()))
 	}
@@ -87,7 +87,7 @@ func (b bundleReport) stateText() string {
 	if b.State == api.Offline && !b.FromSum {
 		return fmt.Sprintf("%s (%s %s)", b.State, cmp.Or(b.LastState, api.Pending), ago(b.OfflineSince))
 	}
-	return string(b.State)
+	return string(b.State) + b.qualifier()
 }
 
 func ago(t *metav1.Time) string {
@@ -105,19 +105,16 @@ func (r repoReport) details(p *page) *page {
 	if r.Error != "" {
 		p.line("  error: %s", r.Error)
 	}
+	for _, why := range r.unfinished {
+		p.line("  %s", why)
+	}
 	p.leftovers(r.RetainedStatus, r.Warnings)
 	return p
 }
 
 // details adds to p what a row cannot say, and returns p.
 func (b bundleReport) details(p *page) *page {
-	if cmp.Or(b.StateAsOf, b.State) == api.ErrApplied {
-		p.line("  error: %s", b.Message)
-	} else if c := meta.FindStatusCondition(b.Conditions, api.ConditionDeployed); c != nil && c.Message != "" {
-		p.line("  %s", c.Message)
-	} else if b.State == api.OutOfSync {
-		p.line("  %s", b.Message)
-	}
+	b.describeStanding(p)
 	for _, m := range b.ModifiedStatus {
 		switch {
 		case m.Missing:

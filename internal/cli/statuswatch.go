@@ -98,10 +98,10 @@ func (r report) rows() map[string]string {
 		add("repository "+repo.Name, cmp.Or(repo.Display.State, string(api.Pending))+" at "+short(repo.Commit), repo.details(&page{}))
 	}
 	for _, c := range r.Clusters {
-		add("cluster "+c.Name, cmp.Or(c.Display.State, string(api.Pending)), &page{})
+		add("cluster "+c.Name, cmp.Or(c.Display.State, string(api.Pending)), c.details(&page{}))
 	}
 	for _, b := range r.Bundles {
-		add("bundle "+b.title(), string(b.State)+" at "+short(b.Commit), b.details(&page{}))
+		add("bundle "+b.title(), string(b.State)+b.qualifier()+" at "+b.commitText(), b.details(&page{}))
 	}
 	for _, s := range r.Sums {
 		if len(r.UnreadableClusters) > 0 {

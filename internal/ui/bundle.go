@@ -134,24 +134,6 @@ func (b bundleView) blockers() []*cell {
 	})
 }
 
-// standing says how a commit of the history relates to what is deployed.
-func (b bundleView) standing(r api.Revision) (word, tone string) {
-	switch {
-	case r.Failure != "":
-		return "Failed", "bad"
-	case b.hub == nil && r.Commit == b.revision().Commit:
-		return "Current", "busy"
-	case b.hub != nil && r.Commit == b.hub.Status.Rollout.Commit:
-		if rollout := b.hub.Status.Rollout; rollout.Updated < rollout.Clusters {
-			return "Rolling out", "busy"
-		}
-		return "Current", "busy"
-	case r.Good:
-		return "Was good", "idle"
-	}
-	return "", ""
-}
-
 // verdictKnown is false while the cell's lists say nothing about the cluster.
 func (c *cell) verdictKnown() bool {
 	return len(c.status.ModifiedStatus) > 0 || slices.Contains([]api.State{api.Ready, api.NotReady}, c.status.State) ||

@@ -17,7 +17,7 @@ import (
 func clustersPage(_ context.Context, v *visit, f *fleet) (page, error) {
 	wanted := filterOf(v.request.URL)
 	matching := slices.DeleteFunc(slices.Clone(f.clusters), func(c *cluster) bool {
-		return !wanted.names(c.name) || !wanted.selects(c) || wanted.state != "" && c.state() != wanted.state
+		return !wanted.names(c.name) || !wanted.selects(c) || wanted.state != "" && c.state() != wanted.state && (wanted.state != api.Modified || !f.hasDriftOn(c))
 	})
 	return page{status: http.StatusOK, title: "Clusters", body: clustersBody(f, wanted, paginate(matching, rowsPerPage, "clusters", v.request.URL))}, nil
 }
