@@ -111,3 +111,10 @@ func (r *repository) logForHub(ctx context.Context, d *api.BundleDeployment, b s
 	log, err := r.removedLog(ctx, d.Spec.Bundle)
 	return history.Recent(log), err
 }
+
+// enterRequests enters the pauses and syncs of a GitRepo that the agent serves itself. After a failure, the next call does.
+func (s *server) enterRequests(ctx context.Context, repo *api.GitRepo) {
+	if _, err := s.requests.Observe(ctx, s.repo.historyStore(), repo, time.Now()); err != nil && ctx.Err() == nil {
+		s.repo.log.Warn("cannot enter a request into the history", "error", err)
+	}
+}

@@ -12,6 +12,7 @@ import (
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/internal/history"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/request"
 )
@@ -35,6 +36,7 @@ type server struct {
 	edited signal
 	// uninstalling is the generation of the deleted GitRepo whose bundles are being removed, or zero.
 	uninstalling atomic.Int64
+	requests     history.Observer
 }
 
 // serve runs one repository until ctx ends or its GitRepo is gone, or with Once for one pass.
@@ -59,6 +61,7 @@ func (a *agent) serve(parent context.Context, name string, from origin, assigned
 	}
 	s.poller = a.newPoller(r, gitRepo.Status)
 	s.status.resume(r, gitRepo.Status)
+	s.enterRequests(ctx, gitRepo)
 	var gone bool
 	if a.Once {
 		gone, err = s.pass(ctx, view, gitRepo, assigned)
@@ -146,6 +149,7 @@ func (s *server) pollUntilGone(ctx context.Context, view *kube.View) (gone bool,
 			}
 		default:
 			s.repo.askToCorrect(request.Corrections(gitRepo.Spec.Requests))
+			s.enterRequests(ctx, gitRepo)
 			current := s.origin.source(ctx, view, gitRepo)
 			due = due || polled == nil || !polled.equal(current)
 			if !due && s.last.generation != gitRepo.Generation {

@@ -46,6 +46,7 @@ func gitRepoLifecycle(s *site) {
 	s.kubectl("delete gitrepo shop --timeout=90s")
 	s.wantValue("b", absent)
 	s.must(same(s.kubectl("get bundledeployments,secrets --output=name"), ""))
+	s.must(contains(s.run("history", "shop-a"), "Deployed", "Drifted", "ConfigMap "+s.ns+"/a", "Deleted", "Removed", "Paused", "the spec was edited directly"))
 	harness.Eventually(s, func() error {
 		cached, err := os.ReadDir(s.plumbline.CacheDir)
 		s.must(err)

@@ -45,6 +45,7 @@ func TestFleet(t *testing.T) {
 			"commit-writes-only-its-bundle":   f.oneBundle,
 			"commands":                        f.commands,
 			"webhook-triggers-a-fetch":        f.webhook,
+			"history-outlives-the-repo":       f.remembered,
 			"removals-uninstall":              f.removals,
 			"removal-is-paced-and-undone":     f.pacedRemoval,
 			"kept-claim-outlives-its-bundle":  f.keptClaim,

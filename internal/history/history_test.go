@@ -138,12 +138,14 @@ func TestRequests(t *testing.T) {
 		return api.ActionRequest{Action: action, Cluster: cluster, Request: api.Request{By: user, At: metav1.NewTime(monday)}}
 	}
 	spec := func(paused bool, requests ...api.ActionRequest) api.Bundle {
-		return api.Bundle{Spec: api.BundleSpec{Paused: paused, Requests: requests}}
+		return api.Bundle{Spec: api.BundleSpec{Paused: paused, Requests: requests}, Status: api.BundleStatus{Commit: "b"}}
 	}
 	pause, resume, timed := by(api.ActionPause, "first", ""), by(api.ActionResume, "second", ""), by(api.ActionPause, "first", "edge")
 	timed.Until = &metav1.Time{Time: monday.Add(time.Minute)}
 	rollback := by(api.ActionRollback, "first", "edge")
 	rollback.Rollback = &api.Rollback{From: "b", To: "a"}
+	mended := spec(false, rollback)
+	mended.Status.Commit = "c"
 	automatic := api.Bundle{Status: api.BundleStatus{Commit: "b", History: []api.Revision{{Commit: "b", Failure: "crashed"}}, Rollout: api.RolloutStatus{Commit: "a"}}}
 	for name, c := range map[string]struct {
 		versions []api.Bundle
@@ -153,6 +155,8 @@ func TestRequests(t *testing.T) {
 		"a direct edit is nobody's":         {[]api.Bundle{spec(true, pause), spec(false, pause), spec(true)}, "Paused first, Resumed, Paused"},
 		"an old stamp gets no credit":       {[]api.Bundle{spec(false, resume), spec(true, resume), spec(false, resume)}, "Resumed second, Paused, Resumed"},
 		"a pause on one cluster runs out":   {[]api.Bundle{spec(false, timed), spec(false)}, "Paused edge first, Resumed edge"},
+		"a resume of all clusters":          {[]api.Bundle{spec(false, timed), spec(false, resume)}, "Paused edge first, Resumed second"},
+		"a commit ends a rollback":          {[]api.Bundle{spec(false, rollback), mended, spec(false)}, "RolledBack a edge first, RollbackEnded edge"},
 		"a rollback on one cluster":         {[]api.Bundle{spec(false, rollback), spec(false, by(api.ActionUndoRollback, "second", "edge"))}, "RolledBack a edge first, RollbackEnded edge second"},
 		"an automatic rollback":             {[]api.Bundle{automatic, automatic, spec(false)}, "RolledBack a"},
 		"a sync by a direct edit":           {[]api.Bundle{{Spec: api.BundleSpec{ForceSyncGeneration: 1}}, {Spec: api.BundleSpec{ForceSyncGeneration: 2}}}, "SyncRequested, SyncRequested"},

@@ -3,6 +3,7 @@ package history
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"time"
 
@@ -17,9 +18,6 @@ import (
 
 // directEdit explains why an entry has no actor.
 const directEdit = "the spec was edited directly"
-
-// prompt is the delay within which a request counts as seen at once. It is then entered at the observer's time, which is finer than its own.
-const prompt = 3 * time.Second
 
 var eventOf = map[api.Action]api.LogEvent{
 	api.ActionPause: api.EventPaused, api.ActionResume: api.EventResumed,
@@ -41,6 +39,8 @@ type subject struct {
 	key     Key
 	created time.Time
 	asked   []asked
+	// lapsed names the clusters, or with "" all, whose rollback is still in the spec although a new commit has ended it.
+	lapsed []string
 	// settled is set if its status is about its present spec, and untouched if that spec is the first and asks for nothing.
 	settled, untouched bool
 }
@@ -50,6 +50,7 @@ func subjectOf(o metav1.Object) subject {
 	var direct []api.ActionRequest
 	var observed, syncs int64
 	var automatic []asked
+	var commit string
 	switch o := o.(type) {
 	case *api.GitRepo:
 		s.key.Repo, observed, syncs = o.Name, o.Status.ObservedGeneration, o.Spec.ForceSyncGeneration
@@ -61,6 +62,7 @@ func subjectOf(o metav1.Object) subject {
 			direct = append(direct, api.ActionRequest{Action: api.ActionRollback, Rollback: o.Spec.Rollback})
 		}
 		automatic = automaticRollback(o)
+		commit = o.Status.Commit
 	}
 	if request.Paused(o, "") {
 		direct = append(direct, api.ActionRequest{Action: api.ActionPause})
@@ -73,7 +75,11 @@ func subjectOf(o metav1.Object) subject {
 		return stamped
 	})
 	for _, r := range slices.Concat(request.All(o), direct) {
-		s.asked = append(s.asked, askedOf(r))
+		if r.Action == api.ActionRollback && r.Rollback != nil && r.Rollback.From != commit {
+			s.lapsed = append(s.lapsed, r.Cluster)
+		} else {
+			s.asked = append(s.asked, askedOf(r))
+		}
 	}
 	s.asked = append(s.asked, automatic...)
 	s.settled = observed == o.GetGeneration()
@@ -91,6 +97,8 @@ func askedOf(r api.ActionRequest) asked {
 	case r.Rollback != nil:
 		a.entry.Commit = r.Rollback.To
 		a.entry.Message = "in place of " + status.Abbreviate(r.Rollback.From)
+	case r.Correction != nil:
+		a.entry.Cluster, a.entry.Objects = targetsOf(r.Correction)
 	case r.Until != nil:
 		a.entry.Message = "until " + r.Until.UTC().Format(time.RFC3339)
 	}
@@ -103,6 +111,26 @@ func askedOf(r api.ActionRequest) asked {
 		a.entry.Message += "; " + directEdit
 	}
 	return a
+}
+
+// targetsOf lists the deployments that a correction is for, and returns their cluster if they have only one.
+func targetsOf(c *api.Correction) (cluster string, deployments []api.LogObject) {
+	for i, t := range c.Targets {
+		if i == 0 {
+			cluster = t.Cluster
+		} else if t.Cluster != cluster {
+			cluster = ""
+		}
+		d := api.LogObject{Name: t.Bundle, Note: "all edits"}
+		if t.Cluster != "" {
+			d.Name += " on " + t.Cluster
+		}
+		if t.All == "" {
+			d.Note = fmt.Sprint("the edits of ", len(t.Objects), " of its objects")
+		}
+		deployments = append(deployments, d)
+	}
+	return cluster, deployments
 }
 
 // autoRollback tells a rollback that the hub decided on from one that was asked for. No entry has it.
@@ -142,24 +170,22 @@ func (s subject) changes(before []api.SeenRequest, now time.Time) (entries []api
 			continue
 		}
 		end, lasting := endOf[b.Event]
+		supersedes := func(e api.LogEntry) bool {
+			return (e.Event == end || e.Event == b.Event) && (e.Cluster == b.Cluster || e.Cluster == "" && e.By != "")
+		}
 		switch {
 		case b.Cluster == "" && (b.Event == api.EventResumed || b.Event == api.EventRollbackEnded):
 			// Two direct edits make such a stamp look current again. The second is not that user's.
 			seen = append(seen, b)
-		case !lasting || slices.ContainsFunc(entries, func(e api.LogEntry) bool { return e.Event == end && e.Cluster == b.Cluster }):
+		case !lasting || slices.ContainsFunc(entries, supersedes):
+		case b.Event == api.EventRolledBack && slices.Contains(s.lapsed, b.Cluster):
+			entries = append(entries, api.LogEntry{Event: end, Cluster: b.Cluster, Message: "a new commit changed the bundle"})
 		case b.Until != nil && !now.Before(b.Until.Time):
 			entries = append(entries, api.LogEntry{Time: metav1.NewMicroTime(b.Until.Time), Event: end, Cluster: b.Cluster, Message: "the pause came to its end"})
 		default:
 			entries = append(entries, api.LogEntry{Event: end, Cluster: b.Cluster, Message: directEdit})
 		}
 	}
-	for i, e := range entries {
-		// The user's clock counts only for a request that was made while nobody was there to see it.
-		if e.Time.Time.Before(s.created.Add(-time.Second)) || e.Time.IsZero() || e.Time.After(now.Add(-prompt)) {
-			entries[i].Time = metav1.NewMicroTime(now)
-		}
-	}
-	slices.SortStableFunc(entries, byTime)
 	return entries, seen
 }
 
@@ -198,6 +224,13 @@ func (o *Observer) enter(h *api.History, s subject, now time.Time) []api.SeenReq
 		}
 	}
 	entries, seen := s.changes(before, now)
+	for i, e := range entries {
+		// The user's clock counts only for a request that was made while nobody was there to see it.
+		if o.started || e.Time.IsZero() || e.Time.Time.Before(s.created) || e.Time.After(now) {
+			entries[i].Time = metav1.NewMicroTime(now)
+		}
+	}
+	slices.SortStableFunc(entries, byTime)
 	for _, e := range entries {
 		log := LogOf(h, s.key.Part)
 		*log = Add(*log, e)

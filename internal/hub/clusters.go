@@ -197,6 +197,8 @@ func (r *clusters) sum(ctx context.Context, cluster *api.Cluster, s api.ClusterS
 			failures = append(failures, r.refreshOrphan(ctx, d))
 		}
 		switch wait := time.Until(d.Spec.Grant.Issued.Add(reportTime)); {
+		case isSpent(d) && r.archive.awaits(ctx, d):
+			again = sooner(again, archiveGather)
 		case isSpent(d):
 			failures = append(failures, r.discard(ctx, d, deployments))
 		case status.HasLeft(d):

@@ -65,6 +65,8 @@ type Hub struct {
 	fleets table[fleet]
 	// given holds, by cluster namespace and GitRepo, a digest of the credentials that are shared there.
 	given table[string]
+	// archive keeps the history.
+	archive *archive
 	// writers has a place for each write that may be under way.
 	writers *semaphore.Weighted
 }
@@ -78,7 +80,7 @@ func Prepare(ctx context.Context, c Config) error {
 	if err := client.EnsureNamespace(ctx, c.Namespace); err != nil {
 		return err
 	}
-	return crds.Ensure(ctx, client, "gitrepos", "bundledeployments", "bundles", "clusters", "clustergroups", "clusterregistrations")
+	return crds.Ensure(ctx, client, "gitrepos", "bundledeployments", "bundles", "clusters", "clustergroups", "clusterregistrations", "histories")
 }
 
 // Run works until ctx ends. With leader election only the leader writes, and Run fails when the lease
@@ -130,7 +132,7 @@ func Run(ctx context.Context, c Config, started func(cached client.Client, serve
 	if err := indexDeployments(ctx, mgr); err != nil {
 		return err
 	}
-	parts := []func(manager.Manager) error{h.addPoller, h.addBundles, h.addCorrections, h.addRepoStatus, h.addSharing, h.addClusters, h.addHandovers, h.addHeartbeats, h.addObserver}
+	parts := []func(manager.Manager) error{h.addArchive, h.addPoller, h.addBundles, h.addCorrections, h.addRepoStatus, h.addSharing, h.addClusters, h.addHandovers, h.addHeartbeats, h.addObserver}
 	if c.Shard == "" {
 		parts = append(parts, h.addGroups, h.addRegistrations)
 	}

@@ -33,7 +33,7 @@ var clientOptions = sync.OnceValue(func() client.Options {
 	builder := runtime.NewSchemeBuilder(api.AddToScheme, corev1.AddToScheme, coordinationv1.AddToScheme, authenticationv1.AddToScheme, authorizationv1.AddToScheme)
 	utilruntime.Must(builder.AddToScheme(scheme))
 	mapper := meta.NewDefaultRESTMapper(nil)
-	for _, kind := range []string{"GitRepo", "Bundle", "BundleDeployment", "Cluster"} {
+	for _, kind := range []string{"GitRepo", "Bundle", "BundleDeployment", "Cluster", "History"} {
 		mapper.Add(api.GroupVersion.WithKind(kind), meta.RESTScopeNamespace)
 	}
 	mapper.Add(corev1.SchemeGroupVersion.WithKind("Secret"), meta.RESTScopeNamespace)

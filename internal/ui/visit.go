@@ -39,6 +39,7 @@ type visit struct {
 	preview  *operate.Preview
 	granted  feed.Rights
 	reviewed time.Time
+	timeline timeline
 }
 
 // page is what a visit is shown.

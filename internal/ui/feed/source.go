@@ -154,6 +154,7 @@ func slim(object client.Object) client.Object {
 	object.SetManagedFields(nil)
 	if d, ok := object.(*api.BundleDeployment); ok && Summarized(d) {
 		g, s := d.Spec.Grant, &d.Status
+		s.Log = api.Log{}
 		d.Labels, d.Spec.Grant = nil, &api.Grant{Commit: g.Commit, Seen: g.Seen, Issued: g.Issued, Remove: g.Remove, Rollback: g.Rollback}
 		s.Resources, s.History, s.AddedStatus, s.IgnoredStatus, s.Conditions = nil, nil, nil, nil, nil
 	}
