@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -93,7 +92,7 @@ type bundleExplanation struct {
 
 type explainedBundle struct {
 	bundleReport
-	// Suggestion is the YAML that silences the drift.
+	// Suggestion is the YAML that silences the drift, as a whole "diff:" block.
 	Suggestion string `json:"suggestion,omitempty"`
 
 	remedy string
@@ -104,7 +103,7 @@ func (f *explainFlags) explain(b bundleReport) explainedBundle {
 	if b.onHub {
 		cluster = b.Cluster
 	}
-	return explainedBundle{b, explain.SuggestAll(b.ModifiedStatus), f.connection.correctCommand(b.Name, cluster)}
+	return explainedBundle{b, explain.SuggestBlock(b.BundleDeploymentStatus), f.connection.correctCommand(b.Name, cluster)}
 }
 
 func (f *explainFlags) bundle(ctx context.Context, name string) (e bundleExplanation, err error) {
@@ -190,24 +189,20 @@ func (b explainedBundle) describe(p *page) {
 	rest := b.bundleReport
 	rest.ModifiedStatus = nil
 	for _, m := range b.ModifiedStatus {
-		if len(m.Fields) == 0 {
+		if len(m.Fields)+m.MoreFields == 0 {
 			rest.ModifiedStatus = append(rest.ModifiedStatus, m)
 			continue
 		}
 		p.line("\n  "+p.tint(yellow, "~ %s")+" is modified%s", nameOf(m.ObjectReference), b.fileOf(m.ObjectReference))
 		p.fieldsInFull(m.Fields)
+		p.leftOut("      ", m.MoreFields, "field")
 	}
 	details := p.blank()
 	if !b.FromSum && (b.State == api.Ready || b.State == api.Offline) {
 		details.standing(b.Standing, "")
 	}
 	rest.details(details)
-	for _, ignored := range b.IgnoredStatus {
-		details.line("  = %s differs, and diff.comparePatches[%s] hides it", nameOf(ignored.ObjectReference), strconv.Itoa(ignored.Rule))
-		for _, f := range ignored.Fields {
-			details.line("      %s%s", f.Path, by(f))
-		}
-	}
+	b.ignored(details)
 	if details.Len() > 0 {
 		p.WriteString("\n" + details.String())
 	}
@@ -217,8 +212,7 @@ func (b explainedBundle) describe(p *page) {
 	if b.Suggestion == "" {
 		return
 	}
-	p.line("\nTo accept the live ones, add this to the bundle's fleet.yaml:\n")
-	p.block("%s", b.Suggestion)
+	p.suggestion(b.BundleDeploymentStatus)
 }
 
 func (b bundleReport) fileOf(ref api.ObjectReference) string {
@@ -228,20 +222,4 @@ func (b bundleReport) fileOf(ref api.ObjectReference) string {
 		}
 	}
 	return ""
-}
-
-func (p *page) fieldsInFull(fields []api.FieldStatus) {
-	for _, f := range fields {
-		p.line("      %s", f.Path)
-		p.line("        live     "+p.tint(red, "%s"), cmp.Or(f.Live, "absent"))
-		p.line("        desired  "+p.tint(green, "%s"), cmp.Or(f.Desired, "absent"))
-		switch {
-		case f.Writer != "" && f.Time != nil:
-			p.line("        writer   %s, %s", f.Writer, ago(f.Time))
-		case f.Writer == "" && f.Live == "":
-			p.line("        writer   unknown: the server does not record who removes a field")
-		default:
-			p.line("        writer   %s", cmp.Or(f.Writer, "unknown"))
-		}
-	}
 }

@@ -125,35 +125,19 @@ func (b bundleReport) details(p *page) *page {
 			p.fields("  ~ %s is modified", m)
 		}
 	}
+	p.leftOut("  ~ ", b.Omitted.Modified, "drifted object")
 	for _, m := range b.AddedStatus {
 		p.fields("  + %s has additions, which are not drift", m)
 	}
+	p.leftOut("  + ", b.Omitted.Added, "extended object")
 	for _, n := range b.NonReadyStatus {
 		p.line("  ! %s is not ready: %s", nameOf(n.ObjectReference), strings.Join(n.Summary.Message, ", "))
 	}
 	p.leftovers(b.RetainedStatus, b.Warnings)
 	if b.IncompleteState {
-		p.line("  (there is more than the status can hold)")
+		p.line("  (there is more than the status can hold; 'plumbline diff' on the cluster shows all drift)")
 	}
 	return p
-}
-
-func (p *page) fields(format string, m api.ModifiedStatus) {
-	p.line(format, nameOf(m.ObjectReference))
-	for _, f := range m.Fields {
-		p.field(f)
-	}
-}
-
-func (p *page) field(f api.FieldStatus) {
-	p.line("      %s: live %s, desired %s%s", f.Path, cmp.Or(f.Live, "absent"), cmp.Or(f.Desired, "absent"), by(f))
-}
-
-func by(f api.FieldStatus) string {
-	if f.Writer == "" {
-		return ""
-	}
-	return " (by " + f.Writer + ")"
 }
 
 func (p *page) leftovers(retained []api.RetainedStatus, warnings []string) {

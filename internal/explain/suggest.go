@@ -2,8 +2,6 @@
 package explain
 
 import (
-	"encoding/json"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,13 +11,6 @@ import (
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/diff/rule"
 	"github.com/plumbline-gitops/plumbline/internal/redact"
-)
-
-const (
-	// listedFields is how many fields of one object a status holds.
-	listedFields = 10
-	// cutMark ends a text that a status has cut short.
-	cutMark = "…"
 )
 
 // entry is a rule.Spec with its keys in the order in which people read them.
@@ -36,41 +27,59 @@ type operation struct {
 	Op string `yaml:"op"`
 }
 
-// Suggest returns the narrowest rule that silences an object's drift, as a whole "diff:" block of
-// fleet.yaml. It returns "" if no rule can, as for an object that could not be pruned. A comment
-// says so if the status may have left fields out.
-func Suggest(m api.ModifiedStatus) string { return SuggestAll([]api.ModifiedStatus{m}) }
+// Suggest is SuggestAll for one object.
+func Suggest(m api.ModifiedStatus) string {
+	return SuggestAll(api.BundleDeploymentStatus{ModifiedStatus: []api.ModifiedStatus{m}})
+}
 
-// SuggestAll is Suggest with one entry for each object.
-func SuggestAll(list []api.ModifiedStatus) string {
-	var document struct {
-		Diff struct {
-			ComparePatches []entry `yaml:"comparePatches"`
-		}
+// SuggestAll returns the narrowest rule that silences all of a bundle's drift, in the form that its fleet.yaml
+// can take: entries for diff.comparePatches if it has some, and otherwise a whole "diff:" block.
+func SuggestAll(s api.BundleDeploymentStatus) string {
+	if s.Rules > 0 {
+		return suggestEntries(s)
 	}
-	var text strings.Builder
-	for _, m := range list {
-		e, complete := entryFor(m)
-		if len(e.JSONPointers)+len(e.Operations) == 0 {
-			continue
-		}
-		document.Diff.ComparePatches = append(document.Diff.ComparePatches, e)
-		if !complete && text.Len() == 0 {
-			text.WriteString("# More fields may differ than the status holds. They show once this is committed.\n")
-		}
-	}
-	if len(document.Diff.ComparePatches) == 0 {
+	return SuggestBlock(s)
+}
+
+// SuggestBlock is SuggestAll for a fleet.yaml without a "diff:" key.
+func SuggestBlock(s api.BundleDeploymentStatus) string {
+	entries := suggestEntries(s)
+	if entries == "" {
 		return ""
+	}
+	return "diff:\n  comparePatches:\n" + entries
+}
+
+// suggestEntries has one entry for each object that a rule can silence, which one that could not be
+// pruned is not. A comment says so if the status has left anything out.
+func suggestEntries(s api.BundleDeploymentStatus) string {
+	var entries []entry
+	complete := s.Omitted.Modified == 0
+	for _, m := range s.ModifiedStatus {
+		complete = complete && m.MoreFields == 0
+		if e := entryFor(m); len(e.JSONPointers)+len(e.Operations) > 0 {
+			entries = append(entries, e)
+		}
+	}
+	if len(entries) == 0 {
+		return ""
+	}
+	var text, indented strings.Builder
+	if !complete {
+		text.WriteString("# More fields differ than the status holds. They show once this is committed.\n")
 	}
 	encoder := yaml.NewEncoder(&text)
 	encoder.SetIndent(2)
-	_ = encoder.Encode(document) // It holds only strings, and a builder takes all.
+	_ = encoder.Encode(entries) // They hold only strings, and a builder takes all.
 	_ = encoder.Close()
-	return text.String()
+	for line := range strings.Lines(text.String()) {
+		indented.WriteString("    " + line)
+	}
+	return indented.String()
 }
 
-func entryFor(m api.ModifiedStatus) (e entry, complete bool) {
-	e = entry{APIVersion: m.APIVersion, Kind: m.Kind, Namespace: m.Namespace, Name: regexp.QuoteMeta(m.Name)}
+func entryFor(m api.ModifiedStatus) entry {
+	e := entry{APIVersion: m.APIVersion, Kind: m.Kind, Namespace: m.Namespace, Name: regexp.QuoteMeta(m.Name)}
 	// A rule goes into git, so it matches anything where a secret value was.
 	e.Name = strings.ReplaceAll(e.Name, regexp.QuoteMeta(redact.Hidden), ".+")
 	if strings.Contains(e.Namespace, redact.Hidden) {
@@ -78,44 +87,14 @@ func entryFor(m api.ModifiedStatus) (e entry, complete bool) {
 	}
 	if m.Missing { // This operation matches any part of a name.
 		e.Name, e.Operations = "^"+e.Name+"$", []operation{{Op: "ignore"}}
-		return e, true
+		return e
 	}
-	var paths []string
 	for _, f := range m.Fields {
-		paths = append(paths, f.Path)
-	}
-	if complete = len(paths) < listedFields; !complete {
-		var patch any
-		complete = json.Unmarshal([]byte(m.Patch), &patch) == nil && addUnlisted(&paths, patch, nil)
-	}
-	for _, path := range paths {
-		if pointer := pointerFor(path); pointer != "" && !slices.Contains(e.JSONPointers, pointer) {
+		if pointer := pointerFor(f.Path); pointer != "" && !slices.Contains(e.JSONPointers, pointer) {
 			e.JSONPointers = append(e.JSONPointers, pointer)
 		}
 	}
-	return e, complete
-}
-
-// addUnlisted adds the fields that only the patch names, and reports whether those are all. A patch
-// does not tell a list's keys, so it can add nothing inside a list.
-func addUnlisted(paths *[]string, patch any, at rule.Pointer) (complete bool) {
-	here := at.String()
-	if slices.Contains(*paths, here) {
-		return true
-	}
-	if _, isList := patch.([]any); isList {
-		inside := func(path string) bool { return strings.HasPrefix(path, here+"/") }
-		return slices.ContainsFunc(*paths, inside) && !inside((*paths)[listedFields-1])
-	}
-	members, _ := patch.(map[string]any)
-	if len(members) == 0 {
-		*paths = append(*paths, here)
-	}
-	complete = true
-	for _, name := range slices.Sorted(maps.Keys(members)) {
-		complete = addUnlisted(paths, members[name], append(slices.Clip(at), rule.Segment{Text: name})) && complete
-	}
-	return complete
+	return e
 }
 
 // pointerFor puts "*" for each segment that a rule cannot spell: one that is hidden or cut short, or a key that holds "[".
@@ -123,7 +102,7 @@ func pointerFor(path string) string {
 	segments := strings.Split(path, "/")
 	for i, segment := range segments {
 		_, err := rule.ParsePointer("/" + segment)
-		if err != nil || strings.Index(segment, "[") > 0 || strings.Contains(segment, redact.Hidden) || strings.HasSuffix(segment, cutMark) {
+		if err != nil || strings.Index(segment, "[") > 0 || strings.Contains(segment, redact.Hidden) || strings.HasSuffix(segment, api.CutMark) {
 			segments[i] = "*"
 		}
 	}

@@ -1,7 +1,6 @@
 package explain
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -18,6 +17,10 @@ func drift(paths ...string) api.ModifiedStatus {
 		m.Fields = append(m.Fields, api.FieldStatus{Path: path})
 	}
 	return m
+}
+
+func suggest(m api.ModifiedStatus) string {
+	return SuggestAll(api.BundleDeploymentStatus{ModifiedStatus: []api.ModifiedStatus{m}})
 }
 
 func compile(t *testing.T, suggestion string) rule.Rule {
@@ -38,7 +41,7 @@ func compile(t *testing.T, suggestion string) rule.Rule {
 func TestASuggestionSelectsOneObject(t *testing.T) {
 	missing := drift()
 	missing.Missing = true
-	edit, ignore := compile(t, Suggest(drift("/data/a"))), compile(t, Suggest(missing))
+	edit, ignore := compile(t, suggest(drift("/data/a"))), compile(t, suggest(missing))
 	for _, name := range []string{"web.v1", "web-v1", "web.v10", "my-web.v1"} {
 		target := rule.Target{APIVersion: "v1", Kind: "ConfigMap", Namespace: "shop", Name: name}
 		if want := name == "web.v1"; edit.Selects(target) != want || ignore.Ignores(target) != want {
@@ -57,33 +60,42 @@ func TestEveryPathBecomesAPointer(t *testing.T) {
 		"/env/[name=(hidden)]/value":        "/env/*/value",
 		"/data/lon…":                        "/data/*",
 	} {
-		if got := compile(t, Suggest(drift(path, path))).Spec.JSONPointers; !slices.Equal(got, []string{want}) {
+		if got := compile(t, suggest(drift(path, path))).Spec.JSONPointers; !slices.Equal(got, []string{want}) {
 			t.Errorf("%s: got %q, want %s", path, got, want)
 		}
 	}
 }
 
-func TestThePatchCompletesAListThatWasCutShort(t *testing.T) {
-	var paths []string
-	for i := range listedFields {
-		paths = append(paths, fmt.Sprint("/data/k", i))
-	}
-	m := drift(paths...)
-	m.Patch = `{"data":{"k0":"1","x/y":null}}`
-	if got := Suggest(m); strings.Contains(got, "#") || !slices.Equal(compile(t, got).Spec.JSONPointers, append(paths, "/data/x~1y")) {
+func TestASuggestionSaysWhenItCannotCoverAll(t *testing.T) {
+	m := drift("/data/a")
+	if got := suggest(m); strings.Contains(got, "#") {
 		t.Errorf("got:\n%s", got)
 	}
-	for _, m.Patch = range []string{`{"data":{"k0":"1…`, `{"ports":[{"port":80}]}`} {
-		if got := Suggest(m); !strings.HasPrefix(got, "# More fields") || !slices.Equal(compile(t, got).Spec.JSONPointers, paths) {
-			t.Errorf("%s: got:\n%s", m.Patch, got)
+	moreObjects := SuggestAll(api.BundleDeploymentStatus{ModifiedStatus: []api.ModifiedStatus{m}, Omitted: api.OmittedCounts{Modified: 1}})
+	m.MoreFields = 1
+	for _, got := range []string{suggest(m), moreObjects} {
+		if !strings.Contains(got, "# More fields") || !slices.Equal(compile(t, got).Spec.JSONPointers, []string{"/data/a"}) {
+			t.Errorf("got:\n%s", got)
 		}
+	}
+}
+
+func TestASuggestionJoinsTheRulesThatAreThere(t *testing.T) {
+	other := drift("/data/b")
+	other.Name = "other"
+	text := suggest(drift("/data/old")) + SuggestAll(api.BundleDeploymentStatus{Rules: 1, ModifiedStatus: []api.ModifiedStatus{drift("/data/a"), other}})
+	var file struct {
+		Diff struct{ ComparePatches []rule.Spec }
+	}
+	if err := yaml.UnmarshalStrict([]byte(text), &file); err != nil || len(file.Diff.ComparePatches) != 3 {
+		t.Errorf("%v in:\n%s", err, text)
 	}
 }
 
 func TestNoRuleSilencesAFailedPrune(t *testing.T) {
 	m := drift()
 	m.Delete = true
-	if got := Suggest(m); got != "" {
+	if got := suggest(m); got != "" {
 		t.Errorf("got:\n%s", got)
 	}
 }
@@ -91,7 +103,7 @@ func TestNoRuleSilencesAFailedPrune(t *testing.T) {
 func TestASuggestionSelectsAnObjectWhoseNameIsHidden(t *testing.T) {
 	m := drift("/data/a")
 	m.Namespace, m.Name = "(hidden)", "app-(hidden)"
-	r := compile(t, Suggest(m))
+	r := compile(t, suggest(m))
 	for name, want := range map[string]bool{"app-x7": true, "web": false} {
 		if r.Selects(rule.Target{APIVersion: "v1", Kind: "ConfigMap", Namespace: "n", Name: name}) != want {
 			t.Errorf("%s: selected is not %t", name, want)
