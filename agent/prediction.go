@@ -10,6 +10,7 @@ import (
 	"github.com/plumbline-gitops/plumbline/agent/forecast"
 	"github.com/plumbline-gitops/plumbline/agent/internal/apply"
 	"github.com/plumbline-gitops/plumbline/agent/internal/core"
+	"github.com/plumbline-gitops/plumbline/diff"
 	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/redact"
 	"github.com/plumbline-gitops/plumbline/internal/status"
@@ -65,7 +66,14 @@ func (p *predictor) conclude(wait core.Wait) {
 	for _, warning := range warnings {
 		p.result.Warnings = append(p.result.Warnings, hider.Text(warning))
 	}
+	p.result.Tolerated = toleratedOf(wait.Status.Findings, hider)
 	if wait.Reason != nil {
+		// The bundle is not applied, so its drift stays.
+		for _, c := range verdictsOf(wait.Status.Findings) {
+			if c.Action == forecast.LeaveDrift {
+				p.result.Changes = append(p.result.Changes, concealed(c, hider))
+			}
+		}
 		return
 	}
 	p.result.Changes = slices.Clone(p.done)
@@ -100,6 +108,23 @@ func verdictsOf(findings status.Findings) (changes []forecast.Change) {
 	return changes
 }
 
+// toleratedOf returns the differences that are not drift, as they may be shown.
+func toleratedOf(findings status.Findings, h *redact.Hider) (all []forecast.Tolerated) {
+	for _, id := range slices.SortedFunc(maps.Keys(findings), object.ID.Compare) {
+		f := findings[id]
+		if len(f.Hidden) == 0 && f.Added.Empty() {
+			continue
+		}
+		t := forecast.Tolerated{Ref: concealedRef(f.Ref, h), Added: concealedFields(f.Added.Fields, h)}
+		for _, hiding := range f.Hidden {
+			hiding.Fields = concealedFields(hiding.Fields, h)
+			t.Hidden = append(t.Hidden, hiding)
+		}
+		all = append(all, t)
+	}
+	return all
+}
+
 // changesOf describes the objects that left git and stay.
 func changesOf(departures []status.Departure) (changes []forecast.Change) {
 	for _, d := range departures {
@@ -117,16 +142,25 @@ func concealed(c forecast.Change, h *redact.Hider) forecast.Change {
 	if c.Object != nil {
 		c.Object, _ = h.Tree(c.Object, redact.Place{InSecret: c.Ref.Is(object.Secret)}).(map[string]any)
 	}
-	c.Ref.Namespace = h.Name(c.Ref.Namespace)
-	c.Ref.Name = h.Name(c.Ref.Name)
+	c.Ref = concealedRef(c.Ref, h)
 	c.Reason = h.Name(c.Reason)
-	c.Fields = slices.Clone(c.Fields)
-	for i, field := range c.Fields {
+	c.Fields = concealedFields(c.Fields, h)
+	return c
+}
+
+func concealedRef(ref object.Ref, h *redact.Hider) object.Ref {
+	ref.Namespace = h.Name(ref.Namespace)
+	ref.Name = h.Name(ref.Name)
+	return ref
+}
+
+func concealedFields(fields []diff.Field, h *redact.Hider) (shown []diff.Field) {
+	for _, field := range fields {
 		field.Path = h.Name(field.Path)
 		field.Live, field.Desired = h.Difference(field.Live, field.Desired)
-		c.Fields[i] = field
+		shown = append(shown, field)
 	}
-	return c
+	return shown
 }
 
 // withOneCreationOfEachNamespace drops the implicit creation of a namespace that a later bundle has in git.

@@ -19,11 +19,21 @@ type Forecast struct {
 type Bundle struct {
 	Name string
 	// Removed is set when the bundle has left git, or is no longer meant for the cluster.
-	Removed  bool
-	Changes  []Change
-	Warnings []string
+	Removed bool
+	Changes []Change
+	// Tolerated lists what differs from git and is not drift.
+	Tolerated []Tolerated
+	Warnings  []string
 	// Err is why the bundle would not be applied, or cannot be previewed.
 	Err error
+}
+
+// Tolerated holds the differences in one object that are not drift.
+type Tolerated struct {
+	Ref object.Ref
+	// Hidden is what the rules allow, and Added what people added.
+	Hidden []diff.Hiding
+	Added  []diff.Field
 }
 
 // Action is what would happen to one object.

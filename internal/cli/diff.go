@@ -35,6 +35,7 @@ type diffFlags struct {
 	name         string
 	spec         api.GitRepoSpec
 	correctDrift bool
+	additions    bool
 }
 
 func newDiffCommand() *cobra.Command {
@@ -71,7 +72,7 @@ The exit status is 0 for no change, 1 for changes and 2 for an error. Secret val
 			if out := cmd.OutOrStdout(); f.output.forPrograms() {
 				err = f.output.encode(out, r)
 			} else {
-				err = r.print(out)
+				err = r.print(out, f.additions)
 			}
 			return cmp.Or(err, r.verdict())
 		},
@@ -80,6 +81,7 @@ The exit status is 0 for no change, 1 for changes and 2 for an error. Secret val
 	flags.SortFlags = false
 	flags.StringVar(&f.name, "name", "", "name of the repository (default: the only one in the namespace)")
 	f.output.addFlag(cmd, "text")
+	flags.BoolVar(&f.additions, "additions", false, "also show the fields that people added, which are not drift")
 	f.connection.addFlags(flags)
 	flags.StringArrayVar(&f.spec.Paths, "path", nil, "folder or glob to scan for bundles, in place of the GitRepo's; repeatable")
 	flags.StringVar(&f.spec.TargetNamespace, "target-namespace", "", "force every object into this namespace")

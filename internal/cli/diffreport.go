@@ -10,6 +10,8 @@ import (
 
 	"github.com/plumbline-gitops/plumbline/agent/forecast"
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/diff"
+	"github.com/plumbline-gitops/plumbline/internal/linediff"
 )
 
 // diffReport is what `diff -o json` prints.
@@ -25,11 +27,19 @@ type diffReport struct {
 }
 
 type bundleDiff struct {
-	Name     string       `json:"name"`
-	Removed  bool         `json:"removed,omitempty"`
-	Error    string       `json:"error,omitempty"`
-	Objects  []objectDiff `json:"objects"`
-	Warnings []string     `json:"warnings,omitempty"`
+	Name    string       `json:"name"`
+	Removed bool         `json:"removed,omitempty"`
+	Error   string       `json:"error,omitempty"`
+	Objects []objectDiff `json:"objects"`
+	// Ignored is what the rules hide, and Added what people added. Neither is drift.
+	Ignored  []api.IgnoredStatus `json:"ignored,omitempty"`
+	Added    []addition          `json:"added,omitempty"`
+	Warnings []string            `json:"warnings,omitempty"`
+}
+
+type addition struct {
+	api.ObjectReference
+	Fields []api.FieldStatus `json:"fields"`
 }
 
 type objectDiff struct {
@@ -71,14 +81,33 @@ func newDiffReport(repo *api.GitRepo, result forecast.Forecast) diffReport {
 				continue
 			}
 			o := objectDiff{ObjectReference: api.ObjectReference(c.Ref), Action: c.Action, Source: c.Source, Reason: c.Reason, Object: c.Object}
-			for _, f := range c.Fields {
-				o.Fields = append(o.Fields, api.FieldStatus{Path: f.Path, Live: f.Live, Desired: f.Desired, Writer: f.Writer})
-			}
+			o.Fields = wholeFields(c.Fields)
 			d.Objects, r.Changed = append(d.Objects, o), r.Changed || c.Action.Writes()
+		}
+		for _, t := range b.Tolerated {
+			d.tolerate(t)
 		}
 		r.Bundles = append(r.Bundles, d)
 	}
 	return r
+}
+
+func (d *bundleDiff) tolerate(t forecast.Tolerated) {
+	ref := api.ObjectReference(t.Ref)
+	for _, h := range t.Hidden {
+		d.Ignored = append(d.Ignored, api.IgnoredStatus{ObjectReference: ref, Rule: h.Rule, Missing: h.Missing, Fields: wholeFields(h.Fields)})
+	}
+	if len(t.Added) > 0 {
+		d.Added = append(d.Added, addition{ref, wholeFields(t.Added)})
+	}
+}
+
+// wholeFields cuts nothing, unlike a status.
+func wholeFields(fields []diff.Field) (whole []api.FieldStatus) {
+	for _, f := range fields {
+		whole = append(whole, api.FieldStatus{Path: f.Path, Live: f.Live, Desired: f.Desired, Diff: linediff.Of(f.Live, f.Desired), Writer: f.Writer})
+	}
+	return whole
 }
 
 // verdict returns the error that decides the exit status.
@@ -100,7 +129,7 @@ func (r diffReport) failed() (names []string) {
 	return names
 }
 
-func (r diffReport) print(out io.Writer) error {
+func (r diffReport) print(out io.Writer, additions bool) error {
 	p := newPage(out)
 	p.warnings("", r.Warnings)
 	for _, b := range r.Bundles {
@@ -110,6 +139,12 @@ func (r diffReport) print(out io.Writer) error {
 		}
 		for _, o := range b.Objects {
 			body.change(o)
+		}
+		body.hiddenByRules(b.Ignored)
+		if additions {
+			for _, a := range b.Added {
+				body.fields("  = %s has additions, which are not drift", api.ModifiedStatus{ObjectReference: a.ObjectReference, Fields: a.Fields})
+			}
 		}
 		body.warnings("  ", b.Warnings)
 		if b.Removed {
@@ -144,7 +179,7 @@ func (p *page) change(o objectDiff) {
 		}
 	}
 	for _, f := range o.Fields {
-		if o.Action == forecast.LeaveDrift {
+		if o.Action == forecast.LeaveDrift || f.Diff != "" {
 			p.field(f)
 		} else {
 			p.line("      %s: "+p.tint(red, "%s")+" -> "+p.tint(green, "%s"), f.Path, cmp.Or(f.Live, "absent"), cmp.Or(f.Desired, "absent"))
