@@ -30,6 +30,8 @@ type objectExplanation struct {
 	explain.Origin
 	State api.State         `json:"state,omitempty"`
 	Drift []api.FieldStatus `json:"drift,omitempty"`
+	// MoreFields counts the differences that the status has no room for.
+	MoreFields int `json:"moreFields,omitempty"`
 	// NotReady says why the deployed object is not healthy, with the root cause first.
 	NotReady []string `json:"notReady,omitempty"`
 }
@@ -121,6 +123,7 @@ func (e *objectExplanation) addStatus(ctx context.Context, client *kube.Client) 
 		for _, m := range d.Status.ModifiedStatus {
 			if object.Ref(m.ObjectReference).ID() == e.Deployed().ID() {
 				e.Drift = m.Fields
+				e.MoreFields = m.MoreFields
 			}
 		}
 	}
@@ -147,8 +150,9 @@ func (e objectExplanation) describe(p *page) {
 	row("File", e.File)
 	row("Commit", e.Commit)
 	row("Note", e.Note)
-	if len(e.Drift) > 0 {
+	if len(e.Drift)+e.MoreFields > 0 {
 		p.line("\n  "+p.tint(yellow, "~ %s")+" is modified", e.Deployed().String())
 		p.fieldsInFull(e.Drift)
+		p.leftOut("      ", e.MoreFields, "field")
 	}
 }
