@@ -119,9 +119,15 @@ func objectsAndHistory(s *site) {
 	}
 	s.must(same(strings.Join(got, "\n"), strings.Join([]string{
 		"c c.yaml Healthy Modified", "a all.yaml Healthy InSync", "b all.yaml  InSync",
-		"a 1 false", "/data/value kubectl-edit", "b 0 true",
+		"a 1 false", `/data/value"edited""1" kubectl-edit`, "b 0 true",
 		s.head + " Change the manifests", first + " Change the manifests",
 	}, "\n")))
+
+	// A hidden value that changes again so soon costs no write.
+	version := s.get(s.bundle("shop")).GetResourceVersion()
+	s.edit("a", "again")
+	s.once()
+	s.must(same(s.get(s.bundle("shop")).GetResourceVersion(), version))
 }
 
 func confined(s *site) {

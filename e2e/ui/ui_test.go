@@ -94,7 +94,7 @@ func handEdit(t *testing.T, s *site, b tab) {
 	b.run(t, `window.loadedOnce = true`)
 	s.repo.Commit(t, map[string]string{"web/fleet.yaml": webOptions + b.text(t, ".rule")})
 	b.sees(t, "h1", "Ready")
-	b.sees(t, "#ignored", "comparePatches[0]", "/data/colour", "kubectl-patch")
+	b.sees(t, "#ignored", "comparePatches[0]", "/data/colour", "colour: red", "colour: blue", "kubectl-patch")
 	b.await(t, `window.loadedOnce`)
 	b.look(t, "drift-ruled-out")
 	if colour := live(t, s.prod, "colour"); colour != "red" {
@@ -171,6 +171,8 @@ func hostileText(t *testing.T, s *site, b tab) {
 	b.sees(t, `[id="drift:v1/ConfigMap/shop/banner"] .diff`, "by "+markup, "event: reload")
 	b.sees(t, `[id="drift:v1/Secret/shop/database"]`, "password: (hidden)")
 	b.sees(t, "#additions", markup)
+	b.sees(t, "#suggestion", "indented like its other entries", "name: banner", "name: database")
+	b.await(t, `[...document.querySelectorAll(".line.live code")].some(line => line.textContent.trim() == "event: reload")`)
 	b.look(t, "drift-hostile")
 
 	operator := signedIn(t, s.hub.URL, s.operator)

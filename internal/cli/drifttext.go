@@ -118,5 +118,5 @@ func (p *page) suggestion(s api.BundleDeploymentStatus) {
 	} else {
 		p.line("\nTo accept the live ones, add this to the bundle's fleet.yaml:\n")
 	}
-	p.block("%s", explain.SuggestAll(s))
+	p.block("%s", explain.Suggest(s))
 }

@@ -27,21 +27,16 @@ type operation struct {
 	Op string `yaml:"op"`
 }
 
-// Suggest is SuggestAll for one object.
-func Suggest(m api.ModifiedStatus) string {
-	return SuggestAll(api.BundleDeploymentStatus{ModifiedStatus: []api.ModifiedStatus{m}})
-}
-
-// SuggestAll returns the narrowest rule that silences all of a bundle's drift, in the form that its fleet.yaml
+// Suggest returns the narrowest rule that silences all of a bundle's drift, in the form that its fleet.yaml
 // can take: entries for diff.comparePatches if it has some, and otherwise a whole "diff:" block.
-func SuggestAll(s api.BundleDeploymentStatus) string {
+func Suggest(s api.BundleDeploymentStatus) string {
 	if s.Rules > 0 {
 		return suggestEntries(s)
 	}
 	return SuggestBlock(s)
 }
 
-// SuggestBlock is SuggestAll for a fleet.yaml without a "diff:" key.
+// SuggestBlock is Suggest for a fleet.yaml without a "diff:" key.
 func SuggestBlock(s api.BundleDeploymentStatus) string {
 	entries := suggestEntries(s)
 	if entries == "" {

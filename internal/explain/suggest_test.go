@@ -20,7 +20,7 @@ func drift(paths ...string) api.ModifiedStatus {
 }
 
 func suggest(m api.ModifiedStatus) string {
-	return SuggestAll(api.BundleDeploymentStatus{ModifiedStatus: []api.ModifiedStatus{m}})
+	return Suggest(api.BundleDeploymentStatus{ModifiedStatus: []api.ModifiedStatus{m}})
 }
 
 func compile(t *testing.T, suggestion string) rule.Rule {
@@ -71,7 +71,7 @@ func TestASuggestionSaysWhenItCannotCoverAll(t *testing.T) {
 	if got := suggest(m); strings.Contains(got, "#") {
 		t.Errorf("got:\n%s", got)
 	}
-	moreObjects := SuggestAll(api.BundleDeploymentStatus{ModifiedStatus: []api.ModifiedStatus{m}, Omitted: api.OmittedCounts{Modified: 1}})
+	moreObjects := Suggest(api.BundleDeploymentStatus{ModifiedStatus: []api.ModifiedStatus{m}, Omitted: api.OmittedCounts{Modified: 1}})
 	m.MoreFields = 1
 	for _, got := range []string{suggest(m), moreObjects} {
 		if !strings.Contains(got, "# More fields") || !slices.Equal(compile(t, got).Spec.JSONPointers, []string{"/data/a"}) {
@@ -83,7 +83,7 @@ func TestASuggestionSaysWhenItCannotCoverAll(t *testing.T) {
 func TestASuggestionJoinsTheRulesThatAreThere(t *testing.T) {
 	other := drift("/data/b")
 	other.Name = "other"
-	text := suggest(drift("/data/old")) + SuggestAll(api.BundleDeploymentStatus{Rules: 1, ModifiedStatus: []api.ModifiedStatus{drift("/data/a"), other}})
+	text := suggest(drift("/data/old")) + Suggest(api.BundleDeploymentStatus{Rules: 1, ModifiedStatus: []api.ModifiedStatus{drift("/data/a"), other}})
 	var file struct {
 		Diff struct{ ComparePatches []rule.Spec }
 	}

@@ -164,9 +164,9 @@ func (c *cell) driftSummary() (what, who string) {
 	case m.Delete:
 		what += " left git and still exists"
 	case len(m.Fields) > 0:
-		what, who = what+": "+m.Fields[0].Path+andMore(len(m.Fields)-1, "field"), m.Fields[0].Writer
+		what, who = what+": "+m.Fields[0].Path+andMore(len(m.Fields)+m.MoreFields-1, "field"), m.Fields[0].Writer
 	}
-	return what + andMore(len(all)-1, "object"), who
+	return what + andMore(len(all)+c.status.Omitted.Modified-1, "object"), who
 }
 
 // summary says in a line why a cell is not Ready, and names the writer of its drift.

@@ -12,7 +12,7 @@ import (
 
 const (
 	namesPerKind = 4
-	// maxObjects keeps a bundle within the ten objects that a status lists.
+	// maxObjects keeps a bundle small enough for its status to list everything.
 	maxObjects = 6
 	maxRules   = 3
 )
