@@ -141,7 +141,8 @@ func (f *explainFlags) bundle(ctx context.Context, name string) (e bundleExplana
 	case len(similar) > 0:
 		return e, fmt.Errorf("there is no bundle %q in namespace %s; try %s", name, f.connection.namespace, some(slices.Compact(similar)))
 	}
-	return e, fmt.Errorf("no cluster has a bundle %q from namespace %s; 'plumbline status' lists the bundles, and a live object is named KIND/NAME", name, f.connection.namespace)
+	return e, fmt.Errorf("no cluster has a bundle %q from namespace %s; '%s' lists the bundles, and a live object is named KIND/NAME",
+		name, f.connection.namespace, strings.Join(append([]string{"plumbline status"}, f.connection.flags()...), " "))
 }
 
 // some names the first few.

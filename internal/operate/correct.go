@@ -30,7 +30,7 @@ type Correction struct {
 // Correct asks the agents to restore the recorded values of the objects in the preview, once. An agent leaves
 // an object alone if it has been edited since. A deployment that cannot act now is not asked to act later.
 func Correct(ctx context.Context, c client.Client, p Preview, reason string) (*Correction, error) {
-	if len(p.Reaches) == 0 && !p.FromSums {
+	if !slices.ContainsFunc(p.Reaches, func(r Reach) bool { return r.deployment.Name != "" }) && !p.FromSums {
 		return nil, undeployed(p.Target)
 	}
 	correction := &Correction{id: strings.ToLower(rand.Text()[:12]), from: p}
@@ -71,7 +71,7 @@ func undeployed(t Target) error {
 	if t.Cluster != "" {
 		where = " on cluster " + t.Cluster
 	}
-	return &RefusedError{Missing: true, Message: fmt.Sprintf("nothing is deployed for %s%s from namespace %s; check the names and the namespace", t, where, t.Namespace)}
+	return &RefusedError{Missing: true, Message: fmt.Sprintf("nothing is deployed for %s%s from namespace %s; check the names, the namespace, and that the cluster has joined", t, where, t.Namespace)}
 }
 
 func (c *Correction) nothingToAsk(p Preview) error {

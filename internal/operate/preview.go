@@ -5,14 +5,17 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/internal/status/heartbeat"
 )
 
 // Preview is what an action on a target concerns, as the agents last reported it.
@@ -81,18 +84,26 @@ func ReadPreview(ctx context.Context, c client.Reader, t Target, onlyObject stri
 	if err != nil {
 		return p, err
 	}
+	ages, err := o.readRepos(ctx)
+	if err != nil {
+		return p, err
+	}
 	for _, d := range deployments {
 		at, err := o.of(ctx, d)
 		if err != nil {
 			return p, err
 		}
 		r := reachOf(d, at, onlyObject)
+		if age := ages[r.Repo]; age.IsStale() {
+			r.Offline, r.silence = true, age.Message()
+		}
 		if p.FromSums { // An example has no standing.
 			r.Running, r.Wanted = d.Status.Commit, ""
 		}
 		p.Reaches = append(p.Reaches, r)
 		p.specs = append(p.specs, at.generations(t)...)
 	}
+	p.Reaches = append(p.Reaches, o.undeployed(t, p.Reaches)...)
 	slices.Sort(p.specs)
 	p.specs = slices.Compact(p.specs)
 	slices.SortFunc(p.Reaches, func(a, b Reach) int {
@@ -136,6 +147,49 @@ func (o *owners) of(ctx context.Context, d *api.BundleDeployment) (at place, err
 	at.cluster = o.clusters[d.Namespace]
 	at.bundle, err = readOnce(ctx, o, o.bundles, d.Spec.Bundle)
 	return at, err
+}
+
+// readRepos reads all GitRepos, and a hub's Bundles, if the user may list them. It returns whose verdicts are old.
+func (o *owners) readRepos(ctx context.Context) (heartbeat.Ages, error) {
+	var repos api.GitRepoList
+	if err := o.reader.List(ctx, &repos, client.InNamespace(o.namespace)); err != nil && !absent(err) && !apierrors.IsForbidden(err) {
+		return nil, err
+	}
+	for i, repo := range repos.Items {
+		o.repos[repo.Name] = &repos.Items[i]
+	}
+	var bundles api.BundleList
+	if len(o.clusters) > 0 {
+		if err := o.reader.List(ctx, &bundles, client.InNamespace(o.namespace)); err != nil && !apierrors.IsForbidden(err) {
+			return nil, err
+		}
+	}
+	for i, b := range bundles.Items {
+		o.bundles[b.Name] = &bundles.Items[i]
+	}
+	return heartbeat.Read(slices.Collect(maps.Values(o.repos)), time.Now()), nil
+}
+
+// undeployed returns the targeted clusters that have no deployment yet, as far as the Bundles name them.
+func (o *owners) undeployed(t Target, known []Reach) (reaches []Reach) {
+	listed := map[string]bool{}
+	for _, r := range known {
+		listed[r.String()] = true
+	}
+	for _, b := range o.bundles {
+		for _, group := range b.Status.Undeployed {
+			for _, cluster := range group.Clusters {
+				r := Reach{Repo: b.Spec.Repo, Bundle: b.Name, Cluster: cluster, Wanted: b.Status.Rollout.Commit, newest: b.Status.Commit, Held: "the bundle has yet to reach this cluster"}
+				if group.State == api.Offline {
+					r.Held = "the cluster is offline or has never joined, and acts only when it is in touch"
+				}
+				if t.covers(api.BundleDeploymentSpec{Repo: r.Repo, Bundle: r.Bundle, Cluster: cluster}) && !listed[r.String()] {
+					reaches = append(reaches, r)
+				}
+			}
+		}
+	}
+	return reaches
 }
 
 // readOnce returns an empty object for one that is gone.

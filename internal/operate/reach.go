@@ -27,6 +27,8 @@ type Reach struct {
 	Offline, Paused bool
 	Held            string
 
+	// silence is set if it is the hub or a standalone agent that has fallen silent, and says since when.
+	silence string
 	// newest is the commit that the bundle's clusters are being given.
 	newest string
 	edits  api.CorrectionTarget
@@ -87,6 +89,8 @@ func (r Reach) Commits() string {
 func (r Reach) Obstacle(action api.Action) string {
 	correct := action == api.ActionCorrect
 	switch {
+	case r.silence != "":
+		return r.silence
 	case r.Offline && correct:
 		return "the cluster is offline, so its drift is unknown; correct it when it is back"
 	case r.Offline:
