@@ -224,6 +224,7 @@ func readBundles(ctx context.Context, client *kube.Client, namespace, selector s
 
 func reportOf(d *api.BundleDeployment, cluster clusterReport) bundleReport {
 	s := status.Of(d)
+	s.Log = api.Log{} // 'plumbline history' shows what may be believed of it.
 	b := bundleReport{
 		Repo: d.Spec.Repo, Name: d.Spec.Bundle, Cluster: d.Spec.Cluster, Commit: s.Commit, State: cmp.Or(s.State, api.Pending), Message: s.Message,
 		ModifiedStatus: append([]api.ModifiedStatus{}, s.ModifiedStatus...), LastContact: cluster.LastContact, BundleDeploymentStatus: s,
