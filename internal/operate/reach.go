@@ -117,7 +117,7 @@ func (r Reach) Edits(most int) (lines []string) {
 		for _, f := range m.Fields[:min(len(m.Fields), mostFields)] {
 			paths = append(paths, f.Path)
 		}
-		if len(m.Fields) > mostFields {
+		if len(m.Fields) > mostFields || m.MoreFields > 0 {
 			paths = append(paths, "and more")
 		}
 		what := cmp.Or(strings.Join(paths, ", "), "modified")
