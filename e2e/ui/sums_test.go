@@ -55,6 +55,7 @@ func neverJoined(t *testing.T, s *site, b tab) {
 		clusters = append(clusters, fmt.Sprintf("{apiVersion: plumbline.dev/v1alpha1, kind: Cluster, metadata: {name: edge-%02d, namespace: %s, labels: {env: prod, site: edge}}}", i, workspace))
 	}
 	s.hub.Cluster.Apply(t, strings.Join(clusters, "\n---\n"))
+	defer s.hub.Cluster.MustKubectl(t, "-n", workspace, "delete", "clusters", "--selector=site=edge", "--wait=false")
 	b.open(t, s.overview+"?state=Offline")
 	b.sees(t, `[id="total:Offline"]`, "26")
 	b.sees(t, "#attention", "12 clusters", "never joined", "silent")
