@@ -2,6 +2,7 @@ package ui
 
 import (
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/ui/feed"
@@ -57,10 +59,16 @@ func TestClustersThatNeverJoinedAreCountedAndAreOneCause(t *testing.T) {
 	if cut.states != whole.states {
 		t.Errorf("where the hub names only ten clusters, the totals are %v", cut.states)
 	}
+	empty := httptest.NewServer(http.NotFoundHandler())
+	defer empty.Close()
+	c, err := connectWith(&rest.Config{Host: empty.URL}, "token")
+	if err != nil {
+		t.Fatal(err)
+	}
 	for _, f := range []*fleet{whole, cut} {
 		request := httptest.NewRequest("GET", "/", nil)
 		request.SetPathValue("name", "edge-041")
-		p, err := clusterPage(t.Context(), &visit{request: request}, f)
+		p, err := clusterPage(t.Context(), &visit{request: request, client: c}, f)
 		if err != nil {
 			t.Fatal(err)
 		}
