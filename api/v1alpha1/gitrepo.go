@@ -237,6 +237,8 @@ type NonReadyResource struct {
 	Commit         string           `json:"commit,omitempty"`
 	Message        string           `json:"message,omitempty"`
 	ModifiedStatus []ModifiedStatus `json:"modifiedStatus,omitempty"`
+	// MoreModified counts the drifted objects that ModifiedStatus leaves out.
+	MoreModified   int              `json:"moreModified,omitempty"`
 	NonReadyStatus []NonReadyStatus `json:"nonReadyStatus,omitempty"`
 	// Edits is the deployment's status.edits.all, for those who may read only the sums.
 	Edits string `json:"edits,omitempty"`

@@ -92,6 +92,7 @@ func reportOfExample(repo string, e api.NonReadyResource, cluster *clusterReport
 	b.Standing.Reason = e.Reason
 	if e.BundleState != api.Offline {
 		b.ModifiedStatus = append(b.ModifiedStatus, e.ModifiedStatus...)
+		b.Omitted.Modified = e.MoreModified
 		b.NonReadyStatus = e.NonReadyStatus
 	}
 	return b

@@ -435,6 +435,10 @@ spec:
                                   - name
                                   type: object
                                 type: array
+                              moreModified:
+                                description: MoreModified counts the drifted objects
+                                  that ModifiedStatus leaves out.
+                                type: integer
                               name:
                                 description: Name is the bundle's name.
                                 type: string
@@ -614,6 +618,10 @@ spec:
                             - name
                             type: object
                           type: array
+                        moreModified:
+                          description: MoreModified counts the drifted objects that
+                            ModifiedStatus leaves out.
+                          type: integer
                         name:
                           description: Name is the bundle's name.
                           type: string

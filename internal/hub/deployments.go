@@ -251,7 +251,7 @@ func lastVerdict(d *api.BundleDeployment) api.NonReadyResource {
 	}
 	return api.NonReadyResource{
 		Name: d.Spec.Bundle, Cluster: d.Spec.Cluster, BundleState: s.State, Reason: reason, Commit: s.Commit, Message: s.Message,
-		ModifiedStatus: s.ModifiedStatus, NonReadyStatus: s.NonReadyStatus, Edits: s.Edits.All,
+		ModifiedStatus: s.ModifiedStatus, MoreModified: s.Omitted.Modified, NonReadyStatus: s.NonReadyStatus, Edits: s.Edits.All,
 	}
 }
 

@@ -82,6 +82,15 @@ func TestTheBudgetGoesToNamesFirst(t *testing.T) {
 	}
 }
 
+func TestASumCountsTheDriftThatItLeavesOut(t *testing.T) {
+	s := editedBundle(5, 7, "edited", settingsFile("line", 200)).Status()
+	short := shorten(shorten(api.NonReadyResource{ModifiedStatus: s.ModifiedStatus}))
+	m := short.ModifiedStatus[0]
+	if len(short.ModifiedStatus)+short.MoreModified != 5 || len(m.Fields)+m.MoreFields != 7 || !strings.HasSuffix(m.Fields[0].Diff, api.CutMark) {
+		t.Errorf("got %s", asJSON(short))
+	}
+}
+
 func TestNoCutOrContextShowsASecret(t *testing.T) {
 	const password = "Zq8xK2mP9vLw"
 	for _, lines := range []int{0, 6, 99, 9000} {

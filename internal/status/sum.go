@@ -107,6 +107,7 @@ func (s *Sum) Summary() api.Summary {
 
 func shorten(part api.NonReadyResource) api.NonReadyResource {
 	const few = 3
+	part.MoreModified += max(len(part.ModifiedStatus)-few, 0)
 	part.ModifiedStatus, part.NonReadyStatus = part.ModifiedStatus[:min(few, len(part.ModifiedStatus))], part.NonReadyStatus[:min(few, len(part.NonReadyStatus))]
 	part = *part.DeepCopy()
 	short := func(texts ...*string) {

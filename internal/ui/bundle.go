@@ -116,7 +116,7 @@ func (b bundleView) drifted() int {
 		return 0
 	}
 	counts := b.cell.status.ResourceCounts
-	return max(len(b.cell.status.ModifiedStatus), counts.Modified+counts.Missing+counts.Orphaned)
+	return max(len(b.cell.status.ModifiedStatus)+b.cell.status.Omitted.Modified, counts.Modified+counts.Missing+counts.Orphaned)
 }
 
 // optionsFile is where a rule for the bundle goes.

@@ -291,6 +291,7 @@ func (b *bundle) addExamples(clusters map[string]*cluster) {
 			at.state = api.Offline
 		} else if at.state != api.Offline {
 			at.status.ModifiedStatus, at.status.NonReadyStatus = e.ModifiedStatus, e.NonReadyStatus
+			at.status.Omitted.Modified = e.MoreModified
 		}
 		b.cells[c.site] = at
 	}

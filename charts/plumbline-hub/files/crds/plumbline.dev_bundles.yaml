@@ -572,6 +572,10 @@ spec:
                             - name
                             type: object
                           type: array
+                        moreModified:
+                          description: MoreModified counts the drifted objects that
+                            ModifiedStatus leaves out.
+                          type: integer
                         name:
                           description: Name is the bundle's name.
                           type: string
