@@ -3,6 +3,7 @@ package ui_test
 import (
 	"context"
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -127,7 +128,9 @@ func (b tab) submitToken(t *testing.T, token string) {
 // signIn ends any session, and starts one that leads to the address.
 func (b tab) signIn(t *testing.T, address, token string) {
 	t.Helper()
-	b.open(t, address)
+	start, err := url.Parse(address)
+	must(t, err)
+	b.open(t, start.Scheme+"://"+start.Host+"/namespaces") // A live page would reload itself on signing out, and abort the next step.
 	b.run(t, `fetch("/signout", {method: "POST"}).then(() => {})`)
 	b.open(t, address)
 	b.submitToken(t, token)
