@@ -135,6 +135,7 @@ func (s *server) pass(ctx context.Context, view *kube.View, gitRepo *api.GitRepo
 func (s *server) pollUntilGone(ctx context.Context, view *kube.View) (gone bool, err error) {
 	var polled *source
 	var timer <-chan time.Time
+	var pauseEnd time.Time
 	for due := true; ; {
 		gitRepo, err := s.read(ctx, view)
 		switch {
@@ -157,6 +158,7 @@ func (s *server) pollUntilGone(ctx context.Context, view *kube.View) (gone bool,
 				s.status.show(s.last)
 			}
 			polled = current
+			_, pauseEnd = request.Expire(gitRepo.DeepCopy(), time.Time{}) // Reading it has ended those that were due.
 			view.Sweep()
 		}
 		if due && s.uninstalling.Load() == 0 {
@@ -172,6 +174,8 @@ func (s *server) pollUntilGone(ctx context.Context, view *kube.View) (gone bool,
 			return false, nil
 		case <-s.edited:
 			due = false
+		case <-alarm(pauseEnd):
+			due = false
 		case <-timer:
 			due = true
 		case <-s.repo.pollAsked:
@@ -181,4 +185,12 @@ func (s *server) pollUntilGone(ctx context.Context, view *kube.View) (gone bool,
 			}
 		}
 	}
+}
+
+// alarm fires at a time, and never if that is zero. For one that has passed it waits a second, which paces the retries.
+func alarm(at time.Time) <-chan time.Time {
+	if at.IsZero() {
+		return nil
+	}
+	return time.After(max(time.Until(at), time.Second))
 }

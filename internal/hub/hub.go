@@ -115,7 +115,7 @@ func Run(ctx context.Context, c Config, started func(cached client.Client, serve
 		Scheme: scheme, Logger: log, Metrics: metricsserver.Options{BindAddress: "0"},
 		Controller: config.Controller{SkipNameValidation: new(true)},
 		Cache: cache.Options{
-			DefaultTransform: cache.TransformStripManagedFields(),
+			DefaultTransform: stripManagedFields,
 			ByObject: map[client.Object]cache.ByObject{
 				&api.BundleDeployment{}: {Label: share, Transform: slim}, &coordinationv1.Lease{}: {Label: ours},
 			},
@@ -132,7 +132,7 @@ func Run(ctx context.Context, c Config, started func(cached client.Client, serve
 	if err := indexDeployments(ctx, mgr); err != nil {
 		return err
 	}
-	parts := []func(manager.Manager) error{h.addArchive, h.addPoller, h.addBundles, h.addCorrections, h.addRepoStatus, h.addSharing, h.addClusters, h.addHandovers, h.addHeartbeats, h.addObserver}
+	parts := []func(manager.Manager) error{h.addArchive, h.addPoller, h.addBundles, h.addCorrections, h.addRepoStatus, h.addSharing, h.addClusters, h.addHandovers, h.addExpiry, h.addHeartbeats, h.addObserver}
 	if c.Shard == "" {
 		parts = append(parts, h.addGroups, h.addRegistrations)
 	}

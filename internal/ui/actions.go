@@ -41,8 +41,6 @@ type toolbar struct {
 	back string
 	// obstacles says why the visitor cannot use an action.
 	obstacles map[*action]string
-	// pausedBy names what holds the target back.
-	pausedBy []operate.Target
 }
 
 func resourceOf(t operate.Target) string {
@@ -139,17 +137,11 @@ func (t *toolbar) offer(f *fleet) {
 	var holds []api.Hold
 	if t.target.Kind == operate.Bundle && len(bundles) > 0 {
 		holds = request.Holds(bundles[0])
-		if bundles[0].Spec.Paused {
-			t.pausedBy = append(t.pausedBy, t.target)
-		}
 	} else if repo != nil {
 		holds = request.Holds(repo)
 	}
-	if repo != nil && repo.Spec.Paused {
-		t.pausedBy = append(t.pausedBy, operate.Target{Kind: operate.Repo, Namespace: f.namespace, Name: repo.Name})
-	}
 	t.actions = []*action{correctAction, syncAction}
-	if !slices.Contains(t.pausedBy, t.target) {
+	if !slices.ContainsFunc(holds, func(h api.Hold) bool { return h.Action == api.ActionPause && h.Cluster == "" }) {
 		t.actions = append(t.actions, pauseAction)
 	}
 	if slices.ContainsFunc(holds, func(h api.Hold) bool { return h.Action == api.ActionPause }) {

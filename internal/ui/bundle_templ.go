@@ -171,7 +171,7 @@ func bundleHeading(b bundleView, tab string) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = pauseNotes(b.toolbar).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = holdNotes(b.fleet, b.fleet.holds([]*bundle{b.bundle}, "")).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
