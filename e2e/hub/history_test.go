@@ -9,6 +9,7 @@ import (
 
 	"github.com/plumbline-gitops/plumbline/e2e/harness"
 	"github.com/plumbline-gitops/plumbline/internal/history"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane"
 )
 
 // awaitHistory waits until 'plumbline history' gives these events, oldest first.
@@ -39,7 +40,7 @@ func (f *fleet) remembered(t *testing.T) {
 	asked := f.awaitHistory(t, "CorrectionRequested", "remembered-a", "--topic", "requests", "--cluster", f.prod.name).Entries[0]
 	f.run(t, 0, "pause", "remembered-a", "--reason", "looking into it")
 	paused := f.awaitHistory(t, "Paused", "repo/remembered", "--topic", "pauses").Entries[0]
-	equal(t, "the actor", paused.By, f.kubectl(t, "auth", "whoami", "-o", "jsonpath={.status.userInfo.username}"))
+	equal(t, "the actor", paused.By, controlplane.Agent) // The commands run as that user, and kubectl as another.
 	equal(t, "the actor of the correction", asked.By, paused.By)
 	f.kubectl(t, "patch", "bundles.plumbline.dev", "remembered-a", "--type=merge", "-p", `{"spec":{"paused":false}}`)
 	equal(t, "the actor of a patch", f.awaitHistory(t, "Paused Resumed", "repo/remembered", "--topic", "pauses").Entries[0].By, "")
