@@ -23,6 +23,8 @@ func (w *worker) remember(a *assignment, wait *core.Wait, s api.BundleDeployment
 		Now: time.Now(), Status: s, Commit: a.Commit, Info: a.Info, Rollback: a.Rollback,
 		Removing: a.Goal == core.Remove || wait.Withdrawn, Removed: wait.Removed,
 	}
+	// A hub names no commit then. Without one, a removal that comes from git describes its commit.
+	r.RepoDeleted = a.Goal == core.Remove && (a.Commit == "" || a.Issued.IsZero() && a.Info == api.CommitInfo{})
 	for _, d := range wait.Status.Departures {
 		if d.Fate == status.Kept {
 			r.Kept = append(r.Kept, api.LogObject{Name: hider.Name(d.Ref.String()), Note: hider.Name(d.Reason)})

@@ -47,6 +47,7 @@ func gitRepoLifecycle(s *site) {
 	s.wantValue("b", absent)
 	s.must(same(s.kubectl("get bundledeployments,secrets --output=name"), ""))
 	s.must(contains(s.run("history", "shop-a"), "Deployed", "Drifted", "ConfigMap "+s.ns+"/a", "Deleted", "Removed", "Paused", "the spec was edited directly"))
+	s.must(contains(s.run("history", "shop-b", "--topic", "deletions"), "the GitRepo was deleted"))
 	harness.Eventually(s, func() error {
 		cached, err := os.ReadDir(s.plumbline.CacheDir)
 		s.must(err)

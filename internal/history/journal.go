@@ -70,6 +70,8 @@ type Report struct {
 	Rollback bool
 	// Removing is set while the bundle is to be removed, and Removed once that is done.
 	Removing, Removed bool
+	// RepoDeleted means that the removal is that of the whole GitRepo, which no commit has caused.
+	RepoDeleted bool
 	// Kept lists all objects that left git and stay, each with its reason.
 	Kept []api.LogObject
 }
@@ -98,6 +100,9 @@ func (j *Journal) Enter(r Report) {
 
 func (j *Journal) add(r Report, e api.LogEntry) {
 	e.Time = metav1.NewMicroTime(r.Now)
+	if r.RepoDeleted && e.Event != api.EventFailed {
+		e.Commit, e.Message = "", "the GitRepo was deleted"
+	}
 	if e.Commit != "" && e.Commit == r.Commit {
 		e.Author, e.Subject = r.Info.Author, r.Info.Subject
 	}
@@ -180,7 +185,7 @@ func (j *Journal) enterDrift(r Report) {
 	s, before := r.Status, last(j.Log, Drift)
 	if len(s.ModifiedStatus) == 0 {
 		if before.Event == api.EventDrifted && meta.IsStatusConditionTrue(s.Conditions, api.ConditionInSync) {
-			j.add(r, api.LogEntry{Event: api.EventDriftEnded, Message: "the live objects match git again"})
+			j.add(r, api.LogEntry{Event: api.EventDriftEnded, Message: "the objects match git again, or a rule allows the difference"})
 		}
 		return
 	}

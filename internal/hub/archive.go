@@ -169,16 +169,19 @@ func paginate(pages history.Key, stored []metav1.PartialObjectMetadata, deployme
 
 // copyInto merges the agents' logs into a page. A commit's author comes from what the hub has read
 // itself, so no name in the history is an agent's word. A page that changes loses the expired logs of clusters that have left.
-func copyInto(h *api.History, deployments []*api.BundleDeployment, commits map[string]api.CommitInfo, present map[string]bool, now time.Time) {
+func copyInto(h *api.History, deployments []*api.BundleDeployment, commits map[string]api.Revision, present map[string]bool, now time.Time) {
 	changed := false
 	for _, d := range deployments {
 		reported := history.FromAgent(d.Status.Log)
 		for i := range reported.Entries {
 			e := &reported.Entries[i]
-			info, known := commits[e.Commit]
-			e.Author = info.Author
+			revision, known := commits[e.Commit]
+			e.Author = revision.Author
 			if known {
-				e.Subject = info.Subject
+				e.Subject = revision.Subject
+			}
+			if g := d.Spec.Grant; g.Remove && g.Commit == e.Commit && e.Event != api.EventDeployed && !revision.Removed {
+				e.Author = "" // The bundle is still in git, so a label or a target may have caused its removal.
 			}
 		}
 		log := history.LogOf(h, d.Spec.Cluster)
@@ -192,15 +195,15 @@ func copyInto(h *api.History, deployments []*api.BundleDeployment, commits map[s
 }
 
 // commitsOf describes the commits that the hub knows of a bundle.
-func (a *archive) commitsOf(ctx context.Context, pages history.Key) (map[string]api.CommitInfo, error) {
-	commits := map[string]api.CommitInfo{}
+func (a *archive) commitsOf(ctx context.Context, pages history.Key) (map[string]api.Revision, error) {
+	commits := map[string]api.Revision{}
 	if l := a.looks.byRepo.get(key{Namespace: pages.Namespace, Name: pages.Repo}); l != nil && l.head != nil {
-		commits[l.head.commit] = l.head.info
+		commits[l.head.commit] = api.Revision{CommitInfo: l.head.info}
 	}
 	var b api.Bundle
 	_, err := a.get(ctx, key{Namespace: pages.Namespace, Name: pages.Bundle}, &b)
 	for _, revision := range b.Status.History {
-		commits[revision.Commit] = revision.CommitInfo
+		commits[revision.Commit] = revision
 	}
 	return commits, err
 }

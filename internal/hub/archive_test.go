@@ -26,13 +26,13 @@ func TestClustersShareAPageAndKeepIt(t *testing.T) {
 
 func TestNoNameInTheHistoryIsAnAgentsWord(t *testing.T) {
 	now := time.Now()
-	d := &api.BundleDeployment{Spec: api.BundleDeploymentSpec{Cluster: "edge"}}
+	d := &api.BundleDeployment{Spec: api.BundleDeploymentSpec{Cluster: "edge", Grant: &api.Grant{}}}
 	for i, commit := range []string{"known", "unknown"} {
 		at := metav1.NewMicroTime(now.Add(time.Duration(i) * time.Second))
 		d.Status.Log.Entries = append(d.Status.Log.Entries, api.LogEntry{Time: at, Event: api.EventDeployed, Commit: commit, By: "admin", Author: "admin"})
 	}
 	h := &api.History{Logs: []api.ClusterLog{{Cluster: "left-long-ago"}}}
-	copyInto(h, []*api.BundleDeployment{d}, map[string]api.CommitInfo{"known": {Author: "from git"}}, map[string]bool{"edge": true}, now)
+	copyInto(h, []*api.BundleDeployment{d}, map[string]api.Revision{"known": {CommitInfo: api.CommitInfo{Author: "from git"}}}, map[string]bool{"edge": true}, now)
 	if got := h.Logs[0].Entries; len(h.Logs) != 1 || len(got) != 2 || got[0].By+got[0].Author != "from git" || got[1].By+got[1].Author != "" {
 		t.Errorf("got %+v", h.Logs)
 	}

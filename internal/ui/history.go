@@ -16,6 +16,8 @@ import (
 const (
 	// excerptRows is how many entries the page of a cluster, a bundle or a repository shows.
 	excerptRows = 10
+	// excerptDrift is how many of those may be about drift, so that it does not hide the deployments.
+	excerptDrift = 4
 	// timelineLife is the least time for which a live page keeps the history that it has read.
 	timelineLife = 2 * time.Second
 )
@@ -51,7 +53,13 @@ func (t timeline) forbidden() bool { return apierrors.IsForbidden(t.err) }
 // excerpt returns the newest entries of a topic, or with "" of all.
 func (t timeline) excerpt(topic history.Topic) []history.Entry {
 	var entries []history.Entry
+	drift := 0
 	for _, e := range t.Entries {
+		if e.Topic() == history.Drift {
+			if drift++; drift > excerptDrift {
+				continue
+			}
+		}
 		if len(entries) < excerptRows && (topic == "" || e.Topic() == topic) {
 			entries = append(entries, e)
 		}
