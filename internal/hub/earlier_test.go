@@ -39,14 +39,14 @@ func TestProgressNeedsNoHistory(t *testing.T) {
 		w.failToRead("c2", errSlowFetch)
 	}
 	decideAll(t, map[string]decision{
-		"a change lands":                      {given: atRest((*world).changeA, moved), grants: "c2, c2", phase: api.Progressing, check: history("c2 c1+")},
-		"it waits a moment for a fetch":       {given: atRest((*world).changeA, errFetching), grants: "c1, c1", check: history("c1+")},
+		"a change lands":                      {given: atRest((*world).changeA, moved), grants: "c2, c2", phase: api.Progressing, check: historyOf("c2 c1+")},
+		"it waits a moment for a fetch":       {given: atRest((*world).changeA, errFetching), grants: "c1, c1", check: historyOf("c1+")},
 		"but not for a silent server":         {given: atRest((*world).changeA, errSlowFetch), grants: "c2, c2"},
 		"a removal lands":                     {given: atRest((*world).removeA, moved), grants: "c2 remove All, c2 remove All"},
 		"no change brings no grant":           {given: atRest(changeOther, moved), grants: "c1, c1", check: writes(0)},
 		"a change ends a rollback":            {given: rolledBack((*world).changeA, moved), grants: "c3, c3"},
 		"for that, a slow fetch is awaited":   {given: rolledBack((*world).changeA, errSlowFetch), grants: "c1, c1", phase: api.RolledBack},
-		"also before the rollback has begun":  {given: askedMeanwhile, grants: "c2, c2", check: history("c2 c1+")},
+		"also before the rollback has begun":  {given: askedMeanwhile, grants: "c2, c2", check: historyOf("c2 c1+")},
 		"another bundle's commit does not":    {given: rolledBack(changeOther, moved), grants: "c1, c1", phase: api.RolledBack},
 		"nor does a force-push of the same":   {given: rolledBack(changeOther, gitsource.ErrRefNotFound), grants: "c1, c1", phase: api.RolledBack},
 		"nor a cluster that joined meanwhile": {given: rolledBack(func(w *world) { w.join("z"); w.settle(); changeOther(w) }, moved), grants: "c1, c1, c1"},

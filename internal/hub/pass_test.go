@@ -42,7 +42,7 @@ func writes(count int) func(*world, *pass) bool {
 	return func(_ *world, p *pass) bool { return len(p.changes) == count }
 }
 
-func history(commits string) func(*world, *pass) bool {
+func historyOf(commits string) func(*world, *pass) bool {
 	return func(_ *world, p *pass) bool {
 		var got []string
 		for _, r := range p.status.History {
@@ -56,7 +56,7 @@ func TestRoll(t *testing.T) {
 	decideAll(t, map[string]decision{
 		"nothing has changed":     {given: func(*world) {}, grants: "c1, c1", phase: api.Complete, state: api.Ready, check: writes(0)},
 		"a commit changes it":     {given: (*world).changeA, grants: "c2, c2", phase: api.Progressing, state: api.WaitApplied},
-		"another bundle changes":  {given: func(w *world) { w.commit("shop", "b/x.yaml", "2") }, grants: "c1, c1", check: history("c1+")},
+		"another bundle changes":  {given: func(w *world) { w.commit("shop", "b/x.yaml", "2") }, grants: "c1, c1", check: historyOf("c1+")},
 		"a sync is forced":        {given: func(w *world) { w.bundles["shop-a"].Spec.ForceSyncGeneration++ }, grants: "c1, c1", check: writes(2)},
 		"a cluster joins":         {given: func(w *world) { w.join("new") }, grants: "c1, c1, c1", check: writes(1)},
 		"a canary goes first":     {given: func(w *world) { w.commit("shop", "a/fleet.yaml", canaryFirst, "a/x.yaml", "2") }, grants: "c2, c1 held", says: "canary"},
@@ -99,15 +99,15 @@ func TestHistoryAndRollback(t *testing.T) {
 	}
 	byHand := func(w *world) { w.changeA(); w.settle(); w.rollBack("shop-a", "c1") }
 	decideAll(t, map[string]decision{
-		"a commit is good once it is ready": {given: func(w *world) { w.changeA(); w.settle() }, grants: "c2, c2", check: history("c2+ c1+")},
-		"the deadline is still ahead":       {given: failAfter(time.Second, automatic), grants: "c2, c2", check: history("c2 c1+")},
+		"a commit is good once it is ready": {given: func(w *world) { w.changeA(); w.settle() }, grants: "c2, c2", check: historyOf("c2+ c1+")},
+		"the deadline is still ahead":       {given: failAfter(time.Second, automatic), grants: "c2, c2", check: historyOf("c2 c1+")},
 		"the deadline has passed":           {given: failAfter(time.Hour, automatic), grants: "c1, c1", phase: api.RollingBack},
 		"it has passed without the option":  {given: failAfter(time.Hour, "{}"), grants: "c2, c2", phase: api.Stalled},
 		"a rollback by hand is complete":    {given: func(w *world) { byHand(w); w.settle() }, grants: "c1, c1", phase: api.RolledBack, state: api.OutOfSync},
 		"another bundle's commit leaves it": {given: func(w *world) { byHand(w); w.commit("shop", "b/x.yaml", "2") }, grants: "c1, c1", phase: api.RollingBack},
 		"its own commit ends it":            {given: func(w *world) { byHand(w); w.settle(); w.changeA() }, grants: "c3, c3", phase: api.Progressing},
 		"the way back was force-pushed":     {given: func(w *world) { byHand(w); w.forcePush("c1") }, grants: "c2, c2", phase: api.Held, says: "c1"},
-		"its commit was force-pushed":       {given: func(w *world) { w.changeA(); w.forcePush("c1") }, grants: "c2, c2", check: history("c2 c1+")},
+		"its commit was force-pushed":       {given: func(w *world) { w.changeA(); w.forcePush("c1") }, grants: "c2, c2", check: historyOf("c2 c1+")},
 		"many failures leave the way back": {
 			given: func(w *world) {
 				for range 11 {
@@ -115,7 +115,7 @@ func TestHistoryAndRollback(t *testing.T) {
 					w.report("shop-a", erring)
 				}
 			},
-			grants: "c12, c12", check: history("c12 c11 c10 c9 c8 c7 c6 c5 c4 c1+"),
+			grants: "c12, c12", check: historyOf("c12 c11 c10 c9 c8 c7 c6 c5 c4 c1+"),
 		},
 	})
 }

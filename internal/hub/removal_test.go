@@ -45,7 +45,7 @@ func TestARemovalIsPaced(t *testing.T) {
 	soaked := func(w *world) { canaryIsDone(w); w.wait(time.Minute) }
 	const canaryOnly, both = "c3 remove All, c1 held", "c3 remove All, c3 remove All"
 	decideAll(t, map[string]decision{
-		"the canary goes first":        {given: under(soak, nothing), grants: canaryOnly, phase: api.Progressing, says: "canary to finish the removal", check: history("c3 c1+")},
+		"the canary goes first":        {given: under(soak, nothing), grants: canaryOnly, phase: api.Progressing, says: "canary to finish the removal", check: historyOf("c3 c1+")},
 		"it soaks":                     {given: under(soak, canaryIsDone), grants: canaryOnly, state: api.OutOfSync, says: "without the bundle for 1m"},
 		"it has soaked":                {given: under(soak, soaked), grants: both},
 		"a restart ends no soak":       {given: under(soak, func(w *world) { canaryIsDone(w); clear(w.memories["shop-a"].healthChanges) }), grants: canaryOnly},
@@ -91,7 +91,7 @@ func TestARemovalIsUndone(t *testing.T) {
 		"that does not expire":     {given: after(func(w *world) { back(w); w.wait(rollbackPeriod) }), grants: "c1, c1", check: stays},
 		"another commit leaves it": {given: after(func(w *world) { back(w); w.commit("shop", "b/x.yaml", "1") }), grants: "c1, c1", phase: api.RolledBack},
 		"the rollback is undone":   {given: after(func(w *world) { back(w); w.bundles["shop-a"].Spec.Rollback = nil }), grants: "c2 remove All, c2 remove All"},
-		"the folder returns":       {given: after(func(w *world) { w.commit("shop", "a/fleet.yaml", "{}", "a/x.yaml", "1") }), grants: "c3, c3", check: history("c3 c2 c1+")},
+		"the folder returns":       {given: after(func(w *world) { w.commit("shop", "a/fleet.yaml", "{}", "a/x.yaml", "1") }), grants: "c3, c3", check: historyOf("c3 c2 c1+")},
 	})
 }
 
