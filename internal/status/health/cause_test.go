@@ -90,6 +90,21 @@ func TestDiagnoseVariations(t *testing.T) {
 		"a command's output is not quoted": {state: "readiness-probe", ends: "fails its readiness probe", edit: func(c *captured) {
 			c.Pod.Spec.Containers[0].ReadinessProbe.ProbeHandler = corev1.ProbeHandler{Exec: &corev1.ExecAction{}}
 		}},
+		"a container's answer to a probe is not quoted": {state: "readiness-probe", ends: "readiness probe: malformed HTTP response", edit: func(c *captured) {
+			for i := range c.Events {
+				c.Events[i].Message = `Readiness probe failed: Get "http://10.244.0.9:80/": net/http: HTTP/1.x transport connection broken: malformed HTTP response "hunter2"`
+			}
+		}},
+		"a refused variable is not quoted": {state: "command-not-found", ends: "has a null byte", lacks: "hunter2", edit: func(c *captured) {
+			lastEnd(*first(c)).Message = `unable to start container process: invalid environment variable: contains null byte (\x00): "KEY=hunter2\x00": unknown`
+		}},
+		"an expanded command is not quoted": {state: "command-not-found", ends: "its command cannot be run", lacks: "hunter2", edit: func(c *captured) {
+			c.Pod.Spec.Containers[0].Command = []string{"server --password $(PASSWORD)"}
+			lastEnd(*first(c)).Message = `exec: "server --password hunter2": executable file not found in $PATH: unknown`
+		}},
+		"a signed URL loses its signature": {state: "image-pull-error", ends: "status code https://blobs.example.com/a: 403 Forbidden", edit: func(c *captured) {
+			first(c).State.Waiting.Message = "failed to copy: unexpected status code https://blobs.example.com/a?se=12:00&sig=hunter2: 403 Forbidden"
+		}},
 		"an older kubelet's back-off": {state: "image-pull-backoff", ends: "(ImagePullBackOff): not found", edit: func(c *captured) {
 			first(c).State.Waiting.Message = `Back-off pulling image "api"`
 		}},

@@ -111,11 +111,11 @@ func (c container) failure(now time.Time) *Cause {
 	case waiting.Reason == "ErrImagePull" || waiting.Reason == "ImagePullBackOff": // The kubelet goes back and forth between them.
 		return c.cause(detailed(fmt.Sprintf("cannot pull image %s (ImagePullBackOff)", cmp.Or(c.spec.Image, c.Image)), c.pullError(waiting)))
 	case slices.Contains(startFailures, waiting.Reason) || waiting.Reason == "CreateContainerError":
-		return c.cause(detailed(fmt.Sprintf("cannot start (%s)", waiting.Reason), essence(waiting.Message)))
+		return c.cause(detailed(fmt.Sprintf("cannot start (%s)", waiting.Reason), c.startError(waiting.Message)))
 	case waiting.Reason == "CrashLoopBackOff" || c.restarts(now):
 		cause := c.restarting()
 		if end != nil && end.Reason == "StartError" { // This message is the runtime's, because the container never ran.
-			cause.Reason = detailed(cause.Reason, essence(end.Message))
+			cause.Reason = detailed(cause.Reason, c.startError(end.Message))
 		} else if probe := c.killedByProbe(); probe != "" {
 			cause.Reason = "is restarting, because it " + probe
 		}
@@ -123,13 +123,26 @@ func (c container) failure(now time.Time) *Cause {
 	case c.State.Terminated != nil && end.ExitCode != 0:
 		reason := "failed: " + c.exit(end)
 		if end.Reason == "StartError" {
-			reason = detailed(reason, essence(end.Message))
+			reason = detailed(reason, c.startError(end.Message))
 		}
 		return c.cause(reason)
 	case !slices.Contains([]string{"", "ContainerCreating", "PodInitializing"}, waiting.Reason):
 		return c.cause(fmt.Sprintf("cannot start (%s)", waiting.Reason)) // The message of a lifecycle hook is the container's own.
 	}
 	return nil
+}
+
+// startError returns why the kubelet or the runtime could not start a container, without the values of its environment.
+func (c container) startError(message string) string {
+	// runc prints the value of a variable that it refuses. See https://github.com/opencontainers/runc/pull/3850.
+	if strings.Contains(message, "invalid environment variable: ") {
+		return "an environment variable is invalid, as when its value has a null byte"
+	}
+	// The runtime names the program with its variables expanded. Without a command, the first argument may be the program.
+	if line := slices.Concat(c.spec.Command, c.spec.Args); len(line) > 0 && strings.Contains(line[0], "$(") && strings.Contains(message, "exec") {
+		return "its command cannot be run"
+	}
+	return essence(message)
 }
 
 // pullError returns the registry's answer. During the back-off, older kubelets have it only in an event.

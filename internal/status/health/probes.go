@@ -1,6 +1,7 @@
 package health
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -61,5 +62,13 @@ func (p probe) describe(failures []corev1.Event) string {
 	if p.Exec != nil { // The event holds what the command printed.
 		return text
 	}
-	return detailed(text, gist(failures))
+	return detailed(text, proberWords.FindString(gist(failures)))
 }
+
+// proberWords matches what the kubelet itself says of a network probe. The rest of its event may
+// quote the container: a malformed answer, a redirect's target, or the text of a gRPC error.
+var proberWords = regexp.MustCompile(strings.Join([]string{
+	`HTTP probe failed with statuscode: \d+`, `malformed HTTP (?:response|status code|version)`, `server gave HTTP response to HTTPS client`,
+	`connection refused`, `connection reset by peer`, `no route to host`, `i/o timeout`, `context deadline exceeded`, `Client\.Timeout exceeded`, `\bEOF\b`,
+	`service unhealthy \(responded with "[A-Z_]+"\)`, `does not implement the grpc health protocol`, `failed to connect service`, `health rpc did not complete`,
+}, "|"))

@@ -76,7 +76,11 @@ var noise = regexp.MustCompile(strings.Join([]string{
 	`Get "http[^"]*": `, `(?:dial|read) (?:tcp|udp) \S+: (?:connect: |read: )?`,
 }, "|"))
 
+// urlQuery matches a URL up to the end of its query, which holds a signature if a registry redirects to its storage.
+var urlQuery = regexp.MustCompile(`(https?://[^\s"?]+)\?[^\s"]*[^\s":]`)
+
 // essence returns a message without its noise.
 func essence(message string) string {
+	message = urlQuery.ReplaceAllString(message, "$1")
 	return strings.TrimSuffix(strings.TrimSpace(noise.ReplaceAllString(message, "")), ".")
 }
