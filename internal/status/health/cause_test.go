@@ -110,7 +110,11 @@ func TestDiagnoseVariations(t *testing.T) {
 		}},
 		"a probe that has not been tried": {state: "readiness-probe", edit: func(c *captured) { c.Events = nil }},
 		"events about an earlier pod":     {state: "missing-secret-volume", edit: func(c *captured) { c.Pod.UID = "another" }},
-		"a crash that also fails a probe": {state: "liveness-probe", ends: "exit code 3", edit: func(c *captured) {
+		"a stop that ends with the program's own code": {state: "liveness-probe", ends: "statuscode: 404; exit code 3", edit: func(c *captured) {
+			first(c).LastTerminationState.Terminated.ExitCode = 3
+		}},
+		"a crash that also fails a probe": {state: "liveness-probe", ends: "exit code 3", lacks: "probe", edit: func(c *captured) {
+			c.Events = c.Events[:1] // Two failures, where it takes three to be stopped.
 			first(c).LastTerminationState.Terminated.ExitCode = 3
 		}},
 		"a StatefulSet's current pod": {state: "statefulset-stuck-after-revert", ends: "not found", lacks: "delete", edit: set("db-766dc55758", "status", "updateRevision")},

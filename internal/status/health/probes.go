@@ -31,8 +31,11 @@ func (c container) killedByProbe() string {
 		events := c.failuresOf(p)
 		// A container that crashes by itself fails its probe too, but not often enough to be stopped for it.
 		enough := occurrences(events) >= max(p.FailureThreshold, 1)*max(c.RestartCount, 1)
-		if len(events) > 0 && (enough || slices.Contains(stopCodes, end.ExitCode)) {
+		switch {
+		case len(events) > 0 && slices.Contains(stopCodes, end.ExitCode):
 			return p.describe(events)
+		case enough: // The code is the program's own, and may say more than the probe.
+			return p.describe(events) + "; " + c.exit(end)
 		}
 	}
 	return ""
