@@ -69,7 +69,7 @@ func (j *journal) hider(findings status.Findings) *redact.Hider {
 	}
 	more := core.Suspects(s)
 	for _, f := range findings {
-		if f.Live != nil && f.Ref.Is(object.Secret) && (!f.Drift.Empty() || !f.Added.Empty() || len(f.Hidden) > 0) {
+		if f.Live != nil && f.Ref.Is(object.Secret) && f.Differs() {
 			more = append(more, redact.OfSecret(f.Live.Object)...)
 		}
 	}

@@ -88,7 +88,8 @@ func (w *worker) hasNewVerdict(s api.BundleDeploymentStatus) bool {
 	last := w.lastStatus()
 	// Workloads that have just been written are not ready, and that is no news either.
 	waitsToApply := core.StateOf(w.state.Facts.Reasons[core.StageRender]) == api.WaitApplied || w.state.Facts.Queued
-	return s.ResourceCounts.Unknown != last.ResourceCounts.Unknown || !equality.Semantic.DeepEqual(s.ModifiedStatus, last.ModifiedStatus) ||
+	return s.ResourceCounts.Unknown != last.ResourceCounts.Unknown || s.Edits.All != last.Edits.All ||
+		!equality.Semantic.DeepEqual(s.ModifiedStatus, last.ModifiedStatus) ||
 		waitsToApply && !equality.Semantic.DeepEqual(s.NonReadyStatus, last.NonReadyStatus)
 }
 

@@ -111,12 +111,16 @@ func (b bundleReport) ignored(p *page) {
 	}
 }
 
-// suggestion shows the rule in the form that the bundle's fleet.yaml can take.
-func (p *page) suggestion(s api.BundleDeploymentStatus) {
-	if s.Rules > 0 {
+// suggestion shows one rule for all the clusters, in the form that the bundle's fleet.yaml can take.
+func (p *page) suggestion(clusters []api.BundleDeploymentStatus) {
+	rule := explain.Suggest(clusters...)
+	if rule == "" {
+		return
+	}
+	if explain.HasRules(clusters...) {
 		p.line("\nTo accept the live ones, add this to diff.comparePatches in the bundle's fleet.yaml, indented like its other entries:\n")
 	} else {
-		p.line("\nTo accept the live ones, add this to the bundle's fleet.yaml:\n")
+		p.line("\nTo accept the live ones, add this to the bundle's fleet.yaml, or to its diff block if it has one:\n")
 	}
-	p.block("%s", explain.Suggest(s))
+	p.block("%s", rule)
 }

@@ -157,7 +157,9 @@ func some(names []string) string {
 func (e bundleExplanation) describe(p *page) {
 	var shown int
 	var ready, more []string
+	var statuses []api.BundleDeploymentStatus
 	for _, b := range e.Bundles {
+		statuses = append(statuses, b.BundleDeploymentStatus)
 		switch {
 		case len(e.Bundles) > 1 && b.State == api.Ready && b.Standing.Reason == "" && b.AsOf == nil:
 			ready = append(ready, b.Cluster)
@@ -180,6 +182,7 @@ func (e bundleExplanation) describe(p *page) {
 		p.line("Bundle %s is "+p.tint(green, "Ready")+" on %s.", e.Bundles[0].Name, some(ready))
 	}
 	e.describeSums(p)
+	p.suggestion(statuses)
 }
 
 func (b explainedBundle) describe(p *page) {
@@ -210,10 +213,6 @@ func (b explainedBundle) describe(p *page) {
 	if slices.ContainsFunc(b.ModifiedStatus, func(m api.ModifiedStatus) bool { return !m.Delete }) {
 		p.line("\nTo put git's values back, run:\n\n  %s", b.remedy)
 	}
-	if b.Suggestion == "" {
-		return
-	}
-	p.suggestion(b.BundleDeploymentStatus)
 }
 
 func (b bundleReport) fileOf(ref api.ObjectReference) string {

@@ -27,18 +27,23 @@ type operation struct {
 	Op string `yaml:"op"`
 }
 
-// Suggest returns the narrowest rule that silences all of a bundle's drift, in the form that its fleet.yaml
-// can take: entries for diff.comparePatches if it has some, and otherwise a whole "diff:" block.
-func Suggest(s api.BundleDeploymentStatus) string {
-	if s.Rules > 0 {
-		return suggestEntries(s)
+// Suggest returns the narrowest rule that silences a bundle's drift on all the given clusters, in the form that its
+// fleet.yaml can take: entries for diff.comparePatches if it has some, and otherwise a whole "diff:" block.
+func Suggest(clusters ...api.BundleDeploymentStatus) string {
+	if HasRules(clusters...) {
+		return suggestEntries(clusters)
 	}
-	return SuggestBlock(s)
+	return SuggestBlock(clusters...)
+}
+
+// HasRules reports whether the bundle has diff.comparePatches already.
+func HasRules(clusters ...api.BundleDeploymentStatus) bool {
+	return slices.ContainsFunc(clusters, func(s api.BundleDeploymentStatus) bool { return s.Rules > 0 })
 }
 
 // SuggestBlock is Suggest for a fleet.yaml without a "diff:" key.
-func SuggestBlock(s api.BundleDeploymentStatus) string {
-	entries := suggestEntries(s)
+func SuggestBlock(clusters ...api.BundleDeploymentStatus) string {
+	entries := suggestEntries(clusters)
 	if entries == "" {
 		return ""
 	}
@@ -47,13 +52,16 @@ func SuggestBlock(s api.BundleDeploymentStatus) string {
 
 // suggestEntries has one entry for each object that a rule can silence, which one that could not be
 // pruned is not. A comment says so if the status has left anything out.
-func suggestEntries(s api.BundleDeploymentStatus) string {
+func suggestEntries(clusters []api.BundleDeploymentStatus) string {
 	var entries []entry
-	complete := s.Omitted.Modified == 0
-	for _, m := range s.ModifiedStatus {
-		complete = complete && m.MoreFields == 0
-		if e := entryFor(m); len(e.JSONPointers)+len(e.Operations) > 0 {
-			entries = append(entries, e)
+	complete := true
+	for _, s := range clusters {
+		complete = complete && s.Omitted.Modified == 0
+		for _, m := range s.ModifiedStatus {
+			complete = complete && m.MoreFields == 0
+			if e := entryFor(m); len(e.JSONPointers)+len(e.Operations) > 0 {
+				entries = withEntry(entries, e)
+			}
 		}
 	}
 	if len(entries) == 0 {
@@ -71,6 +79,22 @@ func suggestEntries(s api.BundleDeploymentStatus) string {
 		indented.WriteString("    " + line)
 	}
 	return indented.String()
+}
+
+// withEntry joins e to the entry for the same object, if there is one.
+func withEntry(entries []entry, e entry) []entry {
+	i := slices.IndexFunc(entries, func(other entry) bool {
+		return other.APIVersion == e.APIVersion && other.Kind == e.Kind && other.Namespace == e.Namespace && other.Name == e.Name
+	})
+	if i < 0 {
+		return append(entries, e)
+	}
+	for _, pointer := range e.JSONPointers {
+		if !slices.Contains(entries[i].JSONPointers, pointer) {
+			entries[i].JSONPointers = append(entries[i].JSONPointers, pointer)
+		}
+	}
+	return entries
 }
 
 func entryFor(m api.ModifiedStatus) entry {

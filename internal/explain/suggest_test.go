@@ -110,3 +110,13 @@ func TestASuggestionSelectsAnObjectWhoseNameIsHidden(t *testing.T) {
 		}
 	}
 }
+
+func TestOneSuggestionCoversAllClusters(t *testing.T) {
+	on := func(paths ...string) api.BundleDeploymentStatus {
+		return api.BundleDeploymentStatus{ModifiedStatus: []api.ModifiedStatus{drift(paths...)}}
+	}
+	got := compile(t, Suggest(on("/data/a"), api.BundleDeploymentStatus{}, on("/data/b", "/data/a"))).Spec.JSONPointers
+	if !slices.Equal(got, []string{"/data/a", "/data/b"}) {
+		t.Errorf("got %q", got)
+	}
+}

@@ -101,8 +101,13 @@ func ReadPreview(ctx context.Context, c client.Reader, t Target, onlyObject stri
 			r.Running, r.Wanted = d.Status.Commit, ""
 		}
 		p.Reaches = append(p.Reaches, r)
-		p.specs = append(p.specs, at.generations(t)...)
+		p.specs = append(p.specs, at.generations()...)
 	}
+	own, err := o.generations(ctx, t)
+	if err != nil {
+		return p, err
+	}
+	p.specs = append(p.specs, own...)
 	p.Reaches = append(p.Reaches, o.undeployed(t, p.Reaches)...)
 	slices.Sort(p.specs)
 	p.specs = slices.Compact(p.specs)
@@ -129,15 +134,27 @@ type place struct {
 	cluster *api.Cluster
 }
 
-func (at place) generations(t Target) []string {
-	all := []string{fmt.Sprint(Repo, at.repo.UID, at.repo.Generation)}
-	if at.bundle != nil {
-		all = append(all, fmt.Sprint(Bundle, at.bundle.UID, at.bundle.Generation))
+func (at place) generations() []string {
+	if at.bundle == nil {
+		return []string{generationOf(at.repo)}
 	}
-	if at.cluster != nil && t.Kind == Cluster {
-		all = append(all, fmt.Sprint(Cluster, at.cluster.UID, at.cluster.Generation))
+	return []string{generationOf(at.repo), generationOf(at.bundle)}
+}
+
+func generationOf(o client.Object) string { return fmt.Sprint(o.GetUID(), " ", o.GetGeneration()) }
+
+// generations returns those of the target and its Bundles, which an action changes even where nothing is deployed.
+func (o *owners) generations(ctx context.Context, t Target) (all []string, err error) {
+	own := map[Kind]client.Object{Repo: &api.GitRepo{}, Bundle: &api.Bundle{}, Cluster: &api.Cluster{}}[t.Kind]
+	if err := o.reader.Get(ctx, t.key(), own); err != nil && !absent(err) && !apierrors.IsForbidden(err) {
+		return nil, err
 	}
-	return all
+	for _, b := range o.bundles {
+		if t.Kind == Repo && b.Spec.Repo == t.Name {
+			all = append(all, generationOf(b))
+		}
+	}
+	return append(all, generationOf(own)), nil
 }
 
 func (o *owners) of(ctx context.Context, d *api.BundleDeployment) (at place, err error) {

@@ -117,8 +117,8 @@ func (r Reach) Edits(most int) (lines []string) {
 		for _, f := range m.Fields[:min(len(m.Fields), mostFields)] {
 			paths = append(paths, f.Path)
 		}
-		if len(m.Fields) > mostFields || m.MoreFields > 0 {
-			paths = append(paths, "and more")
+		if more := len(m.Fields) + m.MoreFields - len(paths); more > 0 && len(paths) > 0 {
+			paths = append(paths, fmt.Sprintf("and %d more", more))
 		}
 		what := cmp.Or(strings.Join(paths, ", "), "modified")
 		if m.Missing {

@@ -16,7 +16,7 @@ func TestAPreviewNamesObstaclesAndNoticesChanges(t *testing.T) {
 		d.Status.Edits.All = "1"
 		at := place{&api.GitRepo{}, &api.Bundle{}, &api.Cluster{}}
 		change(d, at)
-		return Preview{Reaches: []Reach{reachOf(d, at, "")}, specs: at.generations(Target{})}
+		return Preview{Reaches: []Reach{reachOf(d, at, "")}, specs: at.generations()}
 	}
 	before := preview(func(*api.BundleDeployment, place) {})
 	for name, c := range map[string]struct {
@@ -47,5 +47,14 @@ func TestAPreviewNamesObstaclesAndNoticesChanges(t *testing.T) {
 		if got := strings.Join(outdated, " "); got != c.outdates {
 			t.Errorf("%s: outdates %q, want %q", name, got, c.outdates)
 		}
+	}
+}
+
+func TestAPreviewCountsTheEditsThatItLeavesOut(t *testing.T) {
+	m := api.ModifiedStatus{ObjectReference: api.ObjectReference{Kind: "Node", Name: "n"}, MoreFields: 5}
+	m.Fields = []api.FieldStatus{{Path: "/a"}, {Path: "/b"}, {Path: "/c"}, {Path: "/d"}}
+	got := strings.Join(Reach{Drift: []api.ModifiedStatus{m, m}, Drifted: 9}.Edits(1), "\n")
+	if want := "Node/n: /a, /b, /c, and 6 more\n8 more of its objects"; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/diff/rule"
 )
 
 // Edits holds a digest of each drifted object's drift.
@@ -24,11 +25,27 @@ func EditsOf(findings Findings, salt string) Edits {
 			parts = append(parts, string(f.Live.GetUID()))
 		}
 		for _, field := range f.Drift.Fields {
-			parts = append(parts, field.Path, field.Live, field.Desired)
+			parts = append(parts, field.Path, field.Live, field.Desired, concealedValue(f, field.Path))
 		}
 		edits[id] = digestOf(parts)
 	}
 	return edits
+}
+
+// concealedValue returns the live value of a Secret's field, which reads the same in a report whatever it is.
+func concealedValue(f Finding, path string) string {
+	if f.Live == nil || !f.Ref.Is(object.Secret) {
+		return ""
+	}
+	var value any = f.Live.Object
+	pointer, _ := rule.ParsePointer(path) // Without one, the whole Secret counts.
+	for _, segment := range pointer {
+		if fields, isMap := value.(map[string]any); isMap {
+			value = fields[segment.Text]
+		}
+	}
+	text, _ := json.Marshal(value) // It came from JSON.
+	return string(text)
 }
 
 func digestOf(parts []string) string {

@@ -42,6 +42,9 @@ type Finding struct {
 // Listed reports whether the object counts among the bundle's. A shared one does only while there is something to say about it.
 func (f Finding) Listed() bool { return !f.Shared || f.Err != nil || f.Modified() || len(f.Hidden) > 0 }
 
+// Differs reports whether there are values to show: of drift, of additions, or of what a rule hides.
+func (f Finding) Differs() bool { return !f.Drift.Empty() || !f.Added.Empty() || len(f.Hidden) > 0 }
+
 // Findings holds a bundle's findings.
 type Findings map[object.ID]Finding
 

@@ -31,7 +31,7 @@ func Suspects(s *State) redact.Values {
 
 func quotesObjects(f *Facts) bool {
 	for _, finding := range f.Findings {
-		if finding.Err != nil || finding.Missing || !finding.Drift.Empty() || !finding.Added.Empty() || !finding.Health.Ready() {
+		if finding.Err != nil || finding.Missing || finding.Differs() || !finding.Health.Ready() {
 			return true
 		}
 	}
