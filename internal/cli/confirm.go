@@ -37,7 +37,7 @@ func (f *confirmation) ask(cmd *cobra.Command, c client.Reader, preview operate.
 		return false, err
 	}
 	if f.dryRun {
-		return false, errors.New("nothing is deployed for " + preview.Target.String())
+		return false, errors.New("nothing is deployed for " + preview.Target.Where())
 	}
 	if p.Len() == 0 {
 		return true, nil

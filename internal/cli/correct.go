@@ -67,8 +67,11 @@ func (f *correctFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if proceed, err := f.confirmation.ask(cmd, c, preview, api.ActionCorrect); !proceed {
-		return err
+	// With nothing to list, Correct writes nothing and says why, which a dry run should say too.
+	if len(preview.Concerns(api.ActionCorrect)) > 0 || preview.FromSums {
+		if proceed, err := f.confirmation.ask(cmd, c, preview, api.ActionCorrect); !proceed {
+			return err
+		}
 	}
 	correction, err := operate.Correct(ctx, c, preview, f.reason)
 	if err != nil {
