@@ -95,8 +95,11 @@ func TestDiagnoseVariations(t *testing.T) {
 				c.Events[i].Message = `Readiness probe failed: Get "http://10.244.0.9:80/": net/http: HTTP/1.x transport connection broken: malformed HTTP response "hunter2"`
 			}
 		}},
-		"a refused variable is not quoted": {state: "command-not-found", ends: "has a null byte", lacks: "hunter2", edit: func(c *captured) {
-			lastEnd(*first(c)).Message = `unable to start container process: invalid environment variable: contains null byte (\x00): "KEY=hunter2\x00": unknown`
+		"a refused variable is not quoted": {state: "command-not-found", ends: `environment variable value can't contain null(\x00)`, lacks: "hunter2", edit: func(c *captured) {
+			lastEnd(*first(c)).Message = `error during container init: environment variable value can't contain null(\x00): "KEY=hunter2\x00x": unknown`
+		}},
+		"nor is it while the container waits": {state: "missing-secret-env", ends: "invalid environment variable", lacks: "hunter2", edit: func(c *captured) {
+			first(c).State.Waiting = &corev1.ContainerStateWaiting{Reason: "CreateContainerError", Message: `invalid environment variable: "=hunter2"`}
 		}},
 		"an expanded command is not quoted": {state: "command-not-found", ends: "its command cannot be run", lacks: "hunter2", edit: func(c *captured) {
 			c.Pod.Spec.Containers[0].Command = []string{"server --password $(PASSWORD)"}

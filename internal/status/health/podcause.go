@@ -135,8 +135,10 @@ func (c container) failure(now time.Time) *Cause {
 // startError returns why the kubelet or the runtime could not start a container, without the values of its environment.
 func (c container) startError(message string) string {
 	// runc prints the value of a variable that it refuses. See https://github.com/opencontainers/runc/pull/3850.
-	if strings.Contains(message, "invalid environment variable: ") {
-		return "an environment variable is invalid, as when its value has a null byte"
+	// Its wording differs between releases, but the value always follows in quotes.
+	if before, rest, found := strings.Cut(message, "environment variable"); found {
+		words, _, _ := strings.Cut(rest, `"`)
+		return essence(before + "environment variable" + strings.TrimRight(words, ": "))
 	}
 	// The runtime names the program with its variables expanded. Without a command, the first argument may be the program.
 	if line := slices.Concat(c.spec.Command, c.spec.Args); len(line) > 0 && strings.Contains(line[0], "$(") && strings.Contains(message, "exec") {
