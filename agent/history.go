@@ -2,12 +2,14 @@ package agent
 
 import (
 	"context"
+	"encoding/json"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/plumbline-gitops/plumbline/agent/internal/core"
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/history"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/status"
@@ -30,8 +32,19 @@ func (w *worker) remember(a *assignment, wait *core.Wait, s api.BundleDeployment
 			r.Kept = append(r.Kept, api.LogObject{Name: hider.Name(d.Ref.String()), Note: hider.Name(d.Reason)})
 		}
 	}
+	if w.state.Record.Granted.IsZero() { // A hub grants only the commits that change the bundle.
+		r = w.journal.credit.Assign(r, w.content())
+	}
 	w.journal.history.Enter(r)
 	return w.journal.history.Log
+}
+
+// content identifies the inputs and the options in the record, apart from a pause.
+func (w *worker) content() string {
+	options := w.state.Record.Options
+	options.Paused = false
+	text, _ := json.Marshal(options) // They are plain data.
+	return object.Digest(append(text, w.state.Record.Inputs...))
 }
 
 // noteSpared notes the objects that left the bundle and stay. Only one turn knows of them, and it may not report.

@@ -48,6 +48,7 @@ type journal struct {
 
 	// history outlasts the events. stored is the time of its newest entry that is in a History.
 	history history.Journal
+	credit  history.Credit
 	stored  time.Time
 }
 

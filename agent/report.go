@@ -29,6 +29,7 @@ func (w *worker) resume(last api.BundleDeploymentStatus) {
 	w.fold(core.Resumed{Status: last, Stored: w.store.file.Stored()})
 	w.journal.resume(last)
 	w.journal.history = history.Resume(last)
+	w.journal.credit = history.ResumeCredit(last, w.state.Record.Commit, w.content())
 	w.outcome = &outcome{status: last}
 }
 

@@ -41,6 +41,8 @@ func gitRepoLifecycle(s *site) {
 	s.wantValue("a", absent)
 	s.wantValue("b", "git")
 
+	s.commit(files{"README.md": "This changes no bundle."})
+	s.kubectl("wait gitrepo/shop --for=jsonpath={.status.commit}=" + s.head + " --timeout=90s")
 	s.patch(s.gitRepo("shop"), "kubectl-patch", `{"spec":{"paused":true}}`) // That does not hold back its own deletion.
 	s.awaitRepo("Ready")
 	s.kubectl("delete gitrepo shop --timeout=90s")
@@ -48,6 +50,7 @@ func gitRepoLifecycle(s *site) {
 	s.must(same(s.kubectl("get bundledeployments,secrets --output=name"), ""))
 	s.must(contains(s.run("history", "shop-a"), "Deployed", "Drifted", "ConfigMap "+s.ns+"/a", "Deleted", "Removed", "Paused", "the spec was edited directly"))
 	s.must(contains(s.run("history", "shop-b", "--topic", "deletions"), "the GitRepo was deleted"))
+	s.must(same(strings.Count(s.run("history", "shop-b"), "Deployed"), 1))
 	harness.Eventually(s, func() error {
 		cached, err := os.ReadDir(s.plumbline.CacheDir)
 		s.must(err)
