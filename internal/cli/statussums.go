@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
@@ -104,6 +105,17 @@ func (c clusterReport) readyText() string {
 		return "-"
 	}
 	return status.Ratio(c.Summary.Ready, c.Summary.DesiredReady+c.undeployed)
+}
+
+// contactText has no time for a cluster that is online, unless the user may read its Lease.
+func (c clusterReport) contactText() string {
+	switch {
+	case c.LastContact != nil || !meta.IsStatusConditionTrue(c.Conditions, api.ConditionOnline):
+		return ago(c.LastContact)
+	case c.age.IsStale():
+		return "not known"
+	}
+	return "in touch"
 }
 
 func (b bundleReport) objectsText() string {

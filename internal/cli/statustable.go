@@ -41,7 +41,7 @@ func (r report) print(out io.Writer) error {
 		table.line("\nCLUSTER\tLAST CONTACT\tREADY\tSTATE")
 	}
 	for _, c := range r.Clusters {
-		row(c.Display.State+c.note(), c.Name, ago(c.LastContact), c.readyText())
+		row(c.Display.State+c.note(), c.Name, c.contactText(), c.readyText())
 		details.section("Cluster "+c.Name, c.details(details.blank()))
 	}
 	sums := r.neededSums()
