@@ -1,8 +1,11 @@
 package ui_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
+
+	"github.com/plumbline-gitops/plumbline/e2e/harness"
 )
 
 // remembered reads what the earlier parts have done.
@@ -28,9 +31,23 @@ func remembered(t *testing.T, s *site, b tab) {
 	b.sees(t, "#timeline", "no such entry")
 
 	b.open(t, s.overview+"/repos/shop")
-	b.sees(t, "#deletions", "ConfigMap shop/spare", "settings on prod")
+	b.sees(t, "#deletions", "ConfigMap shop/spare", "settings on canary, prod")
 	b.look(t, "repo-deletions")
 	b.open(t, s.overview+"/bundles/web")
-	b.sees(t, "#timeline", "web on canary")
+	b.sees(t, "#timeline", "web on canary, prod")
 	b.look(t, "bundle-history")
+
+	repo := harness.NewRepo(t)
+	repo.Commit(t, map[string]string{"brief.yaml": configMap("brief", "text: short-lived")})
+	s.hub.Cluster.Apply(t, fmt.Sprintf(`{apiVersion: plumbline.dev/v1alpha1, kind: GitRepo, metadata: {name: brief, namespace: %s},
+  spec: {repo: %q, targetNamespace: shop, targets: [{clusterName: prod}]}}`, workspace, repo.URL()))
+	b.open(t, s.overview+"/bundles/brief")
+	b.sees(t, "#objects", "brief")
+	s.hub.Cluster.MustKubectl(t, "-n", workspace, "delete", "gitrepo", "brief")
+	for _, gone := range []string{"/repos/brief", "/bundles/brief"} {
+		b.open(t, s.overview+gone)
+		b.sees(t, "#problem", "named brief")
+		b.sees(t, "#deletions", "ConfigMap shop/brief", "the GitRepo was deleted")
+	}
+	b.look(t, "bundle-gone")
 }

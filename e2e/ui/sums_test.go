@@ -42,7 +42,7 @@ func prints(t *testing.T, p harness.Plumbline, command string, texts ...string) 
 
 func readersCommands(t *testing.T, s *site, token string) {
 	p := commandsOf(t, s, token)
-	prints(t, p, "status", "2 Ready", "1 Modified, 1 Ready", "Bundle settings on prod", "You may not list the bundledeployments of canary, prod")
+	prints(t, p, "status", "in touch", "2 Ready", "1 Modified, 1 Ready", "Bundle settings on prod", "You may not list the bundledeployments of canary, prod")
 	prints(t, p, "explain settings", "Bundle settings on prod is Modified", "1 Modified, 1 Ready")
 	prints(t, p, "explain web --cluster prod", "2 Ready")
 	prints(t, p, "rollout status bundle/web", "Complete")
@@ -69,6 +69,8 @@ func neverJoined(t *testing.T, s *site, b tab) {
 	b.open(t, s.overview+"/clusters/edge-11")
 	b.sees(t, "#bundles", "web", "settings", "Offline")
 	b.look(t, "cluster-never-joined")
+	b.open(t, s.overview+"/bundles/web/drift")
+	b.sees(t, "#drift", "It last reported")
 
 	p := commandsOf(t, s, s.operator)
 	prints(t, p, "status --state Offline", "13 Offline, 1 Ready", "24 Offline: settings, web not yet deployed", "edge-11")

@@ -36,7 +36,7 @@ func bundleTab(title string, body func(bundleView) templ.Component) view {
 		}
 		b.all = b.sorted()
 		b.listed = paginate(b.all, 20, "clusters", v.request.URL)
-		b.cell = find(b.all, func(c *cell) bool { return b.wanted == "" || c.cluster.name == b.wanted })
+		b.cell = b.chosenCell()
 		if b.cell, err = v.details(ctx, b.cell); err != nil {
 			return p, err
 		}
@@ -56,9 +56,22 @@ var (
 	rolloutPage = bundleTab(": rollout", rolloutBody)
 )
 
+// chosenCell is the one that was asked for, or else the worst. A cluster that never joined has nothing to show, and comes last.
+func (b bundleView) chosenCell() *cell {
+	if b.wanted != "" {
+		return find(b.all, func(c *cell) bool { return c.cluster.name == b.wanted })
+	}
+	if joined := find(b.all, func(c *cell) bool { return !c.cluster.unjoined }); joined != nil || len(b.all) == 0 {
+		return joined
+	}
+	return b.all[0]
+}
+
 func absentPage(noun string, v *visit) page {
-	return problemPage(http.StatusNotFound, "There is no "+noun+" named "+v.request.PathValue("name"),
+	p := problemPage(http.StatusNotFound, "There is no "+noun+" named "+v.request.PathValue("name"),
 		"It may have been removed, or be in another namespace. If it appears in "+v.namespace+", this page will show it.", "")
+	p.absent = true
+	return p
 }
 
 // tab keeps the chosen cluster from one of the bundle's pages to the next.

@@ -13,14 +13,8 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/history"
 )
 
-const (
-	// excerptRows is how many entries the page of a cluster, a bundle or a repository shows.
-	excerptRows = 10
-	// excerptDrift is how many of those may be about drift, so that it does not hide the deployments.
-	excerptDrift = 4
-	// timelineLife is the least time for which a live page keeps the history that it has read.
-	timelineLife = 2 * time.Second
-)
+// timelineLife is the least time for which a live page keeps the history that it has read.
+const timelineLife = 2 * time.Second
 
 // timeline is a part of the history, or why it cannot be shown.
 type timeline struct {
@@ -49,23 +43,6 @@ func (v *visit) readTimeline(ctx context.Context, filter history.Filter) timelin
 }
 
 func (t timeline) forbidden() bool { return apierrors.IsForbidden(t.err) }
-
-// excerpt returns the newest entries of a topic, or with "" of all.
-func (t timeline) excerpt(topic history.Topic) []history.Entry {
-	var entries []history.Entry
-	drift := 0
-	for _, e := range t.Entries {
-		if e.Topic() == history.Drift {
-			if drift++; drift > excerptDrift {
-				continue
-			}
-		}
-		if len(entries) < excerptRows && (topic == "" || e.Topic() == topic) {
-			entries = append(entries, e)
-		}
-	}
-	return entries
-}
 
 // href returns the address of the whole timeline, or of one topic.
 func (t timeline) href(topic history.Topic) string {
@@ -117,29 +94,33 @@ func historyPage(ctx context.Context, v *visit, _ *fleet) (page, error) {
 	return page{status: http.StatusOK, title: "History", body: historyBody(h)}, nil
 }
 
-// withHistory ends a page with an excerpt of the history of what it is about.
-func withHistory(main view, excerpt func(context.Context, *visit, *fleet) templ.Component) view {
+// withHistory ends a page with an excerpt of the history of what it is about, also if that is gone.
+func withHistory(main view, about func(*visit, *fleet) history.Filter) view {
 	return func(ctx context.Context, v *visit, f *fleet) (page, error) {
 		p, err := main(ctx, v, f)
-		if err == nil && p.status == http.StatusOK {
-			p.body = templ.Join(p.body, excerpt(ctx, v, f))
+		if err != nil {
+			return p, err
 		}
-		return p, err
+		if t := v.readTimeline(ctx, about(v, f)); !p.absent || t.Begins != nil {
+			p.body = templ.Join(p.body, deletionsExcerpt(t), timelineExcerpt(t))
+		}
+		return p, nil
 	}
 }
 
-func clusterHistory(ctx context.Context, v *visit, _ *fleet) templ.Component {
-	t := v.readTimeline(ctx, history.Filter{Cluster: v.request.PathValue("name")})
-	return templ.Join(deletionsExcerpt(t), timelineExcerpt(t))
+func clusterHistory(v *visit, _ *fleet) history.Filter {
+	return history.Filter{Cluster: v.request.PathValue("name")}
 }
 
-func repoHistory(ctx context.Context, v *visit, _ *fleet) templ.Component {
-	t := v.readTimeline(ctx, history.Filter{Repo: v.request.PathValue("name")})
-	return templ.Join(deletionsExcerpt(t), timelineExcerpt(t))
+func repoHistory(v *visit, _ *fleet) history.Filter {
+	return history.Filter{Repo: v.request.PathValue("name")}
 }
 
 // bundleHistory is about the chosen cluster, or else about all.
-func bundleHistory(ctx context.Context, v *visit, f *fleet) templ.Component {
-	b := f.bundle(v.request.PathValue("name"))
-	return timelineExcerpt(v.readTimeline(ctx, history.Filter{Repo: b.repo, Bundle: b.name, Cluster: v.query("cluster")}))
+func bundleHistory(v *visit, f *fleet) history.Filter {
+	filter := history.Filter{Bundle: v.request.PathValue("name"), Cluster: v.query("cluster")}
+	if b := f.bundle(filter.Bundle); b != nil {
+		filter.Repo, filter.Bundle = b.repo, b.name
+	}
+	return filter
 }

@@ -49,6 +49,8 @@ type page struct {
 	body   templ.Component
 	// live makes the browser ask for updates.
 	live bool
+	// absent means that what the page is about does not exist, or no longer.
+	absent bool
 }
 
 func problemPage(status int, title, advice, detail string) page {
