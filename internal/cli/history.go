@@ -155,18 +155,11 @@ func parseMoment(flag, text string, now time.Time) (time.Time, error) {
 			return day, nil
 		}
 	}
-	if number, isDays := strings.CutSuffix(text, "d"); isDays {
-		if days, err := strconv.ParseUint(number, 10, 16); err == nil {
-			return now.AddDate(0, 0, -int(days)), nil
-		}
-	}
-	if age, err := time.ParseDuration(text); err == nil && age >= 0 {
+	if age, ok := parseSpan(text); ok {
 		return now.Add(-age), nil
 	}
-	for _, layout := range []string{time.RFC3339, time.DateOnly, time.DateTime, "2006-01-02 15:04", "2006-01-02T15:04", "2006-01-02T15:04:05"} {
-		if t, err := time.ParseInLocation(layout, text, now.Location()); err == nil {
-			return t, nil
-		}
+	if t := parseTime(text, now.Location()); !t.IsZero() {
+		return t, nil
 	}
 	return time.Time{}, fmt.Errorf("%s: %q is not a time; write 2026-03-17, '2026-03-17 14:30', tuesday, 90m or 7d", flag, text)
 }

@@ -48,9 +48,8 @@ func newSyncCommand() *cobra.Command {
 
 func newPauseCommand() *cobra.Command {
 	var (
-		length time.Duration
-		until  string
-		end    time.Time
+		length, until string
+		end           time.Time
 	)
 	cmd := forWholeCluster(newOperation("pause", "Hold a repository, a bundle or a cluster where it is, and stop its corrections",
 		func(ctx context.Context, c client.Client, t operate.Target, o operate.Options) (operate.Result, error) {
@@ -58,18 +57,20 @@ func newPauseCommand() *cobra.Command {
 			return operate.Pause(ctx, c, t, o)
 		}))
 	cmd.Example += "\n  plumbline pause shop --cluster edge-1 --reason 'hotfix by hand' --for 2h"
-	cmd.Flags().DurationVar(&length, "for", 0, "end the pause by itself after this time, such as 90m")
+	cmd.Flags().StringVar(&length, "for", "", "end the pause by itself after this time, such as 90m or 3d")
 	cmd.Flags().StringVar(&until, "until", "", "end the pause by itself at this time, such as 2030-01-31T06:00:00Z")
-	cmd.PreRunE = func(cmd *cobra.Command, _ []string) (err error) {
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		switch timed, dated := cmd.Flag("for").Changed, cmd.Flag("until").Changed; {
 		case timed && dated:
 			return errors.New("--for and --until both end the pause; give one of them")
-		case timed && length < time.Second:
-			return errors.New("--for must be at least 1s; for a pause without an end, leave the flag out")
 		case timed:
-			end = time.Now().Add(length)
+			span, ok := parseSpan(length)
+			if !ok || span < time.Second {
+				return fmt.Errorf("--for: %q is not a length of at least 1s, such as 90m or 3d; for a pause without an end, leave the flag out", length)
+			}
+			end = time.Now().Add(span)
 		case dated:
-			if end, err = time.Parse(time.RFC3339, until); err != nil || end.IsZero() {
+			if end = parseTime(until, time.Local); end.IsZero() || end.UTC().Year() > 9999 {
 				return fmt.Errorf("--until: %q is not a time such as 2030-01-31T06:00:00Z; for a length of time, use --for", until)
 			}
 		}

@@ -27,6 +27,9 @@ func oneClusterIsOperated(d desk) {
 		"sync web --cluster idle":                        "not deployed on idle",
 		"rollback shop --cluster idle":                   "not deployed on idle",
 		"rollback --cluster edge":                        "name one",
+		"pause cluster/edge":                             "give a cluster with --cluster",
+		"pause web --for=-1d":                            "at least 1s",
+		"pause web --until 9999-12-31T23:59:59-10:00":    "is not a time",
 		"pause web --for 0s":                             "at least 1s",
 		"pause web --for 1h --until tomorrow":            "give one of them",
 		"pause web --until tomorrow":                     "is not a time",
@@ -72,4 +75,17 @@ func oneClusterIsOperated(d desk) {
 	d.run(0, "status", "bundle/web is paused by a direct edit", "!first")
 	d.run(0, "pause web --reason second")
 	d.run(0, "status", "UTC: second")
+	d.run(0, "pause web --for 3d", "is paused until")
+	d.run(0, "status", ", until ", "UTC: second")
+	d.run(0, "resume web")
+
+	// Holds can be ended after their cluster has gone.
+	d.run(0, "pause shop --cluster edge --until 2099-01-01T06:00", "is paused until")
+	d.run(0, "rollback web --cluster edge", "goes back")
+	d.must(d.client.Delete(d.Context(), edge))
+	d.run(1, "sync shop --cluster edge", "not deployed on edge")
+	d.run(0, "resume shop --cluster edge", "is resumed")
+	d.run(0, "rollback shop --cluster edge --undo", "is undone")
+	d.run(0, "status", "!paused", "!rolled back")
+	d.run(1, "resume shop --cluster edge", `no cluster "edge"`)
 }

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/request"
 )
 
 // narrow checks a target's cluster. An agent without a hub has only its own, so there it returns the target without one.
@@ -27,6 +28,9 @@ func narrow(ctx context.Context, c client.Reader, t Target) (Target, error) {
 		return t, err
 	}
 	if !s.standalone() {
+		if s.isHeldOnCluster(ctx, c) { // A hold can be ended after its cluster has gone.
+			return t, nil
+		}
 		err := get(ctx, c, Target{Kind: Cluster, Namespace: t.Namespace, Name: t.Cluster}, &api.Cluster{})
 		if apierrors.IsForbidden(err) {
 			return t, nil
@@ -44,6 +48,17 @@ func narrow(ctx context.Context, c client.Reader, t Target) (Target, error) {
 	return t, nil
 }
 
+// isHeldOnCluster reports whether the target, or a bundle of it, is known to have a pause or a rollback for just its cluster.
+func (s subject) isHeldOnCluster(ctx context.Context, c client.Reader) bool {
+	holds := request.Holds(s.object())
+	if bundles, err := s.bundles(ctx, c); err == nil {
+		for i := range bundles {
+			holds = append(holds, request.Holds(&bundles[i])...)
+		}
+	}
+	return slices.ContainsFunc(holds, func(h api.Hold) bool { return h.Cluster == s.Cluster })
+}
+
 // bundlesOn returns the names of the bundles that the target's repository has on its cluster. It is nil if
 // the target has no cluster, or the user may not read that.
 func (s subject) bundlesOn(ctx context.Context, c client.Reader) (sets.Set[string], error) {
@@ -58,7 +73,7 @@ func (s subject) bundlesOn(ctx context.Context, c client.Reader) (sets.Set[strin
 	}
 	if apierrors.IsForbidden(err) {
 		return nil, nil
-	} else if err != nil {
+	} else if client.IgnoreNotFound(err) != nil { // A cluster that has gone has no bundles.
 		return nil, fmt.Errorf("reading the bundles of cluster/%s: %w", s.Cluster, err)
 	}
 	names := sets.New[string]()

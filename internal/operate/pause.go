@@ -17,7 +17,7 @@ import (
 )
 
 // Pause holds the target's rollout where it is, and stops its corrections. It takes the place of
-// a pause in force that has another end, or another reason than one that is given.
+// a pause in force that has another end, or another reason than one that is given. Without a reason, it keeps that pause's.
 func Pause(ctx context.Context, c client.Client, t Target, o Options) (r Result, err error) {
 	if !o.Until.IsZero() && !o.Until.After(time.Now()) {
 		return r, refuse("the pause would end at %s, which has passed", o.Until.UTC().Format(request.TimeFormat))
@@ -44,7 +44,11 @@ func Pause(ctx context.Context, c client.Client, t Target, o Options) (r Result,
 			}
 			request.SetPaused(s.object(), true)
 		}
-		return s.put(pause)
+		next := pause
+		if last != nil && next.Reason == "" {
+			next.Reason = last.Reason
+		}
+		return s.put(next)
 	})
 	switch {
 	case err != nil:

@@ -46,6 +46,15 @@ func Rollback(ctx context.Context, c client.Client, t Target, o Options) (r Resu
 	if err != nil {
 		return r, err
 	}
+	deployed, err := s.bundlesOn(ctx, c)
+	if err != nil {
+		return r, err
+	}
+	// A bundle that has left git is on no cluster, and a rollback is what brings it back.
+	bundles = slices.DeleteFunc(bundles, func(b api.Bundle) bool {
+		revision, _ := current(b)
+		return deployed != nil && !deployed.Has(b.Name) && !revision.Removed
+	})
 	if len(bundles) == 0 && t.Cluster != "" {
 		return r, notDeployed(t)
 	}
@@ -147,15 +156,7 @@ func loadForRollback(ctx context.Context, c client.Reader, t Target) (subject, [
 		return s, nil, refuse("%s: only a hub rolls back; revert the commit in git, or set the GitRepo's spec.revision to an earlier one", t)
 	}
 	bundles, err := s.bundles(ctx, c)
-	if err != nil {
-		return s, nil, err
-	}
-	deployed, err := s.bundlesOn(ctx, c)
-	// A bundle that has left git is on no cluster, and a rollback is what brings it back.
-	return s, slices.DeleteFunc(bundles, func(b api.Bundle) bool {
-		revision, _ := current(b)
-		return deployed != nil && !deployed.Has(b.Name) && !revision.Removed
-	}), err
+	return s, bundles, err
 }
 
 // setRollback stores a rollback or its undoing. One for all clusters takes the place of those for single ones.

@@ -67,6 +67,9 @@ func Find(ctx context.Context, c client.Reader, namespace, name string) (Target,
 	if kind, rest, qualified := strings.Cut(name, "/"); qualified {
 		t.Kind, t.Name = Kind(kind), rest
 	}
+	if t.Kind == Cluster {
+		return t, refuse("%q is not a name, repo/NAME or bundle/NAME; give a cluster with --cluster", name)
+	}
 	if t.Name != name && t.Kind != Repo && t.Kind != Bundle || len(validation.IsDNS1123Subdomain(t.Name)) > 0 {
 		return t, refuse("%q is not a name, repo/NAME or bundle/NAME", name)
 	}
