@@ -43,6 +43,10 @@ func oneClusterIsOperated(d desk) {
 	d.run(0, "pause --cluster edge --reason freeze", "cluster/edge is paused")
 	d.run(0, "rollback shop --cluster edge --reason slow", "bundle/web on edge goes back from 3333333333 to 2222222222", "note: cluster/edge is paused")
 	d.run(0, "status", "bundle/web is paused on edge by ", "UTC: hotfix", "cluster/edge is paused by ", "rolled back from 3333333333 to 2222222222 on edge")
+	d.setBundle("web", func(s *api.BundleStatus) { s.Rollout.Updated = 2 })
+	d.run(0, "rollback web --cluster edge", "to 2222222222", "!other clusters may still get")
+	d.setBundle("web", func(s *api.BundleStatus) { s.Rollout.Updated = 1 })
+	d.run(0, "rollback web --cluster edge", "other clusters may still get 3333333333")
 	d.run(0, "status --cluster idle", "!paused", "!rolled back")
 	if spec := d.bundle("web").Spec; spec.Paused || spec.Rollback != nil {
 		d.Fatalf("other clusters are affected: %+v", spec)

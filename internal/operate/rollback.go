@@ -84,7 +84,7 @@ func Rollback(ctx context.Context, c client.Client, t Target, o Options) (r Resu
 			return r, err
 		}
 		r.did("%s goes back from %s to %s", one.Where(), status.Abbreviate(b.Status.Commit), status.Abbreviate(commit))
-		if rollout := b.Status.Rollout; t.Cluster != "" && rollout.Commit == back.From && rollout.Updated < rollout.Clusters {
+		if t.Cluster != "" && isSpreading(&b) {
 			r.note("other clusters may still get %s; to stop that, roll %s back on all of them", status.Abbreviate(back.From), one)
 		}
 		changed = append(changed, b)
@@ -100,6 +100,12 @@ func Rollback(ctx context.Context, c client.Client, t Target, o Options) (r Resu
 		return r, refuse("%s has not changed since %s; to end a rollback, undo it", t, status.Abbreviate(to))
 	}
 	return r, refuse("%s has no commit to roll back yet", t)
+}
+
+// isSpreading reports whether a cluster that is not rolled back has yet to get the bundle's commit.
+func isSpreading(b *api.Bundle) bool {
+	rollout := b.Status.Rollout
+	return rollout.Commit == b.Status.Commit && int(rollout.Clusters-rollout.Updated) > len(request.Rollbacks(b, b.Status.Commit))
 }
 
 // UndoRollback ends the target's manual rollbacks, so that its newest commit rolls out again.

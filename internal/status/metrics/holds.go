@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/redact"
 )
 
 // These alone name clusters and users. Their series follow what operators have asked for, and not the size of the fleet.
@@ -55,7 +56,7 @@ func collectHold(out chan<- prometheus.Metric, h api.Hold) {
 		h.By = "autoRollback"
 	}
 	gauge := func(desc *prometheus.Desc, seconds int64, more ...string) {
-		labels := append([]string{h.Kind, h.Name, h.Cluster, h.By, h.Reason}, more...)
+		labels := append([]string{h.Kind, h.Name, h.Cluster, redact.Printable(h.By), redact.Printable(h.Reason)}, more...)
 		metric, err := prometheus.NewConstMetric(desc, prometheus.GaugeValue, float64(max(seconds, 0)), labels...)
 		if err != nil {
 			metric = prometheus.NewInvalidMetric(desc, err)
