@@ -45,6 +45,9 @@ func reachOf(d *api.BundleDeployment, at place, onlyObject string) Reach {
 		newest: standing.Wanted, edits: api.CorrectionTarget{Bundle: d.Spec.Bundle},
 		deployment: client.ObjectKeyFromObject(d), owner: Target{Kind: Repo, Namespace: at.repo.Namespace, Name: d.Spec.Repo},
 	}
+	if standing.Reason == api.WaitCommit { // An action goes by the commit that the rollback returned to, and runs that one's hooks.
+		r.Wanted = r.Running
+	}
 	if at.bundle != nil {
 		r.owner = Target{Kind: Bundle, Namespace: at.cluster.Namespace, Name: d.Spec.Bundle}
 		r.edits.Cluster = d.Spec.Cluster

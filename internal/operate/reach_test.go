@@ -58,3 +58,13 @@ func TestAPreviewCountsTheEditsThatItLeavesOut(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestAPreviewDoesNotPromiseACommitThatWasRolledBack(t *testing.T) {
+	d := &api.BundleDeployment{Spec: api.BundleDeploymentSpec{Bundle: "web", Cluster: "edge"}}
+	d.Status.State, d.Status.Commit = api.Ready, "c1"
+	b := &api.Bundle{Status: api.BundleStatus{Commit: "c2", History: []api.Revision{{Commit: "c2"}, {Commit: "c1"}}}}
+	b.Spec.Requests = []api.ActionRequest{{Action: api.ActionRollback, Cluster: "edge", Rollback: &api.Rollback{From: "c2", To: "c1"}}}
+	if got := reachOf(d, place{&api.GitRepo{}, b, &api.Cluster{}}, "").Commits(); got != "runs c1" {
+		t.Errorf("the cluster %s", got)
+	}
+}
