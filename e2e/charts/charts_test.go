@@ -119,7 +119,8 @@ func testManaged(t *testing.T, hub *release, edge *harness.Cluster) {
 	hub.kubectl(t, "create", "secret", "generic", "git", "--from-literal=username=shop", "--from-literal=password=open-sesame")
 	hub.cluster.Apply(t, fmt.Sprintf(`{apiVersion: plumbline.dev/v1alpha1, kind: GitRepo, metadata: {name: shop, namespace: %s},
   spec: {repo: %q, clientSecretName: git, shareCredentials: true, targets: [{clusterSelector: {matchLabels: {env: prod}}}]}}`, system, server.URL(repo)))
-	hub.await(t, "shop", "", "Ready")
+	bundle := hub.await(t, "shop", "", "Ready").Name
+	requireTrueActors(t, hub, map[string]string{"gitrepos/shop": "repo/shop", "bundles/" + bundle: "bundle/" + bundle, "clusters/edge": "--cluster=edge"})
 	edge.MustKubectl(t, "patch", "-n", "shop", "configmap/settings", "--patch", `{"data": {"colour": "blue"}}`)
 	if drift := hub.await(t, "shop", "", "Modified").Modified; len(drift) != 1 || drift[0].Name != "settings" {
 		t.Fatalf("the hub reports %+v", drift)
@@ -219,6 +220,7 @@ func testGitRepos(t *testing.T, agent *release) {
 	repo := shop(t, agent.cluster, "books")
 	agent.cluster.Apply(t, fmt.Sprintf(`{apiVersion: plumbline.dev/v1alpha1, kind: GitRepo, metadata: {name: books, namespace: %s}, spec: {repo: %q}}`, agent.namespace, repo.URL()))
 	agent.await(t, "books", "", "Ready")
+	requireTrueActors(t, agent, map[string]string{"gitrepos/books": "--cluster=local"})
 	before := versions(t, agent.cluster, "books")
 	agent.uninstall(t)
 	requireUntouched(t, agent.cluster, "books", before)
