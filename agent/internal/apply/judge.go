@@ -112,6 +112,8 @@ func (in inspector) checkHealth(ctx context.Context, f *status.Finding) {
 		f.Health = f.Health.With(*f.Pods)
 		if !f.Health.Ready() || f.Ref.Is(health.CronJob) { // The end of a trial changes no verdict.
 			f.Expires = f.Pods.Expires
+		} else if !f.Pods.LivenessDue.IsZero() {
+			f.Expires = f.Pods.LivenessDue
 		}
 	}
 }

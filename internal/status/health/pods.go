@@ -34,6 +34,8 @@ type Pods struct {
 	Forbidden bool
 	// Expires is when the pods have to be read again although their workload has not changed, or zero.
 	Expires time.Time
+	// LivenessDue is when a workload that is healthy now may have been restarted without a change to its status, or zero.
+	LivenessDue time.Time
 }
 
 // With returns the health of a workload that has these pods. The cause comes first, so that it is the last to be cut.
@@ -127,6 +129,12 @@ func (p *Pods) noteRunning(c container, now time.Time) {
 	if end := startOf(c.pod, c.State.Running).Add(trial); now.Before(end) && c.spec.ReadinessProbe == nil {
 		p.OnTrial = true
 		p.expireBy(end)
+	}
+	for _, t := range c.livenessLooks() {
+		if now.Before(t) && (p.LivenessDue.IsZero() || t.Before(p.LivenessDue)) {
+			p.LivenessDue = t
+			p.expireBy(t)
+		}
 	}
 }
 

@@ -155,6 +155,20 @@ func TestACrashCountsBeforeItsWorkloadShowsIt(t *testing.T) {
 	}
 }
 
+func TestPodsAreReadAgainWhenALivenessProbeCanHaveFailed(t *testing.T) {
+	c := capturedStates(t)["liveness-probe"] // It takes three failures, ten seconds apart.
+	status := &c.Pod.Status.ContainerStatuses[0]
+	status.RestartCount, status.LastTerminationState = 0, corev1.ContainerState{}
+	started := status.State.Running.StartedAt.Time
+	var looks []time.Duration
+	for now := started; !now.IsZero(); now = OfPods(c.Workload, []corev1.Pod{c.Pod}, now).LivenessDue {
+		looks = append(looks, now.Sub(started))
+	}
+	if want := []time.Duration{0, 40 * time.Second, 70 * time.Second}; !slices.Equal(looks, want) {
+		t.Errorf("the pods are read after %v, want %v", looks, want)
+	}
+}
+
 func TestUpgradeIgnoresProgress(t *testing.T) {
 	obj := parse(t, widget+`status: {conditions: [{type: ScalingActive, status: "False"}]}`)
 	if Of(obj, nil).Ready() || !ForUpgrade(obj, nil).Ready() {

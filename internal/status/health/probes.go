@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -39,6 +40,23 @@ func (c container) killedByProbe() string {
 		}
 	}
 	return ""
+}
+
+// restartLag is how long the kubelet may take to start a container again, and to report that.
+const restartLag = 10 * time.Second
+
+// livenessLooks returns when a running container that never passes its liveness probe has been restarted: if it
+// stops at once, and if it uses its grace period. The kubelet does that in one step, so without a
+// readiness probe the pod stays ready, and its workload does not change until the back-off outlasts a run.
+func (c container) livenessLooks() []time.Time {
+	p := c.spec.LivenessProbe
+	if p == nil || c.spec.ReadinessProbe != nil {
+		return nil
+	}
+	failing := time.Duration(p.InitialDelaySeconds+max(p.PeriodSeconds, p.TimeoutSeconds)*p.FailureThreshold) * time.Second
+	soonest := startOf(c.pod, c.State.Running).Add(failing + restartLag)
+	grace := cmp.Or(p.TerminationGracePeriodSeconds, c.pod.Spec.TerminationGracePeriodSeconds, new(int64(corev1.DefaultTerminationGracePeriodSeconds)))
+	return []time.Time{soonest, soonest.Add(time.Duration(*grace) * time.Second)}
 }
 
 // unready describes the probe that keeps a running container from being ready, or returns "".
