@@ -149,9 +149,13 @@ func parseMoment(flag, text string, now time.Time) (time.Time, error) {
 		return time.Time{}, nil
 	}
 	word := strings.TrimPrefix(strings.ToLower(text), "last ")
+	if word == "now" {
+		return now, nil
+	}
 	for back := range 8 {
 		day := midnight(now).AddDate(0, 0, -back)
-		if back == 0 && word == "today" || back == 1 && word == "yesterday" || back > 0 && strings.EqualFold(word, day.Weekday().String()) {
+		isWeekday := strings.EqualFold(word, day.Format("Monday")) || strings.EqualFold(word, day.Format("Mon"))
+		if back == 0 && word == "today" || back == 1 && word == "yesterday" || back > 0 && isWeekday {
 			return day, nil
 		}
 	}
