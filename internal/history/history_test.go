@@ -98,6 +98,7 @@ func TestJournal(t *testing.T) {
 		}
 		return r
 	}
+	waiting := Report{Commit: "b", Status: status.Bundle{Commit: "b", Failure: errors.New("not ready"), Reason: api.WaitDependency}.Status()}
 	removed := Report{Commit: "b", Removing: true, Removed: true}
 	restart := func(j *Journal) { *j = Journal{Log: j.Log} }
 	for name, c := range map[string]struct {
@@ -108,6 +109,7 @@ func TestJournal(t *testing.T) {
 		"nor does an upgrade":           {[]any{func(j *Journal) { *j = Resume(deployed("a").Status) }, deployed("a")}, ""},
 		"new values at the same commit": {[]any{deployed("a"), func(j *Journal) { j.Wrote("updated") }, deployed("a")}, "Deployed a, Deployed a"},
 		"a failure is no deployment":    {[]any{deployed("a"), failed("b", "x"), failed("b", "y"), deployed("a")}, "Deployed a, Failed b, Recovered a"},
+		"a dependency is no failure":    {[]any{deployed("a"), waiting, deployed("b")}, "Deployed a, Deployed b"},
 		"a busy field is one entry":     {[]any{drifted("1"), drifted("2"), restart, drifted("3"), deployed("a")}, "Deployed a, Drifted ConfigMap web, DriftEnded"},
 		"a correction ends the drift":   {[]any{drifted("1"), func(j *Journal) { j.Corrected("web", "kubectl") }, deployed("a")}, "Deployed a, Drifted ConfigMap web, Corrected web"},
 		"each kept object once":         {[]any{keeping(deployed("a"), "x"), restart, keeping(deployed("a"), "x"), keeping(deployed("b"), "x", "y")}, "Deployed a, Kept a x, Deployed b, Kept b y"},

@@ -143,7 +143,7 @@ func (j *Journal) enterDeployment(r Report) {
 
 func (j *Journal) enterFailure(r Report) {
 	deployed := meta.FindStatusCondition(r.Status.Conditions, api.ConditionDeployed)
-	if deployed == nil || deployed.Reason != string(api.ErrApplied) {
+	if deployed == nil || deployed.Reason != string(api.ErrApplied) || !status.HasFailed(r.Status) {
 		return
 	}
 	if e := last(j.Log, Deployments, Failures); e.Event != api.EventFailed || e.Commit != r.Status.Commit {

@@ -68,7 +68,7 @@ func (r Repo) Status() api.GitRepoStatus {
 			ReadyBundleDeployments: Ratio(summary.Ready, summary.DesiredReady),
 			State:                  string(worst.State),
 			Message:                join(r.Error, worst.Message),
-			Error:                  r.Error != "" || summary.ErrApplied > 0,
+			Error:                  r.Error != "" || summary.ErrApplied > summary.AwaitingDependency,
 		},
 	}
 	sortRetained(s.RetainedStatus)

@@ -2,6 +2,8 @@ package status
 
 import (
 	"errors"
+	"fmt"
+	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -42,6 +44,20 @@ func TestSumsCountDriftInAnyStateAndWaitsForDependencies(t *testing.T) {
 	s := Repo{Summary: merged.Summary(), Bundles: map[string]Brief{"web": own}}.Status().Summary
 	if s.Drifted != 3 || s.Modified != 1 || s.AwaitingDependency != 1 || s.ErrApplied != 2 {
 		t.Errorf("got %+v", s)
+	}
+}
+
+func TestWaitsForDependenciesNeitherAreNorHideAnError(t *testing.T) {
+	repo := Repo{Commit: "c1", Bundles: map[string]Brief{}}
+	for i := range 2 * maxExamples {
+		repo.Bundles[fmt.Sprint("app-", i)] = Brief{State: api.ErrApplied, Reason: api.WaitDependency, Message: "db is not ready"}
+	}
+	if d := repo.Status().Display; d.Error || d.State != string(api.ErrApplied) {
+		t.Errorf("with only waits: %+v", d)
+	}
+	repo.Bundles["db"] = Brief{State: api.ErrApplied, Reason: api.WaitFix, Message: "broken"}
+	if d := repo.Status().Display; !d.Error || !strings.Contains(d.Message, "Bundle db: broken") {
+		t.Errorf("with their cause: %+v", d)
 	}
 }
 

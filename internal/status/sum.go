@@ -84,7 +84,10 @@ func (s *Sum) Merge(other api.Summary) {
 func (s *Sum) Summary() api.Summary {
 	summary := s.summary
 	all := slices.SortedFunc(slices.Values(summary.NonReadyResources), func(a, b api.NonReadyResource) int {
-		return cmp.Or(slices.Index(ranks, b.BundleState)-slices.Index(ranks, a.BundleState), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Cluster, b.Cluster))
+		return cmp.Or(
+			slices.Index(ranks, b.BundleState)-slices.Index(ranks, a.BundleState), causesFirst(a)-causesFirst(b),
+			cmp.Compare(a.Name, b.Name), cmp.Compare(a.Cluster, b.Cluster),
+		)
 	})
 	first := func(i int) bool { return i == 0 || all[i-1].BundleState != all[i].BundleState }
 	spare := maxExamples
@@ -103,6 +106,14 @@ func (s *Sum) Summary() api.Summary {
 		summary.NonReadyResources = append(summary.NonReadyResources, shorten(part))
 	}
 	return summary
+}
+
+// causesFirst orders the examples of one state. A wait for a dependency only follows from another bundle's trouble.
+func causesFirst(part api.NonReadyResource) int {
+	if part.Reason == api.WaitDependency {
+		return 1
+	}
+	return 0
 }
 
 func shorten(part api.NonReadyResource) api.NonReadyResource {
