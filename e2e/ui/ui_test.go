@@ -38,6 +38,7 @@ func TestPage(t *testing.T) {
 		{"a confirmation holds only for what it showed, and only once", confirming},
 		{"a user of another namespace sees nothing", stranger},
 		{"guards", guards},
+		{"a broken commit and a closed window do not look finished", unfinished},
 		{"a silent cluster does not look like its last state", silence},
 		{"clusters that never joined are counted, and are one line", neverJoined},
 		{"a standalone agent", standalone},

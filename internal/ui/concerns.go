@@ -30,8 +30,12 @@ func concerns(f *fleet, wanted filter) []concern {
 	var all []concern
 	for _, r := range f.repos {
 		shown := slices.ContainsFunc(bundles, func(b *bundle) bool { return b.repo == r.Name })
-		if r.Status.Error != "" && (shown || wanted.coversRepo(r.Name)) {
+		switch {
+		case !shown && !wanted.coversRepo(r.Name):
+		case r.Status.Error != "":
 			all = append(all, concern{state: api.ErrApplied, label: "Error", name: r.Name, where: "repository", href: f.path("repos", r.Name), what: r.Status.Error})
+		case f.isHeldUnseen(r):
+			all = append(all, concern{state: api.OutOfSync, name: r.Name, where: "repository", href: f.path("repos", r.Name), what: r.Status.Display.Message})
 		}
 	}
 	all = append(all, absenceConcerns(f, wanted, clusters)...)
@@ -112,6 +116,8 @@ func (b *bundle) ownConcerns() (all []concern) {
 			all = append(all, concern{state: api.ErrApplied, label: "Stalled", name: b.name, where: "rollout", href: b.path + "/rollout", what: "Waiting for " + s.Rollout.WaitingFor})
 		case s.Rollout.Phase == api.RolledBack:
 			all = append(all, concern{state: api.NotReady, label: "RolledBack", name: b.name, where: "rollout", href: b.path + "/rollout", what: "An earlier commit is deployed. Fix or revert the newest one in git."})
+		case b.unfinished() != "" && b.states.worst() == api.Ready:
+			all = append(all, concern{state: api.OutOfSync, name: b.name, where: "rollout", href: b.path + "/rollout", what: "It does not follow git: " + b.unfinished()})
 		}
 	}
 	return all

@@ -32,9 +32,14 @@ func (f *fleet) repoState(r *api.GitRepo) api.State {
 	if r.Status.Error != "" {
 		return api.ErrApplied
 	}
-	// A removal that waits may have left no bundle to show it.
-	if bundles := f.bundlesOf(r.Name); len(bundles) > 0 && (bundles[0].state() != api.Ready || r.Status.Display.State != string(api.OutOfSync)) {
+	if bundles := f.bundlesOf(r.Name); len(bundles) > 0 && !f.isHeldUnseen(r) {
 		return bundles[0].state()
 	}
 	return api.State(cmp.Or(r.Status.Display.State, string(api.Pending)))
+}
+
+// isHeldUnseen reports whether a repository waits for something that none of its bundles shows, as for a removal that has left no bundle.
+func (f *fleet) isHeldUnseen(r *api.GitRepo) bool {
+	return r.Status.Display.State == string(api.OutOfSync) && !f.ages[r.Name].IsStale() &&
+		!slices.ContainsFunc(f.bundles, func(b *bundle) bool { return b.repo == r.Name && b.state() != api.Ready })
 }

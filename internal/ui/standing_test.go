@@ -33,3 +33,15 @@ func TestMalformedWindowNeedsAttention(t *testing.T) {
 		t.Errorf("the concerns are %+v", all)
 	}
 }
+
+func TestWhatHoldsAReadyFleetNeedsAttention(t *testing.T) {
+	s := readyFleet(2, 2)
+	s.Repos[0].Status.Display = api.GitRepoDisplay{State: string(api.OutOfSync), Message: "the removal of a claim waits"}
+	if all := concerns(arranged(s), filterOf(&url.URL{})); len(all) != 1 || !strings.Contains(all[0].what, "a claim waits") {
+		t.Errorf("with a held removal, the concerns are %+v", all)
+	}
+	s.Bundles[0].Status.Rollout = api.RolloutStatus{Phase: api.Held, WaitingFor: "the rollback of edge-001 to end"}
+	if all := concerns(arranged(s), filterOf(&url.URL{})); len(all) != 1 || !strings.Contains(all[0].what, "edge-001") {
+		t.Errorf("with one cluster rolled back, the concerns are %+v", all)
+	}
+}
