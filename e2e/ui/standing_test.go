@@ -20,7 +20,7 @@ func unfinished(t *testing.T, s *site, b tab) {
 	windows := func(list string) {
 		s.hub.Cluster.MustKubectl(t, "-n", workspace, "patch", "clusters.plumbline.dev", "prod", "--type=merge", "-p", `{"spec":{"maintenanceWindows":`+list+`}}`)
 	}
-	windows(`[{"schedule": "at night", "duration": "1h"}]`)
+	windows(`[{"schedule": "61 2 * * *", "duration": "1h"}]`)
 	b.open(t, s.overview+"/clusters/prod")
 	b.sees(t, "#window", "valid maintenance window")
 	s.hub.Cluster.Plumbline(t).Run(t, "sync", "bundle/web", "-n", workspace)

@@ -66,6 +66,8 @@ func ReadProgress(ctx context.Context, c client.Reader, t Target, commit string)
 		desired := s.repo.Status.Summary.DesiredReady
 		if len(p.Steps) == 0 && desired > 0 || s.standalone() && len(p.Steps) < desired {
 			step.Phase, step.Detail = api.Progressing, "waiting for its bundles to report"
+		} else if left, waits := awaitedRemoval(s.repo.Status); waits && t.Kind == Repo && s.standalone() {
+			step.Phase, step.Detail = api.Held, left
 		}
 	}
 	if step.Phase != api.Complete || len(p.Steps) == 0 {
@@ -95,6 +97,11 @@ func repoProgress(repo *api.GitRepo, commit string) (api.RolloutPhase, string) {
 		return api.Progressing, fmt.Sprintf("waiting for commit %s; it is at %s", status.Abbreviate(commit), status.Abbreviate(s.Commit))
 	}
 	return api.Complete, "it has no bundles at " + status.Abbreviate(s.Commit)
+}
+
+// awaitedRemoval names what a bundle that has left git has yet to delete. Without a hub, only the repository still tells of it.
+func awaitedRemoval(s api.GitRepoStatus) (message string, waits bool) {
+	return status.AwaitedRemoval(api.BundleDeploymentStatus{RetainedStatus: s.RetainedStatus})
 }
 
 func (s subject) steps(ctx context.Context, c client.Reader) (steps []Step, err error) {

@@ -20,10 +20,13 @@ const maxHistory = 10
 func report(s *State) Step {
 	r, a, f := &s.Record, &s.Assignment, &s.Facts
 	reason := f.obstacle()
-	tookEffect := a.Goal == Deploy && a.Commit == r.Commit && reason == nil && r.Inputs != ""
+	tookEffect := a.Goal == Deploy && r.Commit != "" && reason == nil && r.Inputs != ""
 	if tookEffect && (len(r.History) == 0 || r.History[0].Commit != r.Commit) {
-		seen := metav1.NewMicroTime(f.Now.Truncate(time.Second))
-		return note(remembered{Revision: api.Revision{Commit: r.Commit, CommitInfo: a.Info, Seen: seen}})
+		revision := api.Revision{Commit: r.Commit, Seen: metav1.NewMicroTime(f.Now.Truncate(time.Second))}
+		if a.Commit == r.Commit { // An apply that had to wait can end under a later commit, which changed only other bundles.
+			revision.CommitInfo = a.Info
+		}
+		return note(remembered{Revision: revision})
 	}
 	w := Wait{Reason: reason, Status: statusOf(s, reason), Spared: f.Spared}
 	gone := a.Goal == Remove || a.Goal == Enforce && f.Stored && uninstalled(r)
