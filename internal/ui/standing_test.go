@@ -40,6 +40,8 @@ func TestWhatHoldsAReadyFleetNeedsAttention(t *testing.T) {
 	if all := concerns(arranged(s), filterOf(&url.URL{})); len(all) != 1 || !strings.Contains(all[0].what, "a claim waits") {
 		t.Errorf("with a held removal, the concerns are %+v", all)
 	}
+	s = readyFleet(2, 2)
+	s.Repos[0].Status.Display.State = string(api.OutOfSync)
 	s.Bundles[0].Status.Rollout = api.RolloutStatus{Phase: api.Held, WaitingFor: "the rollback of edge-001 to end"}
 	if all := concerns(arranged(s), filterOf(&url.URL{})); len(all) != 1 || !strings.Contains(all[0].what, "edge-001") {
 		t.Errorf("with one cluster rolled back, the concerns are %+v", all)
