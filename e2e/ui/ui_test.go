@@ -33,6 +33,7 @@ func TestPage(t *testing.T) {
 		{"a hand edit leads to its diff, and the rule ends it", handEdit},
 		{"a rollout is paused, resumed and rolled back", rollout},
 		{"the history says what happened, and who did it", remembered},
+		{"one cluster is rolled back and paused", oneCluster},
 		{"markup stays text, and Secrets stay hidden", hostileText},
 		{"a reader cannot act", reader},
 		{"a confirmation holds only for what it showed, and only once", confirming},
