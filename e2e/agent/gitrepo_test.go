@@ -29,7 +29,7 @@ func gitRepoLifecycle(s *site) {
 	s.apply(gitRepo("shop", s.url, "paths: [a], imageScanInterval: 1m,"))
 	s.kubectl("wait gitrepo/shop --for=condition=Ready --timeout=90s")
 	s.kubectl("wait bundledeployment/shop-a --for=condition=Ready --timeout=0")
-	s.wantTable("get gitrepos", "NAME REPO COMMIT READY STATE AGE", fmt.Sprintf("shop %s %s 1/1 Ready", s.url, s.head[:10]))
+	s.wantTable("get gitrepos", "NAME REPO COMMIT READY STATE HELD AGE", fmt.Sprintf("shop %s %s 1/1 Ready", s.url, s.head[:10]))
 	s.must(contains(s.run("status"), "warning: spec.imageScanInterval has no effect"))
 
 	s.edit("a", "hand")
