@@ -67,7 +67,7 @@ func oldVerdicts(t *testing.T, s *site, b tab) {
 
 func longNamesAndPaging(t *testing.T, s *site, b tab) {
 	var clusters []string
-	for i := range 20 {
+	for i := range 32 {
 		clusters = append(clusters, fmt.Sprintf("{apiVersion: plumbline.dev/v1alpha1, kind: Cluster, metadata: {name: %s-%02d, namespace: %s}}",
 			"production-europe-west-retail-store-frankfurt", i, workspace))
 	}
