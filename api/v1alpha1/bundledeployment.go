@@ -85,7 +85,7 @@ const (
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:categories=plumbline
-// +kubebuilder:metadata:annotations="plumbline.dev/revision=5"
+// +kubebuilder:metadata:annotations="plumbline.dev/revision=6"
 // +kubebuilder:printcolumn:name="Repo",type=string,JSONPath=`.spec.repo`
 // +kubebuilder:printcolumn:name="Cluster",type=string,JSONPath=`.spec.cluster`
 // +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.status.state`

@@ -13,7 +13,7 @@ const ConditionOnline = "Online"
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:categories=plumbline
-// +kubebuilder:metadata:annotations="plumbline.dev/revision=3"
+// +kubebuilder:metadata:annotations="plumbline.dev/revision=4"
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.display.readyBundles`
 // +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.status.display.state`
 // +kubebuilder:printcolumn:name="Agent",type=string,JSONPath=`.status.agent.version`
@@ -121,7 +121,7 @@ type Display struct {
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:categories=plumbline
-// +kubebuilder:metadata:annotations="plumbline.dev/revision=2"
+// +kubebuilder:metadata:annotations="plumbline.dev/revision=3"
 // +kubebuilder:printcolumn:name="Clusters",type=string,JSONPath=`.status.display.readyClusters`
 // +kubebuilder:printcolumn:name="Bundles",type=string,JSONPath=`.status.display.readyBundles`
 // +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.status.display.state`

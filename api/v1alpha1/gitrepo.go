@@ -7,7 +7,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:path=gitrepos,categories=plumbline
-// +kubebuilder:metadata:annotations="plumbline.dev/revision=5"
+// +kubebuilder:metadata:annotations="plumbline.dev/revision=6"
 // +kubebuilder:printcolumn:name="Repo",type=string,JSONPath=`.status.display.repo`
 // +kubebuilder:printcolumn:name="Commit",type=string,JSONPath=`.status.display.commit`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.display.readyBundleDeployments`

@@ -13,12 +13,13 @@ import (
 
 // digests holds each definition's spec at its newest revision.
 var digests = map[string]string{
-	"BundleDeployment 5":    "10037d342750",
-	"Bundle 5":              "e4b45688cd23",
-	"ClusterGroup 2":        "9b73602aa1c2",
+	"BundleDeployment 6":    "556e97f330d3",
+	"Bundle 6":              "4a8605d1709d",
+	"ClusterGroup 3":        "0e1ebfa8cdc0",
 	"ClusterRegistration 1": "57a54cf99940",
-	"Cluster 3":             "54eb7b413d05",
-	"GitRepo 5":             "069147f731b4",
+	"Cluster 4":             "61fbdd33c727",
+	"GitRepo 6":             "57141b91e889",
+	"History 1":             "c9032bf481c5",
 }
 
 // An installed definition is replaced only by a higher revision, and would prune a field that it lacks.

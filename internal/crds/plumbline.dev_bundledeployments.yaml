@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.23.0
-    plumbline.dev/revision: "5"
+    plumbline.dev/revision: "6"
   name: bundledeployments.plumbline.dev
 spec:
   group: plumbline.dev

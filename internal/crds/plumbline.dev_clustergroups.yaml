@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.23.0
-    plumbline.dev/revision: "2"
+    plumbline.dev/revision: "3"
   name: clustergroups.plumbline.dev
 spec:
   group: plumbline.dev

@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.23.0
-    plumbline.dev/revision: "3"
+    plumbline.dev/revision: "4"
   name: clusters.plumbline.dev
 spec:
   group: plumbline.dev
