@@ -1,5 +1,6 @@
 // Programpath installs the Kubernetes programs and Helm if they are missing,
-// and prints their folders in the form of PATH.
+// and prints their folders in the form of PATH. It also gets the tools that
+// some tests need, and warns of those that it cannot get.
 package main
 
 import (
@@ -22,6 +23,11 @@ func main() {
 	helm, err := programs.Helm(context.Background())
 	if err != nil {
 		log.Fatal(err)
+	}
+	for _, tool := range []*programs.Tool{programs.SSHD, programs.Registry} {
+		if _, err := tool.Path(context.Background()); err != nil {
+			log.Printf("Some tests will fail: %v", err)
+		}
 	}
 	var dirs []string
 	for _, program := range []programs.Program{set.APIServer, set.ControllerManager, set.Etcd, set.Kubectl, helm} {
