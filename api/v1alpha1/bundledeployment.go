@@ -154,6 +154,8 @@ type Grant struct {
 	Sync int64 `json:"sync,omitempty"`
 	// Source is the GitRepo's spec, without what only the hub needs.
 	Source GitRepoSpec `json:"source"`
+	// Artifact is set if the bundle is delivered through the hub. The agent then reads neither git nor any chart host.
+	Artifact *Artifact `json:"artifact,omitempty"`
 	// Labels are the GitRepo's.
 	Labels map[string]string `json:"labels,omitempty"`
 	// Cluster describes the cluster to targets and to value templates.

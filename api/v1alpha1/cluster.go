@@ -46,6 +46,8 @@ type ClusterSpec struct {
 	// +kubebuilder:validation:MaxItems=500
 	// +listType=atomic
 	Requests []ActionRequest `json:"requests,omitempty"`
+	// Delivery is hub for a cluster that gets every bundle through the hub. Otherwise each GitRepo decides.
+	Delivery Delivery `json:"delivery,omitempty"`
 	// TemplateValues is what value templates see as .ClusterValues.
 	// +kubebuilder:pruning:PreserveUnknownFields
 	TemplateValues *runtime.RawExtension `json:"templateValues,omitempty"`

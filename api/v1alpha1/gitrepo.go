@@ -93,6 +93,9 @@ type GitRepoSpec struct {
 	// An agent without a hub deploys the repository if they are absent, or match its own description.
 	// +kubebuilder:validation:MaxItems=50000
 	Targets []Target `json:"targets,omitempty"`
+	// Delivery is hub to have the hub pack and serve the bundles, so that agents need no route to git or to
+	// charts, and get no credentials. The default is git. A Cluster can ask for hub too.
+	Delivery Delivery `json:"delivery,omitempty"`
 	// ShareCredentials makes the hub hand the git and Helm Secrets to the targeted agents.
 	// Otherwise each agent uses Secrets of the same names in its own namespace.
 	ShareCredentials bool `json:"shareCredentials,omitempty"`

@@ -63,6 +63,13 @@ spec:
           spec:
             description: ClusterSpec says when a cluster may change.
             properties:
+              delivery:
+                description: Delivery is hub for a cluster that gets every bundle
+                  through the hub. Otherwise each GitRepo decides.
+                enum:
+                - git
+                - hub
+                type: string
               maintenanceWindows:
                 description: MaintenanceWindows, if there are any, hold back each
                   change until one of them is open.

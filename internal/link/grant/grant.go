@@ -35,7 +35,7 @@ func Repo(name string, labels map[string]string, spec api.GitRepoSpec, limits bu
 func Source(spec api.GitRepoSpec) api.GitRepoSpec {
 	spec.Repo = gitsource.SafeURL(spec.Repo)
 	spec.Paused, spec.PollingInterval, spec.DisablePolling, spec.WebhookSecret = false, nil, false, ""
-	spec.Requests = nil
+	spec.Requests, spec.Delivery = nil, ""
 	spec.OCIRegistrySecret, spec.ImageScanInterval, spec.ImageScanCommit = "", "", nil
 	return spec
 }

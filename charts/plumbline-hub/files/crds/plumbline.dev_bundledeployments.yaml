@@ -95,6 +95,36 @@ spec:
                       an agent enforces all of the grant. Absent means 1.
                     format: int32
                     type: integer
+                  artifact:
+                    description: Artifact is set if the bundle is delivered through
+                      the hub. The agent then reads neither git nor any chart host.
+                    properties:
+                      caBundle:
+                        description: CABundle holds the certificates that the listener
+                          is trusted by, as PEM.
+                        format: byte
+                        type: string
+                      deliberate:
+                        description: Deliberate says that a removal was asked for,
+                          so that an empty repository is no reason to doubt it.
+                        type: boolean
+                      digest:
+                        description: Digest is that of the OCI manifest. A removal
+                          has none.
+                        pattern: ^(sha256:[0-9a-f]{64})?$
+                        type: string
+                      url:
+                        description: URL is the hub's listener.
+                        type: string
+                      vacated:
+                        description: Vacated lists the folders that other bundles
+                          have left. A chart that has moved from one is not installed
+                          twice.
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    type: object
                   cluster:
                     description: Cluster describes the cluster to targets and to value
                       templates.
@@ -227,6 +257,14 @@ spec:
                       deleteNamespace:
                         description: DeleteNamespace allows namespaces to be pruned.
                         type: boolean
+                      delivery:
+                        description: |-
+                          Delivery is hub to have the hub pack and serve the bundles, so that agents need no route to git or to
+                          charts, and get no credentials. The default is git. A Cluster can ask for hub too.
+                        enum:
+                        - git
+                        - hub
+                        type: string
                       disablePolling:
                         description: DisablePolling looks at the remote only when
                           the agent starts or the spec changes.

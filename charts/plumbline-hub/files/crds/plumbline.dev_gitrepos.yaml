@@ -113,6 +113,14 @@ spec:
               deleteNamespace:
                 description: DeleteNamespace allows namespaces to be pruned.
                 type: boolean
+              delivery:
+                description: |-
+                  Delivery is hub to have the hub pack and serve the bundles, so that agents need no route to git or to
+                  charts, and get no credentials. The default is git. A Cluster can ask for hub too.
+                enum:
+                - git
+                - hub
+                type: string
               disablePolling:
                 description: DisablePolling looks at the remote only when the agent
                   starts or the spec changes.
