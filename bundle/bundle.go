@@ -130,6 +130,8 @@ type Env struct {
 	Upgrade bool
 	// Charts downloads charts that are not in the repository.
 	Charts ChartFetcher
+	// Pins hold downloads to what they resolved to before. One that has no pin is resolved.
+	Pins []Pin
 	// Earlier holds the values of earlier renders, the most wanted first. KeepDrawn keeps them even
 	// if the output has changed, as long as it is clear which call each belongs to.
 	Earlier   []Drawn
@@ -165,6 +167,8 @@ type ChartRef struct {
 	Version string
 	// BundleDir is the bundle's folder in the repository, which selects per-path credentials.
 	BundleDir string
+	// Pin, unless it is zero, is what the reference must resolve to. The caller verifies the digest.
+	Pin Pin
 }
 
 // Rendered is the result of rendering one deployment.
@@ -181,6 +185,8 @@ type Rendered struct {
 	Warnings  []string
 	// Unread holds those of the Warnings that say only that valuesFrom needs a cluster.
 	Unread []string
+	// Pins are those of the downloads, for the Env.Pins of later renders.
+	Pins []Pin
 	// Answers is what the chart learned from Env.Capabilities.
 	Answers Answers
 	// Drawn is for the Env.Earlier of later renders.

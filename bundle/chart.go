@@ -30,7 +30,7 @@ func (d *Deployment) chartLoader(charts ChartFetcher, budget *yamlfile.Budget) *
 }
 
 func (r *rendering) loadChart(ctx context.Context) (*helm.Chart, error) {
-	loader := r.chartLoader(r.env.Charts, r.budget)
+	loader := r.chartLoader(r.downloads, r.budget)
 	if r.download == nil {
 		return loader.Local(ctx, r.chart)
 	}

@@ -22,7 +22,7 @@ var errExcluded = errors.New("the bundle is not deployed on this cluster")
 func (d *Deployment) renderOnce(ctx context.Context, env Env, fixed Drawn) (*Rendered, error) {
 	return bounded(ctx, d, func(ctx context.Context) (*Rendered, error) {
 		r := &rendering{
-			Deployment: d, env: env, budget: d.bundle.newBudget(),
+			Deployment: d, env: env, budget: d.bundle.newBudget(), downloads: newDownloads(env),
 			draws: helm.Draws{Earlier: fixed.Values, Later: env.Later}, lookups: helm.Lookups{Hidden: fixed.Absent, Found: map[string]bool{}},
 		}
 		rendered, err := r.run(ctx)
@@ -84,6 +84,8 @@ type rendering struct {
 	lookups  helm.Lookups
 	answers  Answers
 	budget   *yamlfile.Budget
+	// downloads stands in for env.Charts.
+	downloads *downloads
 	// output is nil until Helm has run.
 	output *helm.Output
 }
@@ -110,6 +112,7 @@ func (r *rendering) run(ctx context.Context) (*Rendered, error) {
 	}
 	helm.SortHooks(hooks)
 	rendered := &Rendered{Objects: set.Objects, Hooks: hooks, Sensitive: r.values.sensitive, Unread: messages(r.values.warnings)}
+	rendered.Pins = r.downloads.pins()
 	if r.output != nil {
 		forceNamespace(rendered.All(), r.Options)
 		if rendered.Release, err = r.output.Release(set.Objects, hooks); err != nil {

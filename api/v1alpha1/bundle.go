@@ -172,6 +172,10 @@ type Revision struct {
 	CommitInfo `json:",inline"`
 	// Seen is when the hub first saw it.
 	Seen metav1.MicroTime `json:"seen"`
+	// Pins are what an agent deployed it with.
+	Pins []Pin `json:"pins,omitempty"`
+	// Pinning is what a hub resolved its downloads to.
+	Pinning *Pinning `json:"pinning,omitempty"`
 	// Good is set once its rollout was complete.
 	Good bool `json:"good,omitempty"`
 	// Removed is set if the commit took the bundle out of git.

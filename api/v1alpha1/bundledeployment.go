@@ -136,6 +136,8 @@ type Grant struct {
 	Seen metav1.MicroTime `json:"seen"`
 	// Version identifies all that decides what this cluster gets. A commit that leaves it alone brings no new grant.
 	Version string `json:"version,omitempty"`
+	// Pins fix what the bundle downloads for this cluster. The agent refuses other bytes.
+	Pins []Pin `json:"pins,omitempty"`
 	// Issued is when the grant was made. An agent never follows a grant that is older than one it has seen.
 	Issued metav1.MicroTime `json:"issued"`
 	// Remove tells the agent to uninstall the bundle. Nothing else does, not even deleting this object.
@@ -185,6 +187,8 @@ type BundleDeploymentStatus struct {
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// Commit is the commit that last changed the bundle. Later commits that leave it alone do not show here.
 	Commit string `json:"commit,omitempty"`
+	// Pins say which charts and other downloads run.
+	Pins []Pin `json:"pins,omitempty"`
 	// State is the first that applies of ErrApplied, WaitApplied, NotReady, OutOfSync, Modified and Ready.
 	State State `json:"state,omitempty"`
 	// Message explains the state.

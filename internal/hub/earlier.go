@@ -117,7 +117,7 @@ func (p *pass) readFailed(err error) error {
 		p.hold(api.Held, "git: "+err.Error())
 		return err
 	}
-	p.look, p.from, p.pins = nil, nil, nil
+	p.look, p.from, p.setbacks = nil, nil, nil
 	p.wanted, p.pausedInGit, p.tooOld = nil, nil, nil
 	p.status = *p.bundle.Status.DeepCopy()
 	return nil

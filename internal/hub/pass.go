@@ -39,8 +39,8 @@ type pass struct {
 	changes []change
 	// from is the commit that clusters are given or withdrawn by. It is nil if that is unknown.
 	from *view
-	// pins holds, by cluster, the rollbacks of single clusters.
-	pins map[string]pin
+	// setbacks holds, by cluster, the rollbacks of single clusters.
+	setbacks map[string]setback
 	// wanted holds, by cluster, the version that each targeted cluster should have. It is nil if that is unknown.
 	wanted map[string]string
 	// pausedInGit holds the clusters for which fleet.yaml pauses the bundle.
@@ -119,7 +119,7 @@ func (p *pass) roll(ctx context.Context, b *bundle.Bundle) error {
 	if err := p.noteRevision(ctx, b.RolloutStrategy); err != nil {
 		return err
 	}
-	if err := p.readPins(ctx); err != nil {
+	if err := p.readSetbacks(ctx); err != nil {
 		return err
 	}
 	from, why, err := p.source()
@@ -169,9 +169,9 @@ func (p *pass) carryOut(ctx context.Context, decision rollout.Decision, from *vi
 			p.issue(m, from, false)
 		}
 	}
-	back := p.returnPinned(ctx, p.lastStrategy())
+	back := p.returnSetBack(ctx, p.lastStrategy())
 	p.withdraw(from, nil)
-	p.showPinned(back)
+	p.showSetBack(back)
 }
 
 func (p *pass) step(ctx context.Context, strategy *bundle.RolloutStrategy, from *view, back bool) (rollout.Decision, error) {
@@ -199,9 +199,9 @@ func (p *pass) step(ctx context.Context, strategy *bundle.RolloutStrategy, from 
 		if p.wanted[m.Name] = versions[synced]; offer.Paused {
 			p.pausedInGit[m.Name] = true
 		}
-		if pin, pinned := p.pins[m.Name]; pinned { // It stays behind, so a canary that was rolled back proves nothing.
+		if setback, isSetBack := p.setbacks[m.Name]; isSetBack { // It stays behind, so a canary that was rolled back proves nothing.
 			c := p.describe(m)
-			c.Withheld = pin.awaited()
+			c.Withheld = setback.awaited()
 			in.Clusters = append(in.Clusters, c)
 			continue
 		}

@@ -39,7 +39,7 @@ func (p *pass) rollRemoval(ctx context.Context) error {
 	}
 	if hasLeftGit(p.status) {
 		p.status.Warnings, p.status.Error = nil, ""
-		if err := p.readPins(ctx); err != nil {
+		if err := p.readSetbacks(ctx); err != nil {
 			return err
 		}
 		switch from, why, err := p.source(); {
@@ -56,9 +56,9 @@ func (p *pass) rollRemoval(ctx context.Context) error {
 		}
 	}
 	p.wanted, p.tooOld, p.from = map[string]string{}, sets.New[string](), head
-	back := p.returnPinned(ctx, p.lastStrategy())
+	back := p.returnSetBack(ctx, p.lastStrategy())
 	p.withdraw(head, doubt)
-	p.showPinned(back)
+	p.showSetBack(back)
 	if doubt != nil && !p.gone {
 		p.status.Error = status.Text("the bundle was not found, and is kept: " + doubt.Error())
 	}

@@ -3,8 +3,8 @@ package grant
 import api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 
 // Level is the protocol level of this build, as a hub and as an agent. At level 2 an agent leaves it
-// to the hub to say when pruning is safe.
-const Level = 2
+// to the hub to say when pruning is safe. At level 3 it verifies pins.
+const Level = 3
 
 // Mismatch says which side is too old for a grant to be followed.
 type Mismatch int
@@ -28,5 +28,10 @@ func Check(g *api.Grant) Mismatch {
 }
 
 // Needs returns the lowest level at which an agent enforces all of a grant. A field that an agent
-// must not ignore raises it here, when that field is set. There is no such field yet.
-func Needs(*api.Grant) int32 { return 1 }
+// must not ignore raises it here, when that field is set.
+func Needs(g *api.Grant) int32 {
+	if len(g.Pins) > 0 {
+		return 3
+	}
+	return 1
+}

@@ -189,6 +189,33 @@ spec:
                   paused:
                     description: Paused stops corrections and pruning.
                     type: boolean
+                  pins:
+                    description: Pins fix what the bundle downloads for this cluster.
+                      The agent refuses other bytes.
+                    items:
+                      description: Pin fixes one download, such as a chart, to the
+                        bytes that it first resolved to.
+                      properties:
+                        digest:
+                          description: Digest is "sha256:" and the archive's SHA-256.
+                          type: string
+                        id:
+                          description: ID is a digest of the reference as it is written,
+                            which may hold credentials.
+                          type: string
+                        source:
+                          description: Source is that reference without credentials.
+                          type: string
+                        version:
+                          description: Version is the version, tag or commit that
+                            it resolved to. A plain URL has none.
+                          type: string
+                      required:
+                      - digest
+                      - id
+                      - source
+                      type: object
+                    type: array
                   remove:
                     description: Remove tells the agent to uninstall the bundle. Nothing
                       else does, not even deleting this object.
@@ -844,6 +871,92 @@ spec:
                       description: Outcome is how far it had come when a later commit
                         replaced it. It is empty for the newest, and on an agent.
                       type: string
+                    pinning:
+                      description: Pinning is what a hub resolved its downloads to.
+                      properties:
+                        inherited:
+                          description: Inherited is set if the revision is from a
+                            hub that pinned nothing. Clusters that run it keep what
+                            they have.
+                          type: boolean
+                        resolutions:
+                          items:
+                            description: Resolution is what a hub found for the clusters
+                              that get a revision's chart or kustomization from the
+                              same place.
+                            properties:
+                              origin:
+                                description: Origin identifies that place.
+                                type: string
+                              pins:
+                                items:
+                                  description: Pin fixes one download, such as a chart,
+                                    to the bytes that it first resolved to.
+                                  properties:
+                                    digest:
+                                      description: Digest is "sha256:" and the archive's
+                                        SHA-256.
+                                      type: string
+                                    id:
+                                      description: ID is a digest of the reference
+                                        as it is written, which may hold credentials.
+                                      type: string
+                                    source:
+                                      description: Source is that reference without
+                                        credentials.
+                                      type: string
+                                    version:
+                                      description: Version is the version, tag or
+                                        commit that it resolved to. A plain URL has
+                                        none.
+                                      type: string
+                                  required:
+                                  - digest
+                                  - id
+                                  - source
+                                  type: object
+                                type: array
+                              unpinned:
+                                description: Unpinned says why the hub could not download
+                                  a chart of an exact version, which it then left
+                                  to the agents.
+                                type: string
+                            required:
+                            - origin
+                            type: object
+                          type: array
+                        syncs:
+                          description: Syncs counts the syncs of the whole bundle
+                            up to then. One more resolves the newest revision again.
+                          format: int64
+                          type: integer
+                      type: object
+                    pins:
+                      description: Pins are what an agent deployed it with.
+                      items:
+                        description: Pin fixes one download, such as a chart, to the
+                          bytes that it first resolved to.
+                        properties:
+                          digest:
+                            description: Digest is "sha256:" and the archive's SHA-256.
+                            type: string
+                          id:
+                            description: ID is a digest of the reference as it is
+                              written, which may hold credentials.
+                            type: string
+                          source:
+                            description: Source is that reference without credentials.
+                            type: string
+                          version:
+                            description: Version is the version, tag or commit that
+                              it resolved to. A plain URL has none.
+                            type: string
+                        required:
+                        - digest
+                        - id
+                        - source
+                        type: object
+                      type: array
                     rejected:
                       description: Rejected is set if somebody rolled it back by hand,
                         on any cluster. No rollback then returns to it by default.
@@ -1180,6 +1293,32 @@ spec:
                   modified:
                     type: integer
                 type: object
+              pins:
+                description: Pins say which charts and other downloads run.
+                items:
+                  description: Pin fixes one download, such as a chart, to the bytes
+                    that it first resolved to.
+                  properties:
+                    digest:
+                      description: Digest is "sha256:" and the archive's SHA-256.
+                      type: string
+                    id:
+                      description: ID is a digest of the reference as it is written,
+                        which may hold credentials.
+                      type: string
+                    source:
+                      description: Source is that reference without credentials.
+                      type: string
+                    version:
+                      description: Version is the version, tag or commit that it resolved
+                        to. A plain URL has none.
+                      type: string
+                  required:
+                  - digest
+                  - id
+                  - source
+                  type: object
+                type: array
               removed:
                 description: Removed confirms a grant that says to remove the bundle.
                 type: boolean

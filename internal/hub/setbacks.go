@@ -13,20 +13,20 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
-// pin is a rollback of one cluster. It keeps the cluster at an earlier commit, whatever the others are given.
-type pin struct {
+// setback is a rollback of one cluster. It keeps the cluster at an earlier commit, whatever the others are given.
+type setback struct {
 	// to is nil if the cluster cannot be given that commit, and err then says why. It keeps what it has.
 	to  *view
 	err error
 }
 
-// readPins finds the rollbacks of single clusters. One that cannot be carried out holds up no other cluster.
-func (p *pass) readPins(ctx context.Context) error {
+// readSetbacks finds the rollbacks of single clusters. One that cannot be carried out holds up no other cluster.
+func (p *pass) readSetbacks(ctx context.Context) error {
 	asked := map[string]string{}
 	for _, r := range request.Rollbacks(p.bundle, p.status.Commit) {
 		asked[r.Cluster] = r.Rollback.To
 	}
-	p.pins = map[string]pin{}
+	p.setbacks = map[string]setback{}
 	for _, m := range p.fleet.members {
 		commit := asked[m.Name]
 		if commit == "" {
@@ -39,30 +39,30 @@ func (p *pass) readPins(ctx context.Context) error {
 		if err == nil && to.OfferTo(ctx, p.bundle.Name, p.recipient(m)).Content == "" {
 			to, err = nil, fmt.Errorf("commit %s does not give it the bundle", status.Abbreviate(commit))
 		}
-		p.pins[m.Name] = pin{to, err}
+		p.setbacks[m.Name] = setback{to, err}
 	}
 	return nil
 }
 
 // sourceOf returns the commit that a cluster is given or withdrawn by, or nil if that is unknown.
 func (p *pass) sourceOf(m member) *view {
-	if pin, pinned := p.pins[m.Name]; pinned {
-		return pin.to
+	if setback, isSetBack := p.setbacks[m.Name]; isSetBack {
+		return setback.to
 	}
 	return p.from
 }
 
 // awaited completes the sentence "The rollout is waiting for".
-func (n pin) awaited() string {
+func (n setback) awaited() string {
 	if n.err != nil {
 		return "a rollback by hand that cannot be carried out (" + n.err.Error() + ")"
 	}
 	return "a new commit or the end of the rollback by hand to " + status.Abbreviate(n.to.commit)
 }
 
-// returnPinned grants the pinned clusters their commits, as a rollback of all clusters would. It returns how far that has come.
-func (p *pass) returnPinned(ctx context.Context, strategy *bundle.RolloutStrategy) api.RolloutStatus {
-	if len(p.pins) == 0 {
+// returnSetBack grants the clusters that are set back their commits, as a rollback of all clusters would. It returns how far that has come.
+func (p *pass) returnSetBack(ctx context.Context, strategy *bundle.RolloutStrategy) api.RolloutStatus {
+	if len(p.setbacks) == 0 {
 		return api.RolloutStatus{}
 	}
 	in := rollout.Input{Paused: p.pausedAsWhole(), RollingBack: true, Now: p.now}
@@ -71,22 +71,22 @@ func (p *pass) returnPinned(ctx context.Context, strategy *bundle.RolloutStrateg
 	}
 	members := map[string]member{}
 	for _, m := range p.fleet.members {
-		switch pin, pinned := p.pins[m.Name]; {
-		case !pinned:
-		case pin.err != nil && p.wanted[m.Name] == "" && p.present(m) == nil: // It has nothing to keep.
-		case pin.err != nil:
+		switch setback, isSetBack := p.setbacks[m.Name]; {
+		case !isSetBack:
+		case setback.err != nil && p.wanted[m.Name] == "" && p.present(m) == nil: // It has nothing to keep.
+		case setback.err != nil:
 			p.wanted[m.Name] = unknownVersion
 			p.recheckAt(p.now.Add(refetchWait.Limit))
 		default:
-			offer := pin.to.OfferTo(ctx, p.bundle.Name, p.recipient(m))
+			offer := setback.to.OfferTo(ctx, p.bundle.Name, p.recipient(m))
 			p.wanted[m.Name] = offer.Version(p.repo.Spec, p.syncs(m))
-			in.Clusters = append(in.Clusters, p.assess(ctx, m, offer, pin.to, nil))
+			in.Clusters = append(in.Clusters, p.assess(ctx, m, offer, setback.to, nil))
 			members[m.Name] = m
 		}
 	}
 	decision, _ := rollout.Decide(in) // The rollout of the others reports a malformed strategy.
 	for _, name := range decision.Grant {
-		p.issue(members[name], p.pins[name].to, false)
+		p.issue(members[name], p.setbacks[name].to, false)
 	}
 	for name := range members {
 		delete(p.inTheWay, name)
@@ -99,10 +99,10 @@ func (p *pass) returnPinned(ctx context.Context, strategy *bundle.RolloutStrateg
 	return decision.Status
 }
 
-// showPinned keeps a rollout from looking finished, or at rest, while single clusters are rolled back or on their way there.
-func (p *pass) showPinned(back api.RolloutStatus) {
+// showSetBack keeps a rollout from looking finished, or at rest, while single clusters are rolled back or on their way there.
+func (p *pass) showSetBack(back api.RolloutStatus) {
 	r := &p.status.Rollout
-	if len(p.pins) == 0 || r.Phase == api.Failed {
+	if len(p.setbacks) == 0 || r.Phase == api.Failed {
 		return
 	}
 	p.gone = false

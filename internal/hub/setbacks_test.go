@@ -29,7 +29,7 @@ func TestARequestForOneClusterLeavesTheOthersAlone(t *testing.T) {
 	syncsProd := func(_ *world, p *pass) bool {
 		return len(p.changes) == 1 && p.changes[0].cluster.Name == "prod" && p.changes[0].grant.Sync == 1
 	}
-	pinned := func(w *world) {
+	setBack := func(w *world) {
 		w.release("2")
 		w.rollBackOn("prod", "c1")
 		w.settle()
@@ -52,7 +52,7 @@ func TestARequestForOneClusterLeavesTheOthersAlone(t *testing.T) {
 			grants: "c2, c1", phase: api.Progressing,
 		},
 		"a rollback holds": {
-			given: pinned, grants: "c2, c1", phase: api.Held, says: "rollback by hand to c1, on prod",
+			given: setBack, grants: "c2, c1", phase: api.Held, says: "rollback by hand to c1, on prod",
 			check: func(w *world, p *pass) bool {
 				d := w.deployed["shop-a"]["prod"]
 				standing := status.StandingOf(d, w.bundles["shop-a"])
@@ -60,12 +60,12 @@ func TestARequestForOneClusterLeavesTheOthersAlone(t *testing.T) {
 			},
 		},
 		"it outlasts a restart and a commit to another bundle": {
-			given:  func(w *world) { pinned(w); w.restart(); w.commit("shop", "b/x.yaml", "2") },
+			given:  func(w *world) { setBack(w); w.restart(); w.commit("shop", "b/x.yaml", "2") },
 			grants: "c2, c1",
 		},
-		"a commit to the bundle ends it": {given: func(w *world) { pinned(w); w.release("3") }, grants: "c3, c3", phase: api.Complete},
+		"a commit to the bundle ends it": {given: func(w *world) { setBack(w); w.release("3") }, grants: "c3, c3", phase: api.Complete},
 		"it deletes only what the undone commit created": {
-			given:  func(w *world) { pinned(w); w.report("shop-a", retaining, "prod") },
+			given:  func(w *world) { setBack(w); w.report("shop-a", retaining, "prod") },
 			grants: "c2, c1 UndoneOnly",
 		},
 		"a canary that is rolled back does not let the commit through": {

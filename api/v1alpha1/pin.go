@@ -1,0 +1,31 @@
+package v1alpha1
+
+// Pin fixes one download, such as a chart, to the bytes that it first resolved to.
+type Pin struct {
+	// ID is a digest of the reference as it is written, which may hold credentials.
+	ID string `json:"id"`
+	// Source is that reference without credentials.
+	Source string `json:"source"`
+	// Version is the version, tag or commit that it resolved to. A plain URL has none.
+	Version string `json:"version,omitempty"`
+	// Digest is "sha256:" and the archive's SHA-256.
+	Digest string `json:"digest"`
+}
+
+// Resolution is what a hub found for the clusters that get a revision's chart or kustomization from the same place.
+type Resolution struct {
+	// Origin identifies that place.
+	Origin string `json:"origin"`
+	Pins   []Pin  `json:"pins,omitempty"`
+	// Unpinned says why the hub could not download a chart of an exact version, which it then left to the agents.
+	Unpinned string `json:"unpinned,omitempty"`
+}
+
+// Pinning is what a revision's downloads resolved to on a hub.
+type Pinning struct {
+	// Syncs counts the syncs of the whole bundle up to then. One more resolves the newest revision again.
+	Syncs       int64        `json:"syncs,omitempty"`
+	Resolutions []Resolution `json:"resolutions,omitempty"`
+	// Inherited is set if the revision is from a hub that pinned nothing. Clusters that run it keep what they have.
+	Inherited bool `json:"inherited,omitempty"`
+}
