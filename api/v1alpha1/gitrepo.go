@@ -81,6 +81,8 @@ type GitRepoSpec struct {
 	CABundle []byte `json:"caBundle,omitempty"`
 	// InsecureSkipTLSVerify trusts any certificate.
 	InsecureSkipTLSVerify bool `json:"insecureSkipTLSVerify,omitempty"`
+	// Verify requires commits or tags to be signed by given keys. Any other commit changes nothing.
+	Verify *Verification `json:"verify,omitempty"`
 
 	// HelmSecretName names a Secret with credentials for charts.
 	HelmSecretName string `json:"helmSecretName,omitempty"`

@@ -443,6 +443,23 @@ spec:
                       ? 1 : 0) + (has(self.clusterGroupSelector) ? 1 : 0)'
                 maxItems: 50000
                 type: array
+              verify:
+                description: Verify requires commits or tags to be signed by given
+                  keys. Any other commit changes nothing.
+                properties:
+                  mode:
+                    description: 'Mode says what must be signed: Commit, the Tag that
+                      revision names, or TagAndCommit. The default is Commit.'
+                    enum:
+                    - Commit
+                    - Tag
+                    - TagAndCommit
+                    type: string
+                  secretName:
+                    description: 'SecretName names a Secret whose values are public
+                      keys: PGP keys, SSH .pub files or allowed_signers files.'
+                    type: string
+                type: object
               webhookSecret:
                 description: WebhookSecret names the Secret that verifies push webhooks.
                   The default is the hub's gitjob-webhook.
