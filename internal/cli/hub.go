@@ -28,6 +28,7 @@ type hubFlags struct {
 	rate                  rateFlags
 	config                hub.Config
 	listen, metricsListen string
+	artifacts             artifactFlags
 }
 
 func newHubCommand() *cobra.Command {
@@ -48,6 +49,7 @@ It creates its namespace and its resource definitions if they are absent. Cluste
 	flags.SortFlags = false
 	flags.StringVar(&f.listen, "listen", "", "address that serves the web page, push webhooks at /webhook, /healthz, /readyz and /metrics (default: none)")
 	flags.StringVar(&f.metricsListen, "metrics-listen", "", "address that serves /metrics instead")
+	f.artifacts.addFlags(flags)
 	flags.BoolVar(&f.config.LeaderElect, "leader-elect", true, "work only while holding a Lease; two working hubs could exceed a rollout's budget")
 	flags.StringVar(&f.config.Shard, "shard", "", "serve only the GitRepos whose label "+api.ShardLabel+" has this value (default: those without it, and the clusters)")
 	flags.IntVar(&f.config.Concurrency, "concurrency", 16, "grants to write, and joins to answer, at once")
@@ -78,6 +80,10 @@ func (f *hubFlags) run(cmd *cobra.Command) (err error) {
 	if config.REST, err = f.connection.config(); err != nil {
 		return err
 	}
+	others, err := f.artifacts.setUp(&config)
+	if err != nil {
+		return err
+	}
 	var hooks lateHandler
 	routes := http.NewServeMux()
 	routes.Handle("/webhook", &hooks)
@@ -87,7 +93,7 @@ func (f *hubFlags) run(cmd *cobra.Command) (err error) {
 		return err
 	}
 	return daemon.Daemon{
-		Log: config.Log, Listen: f.listen, Metrics: config.Metrics.Handler(), MetricsListen: f.metricsListen, Handler: routes,
+		Log: config.Log, Listen: f.listen, Metrics: config.Metrics.Handler(), MetricsListen: f.metricsListen, Handler: routes, Others: others,
 		Prepare: func(ctx context.Context) error { return hub.Prepare(ctx, config) },
 		Work: func(ctx context.Context) error {
 			return hub.Run(ctx, config, func(cached client.Client, server client.Reader) {

@@ -3,6 +3,7 @@ package daemon
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net"
@@ -24,6 +25,8 @@ type Daemon struct {
 	// Metrics is served at /metrics: on MetricsListen if that is set, and otherwise on Listen.
 	Metrics       http.Handler
 	MetricsListen string
+	// Others are served too.
+	Others []Listener
 	// Prepare is retried until it succeeds. The daemon is ready from then on, also while it stands by.
 	Prepare func(ctx context.Context) error
 	Work    func(ctx context.Context) error
@@ -39,8 +42,9 @@ func (d Daemon) Run(ctx context.Context) error {
 		apart = routes
 	}
 	apart.Handle("GET /metrics", d.Metrics)
-	for _, l := range []listener{{d.Listen, routes, "listening"}, {d.MetricsListen, apart, "serving metrics"}} {
-		if l.address == "" {
+	own := []Listener{{Address: d.Listen, Handler: routes, Announcement: "listening"}, {Address: d.MetricsListen, Handler: apart, Announcement: "serving metrics"}}
+	for _, l := range append(own, d.Others...) {
+		if l.Address == "" {
 			continue
 		}
 		stop, err := d.serve(unfenced(ctx), l)
@@ -75,28 +79,36 @@ func (d Daemon) routes(ready *atomic.Bool) *http.ServeMux {
 	return mux
 }
 
-type listener struct {
-	address      string
-	handler      http.Handler
-	announcement string
+// Listener is an address that a Daemon serves. An empty one is left out.
+type Listener struct {
+	Address string
+	Handler http.Handler
+	// TLS, if set, is required of every connection.
+	TLS *tls.Config
+	// Announcement is logged with the address.
+	Announcement string
 }
 
 // serve returns a function that lets the requests under way finish. Those that stream end with ctx.
-func (d Daemon) serve(ctx context.Context, l listener) (stop func(), err error) {
-	socket, err := net.Listen("tcp", l.address)
+func (d Daemon) serve(ctx context.Context, l Listener) (stop func(), err error) {
+	socket, err := net.Listen("tcp", l.Address)
 	if err != nil {
 		return nil, err
 	}
 	server := &http.Server{
-		Handler: l.handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		Handler: l.Handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 		BaseContext: func(net.Listener) context.Context { return ctx },
+	}
+	if l.TLS != nil {
+		socket = tls.NewListener(socket, l.TLS)
+		server.ErrorLog = slog.NewLogLogger(d.Log.Handler(), slog.LevelDebug) // A load balancer's every probe is a failed handshake.
 	}
 	go func() {
 		if err := server.Serve(socket); !errors.Is(err, http.ErrServerClosed) {
 			d.Log.Error("the listener failed", "error", err)
 		}
 	}()
-	d.Log.Info(l.announcement, "address", socket.Addr().String())
+	d.Log.Info(l.Announcement, "address", socket.Addr().String())
 	return func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 		defer cancel()

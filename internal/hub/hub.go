@@ -31,6 +31,7 @@ import (
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/crds"
 	"github.com/plumbline-gitops/plumbline/internal/daemon"
+	"github.com/plumbline-gitops/plumbline/internal/hub/registry"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/limits"
 	"github.com/plumbline-gitops/plumbline/internal/status/metrics"
@@ -52,6 +53,8 @@ type Config struct {
 	LeaderElect  bool
 	Log          *slog.Logger
 	Metrics      *metrics.Set
+	// Registry is nil if the hub serves no artifacts.
+	Registry *registry.Server
 }
 
 // Hub serves the GitRepos, Clusters and ClusterGroups of every namespace.
@@ -71,7 +74,7 @@ type Hub struct {
 	writers *semaphore.Weighted
 }
 
-// Prepare creates the hub's namespace and definitions if they are absent.
+// Prepare creates the hub's namespace, its definitions and its authority for artifacts if they are absent.
 func Prepare(ctx context.Context, c Config) error {
 	client, err := kube.NewClient(c.REST)
 	if err != nil {
@@ -79,6 +82,11 @@ func Prepare(ctx context.Context, c Config) error {
 	}
 	if err := client.EnsureNamespace(ctx, c.Namespace); err != nil {
 		return err
+	}
+	if c.Registry != nil {
+		if err := c.Registry.Prepare(ctx); err != nil {
+			return err
+		}
 	}
 	return crds.Ensure(ctx, client, "gitrepos", "bundledeployments", "bundles", "clusters", "clustergroups", "clusterregistrations", "histories")
 }

@@ -33,6 +33,10 @@ const (
 	CredentialLifetime = 30 * 24 * time.Hour
 )
 
+// ArtifactAudience returns the audience of the tokens that agents show the listener at a URL. No API server
+// and no other listener accepts them.
+func ArtifactAudience(url string) string { return "plumbline-artifacts:" + url }
+
 // Key is an X25519 private key.
 type Key [32]byte
 

@@ -88,6 +88,8 @@ type Link struct {
 	inTouch     atomic.Bool
 	// described is the Lease's join.ClusterAnnotation, or nil before the first heartbeat.
 	described atomic.Pointer[string]
+	// artifactClients holds the results of ArtifactClient by its arguments.
+	artifactClients sync.Map
 
 	mu sync.Mutex
 	// decoded holds the last version of each deployment by name, so that one change costs one decoding.
@@ -118,8 +120,13 @@ func Connect(ctx context.Context, config Config, store Store, log *slog.Logger) 
 	return l, nil
 }
 
-// Close ends the link's connection, once its views are closed and Keep has returned.
-func (l *Link) Close() { utilnet.CloseIdleConnectionsFor(l.rest.Transport) }
+// Close ends the link's connections, once its views are closed and Keep has returned.
+func (l *Link) Close() {
+	utilnet.CloseIdleConnectionsFor(l.rest.Transport)
+	for _, client := range l.artifactClients.Range {
+		client.(*http.Client).CloseIdleConnections()
+	}
+}
 
 // InTouch reports whether the last heartbeat was answered.
 func (l *Link) InTouch() bool { return l.inTouch.Load() }
