@@ -66,6 +66,21 @@ resources:
 service:
   annotations: {}
 
+# Delivery through the hub, for clusters with no route to git. See docs/air-gapped.md.
+artifacts:
+  # Where agents reach the Service NAME-oci, such as https://artifacts.example.com. The Service gets
+  # this URL's port. Each shard needs a URL of its own.
+  url: ""
+  # A TLS Secret for that host, with ca.crt unless a public authority signed it.
+  # Default: the hub is its own authority.
+  tlsSecret: ""
+  service:
+    # ClusterIP, LoadBalancer or NodePort.
+    type: ClusterIP
+    # 0 lets Kubernetes choose.
+    nodePort: 0
+    annotations: {}
+
 # Exposes the web page, and never the metrics. Visitors sign in with a Kubernetes token, so the page
 # needs tlsSecret or tlsEndsElsewhere.
 ingress:

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -115,6 +116,39 @@ func TestBadValuesAreExplained(t *testing.T) {
 	} {
 		_, err := helm(t, os.DevNull, "template", agentChart, "--set", values)
 		if err == nil || !strings.Contains(err.Error(), says) || strings.Contains(err.Error(), "sesame") {
+			t.Errorf("%s gives %v", values, err)
+		}
+	}
+}
+
+func TestArtifactsAreServedOnlyIfAskedFor(t *testing.T) {
+	const url = "artifacts.url=https://artifacts.example.com"
+	for values, wanted := range map[string]struct{ has, lacks []string }{
+		"replicas=1":     {lacks: []string{"-oci", "tokenreviews", "--artifact-"}},
+		"artifacts=null": {lacks: []string{"-oci", "tokenreviews", "--artifact-"}},
+		url: {
+			has:   []string{"p-plumbline-hub-oci", "type: ClusterIP", "port: 443\n", "tokenreviews", "--artifact-url=https://artifacts.example.com", `"containerPort":8443`},
+			lacks: []string{"nodePort", "--artifact-tls-dir"},
+		},
+		url + ":30443/,shard=blue,artifacts.tlsSecret=tls,artifacts.service.type=NodePort,artifacts.service.nodePort=30443": {
+			has: []string{"port: 30443\n", "nodePort: 30443\n", "tokenreviews", "--artifact-tls-dir=/etc/plumbline/artifact-tls", `"secretName":"tls"`},
+		},
+	} {
+		out, err := helm(t, os.DevNull, "template", "p", hubChart, "--set", "crds.install=false,"+values)
+		must(t, err)
+		for _, text := range slices.Concat(wanted.has, wanted.lacks) {
+			if has := strings.Contains(out, text); has != slices.Contains(wanted.has, text) {
+				t.Errorf("with %s, the presence of %q is %t", values, text, has)
+			}
+		}
+	}
+	for values, says := range map[string]string{
+		"artifacts.url=http://artifacts.example.com": "/artifacts/url",
+		url + "/plumbline":                           "/artifacts/url",
+		"artifacts.tlsSecret=tls":                    "need artifacts.url",
+		"artifacts.service.type=LoadBalancer":        "need artifacts.url",
+	} {
+		if _, err := helm(t, os.DevNull, "template", hubChart, "--set", values); err == nil || !strings.Contains(err.Error(), says) {
 			t.Errorf("%s gives %v", values, err)
 		}
 	}

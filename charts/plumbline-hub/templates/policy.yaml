@@ -23,11 +23,12 @@ spec:
       expression: request.resource.resource
     - name: home
       expression: 'variables.resource == "namespaces" ? request.name : request.namespace'
-    # The leader's lease, and the key of the web page's cookies. A Secret of another type could be an account's token.
+    # The leader's lease, the key of the web page's cookies, and the authority for artifacts.
+    # A Secret of another type could be an account's token.
     - name: own
       expression: >-
         variables.home == "{{ .Release.Namespace }}" &&
-        (variables.resource == "leases" || variables.resource == "secrets" && request.name == "plumbline-session-key" &&
+        (variables.resource == "leases" || variables.resource == "secrets" && request.name in ["plumbline-session-key", "plumbline-artifact-ca"] &&
           request.operation != "DELETE" && dyn(object).type == "Opaque")
     # A join token's role is beside its ClusterRegistration, and concerns nothing else.
     - name: invitation

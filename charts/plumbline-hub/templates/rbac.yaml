@@ -43,6 +43,12 @@
   resources: [customresourcedefinitions]
   resourceNames: [gitrepos.plumbline.dev]
   verbs: [get]
+{{- if (.Values.artifacts).url }}
+# It asks whose token a request for an artifact carries.
+- apiGroups: [authentication.k8s.io]
+  resources: [tokenreviews]
+  verbs: [create]
+{{- end }}
 {{- if not .Values.shard }}
 # The main hub looks after the clusters. Each has a namespace, with an account and a heartbeat.
 - apiGroups: [plumbline.dev]

@@ -1,4 +1,4 @@
-{{/* The Deployment. Takes root, and as own the chart's command, strategy, args, env, volumes and checksum. */}}
+{{/* The Deployment. Takes root, and as own the chart's command, strategy, args, env, ports, volumes and checksum. */}}
 {{- define "plumbline.deployment" -}}
 {{- $own := .own -}}
 {{- with .root -}}
@@ -86,6 +86,9 @@ spec:
           ports:
             - {name: http, containerPort: 8080}
             - {name: metrics, containerPort: 9090}
+            {{- range $own.ports }}
+            - {{ toJson . }}
+            {{- end }}
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
