@@ -40,9 +40,11 @@ func newAuthenticator(reviews authentication.TokenReviewInterface, audience stri
 	return &authenticator{reviews: reviews, audience: audience, slots: semaphore.NewWeighted(maxReviews), accepted: cache.NewExpiring()}
 }
 
+func tokenKey(token string) [sha256.Size]byte { return sha256.Sum256([]byte(token)) }
+
 // clusterOf returns the namespace of the agent's account that a token is for.
 func (a *authenticator) clusterOf(ctx context.Context, token string) (string, error) {
-	key := sha256.Sum256([]byte(token))
+	key := tokenKey(token)
 	if cluster, known := a.accepted.Get(key); known {
 		return cluster.(string), nil
 	}

@@ -18,9 +18,9 @@ import (
 // An error other than ErrNotGranted is shown to that cluster's agent, which tries again.
 type Content interface {
 	// Manifest opens a manifest that one of the cluster's grants names.
-	Manifest(ctx context.Context, cluster string, d digest.Digest) (io.ReadSeekCloser, error)
+	Manifest(ctx context.Context, cluster string, d digest.Digest) (io.ReadSeeker, error)
 	// Blob opens a blob that such a manifest lists.
-	Blob(ctx context.Context, cluster string, d digest.Digest) (io.ReadSeekCloser, error)
+	Blob(ctx context.Context, cluster string, d digest.Digest) (io.ReadSeeker, error)
 }
 
 // ErrNotGranted is the same whether or not the hub has the content, so it tells nothing about other clusters.
@@ -75,7 +75,7 @@ func (s *Server) caller(w http.ResponseWriter, r *http.Request) (cluster string,
 	return cluster, err == nil
 }
 
-func (s *Server) pull(mediaType string, open func(Content, context.Context, string, digest.Digest) (io.ReadSeekCloser, error)) http.HandlerFunc {
+func (s *Server) pull(mediaType string, open func(Content, context.Context, string, digest.Digest) (io.ReadSeeker, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		cluster, ok := s.caller(w, r)
 		if !ok {
@@ -86,7 +86,7 @@ func (s *Server) pull(mediaType string, open func(Content, context.Context, stri
 			refuse(w, http.StatusBadRequest, errcode.ErrorCodeDigestInvalid, "ask by digest; the hub has no tags")
 			return
 		}
-		var body io.ReadSeekCloser
+		var body io.ReadSeeker
 		var err error
 		switch content := s.content.Load(); {
 		case r.PathValue("cluster") != cluster:
@@ -103,7 +103,6 @@ func (s *Server) pull(mediaType string, open func(Content, context.Context, stri
 		case err != nil:
 			refuse(w, http.StatusServiceUnavailable, codeUnavailable, err.Error())
 		default:
-			defer func() { _ = body.Close() }()
 			s.log.Debug("serving", "namespace", cluster, "path", r.URL.Path, "method", r.Method)
 			w.Header().Set("Content-Type", mediaType)
 			w.Header().Set("Docker-Content-Digest", wanted.String())
