@@ -64,6 +64,16 @@ func (a allowlist) allows(at address) bool {
 	return !a.matchesFolder(elsewhere) || a.matchesFolder(address{scheme: at.scheme, account: at.account, host: at.host, port: at.port, path: at.path[:1]})
 }
 
+// names is allows for a pattern that picks out the host. One such as https://.* names none.
+func (a allowlist) names(at address) bool {
+	allowsHost := func(host string) bool {
+		other := at
+		other.host = host
+		return a.allows(other)
+	}
+	return a.allows(at) && !allowsHost("x") && !allowsHost("x.invalid")
+}
+
 // matchesFolder also tries each folder above the address, so that a pattern that ends in $ and
 // names a repository covers its files.
 func (a allowlist) matchesFolder(at address) bool {

@@ -93,11 +93,17 @@ func checkRedirect(request *http.Request, via []*http.Request) error {
 	return nil
 }
 
-// authorize decides afresh for each request. A password in the first URL stays with its server.
+// sameServer is sameOrigin, but also allows the step from http to https on the standard ports.
+func sameServer(from, to *url.URL) bool {
+	isUpgrade := from.Scheme == "http" && to.Scheme == "https" && from.Port() == "" && strings.EqualFold(from.Host, to.Host)
+	return isUpgrade || sameOrigin(from, to)
+}
+
+// authorize decides afresh for each request. No password follows a redirect to another server.
 func (d *download) authorize(request *http.Request, first *url.URL) {
 	request.Header.Del("Authorization")
 	switch {
-	case d.credentials.hasPassword() && d.allowed.allows(addressOf(request.URL)):
+	case d.credentials.hasPassword() && sameServer(first, request.URL) && d.allowed.allows(addressOf(request.URL)):
 		request.SetBasicAuth(d.credentials.Username, d.credentials.Password)
 	case first.User != nil && sameOrigin(first, request.URL):
 		password, _ := first.User.Password()
@@ -106,7 +112,37 @@ func (d *download) authorize(request *http.Request, first *url.URL) {
 }
 
 // get returns an answer of 200, or of 304 if the header asks for that.
+//
+// A server that a redirect leads to is first asked without the password, as storage with signed URLs
+// refuses a second credential. It is asked again with it if it refuses, and helmRepoURLRegex names it.
 func (d *download) get(ctx context.Context, u *url.URL, header http.Header) (*http.Response, error) {
+	const maxServers = 3
+	for servers := 1; ; servers++ {
+		answer, err := d.follow(ctx, u, header.Clone())
+		if err != nil {
+			return nil, err
+		}
+		code, last := answer.StatusCode, answer.Request.URL
+		if code == http.StatusOK || code == http.StatusNotModified && header.Get("If-None-Match") != "" {
+			return answer, nil
+		}
+		_ = answer.Body.Close()
+		heldBack := d.credentials.hasPassword() && !sameServer(u, last) && d.allowed.allows(addressOf(last))
+		refused := code == http.StatusUnauthorized || code == http.StatusForbidden
+		switch {
+		case heldBack && (refused || code == http.StatusNotFound) && d.allowed.names(addressOf(last)) && servers < maxServers:
+			u = last // Some servers hide what is private behind a 404.
+		case heldBack && refused:
+			const hint = "credentials follow a redirect only to a host that helmRepoURLRegex names; name this one, or use the final URL"
+			return nil, fmt.Errorf("%w: %s answered HTTP %d; %s", ErrCredentials, display(last), code, hint)
+		default:
+			return nil, d.statusError(code, display(last), answer.Request.Header.Get("Authorization") != "")
+		}
+	}
+}
+
+// follow returns the answer at the end of any redirects.
+func (d *download) follow(ctx context.Context, u *url.URL, header http.Header) (*http.Response, error) {
 	transport, err := d.transports.get(d.credentials)
 	if err != nil {
 		return nil, err
@@ -120,15 +156,7 @@ func (d *download) get(ctx context.Context, u *url.URL, header http.Header) (*ht
 		return err
 	}}
 	answer, err := client.Do(request)
-	if err != nil {
-		return nil, requestError(err)
-	}
-	code := answer.StatusCode
-	if code == http.StatusOK || code == http.StatusNotModified && header.Get("If-None-Match") != "" {
-		return answer, nil
-	}
-	_ = answer.Body.Close()
-	return nil, d.statusError(code, display(answer.Request.URL), answer.Request.Header.Get("Authorization") != "")
+	return answer, requestError(err)
 }
 
 // getFile returns a file's exact bytes.
