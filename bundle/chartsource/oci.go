@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -14,7 +13,6 @@ import (
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
-	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	"oras.land/oras-go/v2/content"
 	"oras.land/oras-go/v2/errdef"
 	"oras.land/oras-go/v2/registry"
@@ -23,17 +21,13 @@ import (
 	"oras.land/oras-go/v2/registry/remote/errcode"
 )
 
-const (
-	ociScheme        = "oci://"
-	maxManifestBytes = 4 << 20
-)
-
-// chartLayerTypes are the media types of a chart's layer: today's, and that of Helm before 3.7.
-var chartLayerTypes = []string{"application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip"}
+const ociScheme = "oci://"
 
 // ociChart is a chart in an OCI registry.
 type ociChart struct {
 	repository registry.Reference
+	// otherwise is the repository to use if the registry lacks that one, or is empty.
+	otherwise string
 	// version is a version, a range or another tag. The manifest's digest wins over it.
 	version, digest string
 	// listed is the SHA-256 that an index gives, of the archive or of its manifest.
@@ -44,15 +38,14 @@ func parseOCI(raw, chart, version string) (*ociChart, error) {
 	host, name, _ := strings.Cut(strings.TrimRight(strings.TrimPrefix(raw, ociScheme), "/"), "/")
 	name, digest, _ := strings.Cut(name, "@")
 	name, tag, _ := strings.Cut(name, ":")
-	if chart != "" && path.Base(name) != chart {
-		name = path.Join(name, chart)
-	}
+	name, otherwise := repositoryNames(name, chart)
 	if strings.HasPrefix(version, "sha256:") {
 		version = "@" + version
 	}
 	version, versionDigest, _ := strings.Cut(version, "@")
 	c := &ociChart{
 		repository: registry.Reference{Registry: host, Repository: name},
+		otherwise:  otherwise,
 		version:    cmp.Or(tagVersion(tag), tagVersion(version)),
 		digest:     cmp.Or(digest, versionDigest),
 	}
@@ -67,6 +60,23 @@ func parseOCI(raw, chart, version string) (*ociChart, error) {
 	return c, nil
 }
 
+// repositoryNames reads helm.chart beside helm.repo. The URL may be the folder that holds the chart,
+// as in a chart's dependencies, or name the chart itself, as in Fleet, which ignores helm.chart.
+func repositoryNames(name, chart string) (first, otherwise string) {
+	joined := strings.Trim(name+"/"+chart, "/")
+	switch {
+	case chart == "":
+		return name, ""
+	case name == "":
+		return joined, ""
+	case registry.Reference{Repository: joined}.ValidateRepository() != nil:
+		return name, ""
+	case path.Base(name) == chart:
+		return name, joined
+	}
+	return joined, name
+}
+
 // tagVersion undoes Helm's spelling of + in a tag, which cannot hold one.
 func tagVersion(tag string) string { return strings.ReplaceAll(tag, "_", "+") }
 
@@ -78,13 +88,29 @@ func (c *ociChart) pin() string {
 	if c.digest == "" && !isExact(c.version) {
 		return ""
 	}
-	return c.String()
+	return strings.TrimSpace(c.String() + " " + c.otherwise)
 }
 
 func (c *ociChart) fetch(ctx context.Context, d *download) ([]byte, error) {
+	archive, absent, err := c.fetchFrom(ctx, d, c.repository.Repository)
+	if !absent || c.otherwise == "" {
+		return archive, err
+	}
+	archive, absent, otherErr := c.fetchFrom(ctx, d, c.otherwise)
+	if otherErr == nil {
+		return archive, nil
+	}
+	if absent && errors.Is(otherErr, ErrCredentials) == errors.Is(err, ErrCredentials) {
+		return nil, fmt.Errorf("%w (%s/%s was tried too)", err, c.repository.Registry, c.otherwise)
+	}
+	return nil, fmt.Errorf("%w; and as %s/%s: %w", err, c.repository.Registry, c.otherwise, otherErr)
+}
+
+// fetchFrom also reports whether the repository itself is absent, as opposed to the version.
+func (c *ociChart) fetchFrom(ctx context.Context, d *download, name string) (archive []byte, absent bool, err error) {
 	transport, err := d.transports.get(d.credentials)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	// oras gives the credentials only to the registry, and to the token service that it names.
 	client := &auth.Client{
@@ -92,17 +118,28 @@ func (c *ociChart) fetch(ctx context.Context, d *download) ([]byte, error) {
 		Header: http.Header{"User-Agent": {userAgent}},
 		Cache:  auth.NewCache(),
 	}
-	at := addressOf(&url.URL{Scheme: "oci", Host: c.repository.Registry, Path: c.repository.Repository})
-	sent := d.credentials.hasPassword() && d.allowed.allows(at)
+	host := c.repository.Registry
+	sent := d.credentials.hasPassword() && d.allowed.allows(addressOf(&url.URL{Scheme: "oci", Host: host, Path: name}))
 	if sent {
-		client.Credential = auth.StaticCredential(c.repository.Registry, auth.Credential{Username: d.credentials.Username, Password: d.credentials.Password})
+		client.Credential = auth.StaticCredential(host, auth.Credential{Username: d.credentials.Username, Password: d.credentials.Password})
 	}
-	repo := &remote.Repository{Reference: c.repository, PlainHTTP: d.credentials.BasicHTTP, Client: client}
-	archive, err := c.pull(ctx, d, repo)
-	if err != nil {
-		return nil, c.explain(d, err, sent)
+	repo := &remote.Repository{Reference: registry.Reference{Registry: host, Repository: name}, PlainHTTP: d.credentials.BasicHTTP, Client: client}
+	if archive, err = c.pull(ctx, d, repo); err != nil {
+		return nil, c.otherwise != "" && isAbsent(ctx, d, repo, err), c.explain(d, err, sent)
 	}
-	return archive, nil
+	return archive, false, nil
+}
+
+// isAbsent reports whether a pull failed for want of the repository. Public registries answer for
+// one that does not exist as they do for a private one.
+func isAbsent(ctx context.Context, d *download, repo *remote.Repository, err error) bool {
+	if errors.Is(err, errdef.ErrNotFound) { // That is about a manifest, so the list of tags must tell.
+		err = listTags(ctx, d, repo, func(string) {})
+	}
+	if refusal, ok := errors.AsType[*errcode.ErrorResponse](err); ok {
+		return slices.Contains([]int{http.StatusNotFound, http.StatusUnauthorized, http.StatusForbidden}, refusal.StatusCode)
+	}
+	return errors.Is(err, auth.ErrBasicCredentialNotFound)
 }
 
 func (c *ociChart) explain(d *download, err error, sent bool) error {
@@ -174,19 +211,11 @@ func (c *ociChart) reference(ctx context.Context, d *download, repo *remote.Repo
 
 func (c *ociChart) chooseTag(ctx context.Context, d *download, repo *remote.Repository) (string, error) {
 	var tags, versions []string
-	left := d.limits.IndexBytes
-	err := repo.Tags(ctx, "", func(page []string) error {
-		for _, tag := range page {
-			const overhead = 32
-			if left -= int64(len(tag)) + overhead; left < 0 {
-				return tooLarge("the list of tags", d.limits.IndexBytes, "--max-index-size")
-			}
-			// A tag such as 20240101 or 1.2 would pass for a version if read loosely.
-			if isExact(tagVersion(tag)) || tag == c.version {
-				tags, versions = append(tags, tag), append(versions, tagVersion(tag))
-			}
+	err := listTags(ctx, d, repo, func(tag string) {
+		// A tag such as 20240101 or 1.2 would pass for a version if read loosely.
+		if isExact(tagVersion(tag)) || tag == c.version {
+			tags, versions = append(tags, tag), append(versions, tagVersion(tag))
 		}
-		return nil
 	})
 	if err != nil {
 		return "", err
@@ -196,28 +225,4 @@ func (c *ociChart) chooseTag(ctx context.Context, d *download, repo *remote.Repo
 		return "", err
 	}
 	return tags[i], nil
-}
-
-func chartLayer(ctx context.Context, repo *remote.Repository, reference string) (manifest, layer ocispec.Descriptor, err error) {
-	manifest, body, err := repo.FetchReference(ctx, reference)
-	if err != nil {
-		return manifest, layer, err
-	}
-	defer func() { _ = body.Close() }()
-	if manifest.Size > maxManifestBytes {
-		return manifest, layer, fmt.Errorf("%w: the manifest is larger than %d bytes; check that the URL names a chart", ErrLimit, maxManifestBytes)
-	}
-	text, err := content.ReadAll(body, manifest)
-	if err != nil {
-		return manifest, layer, fmt.Errorf("%w: the manifest: %w", ErrDamaged, err)
-	}
-	var parsed ocispec.Manifest
-	if json.Unmarshal(text, &parsed) == nil {
-		for _, layer := range parsed.Layers {
-			if slices.Contains(chartLayerTypes, layer.MediaType) && layer.Digest.Validate() == nil {
-				return manifest, layer, nil
-			}
-		}
-	}
-	return manifest, layer, fmt.Errorf("%w: %s is not a Helm chart; check that the URL does not name an image", ErrInvalid, reference)
 }
