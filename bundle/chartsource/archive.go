@@ -34,7 +34,7 @@ func walk(archive []byte, limit int64, visit visitor) error {
 	}
 	err := read(archive, &boundedReader{left: limit, err: tooLarge("the unpacked archive", limit, "--max-chart-size")}, visit)
 	if err != nil && !errors.Is(err, ErrLimit) && !errors.Is(err, ErrInvalid) {
-		return fmt.Errorf("%w: not a whole tgz, tar or zip archive (%w); check the URL, and look for a sign-in page in the way", ErrDamaged, err)
+		return fmt.Errorf("%w: not a whole tgz, tar, tar.bz2, tar.xz or zip archive (%w); check the URL, and look for a sign-in page in the way", ErrDamaged, err)
 	}
 	return err
 }
@@ -48,6 +48,10 @@ func walkTar(archive []byte, stream *boundedReader, visit visitor) (err error) {
 		}
 	case bytes.HasPrefix(archive, []byte("BZh")):
 		stream.from = bzip2.NewReader(stream.from)
+	case bytes.HasPrefix(archive, []byte(xzMagic)):
+		if stream.from, err = newXZReader(archive); err != nil {
+			return err
+		}
 	case !bytes.HasSuffix(archive, make([]byte, headerBytes)):
 		return io.ErrUnexpectedEOF // A tar that is cut between two files would read as whole.
 	}

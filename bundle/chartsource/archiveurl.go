@@ -27,7 +27,7 @@ type archiveChart struct {
 }
 
 var (
-	archiveFormats = []string{"tgz", "tar.gz", "tar", "zip", "tbz2", "tar.bz2", "false"}
+	archiveFormats = []string{"tgz", "tar.gz", "tar", "zip", "tbz2", "tar.bz2", "txz", "tar.xz", "false"}
 	// hashes is keyed by the number of hexadecimal digits.
 	hashes = map[int]struct {
 		name  string
@@ -57,7 +57,7 @@ func parseArchiveURL(raw string) (origin, error) {
 		case key != "archive":
 			kept = append(kept, parameter)
 		case !slices.Contains(archiveFormats, value):
-			return nil, invalid(raw, "archive must be tgz, tar, zip or tbz2")
+			return nil, invalid(raw, "archive must be tgz, tar, zip, tbz2 or txz")
 		}
 	}
 	u.RawQuery = strings.Join(kept, "&")
