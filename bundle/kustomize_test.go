@@ -166,7 +166,7 @@ func TestABaseCannotBeALinkOutOfTheRepository(t *testing.T) {
 	scene{files: files{"prod/fleet.yaml": "", "prod/kustomization.yaml": "resources: [../base]", "base": "-> ../base"}, repo: bundle.Repo{Paths: []string{"prod"}}}.fails(t, "outside the repository")
 }
 
-func TestKustomizeFetchesNothing(t *testing.T) {
+func TestKustomizeItselfFetchesNothing(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("got a request for %s", r.URL) }))
 	defer server.Close()
 	plugin := func(kind, fields string) string {
@@ -182,11 +182,15 @@ func TestKustomizeFetchesNothing(t *testing.T) {
 	} {
 		t.Run(text, func(t *testing.T) {
 			address := strings.NewReplacer("URL", "'"+server.URL+"/org/repo.git'")
+			want := "downloads are turned off"
+			if strings.HasSuffix(text, "rs: [URL]") { // Generators, transformers and validators.
+				want = "cannot be remote"
+			}
 			scene{files: files{
 				"kustomization.yaml":         address.Replace(text),
 				"patched/kustomization.yaml": address.Replace(`{resources: [a.yaml], patches: [{target: {name: a}, patch: "[{op: add, path: /path, value: URL}]"}]}`),
 				"patched/a.yaml":             "{apiVersion: builtin, kind: PatchTransformer, metadata: {name: a}}",
-			}}.fails(t, "kustomization.yaml:1:", "remote files and bases are not fetched")
+			}}.fails(t, "kustomization.yaml:1:", want)
 		})
 	}
 	t.Run("a folder named like an address", func(t *testing.T) {

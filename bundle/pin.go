@@ -139,7 +139,11 @@ func (r *rendering) fetchAll(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	if r.kustomization == "" {
+		return nil
+	}
+	_, err := r.fetchingKustomizeSource().Files(ctx)
+	return err
 }
 
 // Origin identifies the deployment's chart and kustomization. Deployments of one bundle and commit

@@ -45,7 +45,8 @@ func (r *rendering) kustomize(ctx context.Context, objects []manifest.Object, ho
 		mark(hook.Object, namesakeKey)
 		rounds[round][place] = hook.Object
 	}
-	set, err := r.kustomizeSource().Build(ctx, all)
+	source := r.fetchingKustomizeSource()
+	set, err := source.Build(ctx, all)
 	if err != nil {
 		return set, err
 	}
@@ -54,7 +55,7 @@ func (r *rendering) kustomize(ctx context.Context, objects []manifest.Object, ho
 		for place, hook := range round {
 			input[place] = hook
 		}
-		built, err := r.kustomizeSource().Build(ctx, input)
+		built, err := source.Build(ctx, input)
 		if err != nil {
 			return set, err
 		}

@@ -2,7 +2,8 @@
 //
 // Kustomize fetches any reference that looks like a URL, and has no switch to stop that. So this
 // package follows every reference first. Kustomize then gets a file system that holds the files
-// found, in which each reference has been rewritten to a form that can only be local.
+// found, in which each reference has been rewritten to a form that can only be local. Remote bases
+// and files come from Source.Fetch, and are copied into that file system too.
 package kustomize
 
 import (
@@ -46,6 +47,10 @@ type Source struct {
 	Limits     sandbox.Limits
 	// YAML bounds the files that are read, and the output by itself.
 	YAML yamlfile.Limits
+	// Fetch returns the archive, from Pack or PackFile, of a remote base or file. It may be nil.
+	Fetch func(ctx context.Context, reference string) ([]byte, error)
+	// FileBytes bounds one file in such an archive, and RemoteBytes all the archives together.
+	FileBytes, RemoteBytes int64
 }
 
 // Find returns the path of the kustomization file in dir, or "" if there is none.
@@ -65,7 +70,8 @@ func IsFile(name string) bool {
 	return slices.ContainsFunc(konfig.RecognizedKustomizationFileNames(), func(known string) bool { return strings.EqualFold(known, path.Base(name)) })
 }
 
-// Files returns every file that Build would read, sorted. It reads only the files that can name others.
+// Files returns every file of the repository that Build would read, sorted. It reads only the files
+// that can name others. If Fetch is set, it is asked for all that Build would ask it for.
 func (s Source) Files(ctx context.Context) ([]string, error) {
 	l := newLoader(ctx, s, nil)
 	l.listOnly = true

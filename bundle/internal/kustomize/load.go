@@ -34,6 +34,10 @@ type loader struct {
 	// sizes holds the work that each loaded kustomization causes, or loading while it is open.
 	sizes map[string]int
 
+	downloads *downloads
+	// via holds the addresses of the remote bases that lead to this tree.
+	via []string
+
 	origins      []manifest.Object
 	secrets      redact.Values
 	warnings     []error
@@ -51,6 +55,7 @@ func newLoader(ctx context.Context, s Source, fromHelm []manifest.Object) *loade
 	return &loader{
 		Source: s, ctx: ctx, budget: yamlfile.NewBudget(s.YAML), fromHelm: fromHelm,
 		files: map[string][]byte{}, used: map[string]bool{}, verbatim: map[string]bool{}, sizes: map[string]int{},
+		downloads: &downloads{byReference: map[string]*download{}},
 	}
 }
 
@@ -160,7 +165,9 @@ type scope struct {
 	dir      string
 	document *yamlfile.Document
 	size     int
-	err      error
+	// remotes counts the references to remote bases and files.
+	remotes int
+	err     error
 }
 
 func (s *scope) load(k *types.Kustomization) error {

@@ -1,6 +1,7 @@
 package kustomize
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"path"
@@ -62,6 +63,8 @@ func (s *scope) pluginConfigs(entry string, at []any) ([]manifest.Object, error)
 func (s *scope) buildConfigs(dir string) ([]manifest.Object, error) {
 	inner := newLoader(s.ctx, s.Source, nil)
 	inner.budget = s.budget
+	// The configurations can name files of the repository, which Files must find without a download.
+	inner.Fetch = func(context.Context, string) ([]byte, error) { return nil, errRemote }
 	for open, size := range s.sizes {
 		if size == loading {
 			inner.sizes[open] = loading

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
-	"regexp"
 	"strings"
 
 	"sigs.k8s.io/kustomize/api/types"
@@ -16,9 +15,6 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/redact"
 	"github.com/plumbline-gitops/plumbline/internal/yamlfile"
 )
-
-// remote only chooses the message. Safety comes from locate's rewriting.
-var remote = regexp.MustCompile(`(?i)^([a-z][a-z0-9+.-]*:[/:]|[a-z][a-z0-9-]*@[^/]+[:/]|(github\.com|gitlab\.com|bitbucket\.org)[/:])`)
 
 // fail keeps the first error. One with no place of its own gets the place of the reference.
 func (s *scope) fail(err error, at []any) {
@@ -31,15 +27,14 @@ func (s *scope) fail(err error, at []any) {
 }
 
 // locate finds what a reference names, and rewrites it to start with "./", which kustomize never
-// takes for a URL.
+// takes for a URL. The error is errRemote for an address that is not also a path in the tree.
 func (s *scope) locate(reference *string) (name string, isDir bool, err error) {
 	if name, err = repofs.Join(s.dir, *reference); err != nil {
-		return "", false, fmt.Errorf("%s: %w", *reference, err)
+		return "", false, fmt.Errorf("%s: %w", Label(*reference), err)
 	}
 	_, isDir, err = s.FS.Resolve(name)
-	if errors.Is(err, fs.ErrNotExist) && remote.MatchString(*reference) {
-		// The address is left out: it may hold a token.
-		return "", false, errors.New("remote files and bases are not fetched; copy this one into the repository, or add it as a git submodule")
+	if errors.Is(err, fs.ErrNotExist) && remoteForm.MatchString(*reference) {
+		return "", false, errRemote
 	}
 	if err != nil {
 		return "", false, err
@@ -59,7 +54,10 @@ func (s *scope) file(reference *string, convert converter, at ...any) {
 		return
 	}
 	name, _, err := s.locate(reference)
-	if err == nil {
+	switch {
+	case errors.Is(err, errRemote):
+		err = s.remote(reference, convert, false, at)
+	case err == nil:
 		err = s.copy(name, convert)
 	}
 	s.fail(err, at)
@@ -90,6 +88,8 @@ func (s *scope) resource(reference *string, at ...any) {
 	}
 	name, isDir, err := s.locate(reference)
 	switch {
+	case errors.Is(err, errRemote):
+		err = s.remote(reference, s.objects, true, at)
 	case err != nil:
 	case isDir:
 		var size int
