@@ -74,6 +74,12 @@ func (c *snapshotCache) get(at *location, commit plumbing.Hash) *snapshot {
 	return snap
 }
 
+// has reports whether there is a file for a commit, which may yet prove damaged.
+func (c *snapshotCache) has(at *location, commit plumbing.Hash) bool {
+	_, err := os.Stat(filepath.Join(c.dir, fileName(at, commit)))
+	return err == nil
+}
+
 // load opens one file, unless it is open. It removes what proved damaged.
 func (c *snapshotCache) load(at *location, commit plumbing.Hash) *snapshot {
 	name := fileName(at, commit)

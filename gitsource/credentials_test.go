@@ -235,16 +235,45 @@ func TestHostKeysAreAlwaysChecked(t *testing.T) {
 	wantError(t, try(other.KnownHosts), ErrHostKey, "not in known_hosts")
 }
 
-// The scp form has no port, so the parsed address is pointed at the test's.
-func TestSCPFormReachesTheServer(t *testing.T) {
-	server, repo := gittest.NewSSHServer(t), smallRepo(t)
-	r := Remote{URL: "git@127.0.0.1:" + repo.Dir, Credentials: Credentials{SSHKey: server.ClientKey, KnownHosts: server.KnownHosts}}
-	at, err := locate(r)
+// Hosts refuse a user name without a password, even for a public repository.
+func TestLoneUserNameWaitsForARefusal(t *testing.T) {
+	repo, backend := smallRepo(t), gittest.NewHTTPServer(t, gittest.HTTPOptions{})
+	target, err := neturl.Parse(backend.BaseURL)
 	must(t, err)
-	at.port = strings.TrimPrefix(server.Address, "127.0.0.1:")
-	commit, err := newSource(t).resolveRemote(t.Context(), at, r)
-	must(t, err)
-	if commit.String() != repo.Git("rev-parse", "HEAD") {
-		t.Errorf("resolved to %s", commit)
+	unnamed := Credentials{Username: "me", Password: "default", Unnamed: true}
+	for _, c := range []struct {
+		inURL     string
+		given     Credentials
+		anonymous int
+		admits    string
+	}{
+		{"me@", Credentials{}, http.StatusOK, ""},
+		{"me:@", Credentials{}, http.StatusOK, ""},
+		{"", Credentials{Username: "me"}, http.StatusOK, ""},
+		{"me@", unnamed, http.StatusOK, ""},
+		{"me@", unnamed, http.StatusUnauthorized, "me:default"},
+		{"me@", unnamed, http.StatusNotFound, "me:default"},
+		{"token@", Credentials{}, http.StatusUnauthorized, "token:"},
+		{"token@", Credentials{}, http.StatusForbidden, "token:"},
+		{"token@", unnamed, http.StatusNotFound, "token:"},
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			switch user, password, given := r.BasicAuth(); {
+			case !given && c.anonymous != http.StatusOK:
+				w.WriteHeader(c.anonymous)
+			case given && user+":"+password != c.admits:
+				w.WriteHeader(http.StatusUnauthorized)
+			default:
+				httputil.NewSingleHostReverseProxy(target).ServeHTTP(w, r)
+			}
+		}))
+		url := strings.Replace(server.URL, "://", "://"+c.inURL, 1) + repo.Dir
+		if c.anonymous == http.StatusOK {
+			repo.Git("ls-remote", url)
+		}
+		if _, err := poll(t, newSource(t), Remote{URL: url, Credentials: c.given}); err != nil {
+			t.Errorf("%+v: %v", c, err)
+		}
+		server.Close()
 	}
 }

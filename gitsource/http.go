@@ -53,8 +53,8 @@ type httpConnection struct {
 	transport *http.Transport
 	repo      *url.URL
 	answer    *http.Response
-	// asked is the scheme and host that have answered 401.
-	asked string
+	// refusals holds the status with which each scheme and host last asked for more credentials.
+	refusals map[string]int
 }
 
 func (s *Source) dialHTTP(ctx context.Context, at *location) (connection, error) {
@@ -63,7 +63,7 @@ func (s *Source) dialHTTP(ctx context.Context, at *location) (connection, error)
 		return nil, err
 	}
 	host := strings.TrimSuffix(at.address(), ":"+defaultPorts[at.scheme])
-	c := &httpConnection{at: at, transport: transport, repo: &url.URL{Scheme: at.scheme, Host: host, Path: at.path}}
+	c := &httpConnection{at: at, transport: transport, refusals: map[string]int{}, repo: &url.URL{Scheme: at.scheme, Host: host, Path: at.path}}
 	if err := c.send(ctx, http.MethodGet, "/info/refs?service=git-upload-pack", nil); err != nil {
 		c.close()
 		return nil, err
@@ -105,23 +105,30 @@ func (c *httpConnection) RoundTrip(request *http.Request) (*http.Response, error
 		return c.transport.RoundTrip(request)
 	}
 	origin := u.Scheme + "://" + u.Host
-	first := authorized(request, c.at.credentialsFor(c.asked == origin))
-	answer, err := c.transport.RoundTrip(first)
-	if err != nil || answer.StatusCode != http.StatusUnauthorized {
-		return answer, err
-	}
-	second := authorized(request, c.at.credentialsFor(true))
-	if second.Header.Get("Authorization") == first.Header.Get("Authorization") {
-		return answer, nil
-	}
-	release(answer.Body)
-	c.asked = origin
-	if request.GetBody != nil {
-		if second.Body, err = request.GetBody(); err != nil {
-			return nil, err
+	next := authorized(request, c.at.credentialsAfter(c.refusals[origin]))
+	for {
+		sent := next
+		answer, err := c.transport.RoundTrip(sent)
+		// After a 401 there is nothing more to offer.
+		if err != nil || !isRefusal(answer.StatusCode) || c.refusals[origin] == http.StatusUnauthorized {
+			return answer, err
+		}
+		next = authorized(request, c.at.credentialsAfter(answer.StatusCode))
+		if next.Header.Get("Authorization") == sent.Header.Get("Authorization") {
+			return answer, nil
+		}
+		release(answer.Body)
+		c.refusals[origin] = answer.StatusCode
+		if request.GetBody != nil {
+			if next.Body, err = request.GetBody(); err != nil {
+				return nil, err
+			}
 		}
 	}
-	return c.transport.RoundTrip(second)
+}
+
+func isRefusal(status int) bool {
+	return status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusNotFound
 }
 
 // authorized returns a copy of a request that carries the credentials, if there are any.
@@ -185,7 +192,7 @@ func statusError(at *location, answer *http.Response) error {
 	}
 }
 
-func (c *httpConnection) listing() io.Reader { return bufio.NewReader(c.answer.Body) }
+func (c *httpConnection) listing() *bufio.Reader { return bufio.NewReader(c.answer.Body) }
 
 func (c *httpConnection) exchange(ctx context.Context, request []byte) (io.Reader, error) {
 	c.close()
@@ -195,7 +202,10 @@ func (c *httpConnection) exchange(ctx context.Context, request []byte) (io.Reade
 	return c.answer.Body, nil
 }
 
-func (c *httpConnection) hungUp() error {
+func (c *httpConnection) noListing(instead *bufio.Reader) error {
+	if instead.Buffered() > 0 {
+		return errMalformedListing
+	}
 	return errors.New("the server sent an empty answer; check its log")
 }
 

@@ -3,15 +3,13 @@ package gitsource
 import (
 	"context"
 	"errors"
-
-	"github.com/go-git/go-git/v5/plumbing"
 )
 
 // Listing is a repository's refs at one moment, which can resolve any number of branches and tags.
 // It is safe for concurrent use.
 type Listing struct {
-	source  *Source
-	commits map[string]plumbing.Hash
+	source *Source
+	refs   refIndex
 }
 
 // List asks the server for its refs, whatever branch or revision r names. The refs of a local
@@ -29,11 +27,11 @@ func (s *Source) List(ctx context.Context, r Remote) (*Listing, error) {
 		return nil, at.explain(ctx, err)
 	}
 	defer session.close()
-	return &Listing{source: s, commits: session.commits}, nil
+	return &Listing{source: s, refs: session.refIndex}, nil
 }
 
 // Resolve is Source.Resolve for a remote at the URL that was listed. It asks the server only
-// about an abbreviated hash that is neither cached nor at a ref's tip.
+// about a full hash that is new to it, and an abbreviated one that is neither cached nor at a ref's tip.
 func (l *Listing) Resolve(ctx context.Context, r Remote) (string, error) {
 	at, err := locate(r)
 	if err != nil {
@@ -42,7 +40,7 @@ func (l *Listing) Resolve(ctx context.Context, r Remote) (string, error) {
 	if at.isLocal() || r.Pinned() {
 		return l.source.Resolve(ctx, r)
 	}
-	commit, err := l.source.lookUp(at, r, l.commits)
+	commit, err := l.source.lookUp(at, r, l.refs)
 	switch {
 	case errors.Is(err, errInHistory):
 		return l.source.Resolve(ctx, r)

@@ -1,6 +1,7 @@
 package gitsource
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -123,7 +124,7 @@ func resolveLocal(ctx context.Context, at *location, r Remote) (plumbing.Hash, e
 		}
 		names, err := localRefNames(repo)
 		if err != nil { // go-git trips over the lock file of a commit in progress
-			return plumbing.ZeroHash, fmt.Errorf("%w: there is no %s; push it, or choose another", ErrRefNotFound, r.refNames()[0])
+			return plumbing.ZeroHash, fmt.Errorf("%w: there is no %s; push it, or choose another", ErrRefNotFound, cmp.Or(r.Revision, r.refNames()[0]))
 		}
 		return plumbing.ZeroHash, refNotFound(r, names)
 	})
@@ -169,13 +170,17 @@ func expandLocal(repo *filesystem.Storage, prefix string) (plumbing.Hash, error)
 	if err != nil {
 		return plumbing.ZeroHash, err
 	}
-	var commits []plumbing.Hash
+	var candidates []plumbing.Hash
 	for _, id := range ids {
-		if _, err := repo.EncodedObject(plumbing.CommitObject, id); err == nil {
-			commits = append(commits, id)
+		if found, err := repo.EncodedObject(plumbing.AnyObject, id); err == nil && (found.Type() == plumbing.CommitObject || found.Type() == plumbing.TagObject) {
+			candidates = append(candidates, id)
 		}
 	}
-	return expand(prefix, commits)
+	id, err := expand(prefix, candidates)
+	if err != nil || id.IsZero() {
+		return id, err
+	}
+	return peel(repo, id)
 }
 
 func localRefNames(repo *filesystem.Storage) ([]string, error) {

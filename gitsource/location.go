@@ -5,10 +5,14 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net"
+	"net/http"
 	"net/url"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
+
+	"github.com/plumbline-gitops/plumbline/internal/scpurl"
 )
 
 // location is a parsed repository URL, with what may be sent there.
@@ -29,7 +33,6 @@ type location struct {
 
 var (
 	defaultPorts = map[string]string{"http": "80", "https": "443", "ssh": "22"}
-	scpForm      = regexp.MustCompile(`^(?:([^@/:\s]+)@)?(\[[0-9a-fA-F:.]+\]|[^@/:\s\[\]]+):(.+)$`)
 	// scpPassword matches user:password@host:path, which git does not accept.
 	scpPassword = regexp.MustCompile(`^[^@/:]+:.*@`)
 	// schemeless matches token@host/path, an https URL whose scheme was forgotten.
@@ -96,6 +99,7 @@ func parseURL(raw string) (*location, error) {
 		return nil, fmt.Errorf("%w %q: %s", ErrInvalidURL, l.display, hint)
 	}
 	scheme, rest, hasScheme := strings.Cut(raw, "://")
+	short, isShort := scpurl.Parse(raw)
 	switch {
 	case raw == "":
 		return invalid("give an https, ssh or file URL")
@@ -132,10 +136,9 @@ func parseURL(raw string) (*location, error) {
 		l.credentials.Password, _ = u.User.Password()
 	case scpPassword.MatchString(raw):
 		return invalid("write user@host:path, and give the password as a credential")
-	case scpForm.MatchString(raw):
-		m := scpForm.FindStringSubmatch(raw)
-		l.scheme, l.port = "ssh", defaultPorts["ssh"]
-		l.credentials.Username, l.host, l.path = m[1], strings.ToLower(strings.Trim(m[2], "[]")), m[3]
+	case isShort:
+		l.scheme, l.host, l.port = "ssh", strings.ToLower(short.Host), cmp.Or(short.Port, defaultPorts["ssh"])
+		l.credentials.Username, l.path = short.User, short.Path
 	case schemeless.MatchString(raw):
 		return invalid("begin it with https:// or ssh://")
 	default:
@@ -144,6 +147,9 @@ func parseURL(raw string) (*location, error) {
 			return invalid("write an absolute path")
 		}
 		l.scheme, l.path = "file", path
+	}
+	if port, err := strconv.ParseUint(l.port, 10, 16); !l.isLocal() && (err != nil || port == 0) {
+		return invalid("give a port from 1 to 65535")
 	}
 	if l.scheme == "ssh" && (l.path == "" || l.path[0] == '-') {
 		return invalid("add the repository's path, which cannot start with a dash")
@@ -183,6 +189,17 @@ func (l *location) credentialsFor(asked bool) Credentials {
 		return l.inURL
 	}
 	return l.credentials
+}
+
+// credentialsAfter returns what to send to a trusted HTTP address after its answer with a status, which is 0 at first.
+// A user name without a password waits for a refusal, as in git: hosts reject it even for a public repository.
+// It follows a 403 or a 404 too, because it may be a token, as in https://TOKEN@host/.
+func (l *location) credentialsAfter(status int) Credentials {
+	c := l.credentialsFor(status == http.StatusUnauthorized)
+	if _, password := c.basicAuth(); password == "" && status == 0 {
+		return Credentials{}
+	}
+	return c
 }
 
 // basicAuth sends a token as the password, the one form that GitHub, GitLab

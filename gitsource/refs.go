@@ -1,6 +1,7 @@
 package gitsource
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -17,7 +18,7 @@ func (r Remote) refNames() []string {
 	case strings.HasPrefix(r.Revision, "refs/"), r.Revision == "HEAD":
 		return []string{r.Revision}
 	case r.Revision != "":
-		return []string{"refs/tags/" + r.Revision, "refs/heads/" + r.Revision}
+		return revisionNames(r.Revision, r.PreferBranch)
 	case r.Branch != "":
 		return []string{"refs/heads/" + strings.TrimPrefix(r.Branch, "refs/heads/")}
 	default:
@@ -25,13 +26,42 @@ func (r Remote) refNames() []string {
 	}
 }
 
+// revisionNames follows the order in gitrevisions(7). Last comes what origin/NAME would mean in a clone.
+func revisionNames(revision string, preferBranch bool) []string {
+	var names []string
+	if preferBranch {
+		names = append(names, "refs/heads/"+revision)
+	}
+	for _, prefix := range []string{"refs/", "refs/tags/", "refs/heads/", "refs/remotes/"} {
+		names = append(names, prefix+revision)
+	}
+	if revision == "origin/HEAD" {
+		return append(names, "HEAD")
+	}
+	if branch, ok := strings.CutPrefix(revision, "origin/"); ok {
+		names = append(names, "refs/heads/"+branch)
+	}
+	return names
+}
+
+// refIndex is what a listing says about commits.
+type refIndex struct {
+	// commits maps ref names to commits, with tags peeled.
+	commits map[string]plumbing.Hash
+	// tags maps the hash of each annotated tag to its commit.
+	tags map[plumbing.Hash]plumbing.Hash
+}
+
+// peel returns an annotated tag's commit, and any other hash unchanged.
+func (x refIndex) peel(id plumbing.Hash) plumbing.Hash { return cmp.Or(x.tags[id], id) }
+
 // refNotFound explains that r names none of a repository's refs.
 func refNotFound(r Remote, refs []string) error {
 	if len(refs) == 0 {
 		return errEmpty
 	}
 	if r.Revision != "" {
-		return fmt.Errorf("%w: there is no tag or commit %q; push it, or choose another revision", ErrRefNotFound, r.Revision)
+		return fmt.Errorf("%w: there is no tag, branch or commit %q; push it, or choose another revision", ErrRefNotFound, r.Revision)
 	}
 	var branches []string
 	for _, ref := range refs {

@@ -59,6 +59,65 @@ func TestEveryKindOfRefResolves(t *testing.T) {
 	}
 }
 
+// The oracle is git, in a clone of the repository.
+func TestRevisionsMeanWhatTheyDoInGit(t *testing.T) {
+	repo := smallRepo(t)
+	repo.Git("tag", "-a", "-m", "Release", "v1")
+	repo.Git("tag", "-a", "-m", "Tag of a tag", "nested", "v1")
+	repo.Commit("Second", nil)
+	repo.Git("branch", "v1")
+	repo.Git("branch", "tags/v1")
+	repo.Git("branch", "heads") // It is not the folder refs/heads.
+	repo.Git("update-ref", "refs/pull/1/head", repo.Commit("Third", nil))
+	repo.Commit("Fourth", nil)
+	clone := t.TempDir()
+	repo.Git("clone", "--quiet", ".", clone)
+	repo.Git("-C", clone, "fetch", "--quiet", "--update-head-ok", "origin", "refs/*:refs/*")
+	tag, nested := repo.Git("rev-parse", "refs/tags/v1"), repo.Git("rev-parse", "nested")
+	everywhere(t, func(t *testing.T, h host) {
+		listing, err := newSource(t).List(t.Context(), h.remote(repo))
+		must(t, err)
+		for _, revision := range []string{
+			"v1", "tags/v1", "heads/v1", "heads/tags/v1", "heads", "pull/1/head", "origin/v1", "origin/HEAD",
+			tag, strings.ToUpper(tag), tag[:9], nested, nested[:9],
+		} {
+			r := h.remote(repo)
+			r.Revision = revision
+			want := repo.Git("-C", clone, "rev-parse", revision+"^{commit}")
+			listed, err := listing.Resolve(t.Context(), r)
+			if got := mustPoll(t, newSource(t), r).Commit().Hash; got != want || listed != want {
+				t.Errorf("%s is %s, and by a listing %s (%v); git says %s", revision, got, listed, err, want)
+			}
+		}
+		for revision, ref := range map[string]string{"v1": "refs/heads/v1", "nested": "refs/tags/nested"} {
+			r := h.remote(repo)
+			r.Revision, r.PreferBranch = revision, true
+			if got, err := listing.Resolve(t.Context(), r); got != repo.Git("rev-parse", ref+"^{commit}") {
+				t.Errorf("with PreferBranch, %s is %s (%v)", revision, got, err)
+			}
+		}
+	})
+}
+
+func TestHashOfATagThatIsPushedLater(t *testing.T) {
+	overNetwork(t, func(t *testing.T, h host) {
+		repo, s := smallRepo(t), newSource(t)
+		repo.Git("tag", "-a", "-m", "Release", "v1")
+		r := h.remote(repo)
+		r.Revision = repo.Git("rev-parse", "v1")
+		repo.Git("tag", "--delete", "v1")
+		_, err := poll(t, s, r)
+		wantError(t, err, ErrRefNotFound, "push it")
+		repo.Git("update-ref", "refs/tags/v1", r.Revision)
+		_, err = poll(t, s, r)
+		wantError(t, err, ErrRefNotFound, "is a tag of the commit")
+		wantFiles(t, mustPoll(t, s, r), files{"f": "1"})
+		h.traffic.Reset()
+		mustPoll(t, s, r)
+		wantTraffic(t, h.traffic, 0, 0)
+	})
+}
+
 func TestMissingThingsHaveTypedErrors(t *testing.T) {
 	everywhere(t, func(t *testing.T, h host) {
 		repo, s := gittest.NewRepo(t), newSource(t)

@@ -24,7 +24,7 @@ func (s *Source) resolveRemote(ctx context.Context, at *location, r Remote) (plu
 		return plumbing.ZeroHash, err
 	}
 	defer session.close()
-	commit, err := s.lookUp(at, r, session.commits)
+	commit, err := s.lookUp(at, r, session.refIndex)
 	if errors.Is(err, errInHistory) {
 		if commit, err = s.expandInHistory(ctx, at, session, strings.ToLower(r.Revision)); err == nil && commit.IsZero() {
 			err = refNotFound(r, slices.Collect(maps.Keys(session.commits)))
@@ -36,20 +36,21 @@ func (s *Source) resolveRemote(ctx context.Context, at *location, r Remote) (plu
 var errInHistory = errors.New("only the history can expand the abbreviated hash")
 
 // lookUp finds the commit that r names in a listing, or else, for an abbreviated hash, in the cache.
-func (s *Source) lookUp(at *location, r Remote, commits map[string]plumbing.Hash) (plumbing.Hash, error) {
+func (s *Source) lookUp(at *location, r Remote, refs refIndex) (plumbing.Hash, error) {
 	for _, name := range r.refNames() {
-		if commit, ok := commits[name]; ok {
+		if commit, ok := refs.commits[name]; ok {
 			return commit, nil
 		}
 	}
 	if !abbreviation.MatchString(r.Revision) {
-		return plumbing.ZeroHash, refNotFound(r, slices.Collect(maps.Keys(commits)))
+		return plumbing.ZeroHash, refNotFound(r, slices.Collect(maps.Keys(refs.commits)))
 	}
-	commit, err := expand(strings.ToLower(r.Revision), slices.AppendSeq(s.cache.commits(at), maps.Values(commits)))
-	if err == nil && commit.IsZero() {
+	known := slices.AppendSeq(s.cache.commits(at), maps.Values(refs.commits))
+	id, err := expand(strings.ToLower(r.Revision), slices.AppendSeq(known, maps.Keys(refs.tags)))
+	if err == nil && id.IsZero() {
 		err = errInHistory
 	}
-	return commit, err
+	return refs.peel(id), err
 }
 
 // expandInHistory caches the commit that it finds, which spares the next
@@ -98,6 +99,11 @@ func (s *Source) fetchAtDepth(ctx context.Context, at *location, commit plumbing
 		return nil, err
 	}
 	defer session.close()
+	if tagged := session.peel(commit); tagged != commit {
+		// The tag is newer than what commitOf saw. The next Resolve gets it right.
+		s.peeled.Store(fileName(at, commit), tagged)
+		return nil, fmt.Errorf("%w: %s is a tag of the commit %s; try again", ErrRefNotFound, commit, tagged)
+	}
 	search := session.searchID(at, commit.String())
 	if s.lastMiss == search {
 		return nil, commitNotFound(commit.String())

@@ -29,11 +29,11 @@ import (
 // interrupted during the handshake.
 type connection interface {
 	// listing returns the ref advertisement.
-	listing() io.Reader
+	listing() *bufio.Reader
 	// exchange sends one request and returns the answer.
 	exchange(ctx context.Context, request []byte) (io.Reader, error)
-	// hungUp explains an answer that ended before it began.
-	hungUp() error
+	// noListing explains an answer that is empty, or that does not begin as an advertisement does.
+	noListing(instead *bufio.Reader) error
 	close()
 }
 
@@ -41,11 +41,12 @@ type connection interface {
 type session struct {
 	connection
 	refs *packp.AdvRefs
-	// commits maps ref names to commits, with tags peeled.
-	commits map[string]plumbing.Hash
+	refIndex
 	// tips are the objects that HEAD, the branches and the tags name.
 	tips []plumbing.Hash
 }
+
+var errMalformedListing = errors.New("the list of refs is malformed or cut short; check the server")
 
 // errDeclined marks a request to which the server sent no pack.
 var errDeclined = errors.New("the server declined the fetch")
@@ -64,8 +65,11 @@ func (s *Source) connect(ctx context.Context, at *location) (*session, error) {
 		conn.close()
 		return nil, err
 	}
-	result := &session{connection: conn, refs: refs, commits: maps.Clone(refs.References)}
-	maps.Copy(result.commits, refs.Peeled)
+	result := &session{connection: conn, refs: refs}
+	result.commits, result.tags = maps.Clone(refs.References), map[plumbing.Hash]plumbing.Hash{}
+	for name, commit := range refs.Peeled {
+		result.commits[name], result.tags[refs.References[name]] = commit, commit
+	}
 	if refs.Head != nil {
 		result.commits["HEAD"] = *refs.Head
 		result.tips = append(result.tips, *refs.Head)
@@ -81,8 +85,16 @@ func (s *Source) connect(ctx context.Context, at *location) (*session, error) {
 }
 
 func readListing(conn connection) (*packp.AdvRefs, error) {
+	listing := conn.listing()
+	// An advertisement begins with its first line's length in four hexadecimal digits, and that line is short.
+	switch start, err := listing.Peek(1); {
+	case err != nil && !errors.Is(err, io.EOF):
+		return nil, fmt.Errorf("list refs: %w", err)
+	case string(start) != "0":
+		return nil, conn.noListing(listing)
+	}
 	refs := packp.NewAdvRefs()
-	limited := &io.LimitedReader{R: conn.listing(), N: maxListingBytes}
+	limited := &io.LimitedReader{R: listing, N: maxListingBytes}
 	err := refs.Decode(limited)
 	var unexpected *packp.ErrUnexpectedData
 	switch {
@@ -90,16 +102,16 @@ func readListing(conn connection) (*packp.AdvRefs, error) {
 		return nil, errEmpty
 	case err == nil:
 		return refs, nil
-	case errors.Is(err, packp.ErrEmptyInput):
-		return nil, conn.hungUp()
 	case limited.N == 0:
 		return nil, fmt.Errorf("%w: the list of refs is larger than %s; delete unused refs", ErrLimit, bytesize.String(maxListingBytes))
+	case errors.Is(err, packp.ErrEmptyInput), errors.Is(err, pktline.ErrInvalidPktLen):
+		return nil, errMalformedListing
 	case errors.As(err, &unexpected):
 		if bytes.Contains(unexpected.Data, []byte("object-format=sha256")) {
 			return nil, errSHA256
 		}
 		// Its text would quote part of a line, and so perhaps part of a secret.
-		return nil, errors.New("the list of refs is malformed or cut short; check the server")
+		return nil, errMalformedListing
 	default:
 		return nil, fmt.Errorf("list refs: %w", err)
 	}

@@ -12,7 +12,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 
@@ -24,16 +24,19 @@ import (
 type Remote struct {
 	URL    string
 	Branch string
-	// Revision is a tag or a commit, which may be abbreviated. It wins over
-	// Branch. With neither, the remote's HEAD is followed.
-	Revision    string
-	Credentials Credentials
+	// Revision is a ref's name as git reads it, such as v1 or tags/v1, or the
+	// hash of a commit or an annotated tag, which may be abbreviated. It wins
+	// over Branch. With neither, the remote's HEAD is followed.
+	Revision string
+	// PreferBranch makes Revision mean the branch if a tag has the same name.
+	PreferBranch bool
+	Credentials  Credentials
 	// CABundle holds PEM certificates to trust beside the system's.
 	CABundle              []byte
 	InsecureSkipTLSVerify bool
 }
 
-// Pinned reports whether Revision is a full hash, which resolves without a listing.
+// Pinned reports whether Revision is a full hash, which needs no listing after the first.
 func (r Remote) Pinned() bool { return plumbing.IsHash(r.Revision) }
 
 // Credentials go only to the repository's own host. They appear in no error
@@ -63,6 +66,8 @@ type Source struct {
 	// nothing. It is not repeated until the remote's refs move.
 	lastMiss string
 	spoiled  atomic.Bool
+	// peeled maps each full hash that a repository was asked about, by its fileName, to a commit.
+	peeled sync.Map
 }
 
 // New returns a Source that keeps its cache in cacheDir. It does no I/O.
@@ -75,7 +80,8 @@ func New(cacheDir string, limits Limits) *Source {
 }
 
 // Resolve returns the full hash of the commit that r names. It costs one ref
-// listing, or none if r.Revision is a full hash. An abbreviated hash that is
+// listing. A full hash costs that only once, to see whether it is a tag's, and
+// not at all if its commit is cached. An abbreviated hash that is
 // neither cached nor at a ref's tip also costs one download of the history.
 func (s *Source) Resolve(ctx context.Context, r Remote) (string, error) {
 	at, err := locate(r)
@@ -83,7 +89,7 @@ func (s *Source) Resolve(ctx context.Context, r Remote) (string, error) {
 		return "", err
 	}
 	if r.Pinned() {
-		return strings.ToLower(r.Revision), nil
+		return s.commitOf(ctx, at, plumbing.NewHash(r.Revision)).String(), nil
 	}
 	if err := ctx.Err(); err != nil {
 		return "", at.explain(ctx, err)

@@ -18,13 +18,19 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
+// How much of a refusal is read, and for how long. What is shown is cut shorter, after its secrets are hidden.
+const (
+	maxRefusalBytes = 4 * maxMessageBytes
+	refusalPatience = 10 * time.Second
+)
+
 // sshConnection is git-upload-pack, running over SSH.
 type sshConnection struct {
 	socket net.Conn
 	// unwatch detaches the socket from the context.
 	unwatch func() bool
 	stdin   io.WriteCloser
-	stdout  io.Reader
+	stdout  *bufio.Reader
 	// stderr receives the start of the command's complaints when it ends.
 	stderr chan string
 	asked  bool
@@ -39,7 +45,7 @@ func (s *Source) dialSSH(ctx context.Context, at *location) (connection, error) 
 	if err != nil {
 		return nil, err
 	}
-	socket, err := new(net.Dialer).DialContext(ctx, "tcp", at.address())
+	socket, err := dialThroughProxy(ctx, at)
 	if err != nil {
 		return nil, err
 	}
@@ -177,7 +183,7 @@ func (c *sshConnection) start(client *ssh.Client, path string) error {
 	}
 	c.stdin, c.stdout, c.stderr = stdin, bufio.NewReader(stdout), make(chan string, 1)
 	go func() {
-		text, _ := io.ReadAll(io.LimitReader(stderr, 4*maxMessageBytes))
+		text, _ := io.ReadAll(io.LimitReader(stderr, maxRefusalBytes))
 		c.stderr <- strings.TrimSpace(string(text))
 		_, _ = io.Copy(io.Discard, stderr)
 	}()
@@ -185,7 +191,7 @@ func (c *sshConnection) start(client *ssh.Client, path string) error {
 	return command.Start("git-upload-pack '" + quoted + "'")
 }
 
-func (c *sshConnection) listing() io.Reader { return c.stdout }
+func (c *sshConnection) listing() *bufio.Reader { return c.stdout }
 
 func (c *sshConnection) exchange(_ context.Context, request []byte) (io.Reader, error) {
 	c.asked = true
@@ -195,12 +201,26 @@ func (c *sshConnection) exchange(_ context.Context, request []byte) (io.Reader, 
 	return c.stdout, nil
 }
 
-func (c *sshConnection) hungUp() error {
-	said := <-c.stderr
-	if said == "" {
-		return errors.New("the server closed the connection; check its log")
+// noListing quotes the server. Most refuse on standard error, Gitea after an empty line on standard output.
+// Other text there comes from a shell that greets or turns away the account.
+func (c *sshConnection) noListing(instead *bufio.Reader) error {
+	giveUp := time.AfterFunc(refusalPatience, func() { _ = c.socket.Close() })
+	defer giveUp.Stop()
+	_ = c.stdin.Close()
+	out, _ := io.ReadAll(io.LimitReader(instead, maxRefusalBytes))
+	if len(out) == maxRefusalBytes {
+		_ = c.socket.Close()
 	}
-	return fmt.Errorf("%w; check the path, and that this key may read it; the server said: %s", ErrRepositoryNotFound, said)
+	said := <-c.stderr
+	line, _, _ := strings.Cut(strings.TrimSpace(string(out)), "\n")
+	switch {
+	case line != "":
+		return fmt.Errorf("text came in place of the list of refs; check the account's shell and its start-up files; the server said: %s", strings.TrimSpace(line+" "+said))
+	case said == "":
+		return errors.New("the server closed the connection; check its log")
+	default:
+		return fmt.Errorf("%w; check the path, and that this key may read it; the server said: %s", ErrRepositoryNotFound, said)
+	}
 }
 
 func (c *sshConnection) close() {

@@ -29,7 +29,7 @@ func (c *gitChart) fetch(ctx context.Context, d *download) ([]byte, error) {
 		return nil, fmt.Errorf("%w: only a local repository can use a local chart source; use an https or ssh URL", ErrInvalid)
 	}
 	given := d.credentials
-	remote := gitsource.Remote{URL: c.url, Revision: c.ref, CABundle: given.CABundle, InsecureSkipTLSVerify: given.InsecureSkipVerify}
+	remote := gitsource.Remote{URL: c.url, Revision: c.ref, PreferBranch: true, CABundle: given.CABundle, InsecureSkipTLSVerify: given.InsecureSkipVerify}
 	allowed := slices.ContainsFunc(c.spellings, d.allowed.allows)
 	if allowed {
 		remote.Credentials = gitsource.Credentials{Username: given.Username, Password: given.Password, SSHKey: given.SSHKey}

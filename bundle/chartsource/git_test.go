@@ -19,6 +19,10 @@ func TestGitForms(t *testing.T) {
 		{"git::ssh://git@git.example.com/b", "ssh://git@git.example.com/b", ".", "", "ssh://git.example.com/"},
 		{"git@git.example.com:a/b.git//web?ref=main", "git@git.example.com:a/b.git", "web", "main", "git@git.example.com:a/"},
 		{"git::git@git.example.com:a/b", "git@git.example.com:a/b", ".", "", "ssh://git@git.example.com/a"},
+		{"ssh::git@git.example.com:a/b//web?ref=v1", "git@git.example.com:a/b", "web", "v1", "ssh::git@git.example.com:a/"},
+		{"ssh::ssh://git@git.example.com:2222/b//web", "ssh://git@git.example.com:2222/b", "web", "", "ssh://git@git.example.com:2222/"},
+		{"git@git.example.com:2222:a/b//web", "git@git.example.com:2222:a/b", "web", "", "ssh://git@git.example.com:2222/a/"},
+		{"git::[git@git.example.com:2222]:a/b", "[git@git.example.com:2222]:a/b", ".", "", "git@git.example.com:2222:a/"},
 		{"github.com/a/b/charts/web?ref=v1", "https://github.com/a/b.git", "charts/web", "v1", "github.com/a/"},
 		{"github.com/a/b.git//web", "https://github.com/a/b.git", "web", "", "https://github.com/a/"},
 		{"gitlab.com/a/group/b//web", "https://gitlab.com/a/group/b.git", "web", "", "https://gitlab.com"},
@@ -68,6 +72,9 @@ func TestGitOverHTTPS(t *testing.T) {
 	for _, ref := range []string{"v1&depth=1", "old", first[:8]} {
 		wantVersion(t, f, at("//charts/web?ref="+ref), "1.0.0")
 	}
+	repo.Git("branch", "v1")
+	wantVersion(t, f, at("//charts/web?ref=v1"), "2.0.0")
+	wantVersion(t, f, at("//charts/web?ref=tags/v1"), "1.0.0")
 	wantError(t, f, at(""), ErrNotFound, "name the chart's folder")
 	wantError(t, f, at("//charts/db"), ErrNotFound, "charts/db/Chart.yaml")
 	wantError(t, f, at("//charts/web?ref=v9"), gitsource.ErrRefNotFound, "v9")
@@ -96,6 +103,19 @@ func TestGitOverSSH(t *testing.T) {
 
 	ref.Chart += "?sshkey=" + base64.StdEncoding.EncodeToString(server.ClientKey)
 	wantVersion(t, fresh(t, Access{Default: Credentials{KnownHosts: server.KnownHosts}}), ref, "2.0.0")
+}
+
+func TestGitOverOpenSSH(t *testing.T) {
+	repo, _ := chartRepo(t)
+	server := gittest.NewOpenSSH(t)
+	account := server.User + "@" + server.Address
+	access := Access{Default: Credentials{SSHKey: server.ClientKey, KnownHosts: server.KnownHosts}, URLRegex: "ssh://" + account + "/"}
+	for _, url := range []string{"ssh::" + server.URL(repo), "ssh::" + account + ":" + repo.Dir, account + ":" + repo.Dir} {
+		wantVersion(t, fresh(t, access), bundle.ChartRef{Chart: url + "//charts/web?ref=v1"}, "1.0.0")
+	}
+	// The key is for one port of the host.
+	access.URLRegex = "ssh://" + server.User + "@127.0.0.1:1/"
+	wantError(t, fresh(t, access), bundle.ChartRef{Chart: account + ":" + repo.Dir}, ErrCredentials, "helmRepoURLRegex does not allow")
 }
 
 func TestLocalGitNeedsTheSwitch(t *testing.T) {

@@ -8,14 +8,14 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/plumbline-gitops/plumbline/internal/scpurl"
 )
 
-const gitPrefix = "git::"
+// Either prefix says that git fetches the URL, whatever its scheme.
+const gitPrefix, sshPrefix = "git::", "ssh::"
 
-var (
-	scpForm   = regexp.MustCompile(`^([\w.+-]+@)([\w.-]+|\[[0-9a-fA-F:.]+\])(:.+)$`)
-	shorthand = regexp.MustCompile(`^(github\.com|gitlab\.com|bitbucket\.org)/`)
-)
+var shorthand = regexp.MustCompile(`^(github\.com|gitlab\.com|bitbucket\.org)/`)
 
 // gitChart is a chart in a git repository.
 type gitChart struct {
@@ -29,12 +29,17 @@ type gitChart struct {
 
 func isGit(chart string) bool {
 	location, _, _ := splitSource(chart)
-	return strings.HasPrefix(chart, gitPrefix) || strings.HasPrefix(chart, "ssh://") || scpForm.MatchString(location) ||
+	short, _ := scpurl.Parse(location)
+	return strings.HasPrefix(chart, gitPrefix) || strings.HasPrefix(chart, sshPrefix) || strings.HasPrefix(chart, "ssh://") || short.User != "" ||
 		shorthand.MatchString(chart) || strings.Contains(location, "://") && strings.HasSuffix(location, ".git")
 }
 
 func parseGit(raw string) (*gitChart, error) {
-	raw = strings.TrimPrefix(raw, gitPrefix)
+	prefixes := []string{gitPrefix}
+	raw, viaSSH := strings.CutPrefix(strings.TrimPrefix(raw, gitPrefix), sshPrefix)
+	if viaSSH {
+		prefixes = append(prefixes, sshPrefix)
+	}
 	location, dir, query := splitSource(raw)
 	c := &gitChart{url: location, dir: dir}
 	if hint := cmp.Or(c.readLocation(), c.readParameters(query)); hint != "" {
@@ -45,19 +50,19 @@ func parseGit(raw string) (*gitChart, error) {
 	}
 	c.dir = cmp.Or(cleanPath(c.dir), ".")
 	for _, at := range c.spellings {
-		at.scheme = gitPrefix + at.scheme
-		c.spellings = append(c.spellings, at)
+		for _, prefix := range prefixes {
+			prefixed := at
+			prefixed.scheme = prefix + at.scheme
+			c.spellings = append(c.spellings, prefixed)
+		}
 	}
 	return c, nil
 }
 
 // readLocation returns a hint if the location is malformed.
 func (c *gitChart) readLocation() (hint string) {
-	if m := scpForm.FindStringSubmatch(c.url); m != nil {
-		c.spellings = []address{
-			{account: m[1], host: m[2], path: ":" + cleanPath(m[3][1:])},
-			{scheme: "ssh://", account: m[1], host: m[2], path: "/" + cleanPath(m[3][1:])},
-		}
+	if short, _ := scpurl.Parse(c.url); short.User != "" {
+		c.spellings = shortSpellings(short)
 		return ""
 	}
 	if shorthand.MatchString(c.url) {
@@ -109,4 +114,18 @@ func (c *gitChart) readParameters(query string) (hint string) {
 	}
 	c.ref = parameters.Get("ref")
 	return ""
+}
+
+// shortSpellings returns user@host:port:path and ssh://user@host:port/path.
+func shortSpellings(u scpurl.URL) []address {
+	short := address{account: u.User + "@", host: u.Host, path: ":" + cleanPath(u.Path)}
+	if strings.Contains(u.Host, ":") {
+		short.host = "[" + u.Host + "]"
+	}
+	if u.Port != "" {
+		short.port = ":" + u.Port
+	}
+	long := short
+	long.scheme, long.path = "ssh://", "/"+cleanPath(u.Path)
+	return []address{short, long}
 }

@@ -8,12 +8,15 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"net"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/transport"
+
+	"github.com/plumbline-gitops/plumbline/internal/scpurl"
 )
 
 const branchPrefix = "refs/heads/"
@@ -113,6 +116,9 @@ func (e *event) provenBy(secret []byte) bool {
 func identify(address string) string {
 	if address = strings.TrimSpace(address); address == "" {
 		return ""
+	}
+	if short, ok := scpurl.Parse(address); ok {
+		address = (&url.URL{Scheme: "ssh", Host: net.JoinHostPort(short.Host, "22"), Path: short.Path}).String()
 	}
 	endpoint, err := transport.NewEndpoint(address)
 	if err != nil {

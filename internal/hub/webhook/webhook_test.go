@@ -171,6 +171,7 @@ func TestFormsOfOneURLAreIdentical(t *testing.T) {
 	for _, address := range []string{
 		"https://github.com/acme/shop", "https://me:token@GitHub.com/Acme/Shop.git/", "git@github.com:acme/shop.git",
 		"github.com:acme/shop", "ssh://git@ssh.github.com:443/acme/shop.git", " http://github.com:80/acme/shop\n",
+		"git@github.com:2222:acme/shop", "[git@github.com:2222]:acme/shop", "git@[github.com:2222]:/acme/shop",
 	} {
 		if got := identify(address); got != "github.com/acme/shop" {
 			t.Errorf("%q is %q", address, got)

@@ -28,7 +28,7 @@ type Tool struct {
 
 // The tools that tests use.
 var (
-	SSHD      = &Tool{name: "sshd", probe: []string{"-V"}, debian: []string{"openssh-server", "libwrap0"}, conda: "openssh"}
+	SSHD      = &Tool{name: "sshd", probe: []string{"-V"}, debian: []string{"openssh-server", "libwrap0", "libnss-wrapper"}, conda: "openssh"}
 	SSHKeygen = &Tool{name: "ssh-keygen", debian: []string{"openssh-client"}, installOnly: true}
 	GPG       = &Tool{name: "gpg", probe: []string{"--version"}, debian: []string{"gnupg"}, installOnly: true}
 	Registry  = &Tool{name: "docker-registry", probe: []string{"--version"}, debian: []string{"docker-registry"}}
@@ -89,11 +89,13 @@ func fromSystem(context.Context, recipe) ([]string, error) {
 	return append(filepath.SplitList(os.Getenv("PATH")), "/usr/sbin"), nil
 }
 
-// launcher runs the unpacked program of its own name with the unpacked libraries.
+// launcher runs the unpacked program of its own name with the unpacked libraries. Unpacking
+// creates no accounts, so a caller may give a list of them in NSS_WRAPPER_PASSWD.
 const launcher = `#!/bin/sh
 root=${0%/bin/*}
 for dir in "$root"/usr/lib/*-linux-*; do LD_LIBRARY_PATH=$dir${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}; done
 export LD_LIBRARY_PATH
+[ -n "$NSS_WRAPPER_PASSWD" ] && export LD_PRELOAD=libnss_wrapper.so
 [ -x "$root/usr/sbin/${0##*/}" ] && exec "$root/usr/sbin/${0##*/}" "$@"
 exec "$root/usr/bin/${0##*/}" "$@"
 `
