@@ -80,15 +80,18 @@ func (d *Deployment) NamesRelease() bool {
 }
 
 // LacksChartAt reports whether a folder of the repository is known to have neither a chart, nor options that could name one.
-func (d *Deployment) LacksChartAt(dir string) bool {
+func (d *Deployment) LacksChartAt(dir string) bool { return d.bundle.LacksChartAt(dir) }
+
+// LacksChartAt is the same for all of the bundle's deployments.
+func (b *Bundle) LacksChartAt(dir string) bool {
 	markers := []string{chartFile, "fleet.yaml", "fleet.yml"}
-	for _, base := range d.bundle.repo.Bundles {
+	for _, base := range b.repo.Bundles {
 		if base.Options != "" {
 			markers = append(markers, base.Options)
 		}
 	}
-	return !slices.ContainsFunc(markers, func(name string) bool {
-		_, _, err := d.bundle.files.Untracked().Resolve(path.Join(dir, name))
+	return slices.Contains(b.vacated, dir) || !slices.ContainsFunc(markers, func(name string) bool {
+		_, _, err := b.files.Untracked().Resolve(path.Join(dir, name))
 		return !errors.Is(err, fs.ErrNotExist)
 	})
 }

@@ -61,6 +61,8 @@ type Bundle struct {
 	notContent map[string]bool
 	// nested holds folders that are known to have a fleet.yaml, and need not be listed to learn that.
 	nested map[string]bool
+	// vacated is for the bundle of an Excerpt, which cannot look into other folders.
+	vacated []string
 }
 
 // Unchanged reports whether Update has carried the bundle over from earlier, in any number of steps, and

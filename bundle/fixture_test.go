@@ -80,6 +80,7 @@ func (s scene) tryDeploy(t *testing.T) (*bundle.Deployment, error) {
 	if len(scan.Bundles) == 0 {
 		t.Fatal("found no bundle")
 	}
+	s.sameFromArtifact(t, scan.Bundles[0])
 	return scan.Bundles[0].For(s.cluster)
 }
 

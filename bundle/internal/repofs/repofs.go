@@ -139,7 +139,11 @@ func (v *version) readLink(name string) (string, error) {
 }
 
 func (f *FS) listing(dir string) ([]fs.DirEntry, error) {
-	entries, err := f.note(dir, names).listing(dir)
+	v := f.note(dir, names)
+	if v.withholds(dir, names) {
+		return nil, f.unreadable(dir, errWithheld)
+	}
+	entries, err := v.listing(dir)
 	if err != nil {
 		return nil, f.unreadable(dir, err)
 	}
@@ -172,6 +176,9 @@ func (f *FS) Resolve(name string) (resolved string, isDir bool, err error) {
 		if err != nil {
 			return "", false, f.unreadable(resolved, err)
 		}
+		if v.withholds(next, kind) {
+			return "", false, f.unreadable(next, errWithheld)
+		}
 		entry, found := entryOf(entries, step)
 		if !found {
 			return "", false, fmt.Errorf("%s: %w", name, missing)
@@ -198,7 +205,8 @@ func (f *FS) Resolve(name string) (resolved string, isDir bool, err error) {
 
 // List returns a folder's entries, sorted by name. The caller must not change the slice.
 func (f *FS) List(dir string) ([]fs.DirEntry, error) {
-	if entries, known := f.note(dir, names).listed(dir); known { // Then dir holds no link.
+	v := f.note(dir, names)
+	if entries, known := v.listed(dir); known && !v.withholds(dir, names) { // Then dir holds no link.
 		return entries, nil
 	}
 	resolved, isDir, err := f.Resolve(dir)
@@ -241,6 +249,9 @@ func (f *FS) ReadFile(name string) ([]byte, error) {
 		return fmt.Errorf("%s: the file is larger than the limit of %s; ignore or split it, or raise --max-file-size", name, bytesize.String(v.maxBytes))
 	}
 	file, err := v.tree.Open(resolved)
+	if errors.As(err, new(tooLargeError)) {
+		return nil, err
+	}
 	if err != nil {
 		if info, statErr := fs.Stat(v.tree, resolved); statErr == nil && info.Size() > v.maxBytes {
 			return nil, tooLarge() // The tree has a limit of its own.
@@ -279,5 +290,9 @@ func (f *FS) Digest(name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("%x", sha1.Sum(append(fmt.Appendf(nil, "blob %d\x00", len(data)), data...))), nil //nolint:gosec // As git does.
+	return blobID(data), nil
+}
+
+func blobID(data []byte) string {
+	return fmt.Sprintf("%x", sha1.Sum(append(fmt.Appendf(nil, "blob %d\x00", len(data)), data...))) //nolint:gosec // As git does.
 }
