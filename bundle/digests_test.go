@@ -133,6 +133,7 @@ var gitRepoOptions = map[string]option{
 	"helmSecretNameForPaths":       {to: "helmSecretNameForPaths: a"},
 	"helmRepoURLRegex":             {to: "helmRepoURLRegex: a"},
 	"shareCredentials":             {to: "shareCredentials: true"},
+	"delivery":                     {to: "delivery: hub"},
 	"webhookSecret":                {to: "webhookSecret: a"},
 	"ociRegistrySecret":            {to: "ociRegistrySecret: a"},
 	"imageScanInterval":            {to: "imageScanInterval: 1s"},
