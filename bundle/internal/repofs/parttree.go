@@ -39,6 +39,9 @@ func FromPart(part []Node, maxBytes int64) (*FS, error) {
 		}
 		t.nodes[n.Path] = n
 	}
+	if t.nodes["."] == nil {
+		return nil, errors.New("it has no root folder")
+	}
 	for _, n := range t.nodes {
 		if parent := t.nodes[path.Dir(n.Path)]; parent == nil || parent.Type != fs.ModeDir {
 			return nil, fmt.Errorf("the entry %q is in no folder", n.Path)
