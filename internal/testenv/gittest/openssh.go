@@ -34,7 +34,6 @@ AuthorizedKeysFile "%[1]s/authorized-keys"
 ForceCommand /bin/sh '%[1]s/command'
 AuthenticationMethods publickey
 StrictModes no
-UsePAM no
 PermitUserRC no
 DisableForwarding yes
 SetEnv HOME="%[1]s" GIT_CONFIG_NOSYSTEM=1
@@ -62,7 +61,7 @@ func NewOpenSSH(t testing.TB) *OpenSSH {
 	s.write("authorized-keys", string(ssh.MarshalAuthorizedKey(client.PublicKey())))
 	s.write("config", fmt.Sprintf(sshdConfig, s.dir)+helperPaths(sshd))
 	// Root's sshd needs an account of its own, which only an installed one has. An unpacked one reads these.
-	s.write("passwd", fmt.Sprintf("%s:*:%s:%s::%s:/bin/sh\nsshd:*:65534:65534::/run/sshd:/bin/false\n", me.Username, me.Uid, me.Gid, s.dir))
+	s.write("passwd", fmt.Sprintf("%s:x:%s:%s::%s:/bin/sh\nsshd:x:65534:65534::/run/sshd:/bin/false\n", me.Username, me.Uid, me.Gid, s.dir))
 	s.write("group", "")
 	s.RunFirst("")
 
@@ -89,10 +88,8 @@ func NewOpenSSH(t testing.TB) *OpenSSH {
 // helperPaths finds the programs that sshd has had since OpenSSH 9.8. An unpacked one would look for them in the system's folders.
 func helperPaths(sshd string) (settings string) {
 	for setting, name := range map[string]string{"SshdSessionPath": "sshd-session", "SshdAuthPath": "sshd-auth"} {
-		for _, dir := range []string{"../libexec", "../usr/lib/openssh"} {
-			if path, err := exec.LookPath(filepath.Join(filepath.Dir(sshd), dir, name)); err == nil {
-				settings += fmt.Sprintf("%s %q\n", setting, path)
-			}
+		if path, err := exec.LookPath(filepath.Join(filepath.Dir(sshd), "../usr/lib/openssh", name)); err == nil {
+			settings += fmt.Sprintf("%s %q\n", setting, path)
 		}
 	}
 	return settings

@@ -28,7 +28,7 @@ type Tool struct {
 
 // The tools that tests use.
 var (
-	SSHD      = &Tool{name: "sshd", probe: []string{"-V"}, debian: []string{"openssh-server", "libwrap0", "libnss-wrapper"}, conda: "openssh"}
+	SSHD      = &Tool{name: "sshd", probe: []string{"-V"}, debian: []string{"openssh-server", "libwrap0", "libnss-wrapper"}}
 	SSHKeygen = &Tool{name: "ssh-keygen", debian: []string{"openssh-client"}, installOnly: true}
 	GPG       = &Tool{name: "gpg", probe: []string{"--version"}, debian: []string{"gnupg"}, installOnly: true}
 	Registry  = &Tool{name: "docker-registry", probe: []string{"--version"}, debian: []string{"docker-registry"}}
