@@ -77,7 +77,7 @@ func (l *location) explain(ctx context.Context, err error) error {
 // secrets lists the forms in which a credential could come back, longest first.
 func (l *location) secrets() []string {
 	var secrets []string
-	for _, c := range []Credentials{l.credentials, l.credentialsFor(false)} {
+	for _, c := range append(l.issued.credentials(), l.credentials, l.credentialsFor(false)) {
 		user, password := c.basicAuth()
 		if user+password == "" {
 			continue
@@ -91,6 +91,9 @@ func (l *location) secrets() []string {
 		if secret != "" {
 			secrets = append(secrets, secret, url.QueryEscape(secret), url.PathEscape(secret))
 		}
+	}
+	for _, token := range l.issued.credentials() {
+		secrets = append(secrets, token.Password)
 	}
 	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
 	return secrets

@@ -51,6 +51,7 @@ func (h *httpTransports) get(at *location) (*http.Transport, error) {
 type httpConnection struct {
 	at        *location
 	transport *http.Transport
+	tokens    *appTokens
 	repo      *url.URL
 	answer    *http.Response
 	// refusals holds the status with which each scheme and host last asked for more credentials.
@@ -63,7 +64,7 @@ func (s *Source) dialHTTP(ctx context.Context, at *location) (connection, error)
 		return nil, err
 	}
 	host := strings.TrimSuffix(at.address(), ":"+defaultPorts[at.scheme])
-	c := &httpConnection{at: at, transport: transport, refusals: map[string]int{}, repo: &url.URL{Scheme: at.scheme, Host: host, Path: at.path}}
+	c := &httpConnection{at: at, transport: transport, tokens: &s.tokens, refusals: map[string]int{}, repo: &url.URL{Scheme: at.scheme, Host: host, Path: at.path}}
 	if err := c.send(ctx, http.MethodGet, "/info/refs?service=git-upload-pack", nil); err != nil {
 		c.close()
 		return nil, err
@@ -105,7 +106,10 @@ func (c *httpConnection) RoundTrip(request *http.Request) (*http.Response, error
 		return c.transport.RoundTrip(request)
 	}
 	origin := u.Scheme + "://" + u.Host
-	next := authorized(request, c.at.credentialsAfter(c.refusals[origin]))
+	next, err := c.authorizedAfter(request, c.refusals[origin])
+	if err != nil {
+		return nil, err
+	}
 	for {
 		sent := next
 		answer, err := c.transport.RoundTrip(sent)
@@ -113,7 +117,13 @@ func (c *httpConnection) RoundTrip(request *http.Request) (*http.Response, error
 		if err != nil || !isRefusal(answer.StatusCode) || c.refusals[origin] == http.StatusUnauthorized {
 			return answer, err
 		}
-		next = authorized(request, c.at.credentialsAfter(answer.StatusCode))
+		if user, _, _ := sent.BasicAuth(); user == installationUser && answer.StatusCode == http.StatusUnauthorized {
+			c.tokens.forget()
+		}
+		if next, err = c.authorizedAfter(request, answer.StatusCode); err != nil {
+			release(answer.Body)
+			return nil, err
+		}
 		if next.Header.Get("Authorization") == sent.Header.Get("Authorization") {
 			return answer, nil
 		}
@@ -125,6 +135,15 @@ func (c *httpConnection) RoundTrip(request *http.Request) (*http.Response, error
 			}
 		}
 	}
+}
+
+// authorizedAfter returns what to send after an answer with a status, which is 0 at first.
+func (c *httpConnection) authorizedAfter(request *http.Request, status int) (*http.Request, error) {
+	if !c.at.credentialsFor(status == http.StatusUnauthorized).isApp() {
+		return authorized(request, c.at.credentialsAfter(status)), nil
+	}
+	token, err := c.tokens.get(request.Context(), c.at, c.transport)
+	return authorized(request, installationToken(token)), err
 }
 
 func isRefusal(status int) bool {
@@ -169,7 +188,7 @@ const heldBackHint = "the default credentials go only to a server that asks with
 func statusError(at *location, answer *http.Response) error {
 	code, u := answer.StatusCode, answer.Request.URL
 	user, password := at.credentials.basicAuth()
-	heldBack := user+password != "" && at.credentials.Unnamed && at.trusts(u.Scheme, u.Hostname(), u.Port()) && answer.Request.Header.Get("Authorization") == ""
+	heldBack := (user+password != "" || at.credentials.isApp()) && at.credentials.Unnamed && at.trusts(u.Scheme, u.Hostname(), u.Port()) && answer.Request.Header.Get("Authorization") == ""
 	switch {
 	case code == http.StatusOK:
 		return nil
@@ -177,6 +196,8 @@ func statusError(at *location, answer *http.Response) error {
 		return fmt.Errorf("%w (HTTP 404); check the URL; %s", ErrRepositoryNotFound, heldBackHint)
 	case code == http.StatusForbidden && heldBack:
 		return fmt.Errorf("%w (HTTP 403): %s", ErrCredentials, heldBackHint)
+	case code == http.StatusNotFound && at.credentials.isApp():
+		return fmt.Errorf("%w (HTTP 404); check the URL, and that the GitHub App is installed on the repository", ErrRepositoryNotFound)
 	case code == http.StatusNotFound:
 		return fmt.Errorf("%w (HTTP 404); check the URL, and that the credentials may read a private repository", ErrRepositoryNotFound)
 	case code != http.StatusUnauthorized && code != http.StatusForbidden:

@@ -25,6 +25,8 @@ type location struct {
 	credentials Credentials
 	// inURL is what the URL itself holds. credentials include it, unless given ones replace it.
 	inURL Credentials
+	// issued holds the tokens of a GitHub App, so that errors can hide them.
+	issued *issuedTokens
 	// withheld is set for a submodule that is not on the repository's host.
 	withheld bool
 	caBundle []byte
@@ -75,6 +77,9 @@ func locate(r Remote) (*location, error) {
 	given.SSHKeyPassphrase = strings.TrimRight(given.SSHKeyPassphrase, "\r\n")
 	given.Username = strings.TrimSpace(given.Username)
 	l.authorize(given)
+	if l.scheme == "ssh" && given.isApp() && len(given.SSHKey) == 0 && l.credentials.Password == "" {
+		return nil, fmt.Errorf("%s: %w: a GitHub App does not work over SSH; use the repository's https URL", l.display, ErrCredentials)
+	}
 	l.caBundle, l.insecure = r.CABundle, r.InsecureSkipTLSVerify
 	return l, nil
 }
@@ -82,7 +87,7 @@ func locate(r Remote) (*location, error) {
 func (l *location) authorize(given Credentials) {
 	inURL := l.credentials
 	l.inURL = inURL
-	l.credentials = given
+	l.credentials, l.issued = given, &issuedTokens{}
 	l.credentials.Password = cmp.Or(given.Password, inURL.Password)
 	l.credentials.Username = cmp.Or(given.Username, inURL.Username)
 	if l.scheme == "ssh" {

@@ -47,6 +47,8 @@ type Credentials struct {
 	Token            string
 	SSHKey           []byte
 	SSHKeyPassphrase string
+	// GitHubApp, if it has an ID, wins over Token and Password. It serves only HTTP.
+	GitHubApp GitHubApp
 	// KnownHosts replaces the user's known_hosts files.
 	KnownHosts []byte
 	// Unnamed marks a default, which nobody chose for this repository. Like the credentials of git's
@@ -60,6 +62,7 @@ type Source struct {
 	limits Limits
 	cache  *snapshotCache
 	http   httpTransports
+	tokens appTokens
 	// fetching admits one download at a time, and guards lastMiss.
 	fetching *semaphore.Weighted
 	// lastMiss identifies the last search of a whole history that found

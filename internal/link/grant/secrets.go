@@ -5,12 +5,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/bundle/chartsource"
 	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/gitsource"
+	"github.com/plumbline-gitops/plumbline/internal/yamlfile"
 )
 
 // Secrets holds the data of the Secrets that a GitRepo names, with Fleet's keys.
@@ -20,6 +22,8 @@ type Secrets struct {
 	Git       map[string][]byte `json:"git,omitempty"`
 	Helm      map[string][]byte `json:"helm,omitempty"`
 	HelmPaths map[string][]byte `json:"helmPaths,omitempty"`
+	// Signers holds the public keys of spec.verify.
+	Signers map[string][]byte `json:"signers,omitempty"`
 	// GitUnnamed is set when Git is the default Secret, which the GitRepo did not name.
 	GitUnnamed bool `json:"gitUnnamed,omitempty"`
 }
@@ -44,19 +48,25 @@ func ReadSecrets(spec api.GitRepoSpec, namespace string, charts bool, read func(
 	if s.Git = get("clientSecretName", spec.ClientSecretName, "gitcredential"); charts {
 		s.Helm, s.HelmPaths = get("helmSecretName", spec.HelmSecretName, ""), get("helmSecretNameForPaths", spec.HelmSecretNameForPaths, "")
 	}
+	if v := spec.Verify; v != nil {
+		if v.SecretName == "" {
+			failures = append(failures, errors.New("verify.secretName is missing; name a Secret that holds the trusted public keys"))
+		}
+		s.Signers = get("verify.secretName", v.SecretName, "")
+	}
 	s.GitUnnamed = s.Git != nil && spec.ClientSecretName == ""
 	return s, errors.Join(failures...)
 }
 
 // Credentials returns what the Secrets hold for git and for charts.
 func (s Secrets) Credentials() (git gitsource.Credentials, charts chartsource.Access, err error) {
-	if s.Git["github_app_id"] != nil {
-		return git, charts, errors.New("clientSecretName: GitHub App credentials are not supported; use a token or an SSH key")
-	}
 	git = gitsource.Credentials{
 		Username: string(s.Git["username"]), Password: string(s.Git["password"]), Token: string(s.Git["token"]),
 		SSHKey: s.Git["ssh-privatekey"], SSHKeyPassphrase: string(s.Git["passphrase"]), KnownHosts: s.Git["known_hosts"],
 		Unnamed: s.GitUnnamed,
+	}
+	if git.GitHubApp, err = githubApp(s.Git); err != nil {
+		return git, charts, fmt.Errorf("clientSecretName: %w", err)
 	}
 	if s.Helm != nil {
 		if charts.Default, err = chartsource.CredentialsFromSecret(s.Helm); err != nil {
@@ -69,6 +79,27 @@ func (s Secrets) Credentials() (git gitsource.Credentials, charts chartsource.Ac
 		}
 	}
 	return git, charts, nil
+}
+
+// githubApp reads Fleet's three keys. Without any of them it returns the zero value.
+func githubApp(data map[string][]byte) (app gitsource.GitHubApp, err error) {
+	const idKey, installationKey, privateKey = "github_app_id", "github_app_installation_id", "github_app_private_key"
+	if len(data[idKey])+len(data[installationKey])+len(data[privateKey]) == 0 {
+		return app, nil
+	}
+	number := func(key string) int64 {
+		text, _ := yamlfile.Text(key, data[key]) // What is no text is no number.
+		n, parseErr := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
+		if parseErr != nil || n <= 0 {
+			err = cmp.Or(err, fmt.Errorf("a GitHub App needs the key %s, with a number", key))
+		}
+		return n
+	}
+	app = gitsource.GitHubApp{ID: number(idKey), InstallationID: number(installationKey), PrivateKey: string(data[privateKey])}
+	if app.PrivateKey == "" {
+		err = cmp.Or(err, fmt.Errorf("a GitHub App needs the key %s, with the .pem file that GitHub generated", privateKey))
+	}
+	return app, err
 }
 
 // Remote returns where a GitRepo's commits come from.
