@@ -4,6 +4,8 @@
 // and both return a Snapshot of the bundles. GitRepos with the same URL, credentials and TLS settings
 // share a cache folder, each download, and the ref listings of polls that fall close together.
 //
+// Where a GitRepo requires signatures, no call returns the Snapshot of a commit that lacks them.
+//
 // Calls wait for the network on the caller's goroutine, and hold up only callers of the same remote.
 package poll
 
@@ -40,6 +42,8 @@ type Repo struct {
 	polled   Settings
 	listed   time.Time
 	failures int
+
+	keyring keyring
 
 	mu sync.Mutex
 	// head is the last snapshot that Head returned, or nil.
@@ -90,6 +94,11 @@ func (r *Repo) Head(ctx context.Context, s Settings, since time.Time) Result {
 
 func (r *Repo) poll(ctx context.Context, s Settings, since time.Time) Result {
 	result := Result{Listed: time.Now()}
+	required, err := r.policyOfHead(s)
+	if err != nil {
+		result.Err = err
+		return result
+	}
 	from, err := r.join(s)
 	if err == nil {
 		result.Commit, result.Listed, err = from.resolve(ctx, s.remote(), since)
@@ -98,7 +107,7 @@ func (r *Repo) poll(ctx context.Context, s Settings, since time.Time) Result {
 		result.Err = r.gitError(err)
 		return result
 	}
-	result.Snapshot, result.Info, result.Err = r.read(ctx, s, result.Commit, result.Listed, r.head)
+	result.Snapshot, result.Info, result.Err = r.read(ctx, s, required, result.Commit, result.Listed, r.head)
 	if result.Err != nil {
 		return result
 	}
@@ -114,7 +123,11 @@ func (r *Repo) poll(ctx context.Context, s Settings, since time.Time) Result {
 func (r *Repo) At(ctx context.Context, s Settings, commit string) (*Snapshot, error) {
 	ctx, done := r.begin(ctx)
 	defer done()
-	snapshot, _, err := r.read(ctx, s, commit, time.Now(), r.latest())
+	required, err := r.policyOf(s)
+	if err != nil {
+		return nil, err
+	}
+	snapshot, _, err := r.read(ctx, s, required, commit, time.Now(), r.latest())
 	return snapshot, err
 }
 
@@ -132,6 +145,13 @@ func (r *Repo) begin(ctx context.Context) (_ context.Context, done func()) {
 
 // Recent returns what At would, if that is in memory, and otherwise nil. It never waits.
 func (r *Repo) Recent(s Settings, commit string) *Snapshot {
+	if known := r.inMemory(s, commit); known != nil && r.Trusts(s, known) {
+		return known
+	}
+	return nil
+}
+
+func (r *Repo) inMemory(s Settings, commit string) *Snapshot {
 	shape := s.shape(r.pool.config.BundleLimits)
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -152,8 +172,11 @@ func (r *Repo) Recent(s Settings, commit string) *Snapshot {
 
 // read fetches a commit, and scans what differs from base, which may be nil. A download that another
 // GitRepo began no earlier than since counts, even if it failed.
-func (r *Repo) read(ctx context.Context, s Settings, commit string, since time.Time, base *Snapshot) (*Snapshot, api.CommitInfo, error) {
-	if known := r.Recent(s, commit); known != nil {
+func (r *Repo) read(ctx context.Context, s Settings, required policy, commit string, since time.Time, base *Snapshot) (*Snapshot, api.CommitInfo, error) {
+	if known := r.inMemory(s, commit); known != nil {
+		if err := r.verify(ctx, s, required, known.evidence); err != nil {
+			return nil, known.Info, err
+		}
 		return known, known.Info, nil
 	}
 	from, err := r.join(s)
@@ -165,12 +188,18 @@ func (r *Repo) read(ctx context.Context, s Settings, commit string, since time.T
 	if err != nil {
 		return nil, api.CommitInfo{}, r.gitError(err)
 	}
-	info := status.Describe(tree.Commit())
+	info, shown := status.Describe(tree.Commit()), &evidence{commit: commit}
+	if shown.object, shown.tree, err = tree.CommitObject(ctx); err != nil {
+		return nil, info, r.gitError(err)
+	}
+	if err := r.verify(ctx, s, required, shown); err != nil { // Before any bundle is parsed.
+		return nil, info, err
+	}
 	snapshot, err := cmp.Or(base, &Snapshot{}).update(ctx, tree, s, r.pool.config.BundleLimits)
 	if err != nil {
 		return nil, info, r.explainTimeout(err)
 	}
-	snapshot.Commit, snapshot.Info = commit, info
+	snapshot.Commit, snapshot.Info, snapshot.evidence = commit, info, shown
 	snapshot.cache, snapshot.damages = from.cache, damages
 	r.remember(snapshot)
 	return snapshot, info, nil

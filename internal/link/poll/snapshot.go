@@ -19,6 +19,8 @@ type Settings struct {
 	Labels      map[string]string
 	Spec        api.GitRepoSpec
 	Credentials gitsource.Credentials
+	// Signers holds the files of public keys for Spec.Verify, by name.
+	Signers map[string][]byte
 }
 
 func (s Settings) remote() gitsource.Remote { return grant.Remote(s.Spec, s.Credentials) }
@@ -49,6 +51,8 @@ type Snapshot struct {
 	shape  shape
 	found  bundle.Scan
 	offers map[string]*grant.Offers
+	// evidence is nil for a tree that is not from git.
+	evidence *evidence
 	// cache is where the tree came from, and damages how often that had been damaged by then.
 	cache   *cache
 	damages int

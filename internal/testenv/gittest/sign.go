@@ -1,0 +1,43 @@
+package gittest
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// SSHSigner is a key that ssh-keygen made, with which git signs.
+type SSHSigner struct {
+	// File holds the private key.
+	File string
+	// Public is the content of its .pub file.
+	Public []byte
+}
+
+// NewSSHSigner makes a key of a type such as ed25519.
+func NewSSHSigner(t testing.TB, kind string) SSHSigner {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), "key")
+	if out, err := exec.CommandContext(t.Context(), "ssh-keygen", "-q", "-t", kind, "-N", "", "-C", "test key", "-f", file).CombinedOutput(); err != nil {
+		t.Fatalf("ssh-keygen, from Debian's openssh-client: %v\n%s", err, out)
+	}
+	public, err := os.ReadFile(file + ".pub")
+	check(t, err)
+	return SSHSigner{File: file, Public: public}
+}
+
+// Git returns the arguments of a git command that signs with the key.
+func (s SSHSigner) Git(args ...string) []string {
+	return append([]string{"-c", "gpg.format=ssh", "-c", "user.signingKey=" + s.File}, args...)
+}
+
+// SignedCommit is Commit with a signature.
+func (r *Repo) SignedCommit(by SSHSigner, message string, files map[string]string) string {
+	r.t.Helper()
+	r.Write(files)
+	r.Git("add", "--all")
+	r.Git(by.Git("commit", "--quiet", "--allow-empty", "--gpg-sign", "--message", message)...)
+	return strings.TrimSpace(r.Git("rev-parse", "HEAD"))
+}
