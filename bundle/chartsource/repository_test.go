@@ -38,8 +38,8 @@ func TestCredentialsStayWithAllowedURLs(t *testing.T) {
 		t.Errorf("the other server got the URL's credentials %d times", n)
 	}
 	access.URLRegex += "|" + other.URLRegex()
-	if n := fetchAll(r.URL, access); n != 3 {
-		t.Errorf("the other server, once allowed, got credentials %d times, want 3", n)
+	if n := fetchAll(r.URL, access); n != 1 {
+		t.Errorf("the other server, once allowed, got credentials %d times, want them for the index's link and for no redirect", n)
 	}
 
 	access.URLRegex, access.CABundle = r.URLRegex(), other.CABundle

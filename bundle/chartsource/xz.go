@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	xzMagic = "\xfd7zXZ\x00"
+	xzMagic  = "\xfd7zXZ\x00"
+	xzFooter = "YZ"
 	// maxXZDictionary is the code for 64 MiB, which xz -9 uses.
 	maxXZDictionary = 28
 )
@@ -19,6 +20,10 @@ const (
 // newXZReader refuses an archive that would cost much memory. The library allocates whatever
 // dictionary a block's header asks for, up to 4 GiB, and has no setting against that.
 func newXZReader(archive []byte) (io.Reader, error) {
+	// The library takes an archive that is cut between two blocks for whole.
+	if !bytes.HasSuffix(bytes.TrimRight(archive, "\x00"), []byte(xzFooter)) {
+		return nil, io.ErrUnexpectedEOF
+	}
 	// Headers are looked for at every place where one can start. Their checksum rules out chance.
 	for at := 0; at < len(archive); at += 4 {
 		if code, ok := xzDictionary(archive[at:]); ok && code > maxXZDictionary {

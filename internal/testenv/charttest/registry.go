@@ -23,6 +23,11 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane/programs"
 )
 
+const (
+	chartConfigType = "application/vnd.cncf.helm.config.v1+json"
+	chartLayerType  = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
+)
+
 // Registry is an OCI registry that holds its content in memory. Its methods fail the test on error.
 type Registry struct {
 	Server
@@ -84,8 +89,8 @@ func (r *Registry) Publish(chart Chart, tags ...string) string {
 	check(r.t, err)
 	manifest, err := json.Marshal(ocispec.Manifest{
 		Versioned: specs.Versioned{SchemaVersion: 2},
-		Config:    upload("application/vnd.cncf.helm.config.v1+json", config),
-		Layers:    []ocispec.Descriptor{upload("application/vnd.cncf.helm.chart.content.v1.tar+gzip", chart.Archive)},
+		Config:    upload(chartConfigType, config),
+		Layers:    []ocispec.Descriptor{upload(chartLayerType, chart.Archive)},
 	})
 	check(r.t, err)
 	for _, tag := range append([]string{strings.ReplaceAll(chart.Version, "+", "_")}, tags...) {
@@ -97,20 +102,25 @@ func (r *Registry) Publish(chart Chart, tags ...string) string {
 // Push stores a chart with the real helm program, which gets a home folder of its own.
 func (r *Registry) Push(chart Chart) {
 	r.t.Helper()
-	helm, err := programs.Helm(r.t.Context())
-	check(r.t, err)
-	home := r.t.TempDir()
+	helmPush(r.t, chart, r.URL+"/charts", r.options, r.CABundle)
+}
+
+func helmPush(t testing.TB, chart Chart, url string, options Options, caBundle []byte) {
+	t.Helper()
+	helm, err := programs.Helm(t.Context())
+	check(t, err)
+	home := t.TempDir()
 	archive, ca := filepath.Join(home, chart.FileName()), filepath.Join(home, "ca.pem")
-	check(r.t, os.WriteFile(archive, chart.Archive, 0o600))
-	check(r.t, os.WriteFile(ca, r.CABundle, 0o600))
+	check(t, os.WriteFile(archive, chart.Archive, 0o600))
+	check(t, os.WriteFile(ca, caBundle, 0o600))
 	transport := "--plain-http"
-	if r.options.TLS {
+	if options.TLS {
 		transport = "--ca-file=" + ca
 	}
-	command := exec.CommandContext(r.t.Context(), helm.Path, "push", archive, r.URL+"/charts", transport,
-		"--username="+r.options.Username, "--password="+r.options.Password)
+	command := exec.CommandContext(t.Context(), helm.Path, "push", archive, url, transport,
+		"--username="+options.Username, "--password="+options.Password)
 	command.Env = []string{"HOME=" + home}
 	if output, err := command.CombinedOutput(); err != nil {
-		r.t.Fatalf("helm push: %v\n%s", err, output)
+		t.Fatalf("helm push: %v\n%s", err, output)
 	}
 }
