@@ -33,6 +33,8 @@ type Repo struct {
 	DeleteNamespace     bool
 	CorrectDrift        *CorrectDrift
 	ForceSyncGeneration int64
+	// DecryptionSecret is the name that Env.Keys is asked for.
+	DecryptionSecret string
 
 	Limits Limits
 }
@@ -120,6 +122,9 @@ type Env struct {
 	// Values reads a "ConfigMap" or a "Secret" for valuesFrom. When it is nil, valuesFrom is
 	// skipped with a warning.
 	Values func(ctx context.Context, kind, namespace, name string) (data map[string][]byte, found bool, err error)
+	// Keys reads the Secret with the age keys for files that sops has encrypted. When it is nil, their
+	// values are placeholders, with a warning.
+	Keys func(ctx context.Context, secret string) (data map[string][]byte, found bool, err error)
 	// RESTConfig serves a chart's lookup calls. When it is nil, they find nothing.
 	RESTConfig *rest.Config
 	// Capabilities describes the cluster to charts. When it is nil, they see Helm's defaults.
@@ -180,11 +185,14 @@ type Rendered struct {
 	Hooks []manifest.Hook
 	// Release is nil unless Helm rendered the bundle.
 	Release *manifest.Release
-	// Sensitive holds each string and number that came from a valuesFrom Secret.
+	// Sensitive holds each string and number that came from a valuesFrom Secret or was decrypted,
+	// and the digests that may have been made from the decrypted ones.
 	Sensitive []string
 	Warnings  []string
-	// Unread holds those of the Warnings that say only that valuesFrom needs a cluster.
+	// Unread holds those of the Warnings that say only that valuesFrom or an encrypted file needs a cluster.
+	// Undecrypted is set if there is such a file, whose objects may then be missing.
 	Unread []string
+	Undecrypted bool
 	// Pins are those of the downloads, for the Env.Pins of later renders.
 	Pins []Pin
 	// Answers is what the chart learned from Env.Capabilities.

@@ -31,6 +31,7 @@ func (d *Deployment) chartLoader(charts ChartFetcher, budget *yamlfile.Budget) *
 
 func (r *rendering) loadChart(ctx context.Context) (*helm.Chart, error) {
 	loader := r.chartLoader(r.downloads, r.budget)
+	loader.FS = loader.FS.Through(r.decrypter.chartFile)
 	if r.download == nil {
 		return loader.Local(ctx, r.chart)
 	}
@@ -48,11 +49,11 @@ func (d *Deployment) allowsDNS() bool {
 
 func (r *rendering) renderChart(ctx context.Context, chart *helm.Chart) (objectfile.Set, error) {
 	var err error
-	if r.values, err = r.chartValues(ctx, r.env, r.budget, r.expandDrawing); err != nil {
+	if r.values, err = r.chartValues(ctx, r.env, r.decrypter, r.budget, r.expandDrawing); err != nil {
 		return objectfile.Set{}, err
 	}
-	if len(r.values.sensitive) > 0 && !sandbox.HasWorkers() {
-		return objectfile.Set{}, fmt.Errorf("%s: helm.valuesFrom reads a Secret, whose values Helm may write to this program's log; call bundle.UseWorkers first thing in main", r.bundle.Dir)
+	if len(r.sensitive()) > 0 && !sandbox.HasWorkers() {
+		return objectfile.Set{}, fmt.Errorf("%s: helm.valuesFrom reads a Secret, or a file is encrypted, whose values Helm may write to this program's log; call bundle.UseWorkers first thing in main", r.bundle.Dir)
 	}
 	options := helm.Options{
 		Name:       r.Options.ReleaseName,
@@ -82,10 +83,13 @@ func (r *rendering) renderChart(ctx context.Context, chart *helm.Chart) (objectf
 	}
 	if r.output, err = chart.Render(ctx, options); err != nil {
 		// Values cannot mend a template that does not parse. Helm has no type for that error.
-		if len(r.values.warnings) > 0 && !strings.HasPrefix(err.Error(), "parse error") {
+		if strings.HasPrefix(err.Error(), "parse error") {
+			return objectfile.Set{}, err
+		}
+		if len(r.values.warnings) > 0 {
 			err = fmt.Errorf("%w (%w)", err, ErrValuesUnread)
 		}
-		return objectfile.Set{}, err
+		return objectfile.Set{}, r.decrypter.blame(err)
 	}
 	if r.answers, err = capabilities.answer(r.output.Asked); err != nil {
 		return objectfile.Set{}, fmt.Errorf("%s: %w", r.bundle.Dir, err)

@@ -2,6 +2,7 @@ package bundle
 
 import (
 	"context"
+	"maps"
 	"strings"
 )
 
@@ -27,6 +28,8 @@ type helmInputs struct {
 	SkipSchema    bool       `json:"skipSchema,omitempty"`
 	OnlyVendored  bool       `json:"onlyVendored,omitempty"`
 	Redraw        int64      `json:"redraw,omitempty"`
+	// Encrypted identifies the values files that were not decrypted.
+	Encrypted map[string]string `json:"encrypted,omitempty"`
 }
 
 // Inputs returns a digest of what decides the rendered objects and their namespaces: the files in
@@ -35,7 +38,8 @@ type helmInputs struct {
 // do the cluster's capabilities, what lookup finds, the revision, or a new chart in a version range.
 //
 // If the tree has a method Digest(name string) (string, error) that gives git blob ids, manifests
-// and templates are not read. The result is the same without it. Inputs uses only env.Values.
+// and templates are not read. The result is the same without it. Inputs uses only env.Values
+// and env.Keys. With keys, every file is read, and an encrypted one counts by its plain text.
 func (d *Deployment) Inputs(ctx context.Context, env Env) (string, error) {
 	return bounded(ctx, d, func(ctx context.Context) (string, error) {
 		in, err := d.inputs(ctx, env)
@@ -48,26 +52,32 @@ func (d *Deployment) Inputs(ctx context.Context, env Env) (string, error) {
 
 func (d *Deployment) inputs(ctx context.Context, env Env) (in inputs, err error) {
 	in = inputs{Namespace: d.Options.Namespace, ForceNamespace: d.Options.ForceNamespace, ForceSyncGeneration: d.Options.ForceSyncGeneration}
+	dec := d.newDecrypter(ctx, env)
+	defer func() {
+		if err != nil {
+			err = dec.decrypted().Error(err)
+		}
+	}()
 	if d.Helm() {
-		if in.Helm, err = d.helmInputs(ctx, env); err != nil {
+		if in.Helm, err = d.helmInputs(ctx, env, dec); err != nil {
 			return in, err
 		}
 	}
 	switch {
 	case d.kustomization != "":
-		files, err := d.kustomizeSource().Files(ctx)
+		files, err := dec.kustomization(d.kustomizeSource()).Files(ctx)
 		if err != nil {
 			return in, err
 		}
 		in.Kustomization = d.kustomization
-		in.KustomizeFiles, err = d.bundle.digests(files)
+		in.KustomizeFiles, err = d.plainDigests(dec, dec.anyFile, files)
 		return in, err
 	case d.hasChart():
 		return in, nil
 	}
 	files, _, err := d.rawSources(ctx)
 	for _, file := range files {
-		digests, err := d.bundle.digests(append([]string{file.source}, file.patches...))
+		digests, err := d.plainDigests(dec, dec.manifest, append([]string{file.source}, file.patches...))
 		if err != nil {
 			return in, err
 		}
@@ -76,16 +86,16 @@ func (d *Deployment) inputs(ctx context.Context, env Env) (in inputs, err error)
 	return in, err
 }
 
-func (d *Deployment) helmInputs(ctx context.Context, env Env) (*helmInputs, error) {
+func (d *Deployment) helmInputs(ctx context.Context, env Env, dec *decrypter) (*helmInputs, error) {
 	budget := d.bundle.newBudget()
-	values, err := d.chartValues(ctx, env, budget, d.expansions.of)
+	values, err := d.chartValues(ctx, env, dec, budget, d.expansions.of)
 	if err != nil {
 		return nil, values.sensitive.Error(err)
 	}
 	top := d.bundle.config.Helm
 	in := &helmInputs{
 		ReleaseName: d.Options.ReleaseName, Values: values.identity, DNS: d.allowsDNS(),
-		SkipSchema: top.SkipSchemaValidation, OnlyVendored: top.DisableDependencyUpdate, Redraw: d.redraw(),
+		SkipSchema: top.SkipSchemaValidation, OnlyVendored: top.DisableDependencyUpdate, Redraw: d.redraw(), Encrypted: maps.Clone(dec.blanked),
 	}
 	switch {
 	case d.download != nil:
@@ -95,7 +105,7 @@ func (d *Deployment) helmInputs(ctx context.Context, env Env) (*helmInputs, erro
 		if err != nil {
 			return nil, err
 		}
-		in.Files, err = d.bundle.digests(files)
+		in.Files, err = d.plainDigests(dec, dec.chartFile, files)
 		for _, pair := range in.Files { // A chart that has only moved must keep its random values.
 			pair[0] = strings.TrimPrefix(pair[0], d.chart+"/")
 		}

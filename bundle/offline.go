@@ -16,6 +16,8 @@ var (
 	ErrUndescribed = errors.New("the cluster's description lacks it")
 	// ErrValuesUnread means that a chart failed while its valuesFrom was skipped, which may be why.
 	ErrValuesUnread = errors.New("valuesFrom was not read, which may be the cause")
+	// ErrUndecrypted means that a render failed while encrypted values were placeholders, which may be why.
+	ErrUndecrypted = errors.New("encrypted files were not decrypted, which may be the cause")
 )
 
 // ScopeAmong returns a scope function for Place when there is no cluster. It is OfflineScope, but
@@ -31,7 +33,7 @@ func ScopeAmong(renders ...*Rendered) Scope {
 // OfflineWarnings returns the render's warnings, and one more if it is empty without allowEmpty.
 // Only an agent can tell whether that would delete anything.
 func (d *Deployment) OfflineWarnings(r *Rendered) []string {
-	if len(r.Objects) > 0 || d.Options.AllowEmpty {
+	if len(r.Objects) > 0 || d.Options.AllowEmpty || r.Undecrypted {
 		return r.Warnings
 	}
 	const empty = ": the bundle renders no objects, which an agent holds as an error if it had some; if that is meant, set allowEmpty"

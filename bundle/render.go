@@ -24,6 +24,7 @@ func (d *Deployment) renderOnce(ctx context.Context, env Env, fixed Drawn) (*Ren
 		r := &rendering{
 			Deployment: d, env: env, budget: d.bundle.newBudget(), downloads: newDownloads(env),
 			draws: helm.Draws{Earlier: fixed.Values, Later: env.Later}, lookups: helm.Lookups{Hidden: fixed.Absent, Found: map[string]bool{}},
+			decrypter: d.newDecrypter(ctx, env),
 		}
 		rendered, err := r.run(ctx)
 		return rendered, r.hider().Error(err)
@@ -86,6 +87,7 @@ type rendering struct {
 	budget   *yamlfile.Budget
 	// downloads stands in for env.Charts.
 	downloads *downloads
+	decrypter *decrypter
 	// output is nil until Helm has run.
 	output *helm.Output
 }
@@ -104,14 +106,20 @@ func (r *rendering) run(ctx context.Context) (*Rendered, error) {
 			return nil, cmp.Or(cmp.Or(set.Suspects...), err)
 		}
 		if err != nil {
-			return nil, err
+			return nil, r.decrypter.blame(err)
 		}
 		set.Objects = nil
 		set.Append(built)
 		hooks = helm.TakeHooks(&set)
 	}
 	helm.SortHooks(hooks)
-	rendered := &Rendered{Objects: set.Objects, Hooks: hooks, Sensitive: r.values.sensitive, Unread: messages(r.values.warnings)}
+	rendered := &Rendered{Objects: set.Objects, Hooks: hooks, Undecrypted: len(r.decrypter.blanked) > 0}
+	if err := r.decrypter.checkDecrypted(rendered.All()); err != nil {
+		return nil, err
+	}
+	r.decrypter.hide(digestsOf(r.decrypter.decrypted(), rendered.All())...)
+	unread := slices.Concat(r.values.warnings, r.decrypter.unread())
+	rendered.Sensitive, rendered.Unread = r.sensitive(), messages(unread)
 	rendered.Pins = r.downloads.pins()
 	if r.output != nil {
 		forceNamespace(rendered.All(), r.Options)
@@ -126,7 +134,7 @@ func (r *rendering) run(ctx context.Context) (*Rendered, error) {
 		}
 	}
 	hider := r.hider()
-	for _, warning := range messages(slices.Concat(r.warnings, r.values.inFiles, r.values.warnings, set.Warnings)) {
+	for _, warning := range messages(slices.Concat(r.warnings, r.values.inFiles, unread, set.Warnings)) {
 		rendered.Warnings = append(rendered.Warnings, hider.Text(warning))
 	}
 	return rendered, r.bundle.checkCount(len(rendered.Objects) + len(hooks))
@@ -155,13 +163,13 @@ func (r *rendering) objects(ctx context.Context) (objectfile.Set, error) {
 			literal = append(literal, file)
 			continue
 		}
-		text, err := r.bundle.readTemplate(r.budget, file)
+		text, err := r.bundle.reading(r.decrypter.template).readTemplate(r.budget, file)
 		if err != nil {
 			return objectfile.Set{}, err
 		}
 		templates = append(templates, helm.Template{Name: file.name, File: file.source, Text: text})
 	}
-	set, err := r.bundle.readRaw(ctx, r.budget, literal)
+	set, err := r.bundle.reading(r.decrypter.manifest).readRaw(ctx, r.budget, literal)
 	set.Warnings = append(set.Warnings, warnings...)
 	if err != nil || len(templates) == 0 {
 		return set, err
@@ -169,6 +177,11 @@ func (r *rendering) objects(ctx context.Context) (objectfile.Set, error) {
 	templated, err := r.renderChart(ctx, helm.FromTemplates(r.bundle.Name, templates))
 	set.Append(templated)
 	return set, err
+}
+
+// kustomizeSource is the deployment's, with its files decrypted.
+func (r *rendering) kustomizeSource() kustomize.Source {
+	return r.decrypter.kustomization(r.Deployment.kustomizeSource())
 }
 
 func (d *Deployment) kustomizeSource() kustomize.Source {

@@ -34,7 +34,12 @@ func (r *Rendered) SecretValues() (values []string) {
 	return values
 }
 
+// sensitive returns the values that have come from valuesFrom Secrets and encrypted files so far, sorted.
+func (r *rendering) sensitive() redact.Values {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.values.sensitive, r.decrypter.decrypted()))))
+}
+
 // hider knows the values that the render has read from Secrets so far.
 func (r *rendering) hider() *redact.Hider {
-	return redact.New(redact.Known{Given: r.values.sensitive, Found: r.lookedUp.Values, Public: []string{r.Options.Namespace, r.Options.ReleaseName}})
+	return redact.New(redact.Known{Given: r.sensitive(), Found: r.lookedUp.Values, Public: []string{r.Options.Namespace, r.Options.ReleaseName}})
 }

@@ -27,9 +27,9 @@ type chartValues struct {
 }
 
 // chartValues gathers the values in Fleet's order. It returns what is sensitive even with an error.
-func (d *Deployment) chartValues(ctx context.Context, env Env, budget *yamlfile.Budget, expand expander) (chartValues, error) {
+func (d *Deployment) chartValues(ctx context.Context, env Env, dec *decrypter, budget *yamlfile.Budget, expand expander) (chartValues, error) {
 	var v chartValues
-	written, err := d.writtenValues(budget, &v.inFiles)
+	written, err := d.writtenValues(d.bundle.files.Through(dec.valuesFile), budget, &v.inFiles)
 	if err != nil {
 		return v, err
 	}
@@ -41,6 +41,7 @@ func (d *Deployment) chartValues(ctx context.Context, env Env, budget *yamlfile.
 			return v, err
 		}
 	}
+	restoreLiterals(v.final)
 	var fromCluster, unread []any
 	for _, source := range d.valuesSources() {
 		if env.Values == nil {
@@ -69,7 +70,7 @@ func (d *Deployment) chartValues(ctx context.Context, env Env, budget *yamlfile.
 }
 
 // writtenValues merges each layer's values and valuesFiles into a new map, and adds to warnings.
-func (d *Deployment) writtenValues(budget *yamlfile.Budget, warnings *[]error) (map[string]any, error) {
+func (d *Deployment) writtenValues(files *repofs.FS, budget *yamlfile.Budget, warnings *[]error) (map[string]any, error) {
 	values := map[string]any{}
 	for _, layer := range d.layers {
 		values = loader.MergeMaps(values, helmValue(layer.Helm.Values).(map[string]any))
@@ -77,7 +78,7 @@ func (d *Deployment) writtenValues(budget *yamlfile.Budget, warnings *[]error) (
 			file, err := repofs.Join(d.bundle.Dir, reference)
 			var data []byte
 			if err == nil {
-				data, err = d.bundle.files.ReadFile(file)
+				data, err = files.ReadFile(file)
 			}
 			if err != nil {
 				return nil, d.errorf(layer.key("helm", "valuesFiles", i), "%w", err)

@@ -21,7 +21,7 @@ func (d *Deployment) Personal() bool {
 	if !d.Helm() {
 		return false
 	}
-	values, err := d.writtenValues(d.bundle.newBudget(), new([]error))
+	values, err := d.writtenValues(d.bundle.files, d.bundle.newBudget(), new([]error))
 	var text []byte
 	if err == nil {
 		text, err = templateText(values)

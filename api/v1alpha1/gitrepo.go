@@ -91,6 +91,12 @@ type GitRepoSpec struct {
 	// HelmRepoURLRegex must match the start of a URL for it to get those credentials. Empty matches none.
 	HelmRepoURLRegex string `json:"helmRepoURLRegex,omitempty"`
 
+	// DecryptionSecretName names a Secret in the agent's namespace with the age keys for files that sops has encrypted.
+	// A hub neither reads nor shares it.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$`
+	DecryptionSecretName string `json:"decryptionSecretName,omitempty"`
+
 	// Targets choose Clusters in this namespace, on a hub. The default is the ClusterGroup named default.
 	// An agent without a hub deploys the repository if they are absent, or match its own description.
 	// +kubebuilder:validation:MaxItems=50000

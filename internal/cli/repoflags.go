@@ -48,6 +48,7 @@ func (r *repoFlags) addFlags(flags *pflag.FlagSet) {
 	f.StringVar(&r.knownHostsFile, "known-hosts-file", "", "file of trusted SSH host keys (default: the user's known_hosts)")
 	f.StringVar(&r.caFile, "ca-file", "", "file of further trusted certificates, as PEM")
 	f.BoolVar(&r.spec.InsecureSkipTLSVerify, "insecure-skip-tls-verify", false, "trust any certificate of the git server")
+	f.StringVar(&r.spec.DecryptionSecretName, "decryption-secret", "", "Secret in the agent's namespace with the age keys for files that sops has encrypted")
 	r.helm.addFlags(f)
 	r.set = f
 	flags.AddFlagSet(f)

@@ -17,6 +17,8 @@ type access struct {
 	cluster *Cluster
 	host    Host
 	view    *kube.View
+	// own has the agent's rights.
+	own *kube.View
 	world   *World
 }
 

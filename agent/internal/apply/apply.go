@@ -140,7 +140,7 @@ func (e *Executor) open(s *core.State) (access, error) {
 		e.account = s.Facts.Account
 	}
 	state := *s // A render outlives its step.
-	return access{State: &state, cluster: e.cluster, host: e.host, view: e.view, world: e.world}, nil
+	return access{State: &state, cluster: e.cluster, host: e.host, view: e.view, own: e.own, world: e.world}, nil
 }
 
 // EndTurn drops the watches that a complete turn did not use, and a render that nobody waits for.

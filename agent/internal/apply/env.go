@@ -26,6 +26,9 @@ func envOf(a access, source Source) bundle.Env {
 			return bundle.Capabilities(apis), err
 		},
 		// These objects stay watched, so a change to one brings a turn with new inputs.
+		Keys: func(ctx context.Context, name string) (map[string][]byte, bool, error) {
+			return SecretData(ctx, a.own, a.Facts.Self.Namespace, name) // Like credentials, keys are not the bundle's to read.
+		},
 		Values: func(ctx context.Context, kind, namespace, name string) (map[string][]byte, bool, error) {
 			if err := a.cluster.Confinement.allows(namespace); err != nil {
 				return nil, false, err

@@ -99,9 +99,10 @@ func (e *Executor) trace(ctx context.Context, a access) []core.Event {
 
 // start runs a job with a view of its own, because the turn that goes on may sweep or close the executor's.
 func (e *Executor) start(ctx context.Context, a *access, job func(context.Context) []core.Event) []core.Event {
-	a.view = a.view.Another()
+	a.view, a.own = a.view.Another(), a.own.Another()
 	return e.host.Start(ctx, func(ctx context.Context) []core.Event {
 		defer a.view.Close()
+		defer a.own.Close()
 		return job(ctx)
 	})
 }

@@ -79,7 +79,10 @@ func (d *document) writeJSON() ([]byte, error) {
 
 func (d *document) appendJSON(out []byte, node *yaml.Node) []byte {
 	if node.Kind == yaml.ScalarNode {
-		if tag := node.ShortTag(); tag != "!!str" && tag != "!!timestamp" {
+		switch tag := node.ShortTag(); {
+		case tag == "!!null":
+			return append(out, "null"...)
+		case tag != "!!str" && tag != "!!timestamp":
 			return append(out, node.Value...)
 		}
 		quoted, _ := json.Marshal(node.Value) // A string always marshals.

@@ -130,7 +130,7 @@ func (c *checker) reportFailures(b *bundle.Bundle, variants []*variant) {
 			message += " [with " + v.label + "]"
 		}
 		switch isReal := i == 0 && c.Described; {
-		case errors.Is(v.err, bundle.ErrValuesUnread):
+		case errors.Is(v.err, bundle.ErrValuesUnread), errors.Is(v.err, bundle.ErrUndecrypted):
 			severity = Warning
 		case isReal:
 		case errors.Is(v.err, bundle.ErrUndescribed):

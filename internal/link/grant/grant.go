@@ -20,7 +20,7 @@ func Repo(name string, labels map[string]string, spec api.GitRepoSpec, limits bu
 	r := bundle.Repo{
 		Name: name, Paths: spec.Paths, Labels: labels, TargetNamespace: spec.TargetNamespace, ServiceAccount: spec.ServiceAccount,
 		Paused: spec.Paused, KeepResources: spec.KeepResources, DeleteNamespace: spec.DeleteNamespace, ForceSyncGeneration: spec.ForceSyncGeneration,
-		Limits: limits,
+		DecryptionSecret: spec.DecryptionSecretName, Limits: limits,
 	}
 	for _, b := range spec.Bundles {
 		r.Bundles = append(r.Bundles, bundle.Base(b))
