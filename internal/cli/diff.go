@@ -86,6 +86,7 @@ The exit status is 0 for no change, 1 for changes and 2 for an error. Secret val
 	flags.StringArrayVar(&f.spec.Paths, "path", nil, "folder or glob to scan for bundles, in place of the GitRepo's; repeatable")
 	flags.StringVar(&f.spec.TargetNamespace, "target-namespace", "", "force every object into this namespace")
 	flags.StringVar(&f.spec.ServiceAccount, "service-account", "", "account in the agent's namespace whose rights bound every bundle")
+	flags.StringVar(&f.spec.DecryptionSecretName, "decryption-secret", "", "Secret in the agent's namespace with the age keys for files that sops has encrypted")
 	flags.BoolVar(&f.correctDrift, "correct-drift", false, "undo drift in every bundle")
 	flags.BoolVar(&f.spec.KeepResources, "keep-resources", false, "leave the objects of a removed bundle in place")
 	flags.BoolVar(&f.spec.DeleteNamespace, "delete-namespace", false, "allow namespaces to be pruned")
@@ -214,6 +215,7 @@ func (f *diffFlags) override(flags *pflag.FlagSet, spec *api.GitRepoSpec) {
 		"path":                  func() { spec.Paths, spec.Bundles = f.spec.Paths, nil },
 		"target-namespace":      func() { spec.TargetNamespace = f.spec.TargetNamespace },
 		"service-account":       func() { spec.ServiceAccount = f.spec.ServiceAccount },
+		"decryption-secret": func() { spec.DecryptionSecretName = f.spec.DecryptionSecretName },
 		"keep-resources":        func() { spec.KeepResources = f.spec.KeepResources },
 		"delete-namespace":      func() { spec.DeleteNamespace = f.spec.DeleteNamespace },
 		"allow-empty":           func() { spec.AllowEmpty = f.spec.AllowEmpty },

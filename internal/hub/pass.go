@@ -287,6 +287,7 @@ func (p *pass) refresh() {
 			s.Repo, s.Branch, s.Revision, s.CABundle, s.InsecureSkipTLSVerify = source.Repo, source.Branch, source.Revision, source.CABundle, source.InsecureSkipTLSVerify
 			s.ShareCredentials, s.ClientSecretName = source.ShareCredentials, source.ClientSecretName
 			s.HelmSecretName, s.HelmSecretNameForPaths, s.HelmRepoURLRegex = source.HelmSecretName, source.HelmSecretNameForPaths, source.HelmRepoURLRegex
+			s.DecryptionSecretName = source.DecryptionSecretName
 		}
 		if g.Remove || p.wanted[m.Name] == g.Version {
 			g.Source.ServiceAccount = source.ServiceAccount
@@ -295,6 +296,7 @@ func (p *pass) refresh() {
 			g.Source.KeepResources, g.Source.AllowEmpty = source.KeepResources, source.AllowEmpty
 		}
 		if old := d.Spec.Grant; g.Paused != old.Paused || g.HubLevel != old.HubLevel || accessTo(&g.Source) != accessTo(&old.Source) {
+			g.AgentLevel = p.needs(&g)
 			p.changes = append(p.changes, change{cluster: m, existing: d, grant: g.DeepCopy()})
 		}
 	}
@@ -302,13 +304,13 @@ func (p *pass) refresh() {
 
 // sourceAccess is the part of a grant's source that refresh changes, in a form that is quick to compare.
 type sourceAccess struct {
-	texts    [9]string
+	texts    [10]string
 	switches [4]bool
 }
 
 func accessTo(s *api.GitRepoSpec) sourceAccess {
 	return sourceAccess{
-		[...]string{s.Repo, s.Branch, s.Revision, string(s.CABundle), s.ClientSecretName, s.HelmSecretName, s.HelmSecretNameForPaths, s.HelmRepoURLRegex, s.ServiceAccount},
+		[...]string{s.Repo, s.Branch, s.Revision, string(s.CABundle), s.ClientSecretName, s.HelmSecretName, s.HelmSecretNameForPaths, s.HelmRepoURLRegex, s.ServiceAccount, s.DecryptionSecretName},
 		[...]bool{s.InsecureSkipTLSVerify, s.ShareCredentials, s.KeepResources, s.AllowEmpty},
 	}
 }
