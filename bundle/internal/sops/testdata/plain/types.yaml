@@ -7,7 +7,7 @@ nested:
   whole: 2.0
   int: -7
   octal: 0644
-  huge: 18446744073709551615
+  huge: 9223372036854775807
   bool: true
   word: "yes"
   digits: "007"

@@ -1,0 +1,4 @@
+password: an0ther-values
+odd: a${ .Nope }b
+label: global.fleet.clusterLabels.env
+pin: 4815162342
