@@ -1,6 +1,7 @@
 package sops
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -29,7 +30,7 @@ type document struct {
 
 func (f *File) parseTree(text []byte, limits yamlfile.Limits) error {
 	budget := yamlfile.NewBudget(limits)
-	parsed, err := budget.Parse(f.name, text)
+	parsed, err := budget.Parse(f.name, bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))) // CRLF makes the parser misplace comments.
 	if err != nil {
 		if operatorLine.Match(text) { // It is a template.
 			return nil
@@ -191,6 +192,10 @@ func (d *document) set(node *yaml.Node, s scalar) {
 		d.comments[node] = s
 	case s.kind == kindFloat && nonFinite[s.text] != "":
 		node.Value = nonFinite[s.text]
+	case s.kind == kindFloat:
+		number, _ := strconv.ParseFloat(s.text, 64) // It was checked when it was decrypted.
+		text, _ := json.Marshal(number)             // It is finite.
+		node.Value = string(text)
 	case s.kind == kindString || s.kind == kindBytes:
 		node.Style = yaml.DoubleQuotedStyle
 		if !d.isObject { // An object keeps one line for each value, so that messages give the lines of the file.
