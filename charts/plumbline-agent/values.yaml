@@ -16,6 +16,8 @@ repo:
   targetNamespace: ""
   # An account in the release's namespace whose rights bound every bundle.
   serviceAccount: ""
+  # A Secret in the release's namespace with the age keys for files that sops has encrypted.
+  decryptionSecretName: ""
   # Undo drift in every bundle.
   correctDrift: false
   # Leave the objects of a removed bundle in place.

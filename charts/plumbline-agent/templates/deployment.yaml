@@ -22,7 +22,7 @@
 {{- fail "repo.url holds credentials, which would show in the pod's arguments; put them in a Secret, and name it in repo.secret.name" }}
 {{- end }}
 {{- $args = concat $args (list (print "--repo=" .url) (print "--name=" (.name | default $.Release.Name))) }}
-{{- range $flag, $value := dict "branch" .branch "revision" .revision "target-namespace" .targetNamespace "service-account" .serviceAccount "helm-repo-url-regex" .helmSecret.urlRegex "correct-drift" .correctDrift "keep-resources" .keepResources "paused" .paused "allow-empty" .allowEmpty "force-sync-generation" (int64 .forceSyncGeneration) }}
+{{- range $flag, $value := dict "branch" .branch "revision" .revision "target-namespace" .targetNamespace "service-account" .serviceAccount "decryption-secret" .decryptionSecretName "helm-repo-url-regex" .helmSecret.urlRegex "correct-drift" .correctDrift "keep-resources" .keepResources "paused" .paused "allow-empty" .allowEmpty "force-sync-generation" (int64 .forceSyncGeneration) }}
 {{- if $value }}
 {{- $args = append $args (printf "--%s=%v" $flag $value) }}
 {{- end }}
@@ -45,7 +45,7 @@
 {{- $args = append $args "--helm-password-file=/etc/plumbline/helm/password" }}
 {{- $env = append $env (dict "name" "PLUMBLINE_HELM_USERNAME" "valueFrom" (dict "secretKeyRef" (dict "name" . "key" "username"))) }}
 {{- end }}
-{{- else if or .name .branch .revision .paths .targetNamespace .serviceAccount .correctDrift .keepResources .paused .allowEmpty .forceSyncGeneration .secret.name .helmSecret.name }}
+{{- else if or .name .branch .revision .paths .targetNamespace .serviceAccount .decryptionSecretName .correctDrift .keepResources .paused .allowEmpty .forceSyncGeneration .secret.name .helmSecret.name }}
 {{- fail "the values under repo need repo.url; a GitRepo object carries its own settings" }}
 {{- end }}
 {{- end }}

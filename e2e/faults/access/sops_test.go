@@ -91,11 +91,12 @@ func decryptsUnderAHub(s *stage.Stage, joining string) {
 	setKey(s, "keys", "a")
 	s.Commit(encryptedFiles(s, "secret.yaml", "values.yaml"))
 	s.StartAgent(joining)
-	s.Declare("")
-	s.AwaitBundle("shop-chart", api.ErrApplied, "set decryptionSecretName")
-	s.Declare("decryptionSecretName: keys")
+	s.Apply(s.GitRepo())
+	stage.Await(s, status.Ref("Bundle", s.Workspace, "shop-chart"), func(b *api.Bundle) error {
+		return stage.Contains(inJSON(b.Status), "set decryptionSecretName")
+	})
+	s.Apply(s.GitRepo("decryptionSecretName: keys"))
 	s.AwaitReady()
 	s.Commit(encryptedFiles(s, "secret.yaml", "values-changed.yaml"))
 	s.AwaitValue("$NS", "app", "an0ther-values")
-	_ = status.Ref
 }
