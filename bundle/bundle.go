@@ -191,7 +191,7 @@ type Rendered struct {
 	Warnings  []string
 	// Unread holds those of the Warnings that say only that valuesFrom or an encrypted file needs a cluster.
 	// Undecrypted is set if there is such a file, whose objects may then be missing.
-	Unread []string
+	Unread      []string
 	Undecrypted bool
 	// Pins are those of the downloads, for the Env.Pins of later renders.
 	Pins []Pin

@@ -47,7 +47,7 @@ var (
 	generatedSuffix = regexp.MustCompile(`-([bcdfghkmt2456789]{10})$`)
 	fullDigest      = regexp.MustCompile(`^(?:[0-9a-f]{40}|[0-9a-f]{64}|[0-9a-f]{128})$`)
 	checksumKey     = regexp.MustCompile(`(?i)checksum|hash|digest|sha\d`)
-	shortDigest     = regexp.MustCompile(`^[0-9a-f]{8,}$`)
+	cutDigest       = regexp.MustCompile(`^[0-9a-f]{8,}$`)
 )
 
 // digestsOf returns the digests in the objects that may have been made from decrypted values. With
@@ -60,7 +60,7 @@ func digestsOf(decrypted redact.Values, objects []manifest.Object) (digests reda
 	for _, object := range objects {
 		suffix := generatedSuffix.FindStringSubmatch(object.GetName())
 		for key, text := range stringsIn(object.Object) {
-			if fullDigest.MatchString(text) || shortDigest.MatchString(text) && checksumKey.MatchString(key) {
+			if fullDigest.MatchString(text) || cutDigest.MatchString(text) && checksumKey.MatchString(key) {
 				digests = append(digests, text)
 			}
 			if suffix != nil && (object.GetKind() == "Secret" || hider.Text(text) != text) {

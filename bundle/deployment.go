@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path"
 	"slices"
+	"sync"
 
 	"github.com/plumbline-gitops/plumbline/diff/rule"
 	"github.com/plumbline-gitops/plumbline/internal/yamlfile"
@@ -26,6 +27,8 @@ type Deployment struct {
 	layers []*settings
 	renderer
 	expansions expansions
+	// unencrypted holds the git blob ids of the files that are known not to be encrypted.
+	unencrypted sync.Map
 }
 
 // For returns the bundle as one cluster gets it. It lists folders, and renders nothing.

@@ -79,7 +79,7 @@ func (b *Bundle) Excerpt(ctx context.Context, c Cluster, env Env) (Excerpt, erro
 func (d *Deployment) touchFiles(ctx context.Context) {
 	var used []string
 	if d.Helm() {
-		_, _ = d.writtenValues(d.bundle.newBudget(), new([]error))
+		_, _ = d.writtenValues(d.bundle.files, d.bundle.newBudget(), new([]error))
 	}
 	if d.chart != "" {
 		used, _ = d.chartLoader(nil, d.bundle.newBudget()).Files(ctx, d.chart)

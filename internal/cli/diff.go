@@ -215,7 +215,7 @@ func (f *diffFlags) override(flags *pflag.FlagSet, spec *api.GitRepoSpec) {
 		"path":                  func() { spec.Paths, spec.Bundles = f.spec.Paths, nil },
 		"target-namespace":      func() { spec.TargetNamespace = f.spec.TargetNamespace },
 		"service-account":       func() { spec.ServiceAccount = f.spec.ServiceAccount },
-		"decryption-secret": func() { spec.DecryptionSecretName = f.spec.DecryptionSecretName },
+		"decryption-secret":     func() { spec.DecryptionSecretName = f.spec.DecryptionSecretName },
 		"keep-resources":        func() { spec.KeepResources = f.spec.KeepResources },
 		"delete-namespace":      func() { spec.DeleteNamespace = f.spec.DeleteNamespace },
 		"allow-empty":           func() { spec.AllowEmpty = f.spec.AllowEmpty },

@@ -110,6 +110,13 @@ spec:
                       makes no release revision.
                     type: boolean
                 type: object
+              decryptionSecretName:
+                description: |-
+                  DecryptionSecretName names a Secret in the agent's namespace with the age keys for files that sops has encrypted.
+                  A hub neither reads nor shares it.
+                maxLength: 253
+                pattern: ^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$
+                type: string
               deleteNamespace:
                 description: DeleteNamespace allows namespaces to be pruned.
                 type: boolean

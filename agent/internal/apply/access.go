@@ -18,8 +18,8 @@ type access struct {
 	host    Host
 	view    *kube.View
 	// own has the agent's rights.
-	own *kube.View
-	world   *World
+	own   *kube.View
+	world *World
 }
 
 // comparer returns one under the record's options. target holds the objects that are being applied, if any.

@@ -35,6 +35,8 @@ type FS struct {
 	version atomic.Pointer[version]
 	// reads is nil unless the FS comes from Track.
 	reads *reads
+	// filter is nil unless the FS comes from Through.
+	filter Filter
 }
 
 // version is one tree, with the listings that are known of it.
@@ -238,8 +240,8 @@ func (f *FS) Find(dir string, names ...string) ([]string, error) {
 	return found, nil
 }
 
-// ReadFile returns a file's content.
-func (f *FS) ReadFile(name string) ([]byte, error) {
+// stored returns a file's content, unfiltered.
+func (f *FS) stored(name string) ([]byte, error) {
 	resolved, err := f.file(name)
 	if err != nil {
 		return nil, err
@@ -286,7 +288,7 @@ func (f *FS) Digest(name string) (string, error) {
 	if tree, ok := f.note(resolved, content).tree.(digester); ok {
 		return tree.Digest(resolved)
 	}
-	data, err := f.ReadFile(name)
+	data, err := f.stored(name)
 	if err != nil {
 		return "", err
 	}

@@ -18,7 +18,7 @@ func TestAccess(t *testing.T) {
 			"an account is required":         func(s *stage.Stage) { accountRequired(s) },
 			"required in a pass and a diff":  accountRequiredByCommands,
 			"values stay hidden":             func(s *stage.Stage) { valuesStayHidden(s, webhook) },
-			"decrypted values stay hidden": decryptedValuesStayHidden,
+			"decrypted values stay hidden":   decryptedValuesStayHidden,
 			"looked-up values stay hidden":   lookupsStayHidden,
 			"copied values stay hidden":      func(s *stage.Stage) { copiesStayHidden(s, webhook) },
 			"the default credential waits":   func(s *stage.Stage) { defaultCredentialWaits(s) },
@@ -31,7 +31,7 @@ func TestAccess(t *testing.T) {
 		stage.Together(t, cluster, map[string]func(*stage.Stage){
 			"an account is required":       func(s *stage.Stage) { accountRequired(s, s.Join(hub.Hub)) },
 			"the default credential waits": func(s *stage.Stage) { defaultCredentialWaits(s, s.Join(hub.Hub)) },
-			"only the agent decrypts": func(s *stage.Stage) { decryptsUnderAHub(s, s.Join(hub.Hub)) },
+			"only the agent decrypts":      func(s *stage.Stage) { decryptsUnderAHub(s, s.Join(hub.Hub)) },
 			"secrets stay hidden":          func(s *stage.Stage) { hubHidesSecrets(s, hub, webhook) },
 		})
 	})
