@@ -31,7 +31,7 @@ func (d *Deployment) chartLoader(charts ChartFetcher, budget *yamlfile.Budget) *
 
 func (r *rendering) loadChart(ctx context.Context) (*helm.Chart, error) {
 	loader := r.chartLoader(r.downloads, r.budget)
-	loader.FS = loader.FS.Through(r.decrypter.chartFile)
+	loader.FS = r.decrypter.chart(loader.FS)
 	if r.download == nil {
 		return loader.Local(ctx, r.chart)
 	}

@@ -26,6 +26,8 @@ type decrypter struct {
 	limits yamlfile.Limits
 	// keys is nil if there is no cluster. Encrypted values are then placeholders.
 	keys func() (sops.Keys, error)
+	// forDigest makes a plain text independent of how many lines the metadata took.
+	forDigest bool
 
 	mu     sync.Mutex
 	values redact.Values
@@ -72,11 +74,11 @@ func (d *decrypter) open(name string, data []byte, file *sops.File, escape func(
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	file.Escape, file.KeepLines = escape, !d.forDigest
 	if d.keys == nil {
 		d.blanked[name] = fmt.Sprintf("%x", sha256.Sum256(data))
 		return file.Blank()
 	}
-	file.Escape = escape
 	plain, err := file.Decrypt(d.keys)
 	d.values = append(d.values, plain.Values...)
 	return plain.Text, err
@@ -188,9 +190,19 @@ func (d *decrypter) anyFile(name string, data []byte) ([]byte, error) {
 
 var envSetting = regexp.MustCompile(`(?m)^\s*[\w.-]+=([^\r\n=][^\r\n]*)`)
 
+// kustomization and chart return what reads such files. With a nil decrypter, they are read as they are stored.
 func (d *decrypter) kustomization(source kustomize.Source) kustomize.Source {
-	source.FS = source.FS.Through(d.anyFile)
+	if d != nil {
+		source.FS = source.FS.Through(d.anyFile)
+	}
 	return source
+}
+
+func (d *decrypter) chart(files *repofs.FS) *repofs.FS {
+	if d == nil {
+		return files
+	}
+	return files.Through(d.chartFile)
 }
 
 // chartFile fails only for a file that Helm is sure to use. Any other may be for another cluster's

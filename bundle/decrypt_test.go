@@ -31,8 +31,10 @@ func withKey(t *testing.T, secret string, f files) scene {
 	keys := func(_ context.Context, name string) (map[string][]byte, bool, error) {
 		return map[string][]byte{"identity.agekey": []byte(all[name])}, all[name] != "", nil
 	}
-	return scene{files: f, repo: bundle.Repo{DecryptionSecret: secret}, env: bundle.Env{Keys: keys}}
+	return scene{files: f, repo: bundle.Repo{Paths: []string{"app"}, DecryptionSecret: secret}, env: bundle.Env{Keys: keys}}
 }
+
+func withoutCluster(f files) scene { return scene{files: f, repo: bundle.Repo{Paths: []string{"app"}}} }
 
 const valuesInConfigMap = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: app}\ndata: {all: {{ toJson .Values | quote }} }\n"
 
@@ -86,13 +88,13 @@ func TestEncryptedFilesInEachPlace(t *testing.T) {
 			// On the cluster only the plain text counts. A hub notices any change.
 			equal(t, withKey(t, "a", again[use]).inputs(t), s.inputs(t))
 			equal(t, withKey(t, "a", changed[use]).inputs(t) != s.inputs(t), true)
-			equal(t, scene{files: changed[use]}.inputs(t) != scene{files: f}.inputs(t), true)
+			equal(t, withoutCluster(changed[use]).inputs(t) != withoutCluster(f).inputs(t), true)
 
 			withKey(t, "b", f).fails(t, ".yaml: sops: no key in Secret b decrypts the file")
 			withKey(t, "c", f).fails(t, "Secret c does not exist")
 			withKey(t, "", f).fails(t, "set decryptionSecretName")
 
-			offline := scene{files: f}.render(t)
+			offline := withoutCluster(f).render(t)
 			says(t, textOf(t, offline), "(encrypted)")
 			says(t, strings.Join(offline.Unread, "\n"), ".yaml: only an agent decrypts this file")
 			equal(t, len(offline.Objects), len(rendered.Objects))
@@ -116,7 +118,7 @@ func TestGeneratorsDecrypt(t *testing.T) {
 		name, suffix, _ := strings.Cut(object.GetName(), "-")
 		equal(t, slices.Contains(rendered.Sensitive, suffix), name != "open")
 	}
-	equal(t, len(scene{files: f}.render(t).Objects), 3)
+	equal(t, len(withoutCluster(f).render(t).Objects), 3)
 }
 
 func TestAChecksumOfDecryptedValuesIsSensitive(t *testing.T) {
@@ -147,7 +149,7 @@ func TestCiphertextIsNeverRendered(t *testing.T) {
 	env := regexp.MustCompile(`(?m)^sops_.*\n`).ReplaceAllString(encrypted(t, "app.env"), "")
 	for _, f := range []files{{"app/s.yaml": bare}, {"app/kustomization.yaml": "secretGenerator: [{name: s, envs: [e.env]}]", "app/e.env": env}} {
 		withKey(t, "a", f).fails(t, "has a value that sops has encrypted")
-		scene{files: f}.fails(t, "has a value that sops has encrypted")
+		withoutCluster(f).fails(t, "has a value that sops has encrypted")
 	}
 }
 
@@ -171,7 +173,7 @@ func TestAWhollyEncryptedObject(t *testing.T) {
 	f := files{"app/s.yaml": encrypted(t, "secret-whole.yaml")}
 	rendered := withKey(t, "a", f).render(t)
 	equal(t, []string{rendered.Objects[0].GetName(), rendered.Objects[1].GetKind()}, []string{"db", "ConfigMap"})
-	offline := scene{files: f}
+	offline := withoutCluster(f)
 	equal(t, len(offline.render(t).Objects), 0)
 	equal(t, offline.deploy(t).OfflineWarnings(offline.render(t)), offline.render(t).Unread)
 }

@@ -127,6 +127,7 @@ var gitRepoOptions = map[string]option{
 	"pollingInterval":              {to: "pollingInterval: 1s"},
 	"disablePolling":               {to: "disablePolling: true"},
 	"clientSecretName":             {to: "clientSecretName: a"},
+	"decryptionSecretName":         {to: "decryptionSecretName: a"},
 	"caBundle":                     {to: "caBundle: YQ=="},
 	"insecureSkipTLSVerify":        {to: "insecureSkipTLSVerify: true"},
 	"helmSecretName":               {to: "helmSecretName: a"},

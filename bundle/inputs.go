@@ -53,6 +53,7 @@ func (d *Deployment) Inputs(ctx context.Context, env Env) (string, error) {
 func (d *Deployment) inputs(ctx context.Context, env Env) (in inputs, err error) {
 	in = inputs{Namespace: d.Options.Namespace, ForceNamespace: d.Options.ForceNamespace, ForceSyncGeneration: d.Options.ForceSyncGeneration}
 	dec := d.newDecrypter(ctx, env)
+	dec.forDigest = true
 	defer func() {
 		if err != nil {
 			err = dec.decrypted().Error(err)

@@ -87,6 +87,7 @@ type rendering struct {
 	budget   *yamlfile.Budget
 	// downloads stands in for env.Charts.
 	downloads *downloads
+	// decrypter is nil where only the downloads are wanted.
 	decrypter *decrypter
 	// output is nil until Helm has run.
 	output *helm.Output

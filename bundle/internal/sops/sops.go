@@ -23,6 +23,8 @@ type File struct {
 	Objects, Binary bool
 	// Escape, if set, changes each decrypted string on its way into the text.
 	Escape func(string) string
+	// KeepLines puts objects on the lines that they have in the encrypted file, for messages to name.
+	KeepLines bool
 
 	name string
 	// parts has one entry, unless files that were encrypted one by one have been joined.

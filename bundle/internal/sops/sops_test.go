@@ -60,6 +60,7 @@ func decrypt(name string, data []byte, keys func() (Keys, error)) (Plain, error)
 	if f == nil {
 		return Plain{}, errNotEncrypted
 	}
+	f.KeepLines = true
 	return f.Decrypt(keys)
 }
 

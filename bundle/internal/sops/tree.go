@@ -59,7 +59,7 @@ func (f *File) parseTree(text []byte, limits yamlfile.Limits) error {
 		parts[m.MAC].values = append(parts[m.MAC].values, d.values...)
 		f.Objects = f.Objects || d.isObject
 	}
-	f.text = func() ([]byte, error) { return writeYAML(documents, f.Objects) }
+	f.text = func() ([]byte, error) { return writeYAML(documents, f.Objects && f.KeepLines) }
 	if len(f.parts) == 0 || !json.Valid(text) {
 		return nil
 	}
