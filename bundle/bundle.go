@@ -101,6 +101,8 @@ type Options struct {
 	WaitForJobs    bool `json:"waitForJobs,omitempty"`
 	TimeoutSeconds int  `json:"timeoutSeconds,omitempty"`
 	MaxHistory     int  `json:"maxHistory,omitempty"`
+
+	DownstreamResources []Resource `json:"downstreamResources,omitempty"`
 }
 
 // CorrectDrift says whether drift is undone, and whether objects may be recreated to undo it.

@@ -165,6 +165,7 @@ func (o *Options) merge(s *settings) {
 	o.Force = o.Force || s.Helm.Force
 	o.Atomic = o.Atomic || s.Helm.Atomic
 	o.WaitForJobs = o.WaitForJobs || s.Helm.WaitForJobs
+	o.DownstreamResources = withResources(o.DownstreamResources, s.DownstreamResources)
 	if s.CorrectDrift != nil {
 		o.CorrectDrift = s.CorrectDrift.CorrectDrift
 	}

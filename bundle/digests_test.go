@@ -50,7 +50,7 @@ var fleetOptions = map[string]option{
 	"kustomize.dir":            {to: "kustomize: {dir: post}", changes: "version inputs"},
 	"yaml.overlays":            {to: "yaml: {overlays: [a]}"}, // A chart has none. See the repository "raw".
 	"imageScans":               {to: "imageScans: [{image: a}]"},
-	"downstreamResources":      {to: "downstreamResources: [{kind: Secret, name: a}]"},
+	"downstreamResources":      {to: "downstreamResources: [{kind: Secret, name: a}]", changes: "version"}, // The agent adds the copies to the inputs.
 	"rolloutStrategy":          {to: "rolloutStrategy: {autoRollback: true, partitions: [{clusterName: edge}]}"},
 	"overrideTargets":          {to: "overrideTargets: [{clusterName: edge}]"},
 	"targets":                  {to: "targets: [{clusterName: other, namespace: a}]"},
@@ -138,6 +138,7 @@ var gitRepoOptions = map[string]option{
 	"webhookSecret":                {to: "webhookSecret: a"},
 	"ociRegistrySecret":            {to: "ociRegistrySecret: a"},
 	"imageScanInterval":            {to: "imageScanInterval: 1s"},
+	"allowedDownstreamResources":   {to: "allowedDownstreamResources: [{kind: Secret, name: a}]"},
 	"imageScanCommit":              {to: "imageScanCommit: {authorName: a}"},
 }
 

@@ -62,7 +62,7 @@ type settings struct {
 		Overlays []string `json:"overlays"`
 	} `json:"yaml"`
 	Helm                helmSettings `json:"helm"`
-	DownstreamResources []any        `json:"downstreamResources"`
+	DownstreamResources []Resource   `json:"downstreamResources"`
 
 	// at is where these settings stand in the file.
 	at []any

@@ -33,7 +33,7 @@ func ScopeAmong(renders ...*Rendered) Scope {
 // OfflineWarnings returns the render's warnings, and one more if it is empty without allowEmpty.
 // Only an agent can tell whether that would delete anything.
 func (d *Deployment) OfflineWarnings(r *Rendered) []string {
-	if len(r.Objects) > 0 || d.Options.AllowEmpty || r.Undecrypted {
+	if len(r.Objects) > 0 || d.Options.AllowEmpty || len(d.Options.DownstreamResources) > 0 || r.Undecrypted {
 		return r.Warnings
 	}
 	const empty = ": the bundle renders no objects, which an agent holds as an error if it had some; if that is meant, set allowEmpty"

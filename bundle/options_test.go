@@ -55,7 +55,7 @@ targetCustomizations:
 		"fleet.yaml:2: unknown key namepsace; did you mean namespace?",
 		"fleet.yaml:3: unknown key releaseName; did you mean helm.releaseName?",
 		"fleet.yaml:5: unknown key helm.dependsOn; dependsOn belongs at the top level",
-		"fleet.yaml:6: imageScans: not supported", "fleet.yaml:7: downstreamResources: not supported",
+		"fleet.yaml:6: imageScans: not supported", "!downstreamResources",
 		"fleet.yaml:9: targetCustomizations[0]: matches no cluster", "fleet.yaml:9: targetCustomizations[0].deleteNamespace: has no effect",
 		"fleet.yaml:10: unknown key targetCustomizations[1].namepsace", "fleet.yml: not read")
 }

@@ -104,9 +104,7 @@ func (v *validator) settings(s *settings) {
 			v.fail(s.key("helm", "valuesFrom", i), "needs a configMapKeyRef or a secretKeyRef with a name")
 		}
 	}
-	if len(s.DownstreamResources) > 0 {
-		v.warn(s.key("downstreamResources"), "not supported; create these objects on the cluster, or put them in the bundle")
-	}
+	v.resources(s)
 	if s.CorrectDrift != nil && s.CorrectDrift.KeepFailHistory {
 		v.warn(s.key("correctDrift", "keepFailHistory"), "has no effect; a correction makes no Helm revision")
 	}

@@ -138,6 +138,8 @@ type Grant struct {
 	Version string `json:"version,omitempty"`
 	// Pins fix what the bundle downloads for this cluster. The agent refuses other bytes.
 	Pins []Pin `json:"pins,omitempty"`
+	// Copies are the bundle's downstreamResources for this cluster. A change to one brings a new grant of the same Version.
+	Copies []GrantedCopy `json:"copies,omitempty"`
 	// Issued is when the grant was made. An agent never follows a grant that is older than one it has seen.
 	Issued metav1.MicroTime `json:"issued"`
 	// Remove tells the agent to uninstall the bundle. Nothing else does, not even deleting this object.

@@ -97,6 +97,12 @@ type GitRepoSpec struct {
 	// +kubebuilder:validation:Pattern=`^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$`
 	DecryptionSecretName string `json:"decryptionSecretName,omitempty"`
 
+	// AllowedDownstreamResources lists the Secrets and ConfigMaps in this namespace that a fleet.yaml may have copied
+	// to the clusters with downstreamResources. The default is none. The GitRepo's own credentials and keys are never copied.
+	// +kubebuilder:validation:MaxItems=5000
+	// +listType=atomic
+	AllowedDownstreamResources []DownstreamResource `json:"allowedDownstreamResources,omitempty"`
+
 	// Targets choose Clusters in this namespace, on a hub. The default is the ClusterGroup named default.
 	// An agent without a hub deploys the repository if they are absent, or match its own description.
 	// +kubebuilder:validation:MaxItems=50000

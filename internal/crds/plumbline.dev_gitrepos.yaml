@@ -69,6 +69,31 @@ spec:
               allowEmpty:
                 description: AllowEmpty lets a commit without any bundle remove everything.
                 type: boolean
+              allowedDownstreamResources:
+                description: |-
+                  AllowedDownstreamResources lists the Secrets and ConfigMaps in this namespace that a fleet.yaml may have copied
+                  to the clusters with downstreamResources. The default is none. The GitRepo's own credentials and keys are never copied.
+                items:
+                  description: DownstreamResource names a Secret or a ConfigMap in
+                    a GitRepo's namespace.
+                  properties:
+                    kind:
+                      enum:
+                      - Secret
+                      - ConfigMap
+                      type: string
+                    name:
+                      description: Name is the object's whole name. There are no patterns.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  type: object
+                maxItems: 5000
+                type: array
+                x-kubernetes-list-type: atomic
               branch:
                 description: Branch is the branch to follow. The default is the remote's
                   HEAD.

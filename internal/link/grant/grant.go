@@ -36,6 +36,7 @@ func Source(spec api.GitRepoSpec) api.GitRepoSpec {
 	spec.Repo = gitsource.SafeURL(spec.Repo)
 	spec.Paused, spec.PollingInterval, spec.DisablePolling, spec.WebhookSecret = false, nil, false, ""
 	spec.Requests, spec.Delivery = nil, ""
+	spec.AllowedDownstreamResources = nil
 	spec.OCIRegistrySecret, spec.ImageScanInterval, spec.ImageScanCommit = "", "", nil
 	return spec
 }
@@ -107,6 +108,8 @@ type Offer struct {
 
 	// rules holds diff.comparePatches as JSON, and withoutRules is what Content would be without them.
 	rules, withoutRules string
+	// resources spells downstreamResources.
+	resources string
 }
 
 // Version identifies the offer under the counters that force a sync.

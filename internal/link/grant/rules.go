@@ -13,7 +13,7 @@ import (
 // newOffer returns the offer of a deployment with these options and this digest of its inputs.
 func newOffer(options bundle.Options, inputs string) Offer {
 	o := Offer{Content: contentDigest(options, inputs), Paused: options.Paused}
-	o.withoutRules = o.Content
+	o.withoutRules, o.resources = o.Content, spellResources(options.DownstreamResources)
 	if len(options.ComparePatches) > 0 {
 		rules, _ := json.Marshal(options.ComparePatches) // It is plain data.
 		options.ComparePatches = nil

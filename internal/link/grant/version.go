@@ -39,6 +39,7 @@ type versioned struct {
 	WaitForJobs          bool                  `json:"waitForJobs,omitempty"`
 	TimeoutSeconds       int                   `json:"timeoutSeconds,omitempty"`
 	MaxHistory           int                   `json:"maxHistory,omitempty"`
+	DownstreamResources  string                `json:"downstreamResources,omitempty"`
 }
 
 type versionedCorrection struct {
@@ -95,6 +96,7 @@ func contentDigest(o bundle.Options, inputs string) string {
 		WaitForJobs:          o.WaitForJobs,
 		TimeoutSeconds:       o.TimeoutSeconds,
 		MaxHistory:           o.MaxHistory,
+		DownstreamResources:  spellResources(o.DownstreamResources),
 	}
 	for _, d := range o.DependsOn {
 		v.DependsOn = append(v.DependsOn, versionedDependency{Name: d.Name, Selector: d.Selector, AcceptedStates: d.AcceptedStates})

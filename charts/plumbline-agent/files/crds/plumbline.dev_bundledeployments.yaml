@@ -166,6 +166,34 @@ spec:
                     description: Commit is the commit to deploy.
                     pattern: ^([0-9a-f]{40})?$
                     type: string
+                  copies:
+                    description: Copies are the bundle's downstreamResources for this
+                      cluster. A change to one brings a new grant of the same Version.
+                    items:
+                      description: GrantedCopy is one of a bundle's downstreamResources.
+                        The hub keeps its content in a Secret beside the grant.
+                      properties:
+                        kind:
+                          enum:
+                          - Secret
+                          - ConfigMap
+                          type: string
+                        name:
+                          description: Name is the object's whole name. There are
+                            no patterns.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                        version:
+                          description: Version identifies the content. It is salted
+                            with the UID of the source, and so gives no value away.
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      - version
+                      type: object
+                    type: array
                   hubLevel:
                     description: HubLevel is the protocol level of the hub that wrote
                       the grant. Absent means 1.
@@ -238,6 +266,32 @@ spec:
                         description: AllowEmpty lets a commit without any bundle remove
                           everything.
                         type: boolean
+                      allowedDownstreamResources:
+                        description: |-
+                          AllowedDownstreamResources lists the Secrets and ConfigMaps in this namespace that a fleet.yaml may have copied
+                          to the clusters with downstreamResources. The default is none. The GitRepo's own credentials and keys are never copied.
+                        items:
+                          description: DownstreamResource names a Secret or a ConfigMap
+                            in a GitRepo's namespace.
+                          properties:
+                            kind:
+                              enum:
+                              - Secret
+                              - ConfigMap
+                              type: string
+                            name:
+                              description: Name is the object's whole name. There
+                                are no patterns.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          type: object
+                        maxItems: 5000
+                        type: array
+                        x-kubernetes-list-type: atomic
                       branch:
                         description: Branch is the branch to follow. The default is
                           the remote's HEAD.
