@@ -78,11 +78,16 @@ func (b *Bundle) Excerpt(ctx context.Context, c Cluster, env Env) (Excerpt, erro
 // It drops the errors, which are met again by whoever reads the same files.
 func (d *Deployment) touchFiles(ctx context.Context) {
 	var used []string
-	if d.Helm() {
-		_, _ = d.writtenValues(d.bundle.files, d.bundle.newBudget(), new([]error))
+	for _, layer := range d.layers {
+		for _, reference := range layer.Helm.ValuesFiles {
+			if file, err := repofs.Join(d.bundle.Dir, reference); err == nil && d.Helm() {
+				used = append(used, file)
+			}
+		}
 	}
 	if d.chart != "" {
-		used, _ = d.chartLoader(nil, d.bundle.newBudget()).Files(ctx, d.chart)
+		files, _ := d.chartLoader(nil, d.bundle.newBudget()).Files(ctx, d.chart)
+		used = append(used, files...)
 	}
 	if d.kustomization != "" {
 		files, _ := d.kustomizeSource().Files(ctx)
@@ -101,9 +106,10 @@ func (d *Deployment) touchFiles(ctx context.Context) {
 // downloadAll fails only if a download does.
 func (d *Deployment) downloadAll(ctx context.Context, env Env) ([]Download, error) {
 	collected := &collector{from: env.Charts}
-	r := &rendering{Deployment: d, budget: d.bundle.newBudget(), downloads: newDownloads(Env{Charts: collected, Pins: env.Pins})}
-	err := r.fetchAll(ctx)
-	if collected.failed || errors.Is(err, ErrRepublished) {
+	_, err := d.Pins(ctx, Env{Charts: collected, Pins: env.Pins})
+	collected.mu.Lock()
+	defer collected.mu.Unlock()
+	if collected.failed {
 		return nil, err
 	}
 	return collected.downloads, context.Cause(ctx)
@@ -132,7 +138,7 @@ func (c *collector) Resolve(ctx context.Context, ref ChartRef) (archive []byte, 
 	if ref.Pin != (Pin{}) { // A cache need not know the version.
 		version = ref.Pin.Version
 	}
-	if err != nil {
+	if err != nil || ref.Pin != (Pin{}) && ref.Pin.Digest != ArchiveDigest(archive) {
 		c.failed = true
 	} else if !slices.ContainsFunc(c.downloads, func(d Download) bool { return d.ID == ref.ID() }) {
 		c.downloads = append(c.downloads, Download{ID: ref.ID(), Version: version, Archive: archive})
