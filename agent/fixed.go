@@ -23,6 +23,8 @@ type FixedRepo struct {
 	Spec api.GitRepoSpec
 	// Credentials, if set, is called before each poll, so that rotated files take effect.
 	Credentials func() (gitsource.Credentials, chartsource.Access, error)
+	// Signers returns the files of public keys for Spec.Verify, by name. It too is called before each poll.
+	Signers func() (map[string][]byte, error)
 }
 
 type fixedOrigin struct {

@@ -32,6 +32,13 @@ repo:
     # A Secret for git. For https: password (or a token there), and optionally username.
     # For ssh: ssh-privatekey and known_hosts.
     name: ""
+    # Set it if the Secret has github_app_id, github_app_installation_id and github_app_private_key instead.
+    githubApp: false
+  verify:
+    # A Secret with SSH or PGP public keys, one of which must have signed what is deployed.
+    secretName: ""
+    # What must be signed: Commit, Tag or TagAndCommit. Default: Commit.
+    mode: ""
   helmSecret:
     # A Secret with username and password for chart repositories and registries.
     name: ""

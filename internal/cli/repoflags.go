@@ -22,6 +22,10 @@ type repoFlags struct {
 	spec         api.GitRepoSpec
 	correctDrift bool
 	helm         helmFlags
+	signers      signerFlags
+
+	app        gitsource.GitHubApp
+	appKeyFile string
 
 	username, passwordFile, tokenFile, sshKeyFile, knownHostsFile, caFile string
 }
@@ -44,11 +48,15 @@ func (r *repoFlags) addFlags(flags *pflag.FlagSet) {
 	f.StringVar(&r.username, "git-username", "", "user name for git over HTTP")
 	f.StringVar(&r.passwordFile, "git-password-file", "", "file that holds that user's password")
 	f.StringVar(&r.tokenFile, "git-token-file", "", "file that holds an access token")
+	f.Int64Var(&r.app.ID, "github-app-id", 0, "ID of a GitHub App that may read the repository")
+	f.Int64Var(&r.app.InstallationID, "github-app-installation-id", 0, "ID of that app's installation")
+	f.StringVar(&r.appKeyFile, "github-app-key-file", "", "file that holds that app's private key")
 	f.StringVar(&r.sshKeyFile, "ssh-key-file", "", "file that holds a private SSH key")
 	f.StringVar(&r.knownHostsFile, "known-hosts-file", "", "file of trusted SSH host keys (default: the user's known_hosts)")
 	f.StringVar(&r.caFile, "ca-file", "", "file of further trusted certificates, as PEM")
 	f.BoolVar(&r.spec.InsecureSkipTLSVerify, "insecure-skip-tls-verify", false, "trust any certificate of the git server")
 	f.StringVar(&r.spec.DecryptionSecretName, "decryption-secret", "", "Secret in the agent's namespace with the age keys for files that sops has encrypted")
+	r.signers.addFlags(f)
 	r.helm.addFlags(f)
 	r.set = f
 	flags.AddFlagSet(f)
@@ -78,8 +86,14 @@ func (r *repoFlags) repo() (_ *agent.FixedRepo, err error) {
 	if spec.CABundle, err = readIfSet("ca-file", r.caFile); err != nil {
 		return nil, err
 	}
+	if spec.Verify, err = r.signers.verification(spec.Revision); err != nil {
+		return nil, err
+	}
+	if given := r.appKeyFile != ""; given != (r.app.ID > 0) || given != (r.app.InstallationID > 0) {
+		return nil, errors.New("a GitHub App needs all of --github-app-id, --github-app-installation-id and --github-app-key-file")
+	}
 	_, _, err = r.credentials()
-	return &agent.FixedRepo{Name: r.name, Spec: spec, Credentials: r.credentials}, err
+	return &agent.FixedRepo{Name: r.name, Spec: spec, Credentials: r.credentials, Signers: r.signers.read}, err
 }
 
 func (r *repoFlags) credentials() (gitsource.Credentials, chartsource.Access, error) {
@@ -88,10 +102,13 @@ func (r *repoFlags) credentials() (gitsource.Credentials, chartsource.Access, er
 	token, tokenErr := readIfSet("git-token-file", r.tokenFile)
 	key, keyErr := readIfSet("ssh-key-file", r.sshKeyFile)
 	hosts, hostsErr := readIfSet("known-hosts-file", r.knownHostsFile)
+	appKey, appErr := readIfSet("github-app-key-file", r.appKeyFile)
+	app := r.app
+	app.PrivateKey = string(appKey)
 	return gitsource.Credentials{
 		Username: r.username, Password: strings.TrimRight(string(password), "\r\n"), Token: strings.TrimSpace(string(token)),
-		SSHKey: key, KnownHosts: hosts,
-	}, charts, errors.Join(chartsErr, passwordErr, tokenErr, keyErr, hostsErr)
+		SSHKey: key, KnownHosts: hosts, GitHubApp: app,
+	}, charts, errors.Join(chartsErr, passwordErr, tokenErr, keyErr, hostsErr, appErr)
 }
 
 func readIfSet(flag, file string) ([]byte, error) {

@@ -32,11 +32,27 @@
 {{- end }}
 {{- with .secret.name }}
 {{- $volumes = append $volumes (dict "name" "git" "secret" (dict "secretName" .)) }}
-{{- if regexMatch "^(?i:https?)://" $v.repo.url }}
+{{- if $v.repo.secret.githubApp }}
+{{- $args = append $args "--github-app-key-file=/etc/plumbline/git/github_app_private_key" }}
+{{- $env = append $env (dict "name" "PLUMBLINE_GITHUB_APP_ID" "valueFrom" (dict "secretKeyRef" (dict "name" . "key" "github_app_id"))) }}
+{{- $env = append $env (dict "name" "PLUMBLINE_GITHUB_APP_INSTALLATION_ID" "valueFrom" (dict "secretKeyRef" (dict "name" . "key" "github_app_installation_id"))) }}
+{{- else if regexMatch "^(?i:https?)://" $v.repo.url }}
 {{- $args = append $args "--git-token-file=/etc/plumbline/git/password" }}
 {{- $env = append $env (dict "name" "PLUMBLINE_GIT_USERNAME" "valueFrom" (dict "secretKeyRef" (dict "name" . "key" "username" "optional" true))) }}
 {{- else }}
 {{- $args = concat $args (list "--ssh-key-file=/etc/plumbline/git/ssh-privatekey" "--known-hosts-file=/etc/plumbline/git/known_hosts") }}
+{{- end }}
+{{- end }}
+{{- if and .secret.githubApp (not .secret.name) }}
+{{- fail "repo.secret.githubApp needs repo.secret.name" }}
+{{- end }}
+{{- /* An upgrade with --reuse-values has no repo.verify. */}}
+{{- with .verify }}
+{{- if .secretName }}
+{{- $volumes = append $volumes (dict "name" "signers" "secret" (dict "secretName" .secretName)) }}
+{{- $args = concat $args (list "--verify-keys=/etc/plumbline/signers" (print "--verify-mode=" (.mode | default "Commit"))) }}
+{{- else if .mode }}
+{{- fail "repo.verify.mode needs repo.verify.secretName" }}
 {{- end }}
 {{- end }}
 {{- with .helmSecret.name }}
@@ -45,7 +61,7 @@
 {{- $args = append $args "--helm-password-file=/etc/plumbline/helm/password" }}
 {{- $env = append $env (dict "name" "PLUMBLINE_HELM_USERNAME" "valueFrom" (dict "secretKeyRef" (dict "name" . "key" "username"))) }}
 {{- end }}
-{{- else if or .name .branch .revision .paths .targetNamespace .serviceAccount .decryptionSecretName .correctDrift .keepResources .paused .allowEmpty .forceSyncGeneration .secret.name .helmSecret.name }}
+{{- else if or .name .branch .revision .paths .targetNamespace .serviceAccount .decryptionSecretName .correctDrift .keepResources .paused .allowEmpty .forceSyncGeneration .secret.name .secret.githubApp (.verify).secretName (.verify).mode .helmSecret.name }}
 {{- fail "the values under repo need repo.url; a GitRepo object carries its own settings" }}
 {{- end }}
 {{- end }}
