@@ -106,7 +106,7 @@ func markBehind(ctx context.Context, assignments map[string]*assignment, known m
 	for name, a := range assignments {
 		g := known[name].from
 		older := latest != nil && !g.Remove && g.Seen.Before(&newest.Seen)
-		if behind := older && latest.Offer(ctx, name, g.Cluster).Version(g.Source, g.Sync) != g.Version; behind != a.Behind {
+		if behind := older && !latest.Offer(ctx, name, g.Cluster).Gives(g); behind != a.Behind {
 			marked := *a
 			marked.Behind = behind
 			assignments[name] = &marked
@@ -180,6 +180,7 @@ func granted(a *assignment, d upstream.Deployment) *assignment {
 	a.grant = idOf(d)
 	a.Seen = g.Seen.Time
 	a.Rollback = g.Rollback
+	a.Pins = g.Pins
 	a.KeepResources = g.Source.KeepResources
 	if a.Goal != core.Enforce {
 		a.Issued = g.Issued.Time
@@ -288,7 +289,7 @@ func (r *grantReader) readGit(ctx context.Context, d upstream.Deployment, s *sou
 // head, in case of a force-push.
 func (r *grantReader) snapshotFor(ctx context.Context, name string, s *source, g *api.Grant, newest string) (*poll.Snapshot, error) {
 	gives := func(snapshot *poll.Snapshot) bool {
-		return !g.Remove && snapshot.Offer(ctx, name, g.Cluster).Version(g.Source, g.Sync) == g.Version
+		return !g.Remove && snapshot.Offer(ctx, name, g.Cluster).Gives(g)
 	}
 	at := func(commit string) (*poll.Snapshot, error) {
 		return share(r, []any{"scan", commit, g.Source, g.Labels}, func() (*poll.Snapshot, error) { return r.git.At(ctx, s.settings(), commit) })

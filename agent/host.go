@@ -62,12 +62,17 @@ type leasedFetcher struct {
 	slot   *lease
 }
 
-func (f leasedFetcher) Fetch(ctx context.Context, ref bundle.ChartRef) (archive []byte, err error) {
+func (f leasedFetcher) Fetch(ctx context.Context, ref bundle.ChartRef) ([]byte, error) {
+	archive, _, err := f.Resolve(ctx, ref)
+	return archive, err
+}
+
+func (f leasedFetcher) Resolve(ctx context.Context, ref bundle.ChartRef) (archive []byte, version string, err error) {
 	err = f.slot.during(ctx, func() (err error) {
-		archive, err = f.charts.Fetch(ctx, ref)
+		archive, version, err = bundle.Resolve(ctx, f.charts, ref)
 		return err
 	})
-	return archive, err
+	return archive, version, err
 }
 
 // Departing implements apply.Host.

@@ -153,7 +153,7 @@ func (w *worker) showProgress(ctx context.Context) (stop func()) {
 	commit, labels := w.state.Assignment.Commit, r.Options.Labels
 	waiting := status.Bundle{
 		Commit: commit, Waiting: core.Applying{Commit: commit}.Error(), Reason: api.WaitApply,
-		Findings: f.Findings, History: r.History, Sensitive: w.journal.hider(f.Findings),
+		Findings: f.Findings, History: r.History, Pins: r.Pinning.Pins, Sensitive: w.journal.hider(f.Findings),
 	}
 	s := w.operable(waiting)
 	s.Log = w.journal.history.Log

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 
@@ -44,11 +43,7 @@ func newSource(repo *api.GitRepo, credentials gitsource.Credentials, charts char
 	repo = repo.DeepCopy()
 	request.Remove(repo, request.IsCorrection) // A correction is no reason to fetch or to assign again.
 	spec := repo.Spec
-	charts.URLRegex, charts.CABundle, charts.InsecureSkipTLSVerify = spec.HelmRepoURLRegex, spec.CABundle, spec.InsecureSkipTLSVerify
-	charts.AllowLocal = strings.HasPrefix(spec.Repo, "file://")
-	if charts.Default.KnownHosts == nil {
-		charts.Default.KnownHosts = credentials.KnownHosts
-	}
+	charts = grant.ChartAccess(spec, credentials, charts)
 	return &source{repo: repo, charts: charts, err: err, remote: grant.Remote(spec, credentials)}
 }
 

@@ -30,7 +30,10 @@ func (d *Deployment) chartLoader(charts ChartFetcher, budget *yamlfile.Budget) *
 }
 
 func (r *rendering) loadChart(ctx context.Context) (*helm.Chart, error) {
-	loader := r.chartLoader(r.downloads, r.budget)
+	return r.loadWith(ctx, r.chartLoader(r.downloads, r.budget))
+}
+
+func (r *rendering) loadWith(ctx context.Context, loader *helm.Loader) (*helm.Chart, error) {
 	loader.FS = r.decrypter.chart(loader.FS)
 	if r.download == nil {
 		return loader.Local(ctx, r.chart)

@@ -1,10 +1,12 @@
 package bundle
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -23,6 +25,8 @@ var errNoDownloads = errors.New("it is not in the repository, and downloads are 
 type Pin struct {
 	// ID is ChartRef.ID.
 	ID string `json:"id"`
+	// Name is the chart's, or the last part of a path.
+	Name string `json:"name,omitempty"`
 	// Source is the reference without credentials.
 	Source string `json:"source"`
 	// Version is the version, tag or commit that it resolved to. A plain URL has none.
@@ -58,21 +62,30 @@ func shortDigest(parts ...string) string {
 }
 
 var (
-	urlUser  = regexp.MustCompile(`(://).*@([^@]*/)|(://)[^/]*@`)
+	urlUser  = regexp.MustCompile(`(://)[^/]*@`)
 	urlQuery = regexp.MustCompile(`\?.*`)
 	refParam = regexp.MustCompile(`[?&](?:ref|version)=([^&]*)`)
 )
 
 // String names the reference without the user and the query of its URLs, which may be credentials.
 func (r ChartRef) String() string {
-	safe := func(address string) string {
-		return urlUser.ReplaceAllString(urlQuery.ReplaceAllString(address, ""), "$1$2$3")
-	}
-	words := []string{safe(r.Repo), safe(r.Chart), r.Version}
+	words := []string{withoutCredentials(r.Repo), withoutCredentials(r.Chart), r.Version}
 	if ref := refParam.FindStringSubmatch(r.Chart); ref != nil {
 		words[2] = ref[1]
 	}
 	return redact.Printable(strings.Join(strings.Fields(strings.Join(words, " ")), " "))
+}
+
+func (r ChartRef) name() string {
+	name := path.Base(withoutCredentials(strings.TrimSpace(cmp.Or(r.Chart, r.Repo))))
+	if end := strings.IndexAny(name, ":@"); end > 0 { // A tag or a digest follows.
+		name = name[:end]
+	}
+	return redact.Printable(name)
+}
+
+func withoutCredentials(address string) string {
+	return urlUser.ReplaceAllString(urlQuery.ReplaceAllString(address, ""), "$1")
 }
 
 // downloads is the one way from a render to Env.Charts. It holds each download to its pin, and pins the others.
@@ -102,7 +115,7 @@ func (d *downloads) Fetch(ctx context.Context, ref ChartRef) ([]byte, error) {
 	pin := ref.Pin
 	switch digest := ArchiveDigest(archive); {
 	case pin == Pin{}:
-		pin = Pin{ID: id, Source: ref.String(), Version: redact.Printable(version), Digest: digest}
+		pin = Pin{ID: id, Name: ref.name(), Source: ref.String(), Version: redact.Printable(version), Digest: digest}
 	case pin.Digest != digest:
 		return nil, fmt.Errorf("%s: %w: %s had the digest %s, and now has %s; find out why it was published again, then run plumbline sync to accept it",
 			ref, ErrRepublished, strings.TrimSpace("the download "+pin.Version), pin.Digest, digest)
@@ -135,8 +148,10 @@ func (d *Deployment) Pins(ctx context.Context, env Env) ([]Pin, error) {
 // fetchAll makes each download that a render would.
 func (r *rendering) fetchAll(ctx context.Context) error {
 	if r.hasChart() {
-		if _, err := r.loadChart(ctx); err != nil {
-			return err
+		loader := r.chartLoader(r.downloads, r.budget)
+		loader.Persistent = true // The fetcher is to see each reference, whichever it cannot serve.
+		if _, err := r.loadWith(ctx, loader); err != nil || loader.Skipped != nil {
+			return cmp.Or(loader.Skipped, err)
 		}
 	}
 	if r.kustomization == "" {

@@ -111,6 +111,8 @@ type BundleStatus struct {
 	Rollout RolloutStatus `json:"rollout,omitzero"`
 	// History lists the last commits that changed the bundle, newest first.
 	History []Revision `json:"history,omitempty"`
+	// UnlistedPinnings holds, by commit, the pins for rollbacks to commits that History lacks.
+	UnlistedPinnings map[string]*Pinning `json:"unlistedPinnings,omitempty"`
 	// Summary counts the bundle's clusters by state.
 	Summary Summary `json:"summary,omitzero"`
 	// Undeployed names the clusters that Summary counts and that have no BundleDeployment yet.

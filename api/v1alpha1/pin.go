@@ -4,6 +4,8 @@ package v1alpha1
 type Pin struct {
 	// ID is a digest of the reference as it is written, which may hold credentials.
 	ID string `json:"id"`
+	// Name is the chart's, or the last part of a path.
+	Name string `json:"name,omitempty"`
 	// Source is that reference without credentials.
 	Source string `json:"source"`
 	// Version is the version, tag or commit that it resolved to. A plain URL has none.
@@ -16,15 +18,15 @@ type Pin struct {
 type Resolution struct {
 	// Origin identifies that place.
 	Origin string `json:"origin"`
-	Pins   []Pin  `json:"pins,omitempty"`
+	// Syncs counts the syncs of the whole bundle up to then. One more resolves the newest revision again.
+	Syncs int64 `json:"syncs,omitempty"`
+	Pins  []Pin `json:"pins,omitempty"`
 	// Unpinned says why the hub could not download a chart of an exact version, which it then left to the agents.
 	Unpinned string `json:"unpinned,omitempty"`
 }
 
 // Pinning is what a revision's downloads resolved to on a hub.
 type Pinning struct {
-	// Syncs counts the syncs of the whole bundle up to then. One more resolves the newest revision again.
-	Syncs       int64        `json:"syncs,omitempty"`
 	Resolutions []Resolution `json:"resolutions,omitempty"`
 	// Inherited is set if the revision is from a hub that pinned nothing. Clusters that run it keep what they have.
 	Inherited bool `json:"inherited,omitempty"`

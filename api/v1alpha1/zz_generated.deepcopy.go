@@ -389,6 +389,22 @@ func (in *BundleStatus) DeepCopyInto(out *BundleStatus) {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
+	if in.UnlistedPinnings != nil {
+		in, out := &in.UnlistedPinnings, &out.UnlistedPinnings
+		*out = make(map[string]*Pinning, len(*in))
+		for key, val := range *in {
+			var outVal *Pinning
+			if val == nil {
+				(*out)[key] = nil
+			} else {
+				inVal := (*in)[key]
+				in, out := &inVal, &outVal
+				*out = new(Pinning)
+				(*in).DeepCopyInto(*out)
+			}
+			(*out)[key] = outVal
+		}
+	}
 	in.Summary.DeepCopyInto(&out.Summary)
 	if in.Undeployed != nil {
 		in, out := &in.Undeployed, &out.Undeployed

@@ -39,6 +39,8 @@ type Access struct {
 	InsecureSkipTLSVerify bool
 	// AllowLocal permits git::file:// charts. Set it only for a repository that is itself local.
 	AllowLocal bool
+	// Recheck asks the server even for an exact version that is in the cache, which may have been published again.
+	Recheck bool
 }
 
 func (a Access) credentialsFor(dir string) Credentials {

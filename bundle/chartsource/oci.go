@@ -179,6 +179,9 @@ func (c *ociChart) pull(ctx context.Context, d *download, repo *remote.Repositor
 	case layer.Size > d.limits.DownloadBytes:
 		return nil, tooLarge("the archive", d.limits.DownloadBytes, "--max-download-size")
 	}
+	if c.digest == "" {
+		d.resolved = tagVersion(reference)
+	}
 	if archive := d.cache.get(layer.Digest.Encoded()); archive != nil {
 		return archive, nil
 	}
@@ -200,6 +203,9 @@ func (c *ociChart) pull(ctx context.Context, d *download, repo *remote.Repositor
 
 // reference returns the digest or tag to pull. Only a range costs a request.
 func (c *ociChart) reference(ctx context.Context, d *download, repo *remote.Repository) (string, error) {
+	if d.pinned != "" && c.digest == "" && !isExact(c.version) {
+		return strings.ReplaceAll(d.pinned, "+", "_"), nil
+	}
 	tag := strings.ReplaceAll(c.version, "+", "_")
 	_, notRange := semver.NewConstraint(c.version)
 	isTag := registry.Reference{Reference: tag}.ValidateReferenceAsTag() == nil

@@ -40,7 +40,7 @@ func (c *repositoryChart) pin() string {
 
 func (c *repositoryChart) fetch(ctx context.Context, d *download) ([]byte, error) {
 	// Only a range needs the latest index. If the one in memory fails us, it may be out of date.
-	if recent := d.recentIndex(c.index); recent != nil && isExact(c.version) {
+	if recent := d.recentIndex(c.index); recent != nil && isExact(c.version) && !d.recheck {
 		if archive, err := c.fetchFrom(ctx, d, recent); err == nil {
 			return archive, nil
 		}
@@ -62,11 +62,12 @@ func (c *repositoryChart) fetchFrom(ctx context.Context, d *download, x *index) 
 	for i, r := range releases {
 		versions[i] = r.Version
 	}
-	i, err := chooseVersion(versions, c.version)
+	i, err := chooseVersion(versions, cmp.Or(d.pinned, c.version))
 	if err != nil {
 		return nil, err
 	}
 	chosen := releases[i]
+	d.resolved = chosen.Version
 	chosen.Digest = strings.TrimPrefix(strings.ToLower(chosen.Digest), "sha256:")
 	if archive := d.cache.get(chosen.Digest); archive != nil {
 		return archive, nil
@@ -90,7 +91,9 @@ func (c *repositoryChart) fetchRelease(ctx context.Context, d *download, r relea
 			return nil, err
 		}
 		chart.version, chart.listed = cmp.Or(chart.version, r.Version), r.Digest
-		return chart.fetch(ctx, d)
+		linked := *d // The version is the index's, which need not be the tag.
+		linked.pinned = ""
+		return chart.fetch(ctx, &linked)
 	}
 	u, err := c.resolve(link)
 	if err != nil {

@@ -90,6 +90,18 @@ type download struct {
 	allowLocal  bool
 	// identity is equal for downloads that any server would treat alike.
 	identity string
+	// pinned is the version, tag or commit to fetch in place of the one that is written, if any.
+	pinned string
+	// recheck means that only the server can say what a version holds.
+	recheck bool
+	// resolved is set by an origin that finds a version, tag or commit.
+	resolved string
+}
+
+// fetched is the result of a download.
+type fetched struct {
+	archive []byte
+	version string
 }
 
 // origin is a place that a chart comes from.
@@ -102,28 +114,72 @@ type origin interface {
 }
 
 func (f *fetcher) Fetch(ctx context.Context, ref bundle.ChartRef) ([]byte, error) {
+	archive, _, err := f.Resolve(ctx, ref)
+	return archive, err
+}
+
+func (f *fetcher) Resolve(ctx context.Context, ref bundle.ChartRef) (archive []byte, version string, err error) {
 	if f.err != nil {
-		return nil, f.err
+		return nil, "", f.err
 	}
 	from, err := parseRef(ref)
 	if err != nil {
-		return nil, err
+		return nil, "", err
+	}
+	if archive := f.source.cache.get(strings.TrimPrefix(ref.Pin.Digest, "sha256:")); archive != nil {
+		return archive, ref.Pin.Version, nil
 	}
 	d := &download{Source: f.source, credentials: f.access.credentialsFor(ref.BundleDir), allowed: f.allowed, allowLocal: f.access.AllowLocal}
 	d.identity = digestOf(fmt.Appendf(nil, "%#v %q %t", d.credentials, f.access.URLRegex, d.allowLocal))
+	d.pinned, d.recheck = ref.Pin.Version, f.access.Recheck || ref.Pin.Digest != ""
 
 	tooSlow := fmt.Errorf("%w: the download took more than %s; check the server, or raise --max-download-time", ErrLimit, d.limits.Timeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, d.limits.Timeout, tooSlow)
 	defer cancel()
-	key := fmt.Sprintf("chart %q %q %q", ref.Repo, ref.Chart, ref.Version)
-	archive, err := share(ctx, d, key, func() ([]byte, error) {
-		return d.cache.pinned(from.pin(), func() ([]byte, error) { return from.fetch(ctx, d) })
+	key := fmt.Sprintf("chart %q %q %q %q %t", ref.Repo, ref.Chart, ref.Version, d.pinned, d.recheck)
+	got, err := share(ctx, d, key, func() (fetched, error) {
+		archive, err := d.from(ctx, from)
+		return fetched{archive, cmp.Or(d.resolved, exactVersion(from))}, err
 	})
 	if err != nil {
 		err = fmt.Errorf("chart %s: %w", from, cmp.Or(context.Cause(ctx), err))
-		return nil, conceal(err, d.credentials)
+		return nil, "", conceal(err, d.credentials)
 	}
-	return bytes.Clone(archive), nil
+	return bytes.Clone(got.archive), got.version, nil
+}
+
+// from fetches an archive, and leaves it in the cache for those who know its digest.
+func (d *download) from(ctx context.Context, o origin) ([]byte, error) {
+	name := o.pin()
+	if d.recheck {
+		name = ""
+	}
+	archive, err := d.cache.pinned(name, func() ([]byte, error) { return o.fetch(ctx, d) })
+	if err == nil && name == "" {
+		d.cache.put(archive)
+	}
+	return archive, err
+}
+
+// exactVersion returns the version that a reference spells out, or "".
+func exactVersion(o origin) string {
+	var version string
+	switch c := o.(type) {
+	case *repositoryChart:
+		version = c.version
+	case *ociChart:
+		version = c.version
+	}
+	if !isExact(version) {
+		return ""
+	}
+	return version
+}
+
+// IsExact reports whether a reference names one release, by its version or its checksum, and so leaves nothing to choose.
+func IsExact(ref bundle.ChartRef) bool {
+	from, err := parseRef(ref)
+	return err == nil && from.pin() != ""
 }
 
 // parseRef decides which kind of source ref names.

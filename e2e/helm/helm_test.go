@@ -30,6 +30,7 @@ func TestHelm(t *testing.T) {
 	stories := map[string]func(*story){
 		"sources-by-flags":     sourcesByFlags,
 		"sources-by-secret":    sourcesBySecret,
+		"pinned-range":         pinnedRange,
 		"release-values":       releaseValues,
 		"values-from":          valuesFrom,
 		"account":              account,

@@ -81,6 +81,7 @@ func TestFleet(t *testing.T) {
 	t.Run("deposed-leaders-write-nothing", f.deposedLeaders)
 	t.Run("silent-cluster", f.silence)
 	t.Run("hub-killed-in-mid-rollout", f.hubKilled)
+	t.Run("rollback-restores-the-chart", f.pinnedChart)
 	t.Run("hub-api-server-down", f.serverDown)
 	t.Run("restored-or-emptied-hub", f.restore)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -51,17 +52,22 @@ func (r report) print(out io.Writer) error {
 	for _, s := range sums {
 		row(string(s.State)+s.note(), s.Name, short(s.Commit), cmp.Or(s.countsText(), "-"))
 	}
-	if len(r.Bundles) > 0 && len(r.Clusters) > 0 {
-		table.line("\nBUNDLE\tCLUSTER\tCOMMIT\tOBJECTS\tSTATE")
-	} else if len(r.Bundles) > 0 {
-		table.line("\nBUNDLE\tCOMMIT\tOBJECTS\tSTATE")
+	pinned := slices.ContainsFunc(r.Bundles, func(b bundleReport) bool { return len(b.Pins) > 0 })
+	cells := func(name, cluster, commit, version, objects string) []string {
+		all := []string{name}
+		if len(r.Clusters) > 0 {
+			all = append(all, cluster)
+		}
+		if all = append(all, commit); pinned {
+			all = append(all, version)
+		}
+		return append(all, objects)
+	}
+	if len(r.Bundles) > 0 {
+		table.line("\n" + strings.Join(cells("BUNDLE", "CLUSTER", "COMMIT", "VERSION", "OBJECTS"), "\t") + "\tSTATE")
 	}
 	for _, b := range r.Bundles {
-		if objects := b.objectsText(); len(r.Clusters) > 0 {
-			row(b.stateText()+b.note(), b.Name, b.Cluster, b.commitText(), objects)
-		} else {
-			row(b.stateText()+b.note(), b.Name, b.commitText(), objects)
-		}
+		row(b.stateText()+b.note(), cells(b.Name, b.Cluster, b.commitText(), b.versionText(), b.objectsText())...)
 		details.section("Bundle "+b.title(), b.details(details.blank()))
 	}
 	details.undeployed(sums)
@@ -81,6 +87,14 @@ func (b bundleReport) title() string {
 		return b.Name + " on " + b.Cluster
 	}
 	return b.Name
+}
+
+// versionText names the first download that runs, and counts the others.
+func (b bundleReport) versionText() string {
+	if len(b.Pins) > 1 {
+		return fmt.Sprintf("%s +%d", status.Versions(b.Pins[:1]), len(b.Pins)-1)
+	}
+	return cmp.Or(status.Versions(b.Pins), "-")
 }
 
 func (b bundleReport) stateText() string {

@@ -131,6 +131,9 @@ func (j *Journal) enterDeployment(r Report) {
 	if r.Rollback {
 		parts = append(parts, "as a rollback")
 	}
+	if versions := status.Versions(r.Status.Pins); versions != "" {
+		parts = append(parts, versions)
+	}
 	for _, action := range slices.Sorted(maps.Keys(j.written)) {
 		parts = append(parts, fmt.Sprint(j.written[action], " ", action))
 	}

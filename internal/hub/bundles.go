@@ -43,7 +43,8 @@ type memory struct {
 	// due holds, by cluster, the deletions that wait for other GitRepos.
 	due map[string]dueDeletion
 	// offers holds what the versions that are wanted or granted stand for.
-	offers map[string]grant.Offer
+	offers   map[string]grant.Offer
+	resolver resolver
 }
 
 func newMemory() *memory {
@@ -94,6 +95,9 @@ func bundleNews(s api.BundleStatus) api.BundleStatus {
 }
 
 func (r *bundles) forget(k key) {
+	if m := r.memories.get(k); m != nil {
+		m.resolver.keep(nil)
+	}
 	r.memories.drop(k)
 	r.waits.set(k, nil)
 	r.looks.handled.drop(k)
@@ -115,6 +119,7 @@ func (r *bundles) reconcile(ctx context.Context, k key) (time.Duration, error) {
 	m := r.memories.get(k)
 	if m == nil {
 		m = newMemory()
+		m.resolver.ring = func() { r.looks.bundles.ring(k) }
 		r.memories.set(k, m)
 	}
 	if !r.owns(b) || m.strays {

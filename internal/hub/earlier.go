@@ -119,6 +119,7 @@ func (p *pass) readFailed(err error) error {
 	}
 	p.look, p.from, p.setbacks = nil, nil, nil
 	p.wanted, p.pausedInGit, p.tooOld = nil, nil, nil
+	p.changes, p.pinning = nil, pinning{}
 	p.status = *p.bundle.Status.DeepCopy()
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/plumbline-gitops/plumbline/bundle"
 	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/hub/rollout"
+	"github.com/plumbline-gitops/plumbline/internal/link/grant"
 	"github.com/plumbline-gitops/plumbline/internal/request"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
@@ -42,6 +43,7 @@ func (p *pass) addRevision(strategy *bundle.RolloutStrategy) {
 	}
 	s.Commit, s.RolledBackContent = head.commit, ""
 	s.History = slices.Insert(s.History, 0, api.Revision{Commit: head.commit, CommitInfo: head.info, Seen: metav1.NewMicroTime(head.seen)})
+	s.History[0].Pinning, s.UnlistedPinnings = &api.Pinning{}, nil
 	request.MarkRejected(p.bundle, s.History)
 	if len(s.History) > maxHistory {
 		oldest := maxHistory
@@ -122,7 +124,7 @@ func (p *pass) allHaveHead(ctx context.Context) bool {
 	r := p.status.Rollout
 	return r.Phase == api.Complete && r.Commit == p.status.Commit && len(p.deployed) > 0 && !slices.ContainsFunc(p.fleet.members, func(m member) bool {
 		offer, d := p.look.head.OfferTo(ctx, p.bundle.Name, p.recipient(m)), p.present(m)
-		return (d == nil) != (offer.Content == "") || d != nil && d.Spec.Grant.Version != offer.Version(p.repo.Spec, p.syncs(m))
+		return (d == nil) != (offer.Content == "") || d != nil && d.Spec.Grant.Version != grant.Pinned(offer.Version(p.repo.Spec, p.syncs(m)), d.Spec.Grant.Pins)
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/bundle"
 	"github.com/plumbline-gitops/plumbline/internal/link/grant"
 	"github.com/plumbline-gitops/plumbline/internal/link/poll"
 )
@@ -30,6 +31,8 @@ type look struct {
 	head *view
 	// earlier reads other commits under the same spec. It is set if head is.
 	earlier *earlierCommits
+	// charts downloads with the GitRepo's credentials. It is set if head is.
+	charts bundle.ChartFetcher
 	// listed is when the poll began to ask the remote. Without an err, nothing pushed before then is newer than head.
 	listed time.Time
 	// secrets is nil if they cannot be read.

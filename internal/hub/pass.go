@@ -37,6 +37,7 @@ type pass struct {
 
 	status  api.BundleStatus
 	changes []change
+	pinning
 	// from is the commit that clusters are given or withdrawn by. It is nil if that is unknown.
 	from *view
 	// setbacks holds, by cluster, the rollbacks of single clusters.
@@ -78,7 +79,7 @@ func (p *pass) decide(ctx context.Context) (err error) {
 	default:
 		err = p.roll(ctx, l.head.Bundles[p.bundle.Name])
 	}
-	if err != nil {
+	if err = cmp.Or(err, p.concludePinning()); err != nil {
 		err = p.readFailed(err)
 	}
 	p.refresh()
@@ -205,6 +206,9 @@ func (p *pass) step(ctx context.Context, strategy *bundle.RolloutStrategy, from 
 			in.Clusters = append(in.Clusters, c)
 			continue
 		}
+		if p.wanted[m.Name] != unknownVersion {
+			p.wanted[m.Name] = p.pin(ctx, m, offer, from, versions[synced])
+		}
 		in.Clusters = append(in.Clusters, p.assess(ctx, m, offer, from, dependencies))
 	}
 	p.rememberOffers(versions)
@@ -229,6 +233,8 @@ func (p *pass) assess(ctx context.Context, m member, offer grant.Offer, from *vi
 	}
 	switch {
 	case c.Current:
+	case p.unresolved[m.Name] != "":
+		c.Withheld, c.WithheldFor, c.RulesOnly = p.unresolved[m.Name], api.WaitSource, false
 	case p.grantFor(m, from).AgentLevel > max(m.Status.Agent.Level, 1):
 		p.tooOld.Insert(m.Name)
 		c.Withheld = "you to upgrade the agent"
@@ -242,7 +248,7 @@ func (p *pass) assess(ctx context.Context, m member, offer grant.Offer, from *vi
 func (p *pass) grantFor(m member, from *view) *api.Grant {
 	g := &api.Grant{
 		Seen: metav1.NewMicroTime(p.now), Issued: metav1.NewMicroTime(p.now), Paused: p.paused(m), HubLevel: grant.Level,
-		Version: p.wanted[m.Name], Sync: p.syncs(m),
+		Version: p.wanted[m.Name], Sync: p.syncs(m), Pins: p.pins[m.Name],
 		Source: grant.Source(p.repo.Spec), Labels: bundleLabels(p.repo), Cluster: m.description,
 	}
 	if from != nil {
@@ -260,7 +266,9 @@ func (p *pass) issue(m member, from *view, remove bool) {
 		return // A deleted GitRepo had a bundle of this name. Its removal comes first, and its end brings another pass.
 	}
 	g := p.grantFor(m, from)
-	g.Remove = remove
+	if g.Remove = remove; remove {
+		g.Pins = nil
+	}
 	if existing != nil && !existing.Spec.Grant.Issued.Before(&g.Issued) { // Another replica's clock may be ahead.
 		g.Issued.Time = existing.Spec.Grant.Issued.Add(time.Millisecond)
 	}
@@ -359,6 +367,8 @@ func (p *pass) sum() {
 	worst := status.Worst(s.Summary)
 	if s.Error != "" {
 		worst = status.Brief{State: api.ErrApplied, Message: s.Error}
+	} else if p.failure != "" {
+		worst = status.Brief{State: api.ErrApplied, Message: p.failure}
 	} else if why := status.Unfinished(*s); worst.State == api.Ready && why != "" {
 		worst = status.Brief{State: api.OutOfSync, Message: status.Text(why)}
 	}

@@ -23,6 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/bundle/chartsource"
 	"github.com/plumbline-gitops/plumbline/diff/object"
 	"github.com/plumbline-gitops/plumbline/internal/link/grant"
 	"github.com/plumbline-gitops/plumbline/internal/link/poll"
@@ -35,6 +36,7 @@ type poller struct {
 	remotes *poll.Pool
 	// announced holds each GitRepo's last look that the other controllers were told of.
 	announced table[*look]
+	charts    table[*chartsource.Source]
 }
 
 func (h *Hub) addPoller(mgr manager.Manager) error {
@@ -80,7 +82,7 @@ func (p *poller) forget(k key) error {
 	p.announced.drop(k)
 	p.Metrics.Forget(k.String())
 	p.looks.sharing.ring(k)
-	return p.remotes.Repo(k.Namespace, k.Name).Close()
+	return errors.Join(p.discardCharts(k), p.remotes.Repo(k.Namespace, k.Name).Close())
 }
 
 // reconcile polls a GitRepo with a listing that began no earlier than since. It returns the wait until
@@ -112,6 +114,7 @@ func (p *poller) reconcile(ctx context.Context, repo *api.GitRepo, since time.Ti
 // poll looks at the remote once, and says how long to wait until the next time.
 func (p *poller) poll(ctx context.Context, repo *api.GitRepo, since time.Time) (*look, time.Duration) {
 	next, last := &look{repo: repo, commit: repo.Status.Commit, listed: time.Now()}, p.looks.current(repo)
+	next.charts = p.chartsOf(repo)
 	if last != nil {
 		next.commit = last.commit
 	}

@@ -3,6 +3,7 @@ package hub
 import (
 	"context"
 	"maps"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -28,7 +29,8 @@ func (p *pass) onlyAddsRules(ctx context.Context, offer grant.Offer, g *api.Gran
 		p.memory.offers[g.Version] = granted
 	}
 	// The version differs after a forced sync, and if the GitRepo's spec has changed since the grant.
-	return granted.Version(p.repo.Spec, request.Syncs(p.repo, p.bundle, g.Cluster.Name)) == g.Version && offer.OnlyAddsRulesTo(granted)
+	version := granted.Version(p.repo.Spec, request.Syncs(p.repo, p.bundle, g.Cluster.Name))
+	return grant.Pinned(version, g.Pins) == g.Version && slices.Equal(p.pins[g.Cluster.Name], g.Pins) && offer.OnlyAddsRulesTo(granted)
 }
 
 // rememberOffers keeps the offers that are wanted or granted, so that the next commit need not read this one.

@@ -79,7 +79,7 @@ func (p *pass) returnSetBack(ctx context.Context, strategy *bundle.RolloutStrate
 			p.recheckAt(p.now.Add(refetchWait.Limit))
 		default:
 			offer := setback.to.OfferTo(ctx, p.bundle.Name, p.recipient(m))
-			p.wanted[m.Name] = offer.Version(p.repo.Spec, p.syncs(m))
+			p.wanted[m.Name] = p.pin(ctx, m, offer, setback.to, offer.Version(p.repo.Spec, p.syncs(m)))
 			in.Clusters = append(in.Clusters, p.assess(ctx, m, offer, setback.to, nil))
 			members[m.Name] = m
 		}

@@ -36,6 +36,9 @@ type world struct {
 	// deployed is by bundle and cluster.
 	deployed map[string]map[string]*api.BundleDeployment
 	needs    func(*api.Grant) int32
+	// charts serves every GitRepo. With impatient, a pass does not wait for it.
+	charts    bundle.ChartFetcher
+	impatient bool
 }
 
 // The verdicts that agents report.
@@ -89,7 +92,7 @@ func (w *world) commit(name string, pairs ...string) {
 	head := newView(snapshot)
 	head.seen = w.now
 	earlier := &earlierCommits{recent: func(commit string) *poll.Snapshot { return w.commits[commit] }, fetches: map[string]*fetch{}}
-	repo.look = &look{repo: repo.GitRepo, commit: head.commit, head: head, earlier: earlier, listed: w.now}
+	repo.look = &look{repo: repo.GitRepo, commit: head.commit, head: head, earlier: earlier, charts: w.charts, listed: w.now}
 	for name := range snapshot.Bundles {
 		if w.bundles[name] == nil {
 			w.bundles[name] = &api.Bundle{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: api.BundleSpec{Repo: repo.Name}}
@@ -118,8 +121,30 @@ func (w *world) rollBack(name, to string) {
 	w.bundles[name].Spec.Rollback = &api.Rollback{From: w.bundles[name].Status.Commit, To: to}
 }
 
-// pass makes one decision about a bundle, and stores it.
+// pass makes one decision about a bundle, and stores it. After one that has begun a download, it makes the next.
 func (w *world) pass(name string) *pass {
+	r := &w.memories[name].resolver
+	if r.ring == nil {
+		r.ring = func() {}
+	}
+	for {
+		p := w.passOnce(name)
+		if w.impatient || !r.isBusy() && !p.resolving {
+			return p
+		}
+		for r.isBusy() {
+			time.Sleep(time.Millisecond)
+		}
+	}
+}
+
+func (r *resolver) isBusy() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.ContainsFunc(slices.Collect(maps.Values(r.jobs)), func(job *resolveJob) bool { return job.stop != nil })
+}
+
+func (w *world) passOnce(name string) *pass {
 	w.now = w.now.Add(time.Millisecond)
 	b := w.bundles[name]
 	repo := w.gitRepos[b.Spec.Repo]

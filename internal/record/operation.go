@@ -44,6 +44,8 @@ type Operation struct {
 	Commit string `json:"commit,omitempty"`
 	// Answers is what its chart asked about the cluster.
 	Answers bundle.Answers `json:"answers,omitzero"`
+	// Pinning is what its render downloaded.
+	Pinning Pinning `json:"pinning,omitzero"`
 	// Event is "install", "upgrade" or "delete". It is empty when no hook is to run.
 	Event   string    `json:"event,omitempty"`
 	Desired []Desired `json:"desired,omitempty"`

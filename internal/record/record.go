@@ -38,6 +38,8 @@ type Record struct {
 	Synced int64  `json:"synced,omitempty"`
 	// Answers is what that render's chart asked about the cluster.
 	Answers bundle.Answers `json:"answers,omitzero"`
+	// Pinning is what that render downloaded.
+	Pinning Pinning `json:"pinning,omitzero"`
 	// Hooks identifies the hooks of that render.
 	Hooks string `json:"hooks,omitempty"`
 	// HookObjects names those hooks, which no bundle may prune.
@@ -85,6 +87,13 @@ type Record struct {
 // Empty reports whether the record holds nothing that still has to be removed.
 func (r *Record) Empty() bool {
 	return len(r.Inventory) == 0 && r.Release == nil && r.Operation == nil && len(r.DeleteHooks)+len(r.FormerReleases) == 0 && r.Namespace == nil
+}
+
+// Pinning is what a render's downloads resolved to.
+type Pinning struct {
+	// For identifies what the render had from git, with the count of syncs. The pins hold until that changes.
+	For  string    `json:"for,omitempty"`
+	Pins []api.Pin `json:"pins,omitempty"`
 }
 
 // Created identifies one incarnation of an object. It has no UID if the answer to its creation was never seen.

@@ -19,6 +19,7 @@ import (
 type Bundle struct {
 	Commit  string
 	History []api.Revision
+	Pins    []api.Pin
 	// Wanted is the commit that is not applied, if that is not Commit. Remove is set if the bundle is to be removed.
 	Wanted string
 	Remove bool
@@ -44,7 +45,7 @@ type Bundle struct {
 
 // Status returns the status, without the times and generations that only its writer knows.
 func (b Bundle) Status() api.BundleDeploymentStatus {
-	s := api.BundleDeploymentStatus{Commit: b.Commit, History: b.History, RetainedStatus: b.retained()}
+	s := api.BundleDeploymentStatus{Commit: b.Commit, History: b.History, Pins: b.Pins, RetainedStatus: b.retained()}
 	for _, id := range slices.SortedFunc(maps.Keys(b.Findings), object.ID.Compare) {
 		if f := b.Findings[id]; f.Listed() {
 			b.add(&s, f)

@@ -128,6 +128,7 @@ func (r *renderer) markDrawn(ctx context.Context, op *record.Operation) (named b
 	if r.output.other == nil {
 		env := envOf(r.access, r.source)
 		env.Revision, env.Upgrade, env.Later = r.output.revision, r.upgrade, muchLater
+		env.Pins = r.output.Pins
 		if r.output.other, err = r.host.Render(ctx, r.source.Deployment, env, core.RenderSlow{Serial: r.serial}); err != nil {
 			return false, err
 		}

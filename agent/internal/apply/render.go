@@ -15,6 +15,7 @@ import (
 	"github.com/plumbline-gitops/plumbline/bundle/manifest"
 	"github.com/plumbline-gitops/plumbline/diff"
 	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/internal/link/grant"
 	"github.com/plumbline-gitops/plumbline/internal/record"
 	"github.com/plumbline-gitops/plumbline/internal/record/release"
 	"github.com/plumbline-gitops/plumbline/internal/redact"
@@ -38,7 +39,8 @@ type output struct {
 	// revision is .Release.Revision.
 	revision int
 	// other is a second render with other random values, if the chart draws any.
-	other *bundle.Rendered
+	other   *bundle.Rendered
+	pinning record.Pinning
 }
 
 // renderer is one attempt at a draft.
@@ -87,7 +89,7 @@ func (e *Executor) trace(ctx context.Context, a access) []core.Event {
 	source := e.source
 	done := e.start(ctx, &a, func(ctx context.Context) []core.Event {
 		env := envOf(a, source)
-		env.Upgrade = true
+		env.Upgrade, env.Pins = true, grant.Pins(a.Record.Pinning.Pins)
 		rendered, err := a.host.Render(ctx, source.Deployment, env, nil)
 		if err != nil {
 			return []core.Event{core.Traced{Err: err}}
@@ -121,7 +123,7 @@ func (r *renderer) operation(ctx context.Context) (op *record.Operation, err err
 	}
 	out := r.output
 	op = &record.Operation{ID: rand.Text(), Inputs: r.Facts.Inputs, Commit: r.Assignment.Commit, Event: core.Install, Sensitive: out.Sensitive, Warnings: out.Warnings}
-	op.Answers = out.Answers
+	op.Answers, op.Pinning = out.Answers, out.pinning
 	if r.upgrade {
 		op.Event = core.Upgrade
 	}
@@ -192,7 +194,7 @@ func (r *renderer) renderAfresh(ctx context.Context) (out *output, err error) {
 		env.Earlier = core.EarlierDraws(&r.Record, &r.Assignment)
 		env.KeepDrawn = core.IsReturning(&r.Record)
 	}
-	if out.Rendered, err = r.host.Render(ctx, r.source.Deployment, env, core.RenderSlow{Serial: r.serial}); err != nil {
+	if out.Rendered, out.pinning, err = r.renderPinned(ctx, env); err != nil {
 		return nil, err
 	}
 	r.events = append(r.events, core.Learned{Serial: r.serial, Secrets: r.Record.Learned(out.Rendered, installed), Known: knownOf(out.Rendered)})

@@ -30,6 +30,7 @@ func AskedAboutCluster(s *State) bool {
 // recorded render of these sources whose answers hold. If there is none, they are new.
 func Identify(s *State, sources string, cluster bundle.Capabilities) InputsRead {
 	r := &s.Record
+	sources = withPins(s, sources)
 	type render struct {
 		inputs string
 		holds  bool

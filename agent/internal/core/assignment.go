@@ -35,6 +35,8 @@ type Assignment struct {
 	Options *bundle.Options
 	Chart   bool
 	Invalid error
+	// Pins are a hub's. Without any, the agent resolves the downloads itself.
+	Pins []api.Pin
 	// Cycle is set when the bundle's dependencies lead back to it.
 	Cycle    error
 	Warnings []string

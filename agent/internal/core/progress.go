@@ -98,6 +98,7 @@ func (e completed) change(r *record.Record) {
 	}
 	r.Inputs = op.Inputs
 	r.Answers = op.Answers
+	r.Pinning = op.Pinning
 	r.Commit = op.Commit
 	replaceRelease(r, op.Release)
 	if op.Number > 0 {

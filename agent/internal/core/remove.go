@@ -232,6 +232,7 @@ func (e retired) change(r *record.Record) {
 	finish(r, nil)
 	r.Operation = op
 	r.Inputs = ""
+	r.Pinning = record.Pinning{}
 	r.Rejected = nil
 	r.HookObjects = nil
 	r.IdleHooks = nil

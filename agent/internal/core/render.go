@@ -138,7 +138,7 @@ func revert(s *State) *record.Operation {
 	return &record.Operation{
 		ID: object.Digest([]byte(r.Operation.ID)), Inputs: r.Inputs, Commit: s.Assignment.Commit,
 		Desired: r.Operation.Previous, Previous: r.Operation.Previous, Hooks: r.DeleteHooks,
-		Sensitive: r.Sensitive, Warnings: r.Warnings, Release: r.Release, Answers: r.Answers,
+		Sensitive: r.Sensitive, Warnings: r.Warnings, Release: r.Release, Answers: r.Answers, Pinning: r.Pinning,
 	}
 }
 

@@ -21,8 +21,8 @@ func report(s *State) Step {
 	r, a, f := &s.Record, &s.Assignment, &s.Facts
 	reason := f.obstacle()
 	tookEffect := a.Goal == Deploy && r.Commit != "" && reason == nil && r.Inputs != ""
-	if tookEffect && (len(r.History) == 0 || r.History[0].Commit != r.Commit) {
-		revision := api.Revision{Commit: r.Commit, Seen: metav1.NewMicroTime(f.Now.Truncate(time.Second))}
+	if tookEffect && (len(r.History) == 0 || r.History[0].Commit != r.Commit || !slices.Equal(r.History[0].Pins, r.Pinning.Pins)) {
+		revision := api.Revision{Commit: r.Commit, Pins: r.Pinning.Pins, Seen: metav1.NewMicroTime(f.Now.Truncate(time.Second))}
 		if a.Commit == r.Commit { // An apply that had to wait can end under a later commit, which changed only other bundles.
 			revision.CommitInfo = a.Info
 		}
@@ -40,7 +40,7 @@ func statusOf(s *State, reason error) status.Bundle {
 	r, a, f := &s.Record, &s.Assignment, &s.Facts
 	class := classify(reason)
 	b := status.Bundle{
-		Commit: r.Commit, History: r.History, Reason: class.kind, Findings: f.Findings, Notes: f.Notes,
+		Commit: r.Commit, History: r.History, Pins: r.Pinning.Pins, Reason: class.kind, Findings: f.Findings, Notes: f.Notes,
 		Trouble: errors.Join(f.Reasons[StageCorrect], f.Reasons[StagePrune]),
 	}
 	switch class.state {
@@ -147,5 +147,9 @@ type remembered struct {
 }
 
 func (e remembered) change(r *record.Record) {
-	r.History = append([]api.Revision{e.Revision}, r.History[:min(len(r.History), maxHistory-1)]...)
+	earlier := r.History
+	if len(earlier) > 0 && earlier[0].Commit == e.Revision.Commit { // A sync has resolved its downloads again.
+		e.Revision.CommitInfo, earlier = earlier[0].CommitInfo, earlier[1:]
+	}
+	r.History = append([]api.Revision{e.Revision}, earlier[:min(len(earlier), maxHistory-1)]...)
 }

@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,7 +40,12 @@ func (l *Loader) addDependencies(ctx context.Context, c *chart.Chart, place stri
 			err = fmt.Errorf("version %s is wanted, and its repository holds %s %s", dependency.Version, sub.Name(), sub.Metadata.Version)
 		}
 		if err != nil {
-			return yamlfile.Errorf(file, 0, "dependency %s: %w", dependency.Name, err)
+			err = yamlfile.Errorf(file, 0, "dependency %s: %w", dependency.Name, err)
+			if !l.Persistent {
+				return err
+			}
+			l.Skipped = cmp.Or(l.Skipped, err)
+			continue
 		}
 		c.AddDependency(sub)
 	}

@@ -49,6 +49,9 @@ type Loader struct {
 	Fetch func(ctx context.Context, repo, chart, version string) ([]byte, error)
 	// OnlyVendored makes a dependency that is not under charts/ an error.
 	OnlyVendored bool
+	// Persistent makes it try each dependency, though one has failed. Skipped is then the first failure.
+	Persistent bool
+	Skipped    error
 	// MaxBytes bounds the unpacked size of the chart and its dependencies together.
 	MaxBytes int64
 	// Budget is charged with the files that Helm reads as YAML.

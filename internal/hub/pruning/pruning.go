@@ -127,7 +127,7 @@ func (b Peer) IsBehind() bool {
 		return true
 	}
 	g := d.Spec.Grant
-	return b.Offer.Version(g.Source, g.Sync) != g.Version || !d.Status.Issued.Equal(&g.Issued)
+	return !b.Offer.Gives(g) || !d.Status.Issued.Equal(&g.Issued)
 }
 
 // AsObstacle returns the wait for this bundle.

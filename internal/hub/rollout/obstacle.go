@@ -36,7 +36,7 @@ func (p *pass) obstacles() map[string]Obstacle {
 		case paused:
 			obstacles[m.Name] = Pause
 		case withheld:
-			obstacles[m.Name] = Obstacle{v1alpha1.WaitDependency, clip(m.Withheld, maxMessage)}
+			obstacles[m.Name] = Obstacle{cmp.Or(m.WithheldFor, v1alpha1.WaitDependency), clip(m.Withheld, maxMessage)}
 		case closed, misplanned:
 			obstacles[m.Name] = WindowObstacle(m.opens, m.windowErr)
 		default:

@@ -41,6 +41,8 @@ type Cluster struct {
 	// Withheld, if set, is what has to happen before the cluster can be given the wanted version.
 	// It completes the sentence "The rollout is waiting for".
 	Withheld string
+	// WithheldFor is the kind of that wait, if it is not for a dependency.
+	WithheldFor v1alpha1.WaitReason
 
 	GrantedAt, AvailableSince time.Time
 	// UnavailableSince may be zero. It tells a lasting outage from a passing one.

@@ -103,6 +103,8 @@ type Offer struct {
 	// Doubt says why it is unknown what the cluster should get. Targeted is then set if it should get something.
 	Doubt    string
 	Targeted bool
+	// Origin is bundle.Deployment.Origin. It is empty if there is nothing to download.
+	Origin string
 	// Paused is fleet.yaml's.
 	Paused bool
 

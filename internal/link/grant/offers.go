@@ -118,5 +118,7 @@ func offerOf(ctx context.Context, d *bundle.Deployment, err error) knownOffer {
 	if err != nil {
 		return knownOffer{Offer: Offer{Content: object.Digest([]byte(err.Error()))}, broken: true}
 	}
-	return knownOffer{Offer: newOffer(d.Options, inputs)}
+	offer := newOffer(d.Options, inputs)
+	offer.Origin = d.Origin(ctx)
+	return knownOffer{Offer: offer}
 }

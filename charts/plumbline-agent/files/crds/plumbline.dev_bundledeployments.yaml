@@ -231,6 +231,10 @@ spec:
                           description: ID is a digest of the reference as it is written,
                             which may hold credentials.
                           type: string
+                        name:
+                          description: Name is the chart's, or the last part of a
+                            path.
+                          type: string
                         source:
                           description: Source is that reference without credentials.
                           type: string
@@ -981,6 +985,10 @@ spec:
                                       description: ID is a digest of the reference
                                         as it is written, which may hold credentials.
                                       type: string
+                                    name:
+                                      description: Name is the chart's, or the last
+                                        part of a path.
+                                      type: string
                                     source:
                                       description: Source is that reference without
                                         credentials.
@@ -996,6 +1004,12 @@ spec:
                                   - source
                                   type: object
                                 type: array
+                              syncs:
+                                description: Syncs counts the syncs of the whole bundle
+                                  up to then. One more resolves the newest revision
+                                  again.
+                                format: int64
+                                type: integer
                               unpinned:
                                 description: Unpinned says why the hub could not download
                                   a chart of an exact version, which it then left
@@ -1005,11 +1019,6 @@ spec:
                             - origin
                             type: object
                           type: array
-                        syncs:
-                          description: Syncs counts the syncs of the whole bundle
-                            up to then. One more resolves the newest revision again.
-                          format: int64
-                          type: integer
                       type: object
                     pins:
                       description: Pins are what an agent deployed it with.
@@ -1023,6 +1032,10 @@ spec:
                           id:
                             description: ID is a digest of the reference as it is
                               written, which may hold credentials.
+                            type: string
+                          name:
+                            description: Name is the chart's, or the last part of
+                              a path.
                             type: string
                           source:
                             description: Source is that reference without credentials.
@@ -1385,6 +1398,9 @@ spec:
                     id:
                       description: ID is a digest of the reference as it is written,
                         which may hold credentials.
+                      type: string
+                    name:
+                      description: Name is the chart's, or the last part of a path.
                       type: string
                     source:
                       description: Source is that reference without credentials.

@@ -361,6 +361,10 @@ spec:
                                       description: ID is a digest of the reference
                                         as it is written, which may hold credentials.
                                       type: string
+                                    name:
+                                      description: Name is the chart's, or the last
+                                        part of a path.
+                                      type: string
                                     source:
                                       description: Source is that reference without
                                         credentials.
@@ -376,6 +380,12 @@ spec:
                                   - source
                                   type: object
                                 type: array
+                              syncs:
+                                description: Syncs counts the syncs of the whole bundle
+                                  up to then. One more resolves the newest revision
+                                  again.
+                                format: int64
+                                type: integer
                               unpinned:
                                 description: Unpinned says why the hub could not download
                                   a chart of an exact version, which it then left
@@ -385,11 +395,6 @@ spec:
                             - origin
                             type: object
                           type: array
-                        syncs:
-                          description: Syncs counts the syncs of the whole bundle
-                            up to then. One more resolves the newest revision again.
-                          format: int64
-                          type: integer
                       type: object
                     pins:
                       description: Pins are what an agent deployed it with.
@@ -403,6 +408,10 @@ spec:
                           id:
                             description: ID is a digest of the reference as it is
                               written, which may hold credentials.
+                            type: string
+                          name:
+                            description: Name is the chart's, or the last part of
+                              a path.
                             type: string
                           source:
                             description: Source is that reference without credentials.
@@ -753,6 +762,72 @@ spec:
                   - state
                   type: object
                 type: array
+              unlistedPinnings:
+                additionalProperties:
+                  description: Pinning is what a revision's downloads resolved to
+                    on a hub.
+                  properties:
+                    inherited:
+                      description: Inherited is set if the revision is from a hub
+                        that pinned nothing. Clusters that run it keep what they have.
+                      type: boolean
+                    resolutions:
+                      items:
+                        description: Resolution is what a hub found for the clusters
+                          that get a revision's chart or kustomization from the same
+                          place.
+                        properties:
+                          origin:
+                            description: Origin identifies that place.
+                            type: string
+                          pins:
+                            items:
+                              description: Pin fixes one download, such as a chart,
+                                to the bytes that it first resolved to.
+                              properties:
+                                digest:
+                                  description: Digest is "sha256:" and the archive's
+                                    SHA-256.
+                                  type: string
+                                id:
+                                  description: ID is a digest of the reference as
+                                    it is written, which may hold credentials.
+                                  type: string
+                                name:
+                                  description: Name is the chart's, or the last part
+                                    of a path.
+                                  type: string
+                                source:
+                                  description: Source is that reference without credentials.
+                                  type: string
+                                version:
+                                  description: Version is the version, tag or commit
+                                    that it resolved to. A plain URL has none.
+                                  type: string
+                              required:
+                              - digest
+                              - id
+                              - source
+                              type: object
+                            type: array
+                          syncs:
+                            description: Syncs counts the syncs of the whole bundle
+                              up to then. One more resolves the newest revision again.
+                            format: int64
+                            type: integer
+                          unpinned:
+                            description: Unpinned says why the hub could not download
+                              a chart of an exact version, which it then left to the
+                              agents.
+                            type: string
+                        required:
+                        - origin
+                        type: object
+                      type: array
+                  type: object
+                description: UnlistedPinnings holds, by commit, the pins for rollbacks
+                  to commits that History lacks.
+                type: object
               warnings:
                 description: Warnings are about the bundle's options.
                 items:
