@@ -70,8 +70,8 @@ func TestStandingLabelsAndReadinessAgree(t *testing.T) {
 				t.Errorf("prod %q and says %q, want %q and %q", got, standing.Message, c.differs, c.says)
 			}
 			var labels []string
-			for i, r := range s.History {
-				labels = append(labels, string(status.LabelOf(s, i, r.Commit == standing.Running)))
+			for i := range s.History {
+				labels = append(labels, string(status.LabelOf(s, i, status.StillRuns(w.deployed["shop-a"]["prod"], w.bundles["shop-a"], i))))
 			}
 			if got := strings.Join(labels, ", "); got != c.labels || s.Rollout.Applied() != c.applied || s.Rollout.Phase != c.phase {
 				t.Errorf("it is %s with %d applied, and labelled %q", s.Rollout.Phase, s.Rollout.Applied(), got)

@@ -2,6 +2,7 @@ package status
 
 import (
 	"fmt"
+	"slices"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 )
@@ -45,6 +46,21 @@ const (
 	LabelPartial     Label = "Reached some clusters"
 	LabelSuperseded  Label = "Superseded"
 )
+
+// StillRuns reports whether a deployment that should run something else runs the revision at an index of a hub's history.
+// Its commit may be none of them: a sync, or a cluster that joins late, gets the head, which need not have changed the bundle.
+func StillRuns(d *api.BundleDeployment, b *api.Bundle, index int) bool {
+	s := StandingOf(d, b)
+	if s.Reason == "" || s.Wanted == s.Running {
+		return false
+	}
+	isRunning := func(r api.Revision) bool { return r.Commit == s.Running }
+	running := slices.IndexFunc(b.Status.History, isRunning)
+	if own := slices.IndexFunc(d.Status.History, isRunning); running < 0 && own >= 0 {
+		running = slices.IndexFunc(b.Status.History, func(r api.Revision) bool { return !r.Seen.After(d.Status.History[own].Seen.Time) })
+	}
+	return running == index
+}
 
 // LabelOf labels the revision at an index of a hub's history. running says whether some cluster still runs it.
 // The label is empty if nothing is known.

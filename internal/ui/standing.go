@@ -87,10 +87,7 @@ func (b bundleView) label(index int) (word, tone string) {
 	if b.hub == nil {
 		label = status.LabelOn(b.cell.standing(), r)
 	} else {
-		running := slices.ContainsFunc(b.all, func(c *cell) bool {
-			s := c.standing()
-			return s.Running == r.Commit && s.Reason != "" && s.Wanted != s.Running
-		})
+		running := slices.ContainsFunc(b.all, func(c *cell) bool { return c.source != nil && status.StillRuns(c.source, b.hub, index) })
 		label = status.LabelOf(b.hub.Status, index, running)
 	}
 	switch label {

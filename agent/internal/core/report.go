@@ -23,6 +23,9 @@ func report(s *State) Step {
 	tookEffect := a.Goal == Deploy && r.Commit != "" && reason == nil && r.Inputs != ""
 	if tookEffect && (len(r.History) == 0 || r.History[0].Commit != r.Commit || !slices.Equal(r.History[0].Pins, r.Pinning.Pins)) {
 		revision := api.Revision{Commit: r.Commit, Pins: r.Pinning.Pins, Seen: metav1.NewMicroTime(f.Now.Truncate(time.Second))}
+		if !a.Seen.IsZero() { // The hub's time places the commit among the bundle's revisions.
+			revision.Seen.Time = a.Seen
+		}
 		if a.Commit == r.Commit { // An apply that had to wait can end under a later commit, which changed only other bundles.
 			revision.CommitInfo = a.Info
 		}

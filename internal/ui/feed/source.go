@@ -145,7 +145,7 @@ func (s *source) SetStale(err error) {
 	})
 }
 
-// Summarized reports whether a deployment of a Snapshot lacks its objects, history, additions and ignored fields.
+// Summarized reports whether a deployment of a Snapshot lacks its objects, earlier commits, additions and ignored fields.
 func Summarized(d *api.BundleDeployment) bool { return d.Spec.Grant != nil }
 
 // slim drops what no list needs. A hub can have tens of thousands of deployments.
@@ -156,7 +156,10 @@ func slim(object client.Object) client.Object {
 		g, s := d.Spec.Grant, &d.Status
 		s.Log = api.Log{}
 		d.Labels, d.Spec.Grant = nil, &api.Grant{Commit: g.Commit, Seen: g.Seen, Issued: g.Issued, Remove: g.Remove, Rollback: g.Rollback}
-		s.Resources, s.History, s.AddedStatus, s.IgnoredStatus, s.Conditions = nil, nil, nil, nil, nil
+		s.Resources, s.AddedStatus, s.IgnoredStatus, s.Conditions = nil, nil, nil, nil
+		if len(s.History) > 0 { // It says which revision runs.
+			s.History = []api.Revision{{Commit: s.History[0].Commit, Seen: s.History[0].Seen}}
+		}
 	}
 	return object
 }
