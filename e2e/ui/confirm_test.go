@@ -56,7 +56,7 @@ func confirming(t *testing.T, s *site, b tab) {
 	for range 2 {
 		operator.post(t, s.overview+"/bundles/web/actions/sync", url.Values{"seen": {seen}, "cluster": {"canary"}}).expect(t, http.StatusSeeOther)
 	}
-	syncs := s.hub.Cluster.MustKubectl(t, "-n", workspace, "get", "bundle", "web", "-o", `jsonpath={.spec.requests[?(@.action=="Sync")].count}`)
+	syncs := s.hub.Cluster.MustKubectl(t, "-n", workspace, "get", "bundle", "web", "-o", `jsonpath={.spec.requests[?(@.cluster=="canary")].count}`)
 	if syncs != "1" {
 		t.Errorf("a form that was sent twice made %q syncs", syncs)
 	}
