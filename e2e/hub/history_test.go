@@ -12,7 +12,7 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane"
 )
 
-// awaitHistory waits until 'plumbline history' gives these events, oldest first.
+// awaitHistory waits until 'plumbline history' gives these events, oldest first. A bar separates alternatives.
 func (f *fleet) awaitHistory(t *testing.T, want string, args ...string) (timeline history.Timeline) {
 	t.Helper()
 	harness.Eventually(t, func() error {
@@ -22,7 +22,7 @@ func (f *fleet) awaitHistory(t *testing.T, want string, args ...string) (timelin
 		for _, e := range slices.Backward(timeline.Entries) {
 			events = append(events, string(e.Event))
 		}
-		if got := strings.Join(events, " "); got != want {
+		if got := strings.Join(events, " "); !slices.Contains(strings.Split(want, "|"), got) {
 			return fmt.Errorf("the history has %q, want %q", got, want)
 		}
 		return nil
@@ -32,7 +32,7 @@ func (f *fleet) awaitHistory(t *testing.T, want string, args ...string) (timelin
 
 func (f *fleet) remembered(t *testing.T) {
 	a := f.keepClaim(t, "remembered", f.prod)
-	f.awaitHistory(t, "Deleted Kept", "remembered-db", "--topic", "deletions")
+	f.awaitHistory(t, "Deleted Kept|Kept Deleted", "remembered-db", "--topic", "deletions") // Only the deletion waits for the hub.
 	a.edit(t, f.prod, "a", "value", "hand")
 	f.awaitHistory(t, "Deployed Drifted", "--bundle", "remembered-a", "--cluster", f.prod.name)
 	f.run(t, 0, "correct", "remembered-a", "--cluster", f.prod.name)
