@@ -166,7 +166,8 @@ func extractChart(archive []byte, pattern string, limit int64) ([]byte, error) {
 	return out.finish()
 }
 
-// packer writes a chart archive. The same files give the same bytes.
+// packer writes a chart archive. The same files give the same bytes, whose digest a pin holds.
+// It does not compress, because releases of Go compress differently.
 type packer struct {
 	archive bytes.Buffer
 	gzip    *gzip.Writer
@@ -175,7 +176,7 @@ type packer struct {
 
 func newPacker() *packer {
 	p := &packer{}
-	p.gzip = gzip.NewWriter(&p.archive)
+	p.gzip, _ = gzip.NewWriterLevel(&p.archive, gzip.NoCompression) // The level is valid.
 	p.tar = tar.NewWriter(p.gzip)
 	return p
 }

@@ -99,7 +99,7 @@ func (c *archiveChart) pin() string {
 	if c.checksum == "" {
 		return ""
 	}
-	return fmt.Sprintf("archive %q %q %s", display(c.url), c.dir, c.checksum)
+	return fmt.Sprintf("archived chart %q %q %s", display(c.url), c.dir, c.checksum)
 }
 
 func (c *archiveChart) fetch(ctx context.Context, d *download) ([]byte, error) {

@@ -42,8 +42,8 @@ func markers(t *testing.T, cluster *harness.Cluster) {
 		"env-in-templated": {`"expandenv" not defined`, options(`helm: {templateValues: {a: '${ expandenv "$PLANTED" }'}}`)},
 		"env-file-key":     {"", files{"kustomization.yaml": "configMapGenerator: [{name: bare, envs: [a.env]}]", "a.env": "PLANTED\n"}},
 		"environ":          {outside, kustomization("configMapGenerator: [{name: a, files: [/proc/self/environ]}]")},
-		"remote-base":      {"not fetched", kustomization("resources: ['file://" + abs + "']")},
-		"remote-git":       {"not fetched", kustomization("resources: ['git::file://" + abs + "']")},
+		"remote-base":      {"only a local repository", kustomization("resources: ['file://" + abs + "']")},
+		"remote-git":       {"only a local repository", kustomization("resources: ['git::file://" + abs + "']")},
 		"helm-charts":      {"not supported", kustomization("helmGlobals: {chartHome: " + abs + "}\nhelmCharts: [{name: chart}]")},
 		"exec-plugin": {"would run a program", files{
 			"kustomization.yaml": "generators: [g.yaml]",
