@@ -39,7 +39,7 @@ func (d *download) statusError(code int, place string, sent bool) error {
 func (d *download) refusalHint(sent, held bool) string {
 	switch {
 	case sent:
-		return "check that the credentials are current and may read the chart"
+		return "check that the credentials are current and may read it"
 	case !held:
 		return "no credentials were given; set helmSecretName and helmRepoURLRegex in the GitRepo"
 	case d.allowed.pattern == nil:

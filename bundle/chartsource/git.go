@@ -30,7 +30,7 @@ func (c *gitChart) fetch(ctx context.Context, d *download) ([]byte, error) {
 		return nil, fmt.Errorf("%w: only a local repository can use a local chart source; use an https or ssh URL", ErrInvalid)
 	}
 	given := d.credentials
-	remote := gitsource.Remote{URL: c.url, Revision: cmp.Or(d.pinned, c.ref), PreferBranch: true, CABundle: given.CABundle, InsecureSkipTLSVerify: given.InsecureSkipVerify}
+	remote := gitsource.Remote{URL: c.url, Revision: cmp.Or(d.pinned, c.ref), PreferBranch: !c.isBase, CABundle: given.CABundle, InsecureSkipTLSVerify: given.InsecureSkipVerify}
 	allowed := slices.ContainsFunc(c.spellings, d.allowed.allows)
 	if allowed {
 		remote.Credentials = gitsource.Credentials{Username: given.Username, Password: given.Password, SSHKey: given.SSHKey}
@@ -59,13 +59,17 @@ func (c *gitChart) checkout(ctx context.Context, d *download, remote gitsource.R
 		return nil, err
 	}
 	d.resolved = commit
-	return d.cache.pinned(fmt.Sprintf("git %q %s %q", gitsource.SafeURL(c.url), commit, c.dir), func() ([]byte, error) {
+	kind, pack := "chart", packFolder
+	if c.isBase {
+		kind, pack = "base", packBase
+	}
+	return d.cache.pinned(fmt.Sprintf("%s %q %s %q", kind, gitsource.SafeURL(c.url), commit, c.dir), func() ([]byte, error) {
 		key := fmt.Sprintf("git %q %s %q", c.url, commit, c.sshKey)
 		tree, err := share(ctx, d, key, func() (*gitsource.Tree, error) { return git.Checkout(ctx, remote, commit) })
 		if err != nil {
 			return nil, err
 		}
-		return packFolder(ctx, repofs.New(tree, d.limits.FileBytes), c.dir, d.limits.UnpackedBytes)
+		return pack(ctx, repofs.New(tree, d.limits.FileBytes), c.dir, d.limits.UnpackedBytes)
 	})
 }
 

@@ -17,12 +17,13 @@ const gitPrefix, sshPrefix = "git::", "ssh::"
 
 var shorthand = regexp.MustCompile(`^(github\.com|gitlab\.com|bitbucket\.org)/`)
 
-// gitChart is a chart in a git repository.
+// gitChart is a chart, or a kustomize base, in a git repository.
 type gitChart struct {
 	url, dir, ref string
 	// sshKey is the sshkey parameter.
 	sshKey  []byte
 	isLocal bool
+	isBase  bool
 	// spellings are the ways in which helmRepoURLRegex may name the repository.
 	spellings []address
 }

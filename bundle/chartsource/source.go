@@ -1,5 +1,5 @@
 // Package chartsource downloads Helm charts from HTTP repositories, OCI registries, archive URLs
-// and git, and caches them by digest.
+// and git, and caches them by digest. It does the same for the remote bases and files of kustomizations.
 //
 // It uses only the credentials that it is given, never those of the user who runs it.
 package chartsource
@@ -142,7 +142,11 @@ func (f *fetcher) Resolve(ctx context.Context, ref bundle.ChartRef) (archive []b
 		return fetched{archive, cmp.Or(d.resolved, exactVersion(from))}, err
 	})
 	if err != nil {
-		err = fmt.Errorf("chart %s: %w", from, cmp.Or(context.Cause(ctx), err))
+		noun := "chart"
+		if ref.Repo == bundle.KustomizeRepo {
+			noun = "remote resource"
+		}
+		err = fmt.Errorf("%s %s: %w", noun, from, cmp.Or(context.Cause(ctx), err))
 		return nil, "", conceal(err, d.credentials)
 	}
 	return bytes.Clone(got.archive), got.version, nil
@@ -186,6 +190,8 @@ func IsExact(ref bundle.ChartRef) bool {
 func parseRef(ref bundle.ChartRef) (origin, error) {
 	repo, chart, version := strings.TrimSpace(ref.Repo), strings.TrimSpace(ref.Chart), strings.TrimSpace(ref.Version)
 	switch {
+	case repo == bundle.KustomizeRepo:
+		return parseKustomize(chart)
 	case strings.HasPrefix(chart, ociScheme):
 		return parseOCI(chart, "", version)
 	case strings.HasPrefix(repo, ociScheme):
