@@ -57,6 +57,8 @@ func TestShared(t *testing.T) {
 		{"no field is cleared for a policy", policyClearsNothing},
 		{"a move between GitRepos", moveBetweenGitRepos},
 		{"the agent does not prune itself", agentKeepsItself},
+		{"signatures are required", signaturesAreRequired},
+		{"a signed tag, with flags", signedTagWithFlags},
 		{"a GitRepo from creation to deletion", gitRepoLifecycle},
 		{"a GitRepo with keepResources", gitRepoKeepsResources},
 		{"a GitRepo takes the place of flags", gitRepoReplacesFlags},

@@ -77,6 +77,14 @@ func TestValuesReachTheObjects(t *testing.T) {
 			"PlumblineBundleModified",
 		},
 		{
+			agentChart, "repo.url=https://git.example.com/shop.git,repo.secret.name=app,repo.secret.githubApp=true,repo.verify.secretName=team-keys",
+			[]string{
+				"--github-app-key-file=/etc/plumbline/git/github_app_private_key", "PLUMBLINE_GITHUB_APP_INSTALLATION_ID",
+				"--verify-keys=/etc/plumbline/signers", "--verify-mode=Commit", `"secretName":"team-keys"`,
+			},
+			"--git-token-file",
+		},
+		{
 			hubChart, "ingress.enabled=true,ingress.host=hub.example.com,ingress.path=/webhook,rbac.admissionPolicy=false",
 			[]string{"PlumblineClustersOffline", "path: /webhook"},
 			"ValidatingAdmissionPolicy",
@@ -110,6 +118,8 @@ func TestBadValuesAreExplained(t *testing.T) {
 		repo + hub:         "exclude each other",
 		"repo.url=https://u:sesame@git.example.com/shop.git": "repo.secret.name",
 		repo + "repo.helmSecret.name=charts":                 "needs repo.helmSecret.urlRegex",
+		repo + "repo.verify.mode=Tag":                        "needs repo.verify.secretName",
+		hub + ",repo.verify.secretName=keys":                 "need repo.url",
 		hub + ",cluster.labels.env=prod":                     "edit the Cluster on the hub",
 		hub + ",ingress.enabled=true,ingress.host=h":         "page is on its hub",
 		"ingress.enabled=true":                               "needs ingress.host",

@@ -66,6 +66,7 @@ func TestFleet(t *testing.T) {
 			"dependent-waits-for-its-commit":  f.dependent,
 			"refused-report-leaves-no-ready":  f.refusedReport,
 			"credentials-are-shared-if-asked": f.sharing,
+			"signatures-are-required":         f.signatures,
 			"agent-is-confined":               f.confinement,
 			"token-works-once-and-expires":    f.tokens,
 			"removed-cluster-loses-access":    f.renewalAndRemoval,
