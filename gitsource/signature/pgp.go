@@ -25,6 +25,14 @@ const (
 
 var errUnreadablePGP = errors.New("the PGP key cannot be read; export it with gpg --armor --export, after importing any revocation certificate")
 
+// surviveParser, when deferred, turns a panic into a failure. go-crypto 1.4.1 indexes past the end of some
+// empty subpackets, and one malformed commit must not end the process.
+func surviveParser(err *error, failure error) {
+	if recover() != nil {
+		*err = failure
+	}
+}
+
 // isBinaryPGP recognises the header of a public or a secret key packet, in the old format and the new.
 func isBinaryPGP(content []byte) bool {
 	return len(content) > 0 && slices.Contains([]byte{0x94, 0x95, 0x96, 0x98, 0x99, 0x9a, 0xc5, 0xc6}, content[0])
@@ -39,7 +47,8 @@ func (k *Keys) addArmoredPGP(text string) error {
 }
 
 // addPGP does not use openpgp.ReadKeyRing, which silently skips what it cannot read. That may be a revocation.
-func (k *Keys) addPGP(content io.Reader) error {
+func (k *Keys) addPGP(content io.Reader) (err error) {
+	defer surviveParser(&err, errUnreadablePGP)
 	packets := packet.NewReader(content)
 	for first := true; ; first = false {
 		entity, err := openpgp.ReadEntity(packets)
@@ -57,10 +66,11 @@ func (k *Keys) addPGP(content io.Reader) error {
 
 // verifyPGP judges the key as it is now, as gpg does. Of several copies of one key, a revoked one
 // outweighs the rest, and a prolonged one an expired one.
-func (k *Keys) verifyPGP(s signed, now time.Time) error {
+func (k *Keys) verifyPGP(s signed, now time.Time) (err error) {
+	defer surviveParser(&err, errUnreadable)
 	raw, sig := readPGPSignature(s.signature)
 	if sig == nil {
-		return fmt.Errorf("%w: it cannot be read", ErrInvalid)
+		return errUnreadable
 	}
 	id := fmt.Sprintf("PGP key %016X", *sig.IssuerKeyId)
 	if sig.Hash == crypto.SHA1 || sig.Hash == crypto.MD5 || sig.Hash == crypto.RIPEMD160 {

@@ -21,6 +21,8 @@ var (
 	ErrMisplaced  = errors.New("was signed for something else")
 )
 
+var errUnreadable = fmt.Errorf("%w: it cannot be read", ErrInvalid)
+
 const (
 	pgpStart  = "-----BEGIN PGP SIGNATURE-----"
 	sshStart  = "-----BEGIN SSH SIGNATURE-----"

@@ -2,6 +2,7 @@ package signature_test
 
 import (
 	"bytes"
+	"encoding/base64"
 	"errors"
 	"os"
 	"os/exec"
@@ -89,6 +90,12 @@ func TestPGP(t *testing.T) {
 	want(t, "before the key expired", yearly.VerifyCommit(commit, emptyTree, signedAt.AddDate(0, 1, 0)), nil)
 	want(t, "with the signer's clock ahead", yearly.VerifyCommit(commit, emptyTree, signedAt.Add(-time.Minute)), nil)
 	want(t, "a signature from next week", yearly.VerifyCommit(commit, emptyTree, signedAt.AddDate(0, 0, -7)), signature.ErrInvalid)
+}
+
+func TestAMalformedPGPSignatureIsRefused(t *testing.T) {
+	packet := []byte{0x88, 12, 4, 0, 22, 8, 0, 2, 1, 4, 0, 0, 0, 0} // Its one subpacket lacks its value.
+	commit := "tree " + emptyTree + "\ngpgsig -----BEGIN PGP SIGNATURE-----\n \n " + base64.StdEncoding.EncodeToString(packet) + "\n -----END PGP SIGNATURE-----\n\nSubject\n"
+	want(t, "verdict", keysOf(t, fixture(t, "rsa.asc")).VerifyCommit([]byte(commit), emptyTree, today), signature.ErrInvalid)
 }
 
 // Each verdict is also git's own.

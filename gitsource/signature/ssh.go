@@ -57,20 +57,19 @@ func (k *Keys) verifySSH(s signed, made time.Time) error {
 
 // sshKeyOf returns the key that signed the payload for git, whether it is trusted or not.
 func sshKeyOf(s signed) (ssh.PublicKey, error) {
-	unreadable := fmt.Errorf("%w: it cannot be read", ErrInvalid)
 	block, _ := pem.Decode(s.signature)
 	if block == nil {
-		return nil, unreadable
+		return nil, errUnreadable
 	}
 	var outer sshSignature
 	var inner ssh.Signature
 	body, ok := bytes.CutPrefix(block.Bytes, []byte(sshMagic))
 	if !ok || ssh.Unmarshal(body, &outer) != nil || outer.Version != 1 || ssh.Unmarshal(outer.Signature, &inner) != nil {
-		return nil, unreadable
+		return nil, errUnreadable
 	}
 	key, err := ssh.ParsePublicKey(outer.PublicKey)
 	if err != nil {
-		return nil, unreadable
+		return nil, errUnreadable
 	}
 	message := sshMessage{Namespace: gitNamespace, Hash: outer.Hash}
 	switch outer.Hash {
@@ -79,7 +78,7 @@ func sshKeyOf(s signed) (ssh.PublicKey, error) {
 	case "sha512":
 		message.Digest = new(sha512.Sum512(s.payload))[:]
 	default:
-		return nil, unreadable
+		return nil, errUnreadable
 	}
 	switch {
 	case outer.Namespace != gitNamespace:
