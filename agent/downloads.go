@@ -7,6 +7,7 @@ import (
 
 	"github.com/plumbline-gitops/plumbline/bundle/chartsource"
 	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/internal/link/artifact"
 	"github.com/plumbline-gitops/plumbline/internal/link/poll"
 )
 
@@ -26,12 +27,15 @@ type downloads struct {
 	dir    string
 	git    *poll.Repo
 	charts *chartsource.Source
+	// artifacts shares the folder of charts, so that a change of delivery transfers none again.
+	artifacts *artifact.Store
 }
 
 func (a *agent) downloadsOf(repo string) downloads {
 	// What is cached is served without credentials, so repositories share no charts.
 	dir := filepath.Join(a.CacheDir, object.Digest([]byte(a.Namespace+"/"+repo)))
-	return downloads{dir, a.remotes.Repo(a.Namespace, repo), chartsource.New(filepath.Join(dir, "charts"), a.Limits.Charts)}
+	charts, limits := filepath.Join(dir, "charts"), a.Limits.Charts.WithDefaults()
+	return downloads{dir, a.remotes.Repo(a.Namespace, repo), chartsource.New(charts, limits), artifact.NewStore(charts, limits.CacheBytes)}
 }
 
 // discard frees the cache of a repository that is gone.

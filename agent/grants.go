@@ -38,7 +38,7 @@ func termsOfGrant(g *api.Grant) terms {
 	return terms{paused: g.Paused, account: &g.Source.ServiceAccount, mayPrune: g.MayPrune}
 }
 
-// grantReader turns one repository's grants into assignments. It reads git only for grants that are new to it.
+// grantReader turns one repository's grants into assignments. It reads git, or the hub's artifacts, only for grants that are new to it.
 type grantReader struct {
 	managed    *managed
 	name       string
@@ -58,6 +58,8 @@ type reading struct {
 	access chartsource.Access
 	// snapshot is that of the commit which the assignment comes from, if any.
 	snapshot *poll.Snapshot
+	// heldBack is set while the hub says that the cluster should have another version.
+	heldBack bool
 }
 
 // read returns an assignment for each deployment, and an error if any is to be read again later.
@@ -77,9 +79,11 @@ func (r *grantReader) read(ctx context.Context, deployments []upstream.Deploymen
 	for _, d := range deployments {
 		read, err := r.readOne(ctx, d, newest.Spec.Grant.Commit)
 		failures = append(failures, err)
+		read.heldBack = d.Annotations[api.HeldBackAnnotation] != ""
 		known[d.Spec.Bundle] = read
 		assignments[d.Spec.Bundle] = read.assignment
 	}
+	failures = append(failures, r.leaveGit(known))
 	markCycles(assignments)
 	markBehind(ctx, assignments, known, newest.Spec.Grant)
 	r.known = map[string]reading{}
@@ -95,18 +99,23 @@ func (r *grantReader) read(ctx context.Context, deployments []upstream.Deploymen
 }
 
 // markBehind tells each bundle whether the newest granted commit changes or removes it. The hub paces each bundle
-// by itself, so the grant for that may be a moment or a whole soak away.
+// by itself, so the grant for that may be a moment or a whole soak away. Without that commit, the hub's mark tells.
 func markBehind(ctx context.Context, assignments map[string]*assignment, known map[string]reading, newest *api.Grant) {
 	var latest *poll.Snapshot
 	for _, read := range known {
-		if read.snapshot != nil && read.snapshot.Commit == newest.Commit {
+		if read.fromGit() && read.snapshot.Commit == newest.Commit {
 			latest = read.snapshot
 		}
 	}
 	for name, a := range assignments {
 		g := known[name].from
-		older := latest != nil && !g.Remove && g.Seen.Before(&newest.Seen)
-		if behind := older && !latest.Offer(ctx, name, g.Cluster).Gives(g); behind != a.Behind {
+		behind := !g.Remove && g.Seen.Before(&newest.Seen)
+		if latest != nil {
+			behind = behind && !latest.Offer(ctx, name, g.Cluster).Gives(g)
+		} else {
+			behind = behind && newest.Artifact != nil && known[name].heldBack
+		}
+		if behind != a.Behind {
 			marked := *a
 			marked.Behind = behind
 			assignments[name] = &marked
@@ -145,15 +154,15 @@ func (r *grantReader) readOne(ctx context.Context, d upstream.Deployment, newest
 	}
 	read, err := reading{from: g, access: s.charts}, s.err
 	if err == nil {
-		read.assignment, read.snapshot, err = r.readGit(ctx, d, s, newest)
+		read.assignment, read.snapshot, err = r.readContent(ctx, d, s, newest)
 	}
 	switch {
 	case err == nil:
-	case unchanged && (before.snapshot != nil || sameFailure(before.assignment, err)):
+	case unchanged && (before.snapshot != nil || sameFailure(before.assignment, g, err)):
 		return before, err
 	case d.Status.ObservedGeneration == d.Generation && !g.Remove && status.IsDeployed(d.Status):
 		read.assignment = enforcement(terms{})
-		read.Warnings = []string{unreadable + err.Error()}
+		read.Warnings = []string{unreadable(g, err)}
 	default:
 		read.assignment = removalAt(g.Commit, api.CommitInfo{}, terms{})
 		read.Goal = core.Deploy
@@ -163,10 +172,15 @@ func (r *grantReader) readOne(ctx context.Context, d upstream.Deployment, newest
 	return read, err
 }
 
-const unreadable = "git cannot be read, so the record is enforced as it is: "
+func unreadable(g *api.Grant, err error) string {
+	if g.Artifact != nil {
+		return "the record is enforced as it is, for want of " + err.Error()
+	}
+	return "git cannot be read, so the record is enforced as it is: " + err.Error()
+}
 
-func sameFailure(a *assignment, err error) bool {
-	return a.Invalid != nil && a.Invalid.Error() == err.Error() || slices.Contains(a.Warnings, unreadable+err.Error())
+func sameFailure(a *assignment, g *api.Grant, err error) bool {
+	return a.Invalid != nil && a.Invalid.Error() == err.Error() || slices.Contains(a.Warnings, unreadable(g, err))
 }
 
 // granted returns a copy of an assignment with what a grant says besides its content.
@@ -213,7 +227,8 @@ func withoutGit(d upstream.Deployment) *assignment {
 // sameContent reports whether two grants differ only in what no assignment's version depends on, such as the scope of pruning.
 func sameContent(a, b *api.Grant) bool {
 	return a.Commit == b.Commit && a.Version == b.Version && a.Remove == b.Remove && a.Paused == b.Paused && a.Sync == b.Sync &&
-		maps.Equal(a.Labels, b.Labels) && reflect.DeepEqual(a.Source, b.Source) && reflect.DeepEqual(a.Cluster, b.Cluster)
+		maps.Equal(a.Labels, b.Labels) && reflect.DeepEqual(a.Source, b.Source) && reflect.DeepEqual(a.Cluster, b.Cluster) &&
+		reflect.DeepEqual(a.Artifact, b.Artifact)
 }
 
 // awaitShared gives the hub a moment to share the credentials, which it does only after a grant that needs them.
@@ -231,6 +246,9 @@ func (r *grantReader) source(ctx context.Context, g *api.Grant) *source {
 	repo := &api.GitRepo{Spec: g.Source}
 	repo.Name = r.name
 	repo.Labels = g.Labels
+	if g.Artifact != nil { // The Secrets that the GitRepo names are the hub's alone.
+		return &source{repo: repo}
+	}
 	var secrets grant.Secrets
 	var err error
 	if g.Source.ShareCredentials {
@@ -258,25 +276,29 @@ func (r *grantReader) sharedSecrets(ctx context.Context, g *api.Grant) (grant.Se
 	return secrets, err
 }
 
-func (r *grantReader) readGit(ctx context.Context, d upstream.Deployment, s *source, newest string) (*assignment, *poll.Snapshot, error) {
+func (r *grantReader) readContent(ctx context.Context, d upstream.Deployment, s *source, newest string) (_ *assignment, snapshot *poll.Snapshot, err error) {
 	name, g := d.Spec.Bundle, d.Spec.Grant
-	snapshot, err := r.snapshotFor(ctx, name, s, g, newest)
+	charts := r.charts.With(s.charts)
+	if g.Artifact != nil {
+		snapshot, charts, err = r.pull(ctx, d, s)
+	} else {
+		snapshot, err = r.snapshotFor(ctx, name, s, g, newest)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
 	removal := removalAt(g.Commit, api.CommitInfo{}, termsOfGrant(g))
 	b := snapshot.Bundles[name]
 	if g.Remove {
-		// The removal may be an accident if the bundle's folder left git while other bundles still target
-		// this cluster. In every other case it was asked for.
-		othersRemain := slices.ContainsFunc(slices.Collect(maps.Keys(snapshot.Bundles)), func(other string) bool {
-			return snapshot.Offer(ctx, other, g.Cluster).Content != ""
-		})
-		removal.Deliberate = g.Source.AllowEmpty || b != nil || !othersRemain
+		if g.Artifact != nil {
+			removal.Deliberate = g.Source.AllowEmpty || g.Artifact.Deliberate
+		} else {
+			removal.Deliberate = g.Source.AllowEmpty || snapshot.RemovesOnPurpose(ctx, name, g.Cluster)
+		}
 		return removal, snapshot, nil
 	}
 	if b != nil {
-		to := recipient{cluster: grant.Cluster(g.Cluster), forceSync: g.Source.ForceSyncGeneration + g.Sync, charts: r.charts.With(s.charts), removal: removal}
+		to := recipient{cluster: grant.Cluster(g.Cluster), forceSync: g.Source.ForceSyncGeneration + g.Sync, charts: charts, removal: removal}
 		if a := to.assignmentOf(snapshot, b); a.Goal == core.Deploy {
 			return a, snapshot, nil
 		}
@@ -295,7 +317,7 @@ func (r *grantReader) snapshotFor(ctx context.Context, name string, s *source, g
 		return share(r, []any{"scan", commit, g.Source, g.Labels}, func() (*poll.Snapshot, error) { return r.git.At(ctx, s.settings(), commit) })
 	}
 	last := r.known[name]
-	if last.snapshot != nil && maps.Equal(last.from.Labels, g.Labels) && reflect.DeepEqual(last.from.Source, g.Source) && gives(last.snapshot) {
+	if last.fromGit() && maps.Equal(last.from.Labels, g.Labels) && reflect.DeepEqual(last.from.Source, g.Source) && gives(last.snapshot) {
 		return last.snapshot, nil
 	}
 	if newest != "" && newest != g.Commit && !g.Remove {

@@ -45,6 +45,7 @@ type memory struct {
 	// offers holds what the versions that are wanted or granted stand for.
 	offers   map[string]grant.Offer
 	resolver resolver
+	packJobs packJobs
 }
 
 func newMemory() *memory {
@@ -130,7 +131,7 @@ func (r *bundles) reconcile(ctx context.Context, k key) (time.Duration, error) {
 	}
 	p := &pass{
 		bundle: b, repo: repo, look: r.looks.current(repo), memory: m, around: cachedWorkspace{r.Hub, k.Namespace}, needs: grant.Needs,
-		started: r.started(), now: time.Now().Truncate(time.Microsecond), status: *b.Status.DeepCopy(),
+		started: r.started(), now: time.Now().Truncate(time.Microsecond), status: *b.Status.DeepCopy(), delivery: delivery{depot: r.Hub},
 	}
 	if p.fleet, err = r.fleetOf(ctx, k.Namespace); err != nil {
 		return 0, err

@@ -1,7 +1,7 @@
 // Package hub is the controller that manages many clusters: registration, targeting, rollouts and summaries.
 //
 // It reads each repository for its bundles and targets, and writes for each bundle and cluster a
-// BundleDeployment that grants a commit. It holds no manifests and no cluster's credentials.
+// BundleDeployment that grants a commit. It stores no manifests in the API server, and holds no cluster's credentials.
 package hub
 
 import (
@@ -70,6 +70,7 @@ type Hub struct {
 	given table[string]
 	// archive keeps the history.
 	archive *archive
+	*packing
 	// writers has a place for each write that may be under way.
 	writers *semaphore.Weighted
 }
@@ -136,7 +137,7 @@ func Run(ctx context.Context, c Config, started func(cached client.Client, serve
 	if err != nil {
 		return err
 	}
-	h := &Hub{Config: c, client: mgr.GetClient(), server: mgr.GetAPIReader(), looks: &looks{}, writers: semaphore.NewWeighted(int64(c.Concurrency))}
+	h := &Hub{Config: c, client: mgr.GetClient(), server: mgr.GetAPIReader(), looks: &looks{}, packing: newPacking(c), writers: semaphore.NewWeighted(int64(c.Concurrency))}
 	if err := indexDeployments(ctx, mgr); err != nil {
 		return err
 	}

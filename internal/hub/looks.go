@@ -33,6 +33,8 @@ type look struct {
 	earlier *earlierCommits
 	// charts downloads with the GitRepo's credentials. It is set if head is.
 	charts bundle.ChartFetcher
+	// source is what artifacts are packed from. It is set if head is.
+	source packSource
 	// listed is when the poll began to ask the remote. Without an err, nothing pushed before then is newer than head.
 	listed time.Time
 	// secrets is nil if they cannot be read.

@@ -38,6 +38,7 @@ type pass struct {
 	status  api.BundleStatus
 	changes []change
 	pinning
+	delivery
 	// from is the commit that clusters are given or withdrawn by. It is nil if that is unknown.
 	from *view
 	// setbacks holds, by cluster, the rollbacks of single clusters.
@@ -83,6 +84,7 @@ func (p *pass) decide(ctx context.Context) (err error) {
 		err = p.readFailed(err)
 	}
 	p.refresh()
+	p.deliver(ctx)
 	p.permit(ctx)
 	p.linger()
 	p.markHeldBack()
@@ -235,11 +237,16 @@ func (p *pass) assess(ctx context.Context, m member, offer grant.Offer, from *vi
 	case c.Current:
 	case p.unresolved[m.Name] != "":
 		c.Withheld, c.WithheldFor, c.RulesOnly = p.unresolved[m.Name], api.WaitSource, false
-	case p.grantFor(m, from).AgentLevel > max(m.Status.Agent.Level, 1):
+	case p.grantFor(m, from).AgentLevel > max(m.Status.Agent.Level, 1), p.throughHub(m) && !p.takesArtifacts(m):
 		p.tooOld.Insert(m.Name)
 		c.Withheld = "you to upgrade the agent"
 	case dependencies != nil && !c.Offline && !c.RulesOnly:
 		c.Withheld = p.awaitDependencies(ctx, m, dependencies())
+	}
+	if !c.Current && c.Withheld == "" && c.Doubt == "" {
+		if c.Withheld = p.awaitArtifact(ctx, m, from); c.Withheld != "" {
+			c.WithheldFor = api.WaitSource
+		}
 	}
 	return c
 }
@@ -293,7 +300,7 @@ func (p *pass) refresh() {
 		}
 		if s := &g.Source; s.Repo == source.Repo || p.wanted[m.Name] == g.Version && !g.Remove {
 			s.Repo, s.Branch, s.Revision, s.CABundle, s.InsecureSkipTLSVerify = source.Repo, source.Branch, source.Revision, source.CABundle, source.InsecureSkipTLSVerify
-			s.ShareCredentials, s.ClientSecretName = source.ShareCredentials, source.ClientSecretName
+			s.ShareCredentials, s.ClientSecretName = source.ShareCredentials && (s.ShareCredentials || !p.throughHub(m)), source.ClientSecretName
 			s.HelmSecretName, s.HelmSecretNameForPaths, s.HelmRepoURLRegex = source.HelmSecretName, source.HelmSecretNameForPaths, source.HelmRepoURLRegex
 			s.DecryptionSecretName = source.DecryptionSecretName
 		}

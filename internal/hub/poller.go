@@ -119,7 +119,7 @@ func (p *poller) poll(ctx context.Context, repo *api.GitRepo, since time.Time) (
 		next.commit = last.commit
 	}
 	if last != nil && last.head != nil && !last.head.Spoiled() {
-		next.head, next.earlier = last.head, last.earlier
+		next.head, next.earlier, next.source = last.head, last.earlier, last.source
 	}
 	secrets, err := grant.ReadSecrets(repo.Spec, repo.Namespace, repo.Spec.ShareCredentials, func(name string) (map[string][]byte, bool, error) {
 		var secret corev1.Secret
@@ -134,6 +134,7 @@ func (p *poller) poll(ctx context.Context, repo *api.GitRepo, since time.Time) (
 
 	git := p.remotes.Repo(repo.Namespace, repo.Name)
 	settings := poll.Settings{Name: repo.Name, Labels: bundleLabels(repo), Spec: repo.Spec, Credentials: credentials}
+	next.source = packSource{git, settings, next.charts}
 	result := git.Head(ctx, settings, since)
 	next.commit, next.listed, next.err = cmp.Or(result.Commit, next.commit), result.Listed, result.Err
 	if result.Err == nil && (next.head == nil || next.head.commit != result.Commit) {

@@ -36,6 +36,7 @@ type world struct {
 	// deployed is by bundle and cluster.
 	deployed map[string]map[string]*api.BundleDeployment
 	needs    func(*api.Grant) int32
+	depot    depot
 	// charts serves every GitRepo. With impatient, a pass does not wait for it.
 	charts    bundle.ChartFetcher
 	impatient bool
@@ -150,7 +151,7 @@ func (w *world) passOnce(name string) *pass {
 	repo := w.gitRepos[b.Spec.Repo]
 	p := &pass{
 		bundle: b, repo: repo.GitRepo, look: repo.look, memory: w.memories[name], around: w, needs: w.needs,
-		deployed: maps.Clone(w.deployed[name]), started: noon.Add(-time.Hour), now: w.now, status: *b.Status.DeepCopy(),
+		deployed: maps.Clone(w.deployed[name]), started: noon.Add(-time.Hour), now: w.now, status: *b.Status.DeepCopy(), delivery: delivery{depot: w.depot},
 	}
 	for _, cluster := range slices.Sorted(maps.Keys(w.clusters)) {
 		p.fleet.members = append(p.fleet.members, newMember(*w.clusters[cluster], nil, nil, grant.NewWorkspace(nil, nil)))

@@ -112,6 +112,9 @@ func TestOnlyWhatChangedIsTransferred(t *testing.T) {
 
 	next := hub.pack(t, excerpt("a: 2"))
 	hub.asked = nil
+	if _, err := puller.Cached(t.Context(), next.Digest); err == nil {
+		t.Error("an artifact is cached before it was pulled")
+	}
 	pulled := pull(t, puller, next.Digest)
 	if want := []string{next.Digest, bundle.ArchiveDigest(next.Blobs[1])}; !slices.Equal(hub.asked, want) {
 		t.Errorf("asked for %v, want only the manifest and the tree, %v", hub.asked, want)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"net/url"
 	"slices"
@@ -95,6 +96,17 @@ func (p Puller) Pull(ctx context.Context, digest string) (*Pulled, error) {
 		}
 	}
 	return pulled, nil
+}
+
+// Cached is Pull for an artifact that the Store has in full.
+func (p Puller) Cached(ctx context.Context, digest string) (*Pulled, error) {
+	local := p
+	local.Remote = func(context.Context, string, bool) (io.ReadCloser, error) { return nil, fs.ErrNotExist }
+	pulled, err := local.Pull(ctx, digest)
+	if err == nil {
+		pulled.puller = p
+	}
+	return pulled, err
 }
 
 func (p Puller) blob(ctx context.Context, blob ocispec.Descriptor) ([]byte, error) {

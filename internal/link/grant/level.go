@@ -30,7 +30,7 @@ func Check(g *api.Grant) Mismatch {
 // Needs returns the lowest level at which an agent enforces all of a grant. A field that an agent
 // must not ignore raises it here, when that field is set.
 func Needs(g *api.Grant) int32 {
-	if len(g.Pins) > 0 || len(g.Copies) > 0 || g.Source.DecryptionSecretName != "" {
+	if len(g.Pins) > 0 || g.Artifact != nil || len(g.Copies) > 0 || g.Source.DecryptionSecretName != "" {
 		return 3
 	}
 	return 1
