@@ -202,29 +202,44 @@ func (d *decrypter) chart(files *repofs.FS) *repofs.FS {
 	if d == nil {
 		return files
 	}
-	return files.Through(d.chartFile)
+	return files.Through(d.chartFile(files))
 }
 
 // chartFile fails only for a file that Helm is sure to use. Any other may be for another cluster's
 // key, and checkDecrypted tells if a template has used it.
-func (d *decrypter) chartFile(name string, data []byte) ([]byte, error) {
-	file, err := sops.Parse(name, data, d.limits)
-	switch {
-	case strings.Contains("/"+name, "/"+templatesDir+"/") && err == nil:
-		return d.parsed(name, data, file, asHelmText)
-	case path.Base(name) == "values.yaml" && err == nil:
-		return d.parsed(name, data, file, nil)
-	case file == nil:
+func (d *decrypter) chartFile(files *repofs.FS) repofs.Filter {
+	return func(name string, data []byte) ([]byte, error) {
+		file, _ := sops.Parse(name, data, d.limits) // It may be a document about sops.
+		if file == nil {
+			return data, nil
+		}
+		switch rel := inChart(files, name); {
+		case isTemplate(rel):
+			return d.parsed(name, data, file, asHelmText)
+		case strings.EqualFold(rel, "values.yaml"):
+			return d.parsed(name, data, file, nil)
+		}
+		text, err := d.anyFile(name, data)
+		if _, unknown := errors.AsType[unreadKeysError](err); err == nil || unknown {
+			return text, err
+		}
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.closed[file.Fingerprint()] = err
 		return data, nil
 	}
-	text, err := d.anyFile(name, data)
-	if _, unknown := errors.AsType[unreadKeysError](err); err == nil || unknown {
-		return text, err
+}
+
+// inChart returns a file's path in the nearest chart around it.
+func inChart(files *repofs.FS, name string) string {
+	dir := path.Dir(name)
+	for ; dir != "."; dir = path.Dir(dir) {
+		if found, _ := files.Find(dir, chartFile); len(found) > 0 { // The chart's loader has listed these folders.
+			break
+		}
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.closed[file.Fingerprint()] = err
-	return data, nil
+	rel, _ := repofs.Rel(dir, name)
+	return rel
 }
 
 func (d *decrypter) hide(values ...string) {

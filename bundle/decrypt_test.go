@@ -49,7 +49,9 @@ func usesOf(manifest, values string) map[string]files {
 		"generator's file": {"app/kustomization.yaml": "configMapGenerator: [{name: app, files: [v.yaml]}]", "app/v.yaml": values},
 		"chart template":   {"app/Chart.yaml": chartYAML, "app/templates/s.yaml": manifest},
 		"chart's values":   {"app/Chart.yaml": chartYAML, "app/values.yaml": values, "app/templates/c.yaml": valuesInConfigMap},
-		"valuesFiles":      {"app/Chart.yaml": chartYAML, "app/fleet.yaml": "helm: {valuesFiles: [v.yaml]}", "app/v.yaml": values, "app/templates/c.yaml": valuesInConfigMap},
+		"values below a folder named templates": {"app/fleet.yaml": "helm: {chart: templates/c}", "app/templates/c/Chart.yaml": chartYAML,
+			"app/templates/c/values.yaml": values, "app/templates/c/templates/c.yaml": valuesInConfigMap},
+		"valuesFiles": {"app/Chart.yaml": chartYAML, "app/fleet.yaml": "helm: {valuesFiles: [v.yaml]}", "app/v.yaml": values, "app/templates/c.yaml": valuesInConfigMap},
 		"chart's file": {"app/Chart.yaml": chartYAML, "app/files/v.yaml": values,
 			"app/templates/c.yaml": configMap("app") + `data: {all: {{ .Files.Get "files/v.yaml" | quote }} }`},
 	}
@@ -159,7 +161,7 @@ func TestWhatIsNotDeployedNeedsNoKey(t *testing.T) {
 	for _, secret := range []string{"", "b"} {
 		for _, f := range []files{
 			{"app/c.yaml": configMap("c"), "app/other-values.yaml": values},
-			{"app/Chart.yaml": chartYAML, "app/templates/c.yaml": configMap("c"), "app/other-values.yaml": values},
+			{"app/Chart.yaml": chartYAML, "app/templates/c.yaml": configMap("c"), "app/prod/values.yaml": values},
 			{"app/s.yaml": forOperator},
 		} {
 			s := withKey(t, secret, f)

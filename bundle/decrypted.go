@@ -45,7 +45,7 @@ func (d *decrypter) closedIn(text string) error {
 var (
 	// generatedSuffix matches what a kustomize generator adds to a name: a digest of the object's data.
 	generatedSuffix = regexp.MustCompile(`-([bcdfghkmt2456789]{10})$`)
-	fullDigest      = regexp.MustCompile(`^(?:[0-9a-f]{40}|[0-9a-f]{64}|[0-9a-f]{128})$`)
+	fullDigest      = regexp.MustCompile(`^(?:[0-9a-f]{64}|[0-9a-f]{128})$`)
 	checksumKey     = regexp.MustCompile(`(?i)checksum|hash|digest|sha\d`)
 	cutDigest       = regexp.MustCompile(`^[0-9a-f]{8,}$`)
 )

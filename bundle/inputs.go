@@ -106,7 +106,7 @@ func (d *Deployment) helmInputs(ctx context.Context, env Env, dec *decrypter) (*
 		if err != nil {
 			return nil, err
 		}
-		in.Files, err = d.plainDigests(dec, dec.chartFile, files)
+		in.Files, err = d.plainDigests(dec, dec.chartFile(d.bundle.files), files)
 		for _, pair := range in.Files { // A chart that has only moved must keep its random values.
 			pair[0] = strings.TrimPrefix(pair[0], d.chart+"/")
 		}

@@ -10,6 +10,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -21,7 +22,7 @@ import (
 type File struct {
 	// Objects says that the file holds Kubernetes objects, and Binary that it was encrypted as one value.
 	Objects, Binary bool
-	// Escape, if set, changes each decrypted string on its way into the text.
+	// Escape, if set, changes each decrypted string on its way into the text, unless that is the whole file.
 	Escape func(string) string
 	// KeepLines puts objects on the lines that they have in the encrypted file, for messages to name.
 	KeepLines bool
@@ -147,11 +148,13 @@ func (f *File) decryptPart(p *part, key dataKey) (values redact.Values, err erro
 		if s.kind != kindComment {
 			mac.Write([]byte(s.inMAC()))
 		}
-		if !v.names {
-			values = append(values, s.spellings()...)
-		}
-		if s.kind == kindString && f.Escape != nil {
+		spellings := s.spellings()
+		if s.kind == kindString && f.Escape != nil && !f.Binary {
 			s.text = f.Escape(s.text)
+			spellings = slices.Compact(append(spellings, s.spellings()...)) // An error may quote it as it is in the text.
+		}
+		if !v.names {
+			values = append(values, spellings...)
 		}
 		v.set(s)
 	}

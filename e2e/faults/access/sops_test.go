@@ -1,7 +1,9 @@
 package access
 
 import (
+	"encoding/base64"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -40,6 +42,9 @@ func decryptedValuesStayHidden(s *stage.Stage) {
 	x, cache := newSearch(s), s.TempDir()
 	x.markers["in a Secret"], x.markers["in a ConfigMap"], x.markers["in values"] = "correct-horse-7", "battery-staple-9", "tr0ub4dor-values"
 	x.markers["changed"], x.markers["a key"] = "changed-horse-8", "AGE-SECRET-KEY"
+	for what, word := range maps.Clone(x.markers) { // These are too short for the search to decode.
+		x.markers[what+", in base64"] = base64.StdEncoding.EncodeToString([]byte(word))
+	}
 	setKey(s, "another-teams", "a")
 	s.Commit(encryptedFiles(s, "secret.yaml", "values.yaml"))
 	agent := x.startAgent("--repo="+s.URL, "--name=shop", "--decryption-secret=keys", "--cache-dir="+cache)
