@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -96,9 +97,17 @@ func (f fixedOrigin) create(ctx context.Context, view *kube.View, spec api.GitRe
 
 func (f fixedOrigin) source(_ context.Context, _ *kube.View, shown *api.GitRepo) *source {
 	repo := &api.GitRepo{ObjectMeta: metav1.ObjectMeta{Name: f.Name, Generation: shown.Generation}, Spec: f.Spec}
-	if f.Credentials == nil {
-		return newSource(repo, gitsource.Credentials{}, chartsource.Access{}, nil)
+	var (
+		credentials     gitsource.Credentials
+		charts          chartsource.Access
+		signers         map[string][]byte
+		err, signersErr error
+	)
+	if f.Credentials != nil {
+		credentials, charts, err = f.Credentials()
 	}
-	credentials, charts, err := f.Credentials()
-	return newSource(repo, credentials, charts, err)
+	if f.Signers != nil {
+		signers, signersErr = f.Signers()
+	}
+	return newSource(repo, credentials, charts, errors.Join(err, signersErr)).trusting(signers)
 }

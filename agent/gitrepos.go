@@ -139,7 +139,7 @@ func (o objectOrigin) object(ctx context.Context, view *kube.View) (*object.Obje
 func (o objectOrigin) source(ctx context.Context, view *kube.View, repo *api.GitRepo) *source {
 	secrets, err := o.agent.readSecrets(ctx, view, o.name, repo.Spec)
 	credentials, charts, parseErr := secrets.Credentials()
-	return newSource(repo, credentials, charts, errors.Join(err, parseErr))
+	return newSource(repo, credentials, charts, errors.Join(err, parseErr)).trusting(secrets.Signers)
 }
 
 // uninstall has the bundles of a deleted GitRepo removed, and lets it go once they are. Until then it

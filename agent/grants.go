@@ -146,6 +146,9 @@ func (r *grantReader) readOne(ctx context.Context, d upstream.Deployment, newest
 		r.awaitShared(ctx)
 	}
 	s := r.source(ctx, g)
+	if before.snapshot != nil && !r.git.Trusts(s.settings(), before.snapshot) { // Its key was withdrawn, or signatures are now required.
+		before.snapshot = nil
+	}
 	if before.snapshot != nil && sameContent(before.from, g) && (s.err != nil || reflect.DeepEqual(before.access, s.charts)) {
 		if !unchanged {
 			before.assignment, before.from = granted(before.assignment, d), g
@@ -246,7 +249,8 @@ func (r *grantReader) source(ctx context.Context, g *api.Grant) *source {
 	repo := &api.GitRepo{Spec: g.Source}
 	repo.Name = r.name
 	repo.Labels = g.Labels
-	if g.Artifact != nil { // The Secrets that the GitRepo names are the hub's alone.
+	if g.Artifact != nil { // The Secrets that the GitRepo names are the hub's alone, and so is the check of signatures.
+		repo.Spec.Verify = nil
 		return &source{repo: repo}
 	}
 	var secrets grant.Secrets
@@ -258,7 +262,7 @@ func (r *grantReader) source(ctx context.Context, g *api.Grant) *source {
 	}
 	git, charts, parseErr := secrets.Credentials()
 	repo.Spec.Repo = secrets.URL
-	return newSource(repo, git, charts, errors.Join(err, parseErr))
+	return newSource(repo, git, charts, errors.Join(err, parseErr)).trusting(secrets.Signers)
 }
 
 func (r *grantReader) sharedSecrets(ctx context.Context, g *api.Grant) (grant.Secrets, error) {
@@ -308,7 +312,7 @@ func (r *grantReader) readContent(ctx context.Context, d upstream.Deployment, s 
 
 // snapshotFor finds a commit that gives the granted version. Any will do, so it tries the one that
 // the bundle has, then the newest granted commit, which most bundles share, and at last the remote's
-// head, in case of a force-push.
+// head, in case of a force-push. Where signatures are required, only a commit that has them will do.
 func (r *grantReader) snapshotFor(ctx context.Context, name string, s *source, g *api.Grant, newest string) (*poll.Snapshot, error) {
 	gives := func(snapshot *poll.Snapshot) bool {
 		return !g.Remove && snapshot.Offer(ctx, name, g.Cluster).Gives(g)
@@ -317,7 +321,7 @@ func (r *grantReader) snapshotFor(ctx context.Context, name string, s *source, g
 		return share(r, []any{"scan", commit, g.Source, g.Labels}, func() (*poll.Snapshot, error) { return r.git.At(ctx, s.settings(), commit) })
 	}
 	last := r.known[name]
-	if last.fromGit() && maps.Equal(last.from.Labels, g.Labels) && reflect.DeepEqual(last.from.Source, g.Source) && gives(last.snapshot) {
+	if last.fromGit() && r.git.Trusts(s.settings(), last.snapshot) && maps.Equal(last.from.Labels, g.Labels) && reflect.DeepEqual(last.from.Source, g.Source) && gives(last.snapshot) {
 		return last.snapshot, nil
 	}
 	if newest != "" && newest != g.Commit && !g.Remove {

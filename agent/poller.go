@@ -72,6 +72,7 @@ func (p *poller) poll(ctx context.Context, s *source) pollResult {
 	result := p.head(ctx, s, since)
 	switch {
 	case result.snapshot == nil:
+		p.dropDistrusted(s, now)
 	case result.err != nil:
 		result.warnings = result.snapshot.Warnings
 	case result.snapshot == p.scanned.snapshot && p.assigned.same(s):
@@ -90,6 +91,15 @@ func (p *poller) poll(ctx context.Context, s *source) pollResult {
 	p.repo.polled(since)
 	p.describer.save(ctx, p.repo, describeOwn(p.repo))
 	return result
+}
+
+// dropDistrusted leaves the workers to their records if the commit that they were given lacks a signature
+// that counts today. What of it still waits, for a pause or for another bundle, is then not applied.
+func (p *poller) dropDistrusted(s *source, now terms) {
+	if p.scanned.snapshot != nil && !p.git.Trusts(s.settings(), p.scanned.snapshot) {
+		p.repo.assign(nil, enforcement(terms{paused: now.paused, account: now.account}))
+		p.scanned, p.assigned = pollResult{}, nil
+	}
 }
 
 func (p *poller) head(ctx context.Context, s *source, since time.Time) pollResult {

@@ -78,6 +78,10 @@ func assignWorktree(ctx context.Context, r *repository, tree Worktree) (warnings
 		repo.Spec.Paused = false
 		warnings = []string{"the repository is paused; this is what happens once it is resumed"}
 	}
+	if repo.Spec.Verify != nil {
+		repo.Spec.Verify = nil
+		warnings = append(warnings, "the repository requires a signature; this is what happens once a trusted key has signed these files")
+	}
 	var s *source
 	if tree.Charts != nil {
 		s = newSource(repo, gitsource.Credentials{}, *tree.Charts, nil)

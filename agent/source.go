@@ -25,12 +25,14 @@ type source struct {
 	repo   *api.GitRepo
 	remote gitsource.Remote
 	charts chartsource.Access
+	// signers holds the public keys of spec.verify.
+	signers map[string][]byte
 	// err says why the remote cannot be used, such as a missing Secret.
 	err error
 }
 
 func (s *source) settings() poll.Settings {
-	return poll.Settings{Name: s.repo.Name, Labels: s.repo.Labels, Spec: s.repo.Spec, Credentials: s.remote.Credentials}
+	return poll.Settings{Name: s.repo.Name, Labels: s.repo.Labels, Spec: s.repo.Spec, Credentials: s.remote.Credentials, Signers: s.signers}
 }
 
 // same reports whether one commit gives the same assignments from other.
@@ -47,9 +49,16 @@ func newSource(repo *api.GitRepo, credentials gitsource.Credentials, charts char
 	return &source{repo: repo, charts: charts, err: err, remote: grant.Remote(spec, credentials)}
 }
 
+// trusting sets the keys whose signatures count, and returns s.
+func (s *source) trusting(signers map[string][]byte) *source {
+	s.signers = signers
+	return s
+}
+
 // equal reports whether polling other would be no different.
 func (s *source) equal(other *source) bool {
-	return s.same(other) && (s.err == nil) == (other.err == nil) && reflect.DeepEqual(s.remote, other.remote)
+	return s.same(other) && (s.err == nil) == (other.err == nil) && reflect.DeepEqual(s.remote, other.remote) &&
+		reflect.DeepEqual(s.signers, other.signers)
 }
 
 // readSecrets reads the Secrets that a GitRepo names, which stay watched.

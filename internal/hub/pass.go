@@ -9,6 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/bundle"
@@ -303,6 +304,9 @@ func (p *pass) refresh() {
 			s.ShareCredentials, s.ClientSecretName = source.ShareCredentials && (s.ShareCredentials || !p.throughHub(m)), source.ClientSecretName
 			s.HelmSecretName, s.HelmSecretNameForPaths, s.HelmRepoURLRegex = source.HelmSecretName, source.HelmSecretNameForPaths, source.HelmRepoURLRegex
 			s.DecryptionSecretName = source.DecryptionSecretName
+			if p.needs(&api.Grant{Commit: g.Commit, Source: api.GitRepoSpec{Verify: source.Verify}}) <= max(m.Status.Agent.Level, 1) { // An older agent keeps what it runs.
+				s.Verify = source.Verify
+			}
 		}
 		if g.Remove || p.wanted[m.Name] == g.Version {
 			g.Source.ServiceAccount = source.ServiceAccount
@@ -321,12 +325,15 @@ func (p *pass) refresh() {
 type sourceAccess struct {
 	texts    [10]string
 	switches [4]bool
+	verified bool
+	verify   api.Verification
 }
 
 func accessTo(s *api.GitRepoSpec) sourceAccess {
 	return sourceAccess{
 		[...]string{s.Repo, s.Branch, s.Revision, string(s.CABundle), s.ClientSecretName, s.HelmSecretName, s.HelmSecretNameForPaths, s.HelmRepoURLRegex, s.ServiceAccount, s.DecryptionSecretName},
 		[...]bool{s.InsecureSkipTLSVerify, s.ShareCredentials, s.KeepResources, s.AllowEmpty},
+		s.Verify != nil, ptr.Deref(s.Verify, api.Verification{}),
 	}
 }
 

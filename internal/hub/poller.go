@@ -127,13 +127,15 @@ func (p *poller) poll(ctx context.Context, repo *api.GitRepo, since time.Time) (
 		return secret.Data, found, err
 	})
 	credentials, _, parseErr := secrets.Credentials()
+	git := p.remotes.Repo(repo.Namespace, repo.Name)
+	settings := poll.Settings{Name: repo.Name, Labels: bundleLabels(repo), Spec: repo.Spec, Credentials: credentials, Signers: secrets.Signers}
+	if next.head != nil && !git.Trusts(settings, next.head.Snapshot) { // Its key was withdrawn, so its rollout must not go on.
+		next.head, next.earlier = nil, nil
+	}
 	if next.err = errors.Join(err, parseErr); next.err != nil {
 		return next, grant.Schedule(repo.Spec, p.PollInterval).Next(0)
 	}
 	next.secrets = &secrets
-
-	git := p.remotes.Repo(repo.Namespace, repo.Name)
-	settings := poll.Settings{Name: repo.Name, Labels: bundleLabels(repo), Spec: repo.Spec, Credentials: credentials}
 	next.source = packSource{git, settings, next.charts}
 	result := git.Head(ctx, settings, since)
 	next.commit, next.listed, next.err = cmp.Or(result.Commit, next.commit), result.Listed, result.Err

@@ -33,5 +33,8 @@ func Needs(g *api.Grant) int32 {
 	if len(g.Pins) > 0 || g.Artifact != nil || len(g.Copies) > 0 || g.Source.DecryptionSecretName != "" {
 		return 3
 	}
+	if g.Source.Verify != nil && g.Commit != "" { // The removal of a deleted GitRepo has no commit to check.
+		return 3
+	}
 	return 1
 }
