@@ -127,7 +127,8 @@ func testManaged(t *testing.T, hub *release, edge *harness.Cluster) {
 	}
 	before := versions(t, edge, "shop")
 
-	hub.upgrade(t, nextRelease(t, hubChart), "--set=replicas=2")
+	hub.upgrade(t, nextRelease(t, hubChart), "--set=replicas=2,artifacts.url=https://artifacts.example.com")
+	hub.kubectl(t, "get", "secret/plumbline-artifact-ca", "service/plumbline-hub-oci")
 	requireNextDefinition(t, hub.cluster)
 	// Another release holds this cluster's definitions, and they are older.
 	agent.upgrade(t, nextRelease(t, agentChart), "--set=replicas=2", "--take-ownership", "--force-conflicts")
@@ -155,6 +156,7 @@ func testManaged(t *testing.T, hub *release, edge *harness.Cluster) {
 func requireHubIsBounded(t *testing.T, hub *release) {
 	const asHub = "--as=system:serviceaccount:" + system + ":plumbline-hub"
 	hub.kubectl(t, "create", "secret", "generic", "plumbline-session-key", asHub)
+	hub.kubectl(t, "auth", "can-i", "create", "tokenreviews", asHub)
 	for refusal, commands := range map[string][]string{
 		"is forbidden: User": {"get configmaps", "create deployment web --image=web", "create clusterrolebinding b --clusterrole=view --user=u"},
 		"only in its clusters' namespaces": {

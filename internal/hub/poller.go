@@ -44,6 +44,9 @@ func (h *Hub) addPoller(mgr manager.Manager) error {
 		Dir: filepath.Join(h.CacheDir, "hub", object.Digest([]byte(h.Shard))), Interval: h.PollInterval, Timeout: h.GitTimeout,
 		GitLimits: h.Limits.Git, BundleLimits: h.Limits.Bundle, Spare: 7,
 	})}
+	if err := p.addArtifactServer(mgr); err != nil {
+		return err
+	}
 	onlyDeletion := predicate.Funcs{
 		CreateFunc: func(event.CreateEvent) bool { return false }, UpdateFunc: func(event.UpdateEvent) bool { return false },
 	}
@@ -121,18 +124,12 @@ func (p *poller) poll(ctx context.Context, repo *api.GitRepo, since time.Time) (
 	if last != nil && last.head != nil && !last.head.Spoiled() {
 		next.head, next.earlier, next.source = last.head, last.earlier, last.source
 	}
-	secrets, err := grant.ReadSecrets(repo.Spec, repo.Namespace, repo.Spec.ShareCredentials, func(name string) (map[string][]byte, bool, error) {
-		var secret corev1.Secret
-		found, err := p.get(ctx, key{Namespace: repo.Namespace, Name: name}, &secret)
-		return secret.Data, found, err
-	})
-	credentials, _, parseErr := secrets.Credentials()
+	settings, secrets, err := p.settingsOf(ctx, repo)
 	git := p.remotes.Repo(repo.Namespace, repo.Name)
-	settings := poll.Settings{Name: repo.Name, Labels: bundleLabels(repo), Spec: repo.Spec, Credentials: credentials, Signers: secrets.Signers}
 	if next.head != nil && !git.Trusts(settings, next.head.Snapshot) { // Its key was withdrawn, so its rollout must not go on.
 		next.head, next.earlier = nil, nil
 	}
-	if next.err = errors.Join(err, parseErr); next.err != nil {
+	if next.err = err; next.err != nil {
 		return next, grant.Schedule(repo.Spec, p.PollInterval).Next(0)
 	}
 	next.secrets = &secrets
@@ -147,6 +144,18 @@ func (p *poller) poll(ctx context.Context, repo *api.GitRepo, since time.Time) (
 		next.earlier = newEarlierCommits(context.WithoutCancel(ctx), git, settings, p.looks.bundles.ring)
 	}
 	return next, result.Next
+}
+
+// settingsOf reads the Secrets of a GitRepo. Beside an error, it returns as much as could be read.
+func (p *poller) settingsOf(ctx context.Context, repo *api.GitRepo) (poll.Settings, grant.Secrets, error) {
+	secrets, err := grant.ReadSecrets(repo.Spec, repo.Namespace, repo.Spec.ShareCredentials, func(name string) (map[string][]byte, bool, error) {
+		var secret corev1.Secret
+		found, err := p.get(ctx, key{Namespace: repo.Namespace, Name: name}, &secret)
+		return secret.Data, found, err
+	})
+	credentials, _, parseErr := secrets.Credentials()
+	settings := poll.Settings{Name: repo.Name, Labels: bundleLabels(repo), Spec: repo.Spec, Credentials: credentials, Signers: secrets.Signers}
+	return settings, secrets, errors.Join(err, parseErr)
 }
 
 func (p *poller) ensureBundles(ctx context.Context, repo *api.GitRepo, head *view) error {

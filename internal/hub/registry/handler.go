@@ -101,6 +101,7 @@ func (s *Server) pull(mediaType string, open func(Content, context.Context, stri
 			s.log.Info("refused content that was not granted", "namespace", cluster, "digest", wanted.String())
 			refuse(w, http.StatusForbidden, errcode.ErrorCodeDenied, err.Error())
 		case err != nil:
+			w.Header().Set("Connection", "close") // The next try may then reach a replica that has it.
 			refuse(w, http.StatusServiceUnavailable, codeUnavailable, err.Error())
 		default:
 			s.log.Debug("serving", "namespace", cluster, "path", r.URL.Path, "method", r.Method)
