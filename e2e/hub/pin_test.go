@@ -23,7 +23,7 @@ func (f *fleet) pinnedChart(t *testing.T) {
 	a.Commit(t, files(2))
 	a.awaitPhase(t, "a", api.Complete)
 	publish("1.2.0", "third")
-	f.hub.Kill()
+	f.hub.Daemon.Kill()
 	f.hub.Start(t)
 
 	f.run(t, 0, "rollback", "pinned-a", "--cluster", f.prod.name)
