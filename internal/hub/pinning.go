@@ -97,11 +97,12 @@ func (p *pass) pinningOf(from *view) (commit string, stored *api.Pinning) {
 
 // resolution returns what is stored for an origin, and has it resolved and stored if that is nothing.
 func (p *pass) resolution(ctx context.Context, m member, origin string, from *view, commit string, stored *api.Pinning) (*api.Resolution, error) {
-	k := resolveKey{commit: commit, origin: origin, syncs: p.wholeSyncs()}
+	k := resolveKey{commit: commit, origin: origin, syncs: p.wholeSyncs(), needed: p.throughHub(m)}
 	var known []api.Pin
 	for i, r := range stored.Resolutions {
 		switch {
 		case from == p.look.head && r.Syncs != k.syncs: // It stays until it is replaced, because a rollback may need it.
+		case r.Unpinned != "" && k.needed:
 		case r.Origin == origin:
 			return &stored.Resolutions[i], nil
 		default:
@@ -114,7 +115,7 @@ func (p *pass) resolution(ctx context.Context, m member, origin string, from *vi
 		if err != nil {
 			return api.Resolution{}, err
 		}
-		return resolve(ctx, d, charts, known)
+		return resolve(ctx, d, charts, known, k.needed)
 	}
 	found, retry, err := p.memory.resolver.get(ctx, k, p.now, work)
 	if err == nil && contradicts(found.Pins, known) { // Another origin shares a reference, and saw another release.
@@ -135,7 +136,7 @@ func (p *pass) resolution(ctx context.Context, m member, origin string, from *vi
 		stored.Resolutions = append(stored.Resolutions, resolution)
 		return &resolution, nil
 	}
-	if !slices.Equal(stored.Resolutions[i].Pins, resolution.Pins) {
+	if old := stored.Resolutions[i]; from == p.look.head && old.Syncs != k.syncs && !slices.Equal(old.Pins, resolution.Pins) {
 		p.status.History[0].Good = false // It has to prove itself with the new charts.
 	}
 	stored.Resolutions[i] = resolution

@@ -222,6 +222,15 @@ func TestPinning(t *testing.T) {
 			granted: "c3 1.0.0, c3 1.0.0",
 		},
 		"an exact version is left to the agents": {given: func(h *chartHost) { h.goDown(); h.use("1.0.0") }, granted: "c3, c3", says: "unverified"},
+		"but not to one that the hub delivers to": {
+			given: func(h *chartHost) {
+				h.goDown()
+				h.clusters["prod"].Spec.Delivery = api.DeliveryHub
+				h.depot = new(Hub)
+				h.use("1.0.0")
+			},
+			granted: "c3, c2 1.0.0", says: "cannot pin a download",
+		},
 		"but not beside a range": {
 			given: func(h *chartHost) {
 				h.goDown()

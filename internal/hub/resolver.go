@@ -29,6 +29,8 @@ type resolver struct {
 type resolveKey struct {
 	commit, origin string
 	syncs          int64
+	// needed means that the hub has to deliver the downloads, and so cannot leave them to an agent.
+	needed bool
 }
 
 // resolveJob lasts until a pass no longer asks for it, which is once its result is stored.
@@ -111,10 +113,10 @@ func (r *resolver) keep(asked sets.Set[resolveKey]) {
 }
 
 // resolve pins a deployment's downloads. Those in known keep their pins.
-func resolve(ctx context.Context, d *bundle.Deployment, charts bundle.ChartFetcher, known []api.Pin) (api.Resolution, error) {
+func resolve(ctx context.Context, d *bundle.Deployment, charts bundle.ChartFetcher, known []api.Pin, needed bool) (api.Resolution, error) {
 	seen := &attempts{charts: charts}
 	pins, err := d.Pins(ctx, bundle.Env{Charts: seen, Pins: grant.Pins(known)})
-	if err != nil && !errors.Is(err, bundle.ErrRepublished) && seen.mayBeLeftToAgents() {
+	if err != nil && !needed && !errors.Is(err, bundle.ErrRepublished) && seen.mayBeLeftToAgents() {
 		return api.Resolution{Unpinned: status.Text(err.Error())}, nil
 	}
 	return api.Resolution{Pins: grant.StoredPins(pins)}, err

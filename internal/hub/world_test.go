@@ -129,20 +129,34 @@ func (w *world) pass(name string) *pass {
 		r.ring = func() {}
 	}
 	for {
+		before, _ := r.attempts()
 		p := w.passOnce(name)
-		if w.impatient || !r.isBusy() && !p.resolving {
-			return p
-		}
-		for r.isBusy() {
+		after, busy := r.attempts()
+		for ; busy && !w.impatient; after, busy = r.attempts() {
 			time.Sleep(time.Millisecond)
+		}
+		if w.impatient || before.IsSuperset(after) {
+			return p
 		}
 	}
 }
 
-func (r *resolver) isBusy() bool {
+// attempts says how far each job has come, and whether any is running.
+func (r *resolver) attempts() (ended sets.Set[resolveAttempt], busy bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.ContainsFunc(slices.Collect(maps.Values(r.jobs)), func(job *resolveJob) bool { return job.stop != nil })
+	ended = sets.New[resolveAttempt]()
+	for _, job := range r.jobs {
+		ended.Insert(resolveAttempt{job, job.failures, job.result != nil})
+		busy = busy || job.stop != nil
+	}
+	return ended, busy
+}
+
+type resolveAttempt struct {
+	job      *resolveJob
+	failures int
+	resolved bool
 }
 
 func (w *world) passOnce(name string) *pass {
