@@ -24,7 +24,7 @@ func (f *fleet) pinnedChart(t *testing.T) {
 	a.awaitPhase(t, "a", api.Complete)
 	publish("1.2.0", "third")
 	f.hub.Daemon.Kill()
-	f.hub.Start(t)
+	f.hub.Start(f.owner)
 
 	f.run(t, 0, "rollback", "pinned-a", "--cluster", f.prod.name)
 	a.awaitValue(t, f.prod, "a", "first")
