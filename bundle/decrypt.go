@@ -126,10 +126,7 @@ var asHelmText = strings.NewReplacer("{{", "{{`{{`}}").Replace
 
 // template keeps Helm from running what a decrypted value holds.
 func (d *decrypter) template(name string, data []byte) ([]byte, error) {
-	file, err := sops.Parse(name, data, d.limits)
-	if err != nil {
-		return nil, err
-	}
+	file, _ := sops.Parse(name, data, d.limits) // Most templates are not YAML. checkDecrypted finds what is left encrypted.
 	return d.parsed(name, data, file, asHelmText)
 }
 

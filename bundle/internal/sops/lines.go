@@ -21,7 +21,13 @@ func splitLines(text []byte) []string {
 	if bytes.Count(text, []byte("\r\n")) == bytes.Count(text, []byte("\n")) {
 		text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
 	}
-	return strings.Split(strings.TrimRight(string(text), "\n"), "\n")
+	lines := strings.Split(strings.TrimRight(string(text), "\n"), "\n")
+	for i, line := range lines {
+		if strings.Contains(line, envelopeStart) || strings.HasPrefix(line, "sops_") || strings.HasPrefix(line, "[") {
+			lines[i] = strings.TrimRight(line, " \t\r")
+		}
+	}
+	return lines
 }
 
 // add keeps a line. If its value is encrypted, it becomes start and then what spell makes of the plain value.

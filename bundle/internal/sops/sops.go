@@ -67,7 +67,7 @@ const Placeholder = "(encrypted)"
 var (
 	dotenvMark = regexp.MustCompile(`(?m)^sops_(mac|lastmodified)=`)
 	iniMark    = regexp.MustCompile(`(?m)^\[sops\]\s*$`)
-	treeMark   = regexp.MustCompile(`(?m)^["']?sops["']?[ \t]*:|\A\s*\{(?s:.*)"sops"\s*:`)
+	treeMark   = regexp.MustCompile(`(?m)^["']?sops["']?[ \t]*:|"sops"\s*:\s*\{`)
 	// operatorKind matches the kinds whose operators decrypt them on the cluster.
 	operatorKind = regexp.MustCompile(`(?i)^\w*SopsSecret$`)
 	operatorLine = regexp.MustCompile(`(?im)^kind: *["']?\w*SopsSecret\b`)
@@ -82,6 +82,9 @@ func Parse(name string, data []byte, limits yamlfile.Limits) (*File, error) {
 	text, err := yamlfile.Text(name, data)
 	if err != nil {
 		text = data
+	}
+	if !bytes.Contains(text, []byte("\n")) {
+		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
 	}
 	var parse func(*File, []byte, yamlfile.Limits) error
 	switch {

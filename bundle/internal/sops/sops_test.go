@@ -106,6 +106,7 @@ func TestAFileAsEditorsSaveItDecryptsAlike(t *testing.T) {
 		wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(data)
 		for variant, saved := range map[string][]byte{
 			"BOM": append([]byte("\ufeff"), data...), "CRLF": bytes.ReplaceAll(data, []byte("\n"), []byte("\r\n")),
+			"CR": bytes.ReplaceAll(data, []byte("\n"), []byte("\r")), "mixed line ends": bytes.ReplaceAll(data, []byte("]\n"), []byte("]\r\n")),
 			"UTF-16": wide, "no last line break": bytes.TrimRight(data, "\n"),
 		} {
 			got, err := decrypt(name, saved, keysOf(t, "a"))
@@ -153,6 +154,14 @@ func TestWhatCannotBeDecryptedSaysWhy(t *testing.T) {
 				t.Errorf("got %q, %v", plain.Text, err)
 			}
 		})
+	}
+}
+
+func TestABrokenFileIsNotTakenForAPlainOne(t *testing.T) {
+	for _, start := range []string{"```json\n", "// a comment\n", "<<<<<<< ours\n"} {
+		if _, err := Parse("f.json", append([]byte(start), read(t, "encrypted/types.json")...), yamlfile.Limits{}); err == nil {
+			t.Errorf("no error after %q", start)
+		}
 	}
 }
 
