@@ -54,6 +54,8 @@ type recipient struct {
 	cluster   bundle.Cluster
 	forceSync int64
 	charts    bundle.ChartFetcher
+	// copies is nil under a hub, where each grant brings its own.
+	copies apply.CopySource
 	// removal is what a bundle would get that the commit does not have.
 	removal *assignment
 }
@@ -74,7 +76,7 @@ func (r recipient) assignmentOf(snapshot *poll.Snapshot, b *bundle.Bundle) *assi
 	if err == nil {
 		a.Options = &deployment.Options
 		a.Chart = deployment.Helm()
-		a.source = apply.Source{Deployment: deployment, Charts: r.charts}
+		a.source = apply.Source{Deployment: deployment, Copies: r.copies, Charts: r.charts}
 	}
 	return &a
 }

@@ -96,7 +96,7 @@ func (f fixedOrigin) create(ctx context.Context, view *kube.View, spec api.GitRe
 }
 
 func (f fixedOrigin) source(_ context.Context, _ *kube.View, shown *api.GitRepo) *source {
-	repo := &api.GitRepo{ObjectMeta: metav1.ObjectMeta{Name: f.Name, Generation: shown.Generation}, Spec: f.Spec}
+	repo := &api.GitRepo{ObjectMeta: metav1.ObjectMeta{Name: f.Name, Generation: shown.Generation, Annotations: shown.Annotations}, Spec: f.Spec}
 	var (
 		credentials     gitsource.Credentials
 		charts          chartsource.Access

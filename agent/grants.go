@@ -159,6 +159,9 @@ func (r *grantReader) readOne(ctx context.Context, d upstream.Deployment, newest
 	if err == nil {
 		read.assignment, read.snapshot, err = r.readContent(ctx, d, s, newest)
 	}
+	if err == nil && read.Goal == core.Deploy {
+		read, err = r.withCopies(ctx, d, read, !unchanged)
+	}
 	switch {
 	case err == nil:
 	case unchanged && (before.snapshot != nil || sameFailure(before.assignment, g, err)):
@@ -230,7 +233,7 @@ func withoutGit(d upstream.Deployment) *assignment {
 // sameContent reports whether two grants differ only in what no assignment's version depends on, such as the scope of pruning.
 func sameContent(a, b *api.Grant) bool {
 	return a.Commit == b.Commit && a.Version == b.Version && a.Remove == b.Remove && a.Paused == b.Paused && a.Sync == b.Sync &&
-		maps.Equal(a.Labels, b.Labels) && reflect.DeepEqual(a.Source, b.Source) && reflect.DeepEqual(a.Cluster, b.Cluster) &&
+		slices.Equal(a.Copies, b.Copies) && maps.Equal(a.Labels, b.Labels) && reflect.DeepEqual(a.Source, b.Source) && reflect.DeepEqual(a.Cluster, b.Cluster) &&
 		reflect.DeepEqual(a.Artifact, b.Artifact)
 }
 

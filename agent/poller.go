@@ -134,6 +134,7 @@ func (p *poller) assignFrom(snapshot *poll.Snapshot, s *source) (warnings []stri
 	}
 
 	to := recipient{cluster: cluster, forceSync: spec.ForceSyncGeneration, charts: p.charts.With(s.charts), removal: removal}
+	to.copies = p.repo.agent.copiesBeside(s)
 	standings, _ := p.repo.standings()
 	sameSource := p.assigned != nil && p.assigned.same(s)
 	assignments := make(map[string]*assignment, len(bundles))

@@ -25,6 +25,8 @@ type Worktree struct {
 	Repo  *api.GitRepo
 	// Charts, if set, replaces the credentials that Repo names.
 	Charts *chartsource.Access
+	// OnHub says that a hub serves the repository, so that the sources of downstreamResources cannot be read here.
+	OnHub bool
 	// Progress, if set, is told of each step.
 	Progress func(step string)
 }
@@ -90,6 +92,7 @@ func assignWorktree(ctx context.Context, r *repository, tree Worktree) (warnings
 		defer view.Close()
 		s = objectOrigin{a, repo.Name}.source(ctx, view, repo)
 	}
+	s.onHub = tree.OnHub
 	if s.err != nil {
 		warnings = append(warnings, "charts may be fetched without credentials: "+s.err.Error())
 	}
@@ -101,11 +104,16 @@ func assignWorktree(ctx context.Context, r *repository, tree Worktree) (warnings
 		return nil, err
 	}
 	warnings = append(warnings, a.newPoller(r, api.GitRepoStatus{}).assignFrom(snapshot, s)...)
+	general := len(warnings)
 	for _, w := range r.workers {
 		if options := w.assignment.Options; options != nil { // A hub raises this in its grants, which cannot be seen from here.
 			options.ForceSyncGeneration = max(options.ForceSyncGeneration, w.state.Record.Options.ForceSyncGeneration)
+			if tree.OnHub && len(options.DownstreamResources) > 0 {
+				warnings = append(warnings, "bundle "+w.name+": its downstreamResources are on the hub, so they are taken to be as they were last copied")
+			}
 		}
 	}
+	slices.Sort(warnings[general:])
 	return warnings, nil
 }
 

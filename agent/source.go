@@ -27,6 +27,8 @@ type source struct {
 	charts chartsource.Access
 	// signers holds the public keys of spec.verify.
 	signers map[string][]byte
+	// onHub is set in a preview of a repository that a hub serves.
+	onHub bool
 	// err says why the remote cannot be used, such as a missing Secret.
 	err error
 }

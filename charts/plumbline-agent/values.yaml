@@ -28,6 +28,8 @@ repo:
   forceSyncGeneration: 0
   # Let a commit without any bundle remove everything.
   allowEmpty: false
+  # What downstreamResources may copy from the release's namespace, such as {kind: Secret, name: db}.
+  allowedDownstreamResources: []
   secret:
     # A Secret for git. For https: password (or a token there), and optionally username.
     # For ssh: ssh-privatekey and known_hosts.

@@ -66,6 +66,8 @@ func TestShared(t *testing.T) {
 		{"dropped flags are not Ready", droppedFlagsAreNotReady},
 		{"a GitRepo with rotated credentials", gitRepoCredentials},
 		{"GitRepos of one URL share a download", gitReposOfOneURL},
+		{"downstreamResources", downstreamResources},
+		{"downstreamResources shared and from Fleet", sharedCopies},
 		{"a GitRepo deployed from git", gitRepoFromGit},
 		{"a hand edit shows with its writer", handEdit},
 		{"events and metrics", eventsAndMetrics},

@@ -158,7 +158,7 @@ func requireHubIsBounded(t *testing.T, hub *release) {
 	hub.kubectl(t, "create", "secret", "generic", "plumbline-session-key", asHub)
 	hub.kubectl(t, "auth", "can-i", "create", "tokenreviews", asHub)
 	for refusal, commands := range map[string][]string{
-		"is forbidden: User": {"get configmaps", "create deployment web --image=web", "create clusterrolebinding b --clusterrole=view --user=u"},
+		"is forbidden: User": {"get pods", "create configmap c", "create deployment web --image=web", "create clusterrolebinding b --clusterrole=view --user=u"},
 		"only in its clusters' namespaces": {
 			"create token default", "create secret generic s -n " + system, "delete namespace kube-node-lease --dry-run=server",
 			"create role plumbline-join-r --verb=get --resource=secrets", "create rolebinding plumbline-join-r --role=plumbline-hub --user=u -n " + system,

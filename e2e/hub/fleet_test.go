@@ -80,6 +80,7 @@ func TestFleet(t *testing.T) {
 	t.Run("commit-costs-few-writes", f.fewWrites)
 	t.Run("second-hub-takes-a-shard", f.shards)
 	t.Run("deposed-leaders-write-nothing", f.deposedLeaders)
+	t.Run("downstream-resources", f.downstreamResources)
 	t.Run("silent-cluster", f.silence)
 	t.Run("hub-killed-in-mid-rollout", f.hubKilled)
 	t.Run("rollback-restores-the-chart", f.pinnedChart)

@@ -156,6 +156,7 @@ func (f *diffFlags) preview(cmd *cobra.Command, dir string) (r diffReport, err e
 	warnings = append(warnings, guesses...)
 	f.override(cmd.Flags(), &tree.Repo.Spec)
 	config.REST = client.Config()
+	tree.OnHub = slices.ContainsFunc(described, func(d record.Description) bool { return d.Repo == tree.Repo.Name && d.Source != nil })
 	result, err := agent.Preview(cmd.Context(), config, tree)
 	result.Warnings = append(warnings, result.Warnings...)
 	r = newDiffReport(tree.Repo, result)

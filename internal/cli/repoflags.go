@@ -23,6 +23,7 @@ type repoFlags struct {
 	correctDrift bool
 	helm         helmFlags
 	signers      signerFlags
+	allowed      []string
 
 	app        gitsource.GitHubApp
 	appKeyFile string
@@ -43,6 +44,7 @@ func (r *repoFlags) addFlags(flags *pflag.FlagSet) {
 	f.BoolVar(&r.spec.KeepResources, "keep-resources", false, "leave the objects of a removed bundle in place")
 	f.BoolVar(&r.spec.DeleteNamespace, "delete-namespace", false, "allow namespaces to be pruned")
 	f.BoolVar(&r.spec.AllowEmpty, "allow-empty", false, "let a commit without any bundle remove everything")
+	f.StringArrayVar(&r.allowed, "allow-downstream-resource", nil, "Secret/NAME or ConfigMap/NAME in the agent's namespace that downstreamResources may copy; repeatable")
 	f.BoolVar(&r.spec.Paused, "paused", false, "hold back commits, corrections and removals")
 	f.Int64Var(&r.spec.ForceSyncGeneration, "force-sync-generation", 0, "raise it to render and apply every bundle again")
 	f.StringVar(&r.username, "git-username", "", "user name for git over HTTP")
@@ -80,6 +82,13 @@ func (r *repoFlags) repo() (_ *agent.FixedRepo, err error) {
 	}
 	spec := r.spec
 	spec.HelmRepoURLRegex = r.helm.urlRegex
+	for _, text := range r.allowed {
+		kind, name, _ := strings.Cut(text, "/")
+		if kind != "Secret" && kind != "ConfigMap" || len(validation.IsDNS1123Subdomain(name)) > 0 {
+			return nil, fmt.Errorf("--allow-downstream-resource: %q is neither Secret/NAME nor ConfigMap/NAME", text)
+		}
+		spec.AllowedDownstreamResources = append(spec.AllowedDownstreamResources, api.DownstreamResource{Kind: kind, Name: name})
+	}
 	if r.correctDrift {
 		spec.CorrectDrift = &api.CorrectDrift{Enabled: true}
 	}

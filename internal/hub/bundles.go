@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
+	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/link/grant"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
@@ -27,6 +28,8 @@ type bundles struct {
 	waits    waits
 	// listings holds each namespace's last listing of its Clusters.
 	listings table[listing]
+	// sources watches, each by its name, the objects that downstreamResources copies.
+	sources *kube.Cache
 	// started returns when this hub began to work.
 	started func() time.Time
 }
@@ -40,6 +43,8 @@ type memory struct {
 	replaced string
 	// healthChanges holds, by namespace, the last change to each deployment's availability.
 	healthChanges map[string]healthChange
+	// sources rings the Bundle when one of its downstreamResources changes.
+	sources *kube.View
 	// due holds, by cluster, the deletions that wait for other GitRepos.
 	due map[string]dueDeletion
 	// offers holds what the versions that are wanted or granted stand for.
@@ -56,6 +61,11 @@ func newMemory() *memory {
 
 func (h *Hub) addBundles(mgr manager.Manager) error {
 	r := &bundles{Hub: h, started: sync.OnceValue(time.Now), pace: pace[api.BundleStatus]{perCluster: sumRest, news: bundleNews}}
+	direct, err := kube.NewClient(h.REST)
+	if err != nil {
+		return err
+	}
+	r.sources = kube.NewCache(direct, kube.CacheOptions{Watch: true})
 	// A change to a cluster costs a pass for every bundle, so a larger fleet gathers them for longer.
 	later := func(object client.Object) time.Duration { return gather + h.rest(object.GetNamespace(), sumRest) }
 	all := affectsAfter(later, func(ctx context.Context, object client.Object) []key {
@@ -98,6 +108,7 @@ func bundleNews(s api.BundleStatus) api.BundleStatus {
 func (r *bundles) forget(k key) {
 	if m := r.memories.get(k); m != nil {
 		m.resolver.keep(nil)
+		m.sources.Close()
 	}
 	r.memories.drop(k)
 	r.waits.set(k, nil)
@@ -120,6 +131,7 @@ func (r *bundles) reconcile(ctx context.Context, k key) (time.Duration, error) {
 	m := r.memories.get(k)
 	if m == nil {
 		m = newMemory()
+		m.sources = r.sources.View(func() { r.looks.bundles.ring(k) })
 		m.resolver.ring = func() { r.looks.bundles.ring(k) }
 		r.memories.set(k, m)
 	}
@@ -142,7 +154,9 @@ func (r *bundles) reconcile(ctx context.Context, k key) (time.Duration, error) {
 		return 0, err
 	}
 	maps.DeleteFunc(m.healthChanges, func(namespace string, _ healthChange) bool { return p.deployed[namespace] == nil })
+	p.copies.read = m.sources.OwnNamed
 	undecided := p.decide(ctx)
+	m.sources.Sweep()
 	m.due = p.due
 	obstructed := r.await(k, p)
 	if len(p.changes) > 0 {
@@ -178,7 +192,8 @@ func (r *bundles) reconcile(ctx context.Context, k key) (time.Duration, error) {
 			r.looks.repos.ring(repoKey)
 		}
 	}
-	return again, errors.Join(m.write(ctx, r.Hub, b, p.changes), undecided)
+	unwritten := m.write(ctx, r.Hub, b, p.changes)
+	return again, errors.Join(unwritten, r.carry(ctx, p), undecided)
 }
 
 // isCurrent asks the API server, so that no grant follows from a stale history or overtakes a pause.

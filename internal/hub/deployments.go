@@ -80,6 +80,8 @@ func (h *Hub) deployments(ctx context.Context, which client.ListOption) ([]api.B
 type ledger struct {
 	// written holds, by namespace, what the cache has not caught up with. nil means that a write failed.
 	written map[string]*api.BundleDeployment
+	// carried holds, by namespace, when the grant was issued whose carriers have been written.
+	carried map[string]metav1.MicroTime
 	// loaded holds the namespaces of the last load.
 	loaded []string
 	// strays is set if another hub may have deployments of the bundle.
@@ -197,6 +199,9 @@ func (c change) send(ctx context.Context, h *Hub, b *api.Bundle) (*api.BundleDep
 			err = inTheWay(d)
 		}
 		return d, err
+	}
+	if err := h.dropCarriers(ctx, c.existing, c.grant); err != nil {
+		return nil, err
 	}
 	before := c.existing.Spec
 	// After a restart, only the grant tells that credentials were shared. So they go first.

@@ -58,7 +58,7 @@ func (p *pass) holdsBack(m member, g *api.Grant) mark {
 		return pacesRemoval
 	case !wanted && !g.Remove && p.leaving.Has(m.Name):
 		return awaitsRollout
-	case !wanted || version == g.Version:
+	case !wanted || version == g.Version && p.copies.areIn(g, m.Name):
 		return unmarked
 	case p.tooOld.Has(m.Name):
 		return awaitsUpgrade

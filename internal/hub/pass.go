@@ -46,6 +46,7 @@ type pass struct {
 	setbacks map[string]setback
 	// wanted holds, by cluster, the version that each targeted cluster should have. It is nil if that is unknown.
 	wanted map[string]string
+	copies copies
 	// pausedInGit holds the clusters for which fleet.yaml pauses the bundle.
 	pausedInGit map[string]bool
 	// tooOld holds the clusters whose agents could not enforce the wanted version.
@@ -226,18 +227,22 @@ type syncedOffer struct {
 
 // assess says how a cluster stands to the version that it should have. Without dependencies, it waits for none.
 func (p *pass) assess(ctx context.Context, m member, offer grant.Offer, from *view, dependencies func() []dependency) rollout.Cluster {
+	p.copies.want(ctx, p.repo, m.Name, offer)
 	c := p.describe(m)
 	c.Paused, c.Doubt = c.Paused || offer.Paused || p.pausedInGit[m.Name], offer.Doubt
 	if d := p.deployed[m.Status.Namespace]; d != nil {
 		// A cluster that is losing the bundle counts as new. Only its grant could give back its share of the budget.
 		c.Deployed = !d.Spec.Grant.Remove
-		c.Current = c.Deployed && d.Spec.Grant.Version == p.wanted[m.Name]
-		c.RulesOnly = c.Deployed && !c.Current && !c.Offline && p.onlyAddsRules(ctx, offer, d.Spec.Grant)
+		sameCopies := p.copies.areIn(d.Spec.Grant, m.Name)
+		c.Current = c.Deployed && sameCopies && d.Spec.Grant.Version == p.wanted[m.Name]
+		c.RulesOnly = c.Deployed && sameCopies && !c.Current && !c.Offline && p.onlyAddsRules(ctx, offer, d.Spec.Grant)
 	}
 	switch {
 	case c.Current:
 	case p.unresolved[m.Name] != "":
 		c.Withheld, c.WithheldFor, c.RulesOnly = p.unresolved[m.Name], api.WaitSource, false
+	case p.copies.lacking[m.Name] != "":
+		c.Withheld, c.WithheldFor = p.copies.lacking[m.Name], api.WaitSource
 	case p.grantFor(m, from).AgentLevel > max(m.Status.Agent.Level, 1), p.throughHub(m) && !p.takesArtifacts(m):
 		p.tooOld.Insert(m.Name)
 		c.Withheld = "you to upgrade the agent"
@@ -256,7 +261,7 @@ func (p *pass) assess(ctx context.Context, m member, offer grant.Offer, from *vi
 func (p *pass) grantFor(m member, from *view) *api.Grant {
 	g := &api.Grant{
 		Seen: metav1.NewMicroTime(p.now), Issued: metav1.NewMicroTime(p.now), Paused: p.paused(m), HubLevel: grant.Level,
-		Version: p.wanted[m.Name], Sync: p.syncs(m), Pins: p.pins[m.Name],
+		Version: p.wanted[m.Name], Sync: p.syncs(m), Pins: p.pins[m.Name], Copies: p.copies.wanted[m.Name],
 		Source: grant.Source(p.repo.Spec), Labels: bundleLabels(p.repo), Cluster: m.description,
 	}
 	if from != nil {
@@ -275,7 +280,7 @@ func (p *pass) issue(m member, from *view, remove bool) {
 	}
 	g := p.grantFor(m, from)
 	if g.Remove = remove; remove {
-		g.Pins = nil
+		g.Pins, g.Copies = nil, nil
 	}
 	if existing != nil && !existing.Spec.Grant.Issued.Before(&g.Issued) { // Another replica's clock may be ahead.
 		g.Issued.Time = existing.Spec.Grant.Issued.Add(time.Millisecond)

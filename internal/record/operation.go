@@ -19,6 +19,8 @@ type Desired struct {
 	// ChartCRD marks a definition from a chart's crds folder. It is applied before the hooks, may be
 	// shared with other charts, and is never deleted as a matter of course.
 	ChartCRD bool `json:"chartCRD,omitempty"`
+	// Copy marks one of downstreamResources. It is applied before the hooks too, and may be shared with other bundles.
+	Copy bool `json:"copy,omitempty"`
 	// Drawn is the manifest's outline, with true at each field that holds a random value.
 	Drawn json.RawMessage `json:"drawn,omitempty"`
 	// Generated marks a Secret that has such a field, or that its chart reads back with lookup.

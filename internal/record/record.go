@@ -132,6 +132,7 @@ type Entry struct {
 	// until it has rolled out.
 	Uses     []object.ID `json:"uses,omitempty"`
 	ChartCRD bool        `json:"chartCRD,omitempty"`
+	Copy     bool        `json:"copy,omitempty"`
 	// Generated is set on a Secret that holds values which a chart drew.
 	Generated bool `json:"generated,omitempty"`
 	// Retired is set once the object has left the render. It then waits to be pruned, or is kept.

@@ -48,6 +48,10 @@ type Host interface {
 
 // Source is what an assignment is rendered from.
 type Source struct {
+	// Copies serves downstreamResources, and copies is what it gave when the inputs were last read.
+	Copies CopySource
+	copies copies
+
 	Deployment *bundle.Deployment
 	Charts     bundle.ChartFetcher
 }
@@ -78,7 +82,10 @@ func New(cluster *Cluster, host Host, board status.Board, own *kube.View) *Execu
 }
 
 // Use sets what the assignment of the next turns is rendered from.
-func (e *Executor) Use(source Source) { e.source = source }
+func (e *Executor) Use(source Source) {
+	source.copies = e.source.copies
+	e.source = source
+}
 
 // Do carries out a step. It returns the events that did happen, also together with an error.
 func (e *Executor) Do(ctx context.Context, s *core.State, step core.Step) ([]core.Event, error) {
@@ -95,6 +102,9 @@ func (e *Executor) Do(ctx context.Context, s *core.State, step core.Step) ([]cor
 	}
 	switch step := step.(type) {
 	case core.ReadInputs:
+		if e.source.copies, err = e.readCopies(ctx, &s.Record); err != nil {
+			return nil, &core.ClusterError{Err: err}
+		}
 		return readInputs(ctx, a, e.source)
 	case core.Render:
 		return e.render(ctx, a, step), nil

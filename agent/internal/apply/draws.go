@@ -196,7 +196,7 @@ func (r *renderer) revisionToKeep(ctx context.Context) (*helm.Release, []record.
 		case revision.Status.String() == "deployed":
 			deployed = stored
 			if madeFrom(stored, commit) {
-				return stored, core.LastGood(&r.Record), nil
+				return stored, withoutCopies(core.LastGood(&r.Record)), nil
 			}
 		case madeFrom(stored, commit):
 			objects, err := objectsOf(ctx, r.access, stored, true)
@@ -206,7 +206,7 @@ func (r *renderer) revisionToKeep(ctx context.Context) (*helm.Release, []record.
 	if len(draws) > 0 && len(draws[0].Values) > 0 {
 		return nil, nil, nil
 	}
-	return deployed, core.LastGood(&r.Record), nil
+	return deployed, withoutCopies(core.LastGood(&r.Record)), nil
 }
 
 func madeFrom(stored *helm.Release, commit string) bool {

@@ -18,6 +18,7 @@ import (
 func envOf(a access, source Source) bundle.Env {
 	config := rest.CopyConfig(a.view.Config())
 	config.Timeout = time.Minute
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return copyReads{source.copies, next} })
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return confinedReads{a.cluster.Confinement, next} })
 	return bundle.Env{
 		RESTConfig: config, Charts: source.Charts,
@@ -32,6 +33,9 @@ func envOf(a access, source Source) bundle.Env {
 		Values: func(ctx context.Context, kind, namespace, name string) (map[string][]byte, bool, error) {
 			if err := a.cluster.Confinement.allows(namespace); err != nil {
 				return nil, false, err
+			}
+			if c := source.copies.find(kind, namespace, name); c != nil {
+				return c.Data, true, nil
 			}
 			if kind == object.Secret.Kind {
 				return SecretData(ctx, a.view, namespace, name)

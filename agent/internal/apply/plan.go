@@ -71,7 +71,7 @@ func (p *plan) planObjects(ctx context.Context) error {
 	items := make([]diff.Item, len(tasks))
 	for i, t := range tasks {
 		items[i] = t.Item
-		if err := core.RefuseReinstall(p.State, p.Operation, t.Desired, t.Live); err != nil {
+		if err := core.RefuseReinstall(p.State, p.Operation, t.Desired, t.Live); err != nil && !t.change.Desired.Copy { // A copy holds nothing that was generated.
 			return err
 		}
 	}

@@ -60,7 +60,7 @@ func readInputs(ctx context.Context, a access, source Source) ([]core.Event, err
 	if err != nil {
 		return nil, &core.ClusterError{Err: err}
 	}
-	return identify(ctx, a, inputs)
+	return identify(ctx, a, source.copies.added(inputs))
 }
 
 func (e *Executor) render(ctx context.Context, a access, step core.Render) []core.Event {
@@ -155,7 +155,10 @@ func (r *renderer) operation(ctx context.Context) (op *record.Operation, err err
 	if out.Release != nil || r.Record.Options.Atomic {
 		op.Previous = core.LastGood(&r.Record)
 	}
-	return op, describeRelease(&r.Record, out, op)
+	if err := describeRelease(&r.Record, out, op); err != nil {
+		return nil, err
+	}
+	return op, r.addCopies(ctx, op)
 }
 
 // renderAfresh reads the release first. While a takeover is refused nothing is rendered, so nothing

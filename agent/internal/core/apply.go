@@ -118,7 +118,7 @@ func awaitHolders(s *State, op *record.Operation, claims Claims) error {
 				return AwaitingBundle{Bundle: rival.Owner.Bundle, Because: "it holds " + id.String(), Pending: true}
 			}
 		}
-		if keeper := claims.keeper(id); keeper != nil && keeper.behind && !s.Assignment.Rollback {
+		if keeper := claims.keeper(id); keeper != nil && keeper.behind && !s.Assignment.Rollback && !keeper.Inventory[id].Copy {
 			return AwaitingHolder{Bundle: keeper.Owner.Bundle, Object: id.String()}
 		}
 	}
@@ -129,11 +129,17 @@ func isChartCRD(op *record.Operation, id object.ID) bool {
 	return id.Kind == object.CRD.Kind && slices.ContainsFunc(op.Desired, func(d record.Desired) bool { return d.ChartCRD && d.Ref.ID() == id })
 }
 
+// rendersNothing reports whether an operation has no object from git. Its copies must not hide that.
+func rendersNothing(op *record.Operation) bool {
+	return !slices.ContainsFunc(op.Desired, func(d record.Desired) bool { return !d.Copy })
+}
+
 // refuseEmpty holds a render without objects if it would delete any. inherited is what a takeover adds to the inventory.
-func refuseEmpty(s *State, inherited record.Inventory) error {
+func refuseEmpty(s *State, op *record.Operation, inherited record.Inventory) error {
 	claims, doomed := claimsOf(s), 0
 	for id, entry := range merged(s.Record.Inventory, inherited) {
-		if !entry.Retired && !claims.Wanted(id) {
+		replaced := entry.Copy && len(op.Desired) > 0 // A bundle may consist of copies alone.
+		if !entry.Retired && !replaced && !claims.Wanted(id) {
 			doomed++
 		}
 	}

@@ -12,6 +12,7 @@ import (
 // A rollback returns one bundle to an earlier commit, while the others stay at theirs. So an object that has
 // moved to another bundle since is in both. The rollback cedes it: it applies the rest, goes on wanting
 // the object so that nobody deletes it, and takes it back once the other bundle lets go.
+// Bundles that have the same downstreamResources copied into one namespace share the copy in that way too.
 
 // keeper returns the other bundle that holds an object and still wants it, or nil.
 func (c Claims) keeper(id object.ID) *Peer {
@@ -20,12 +21,13 @@ func (c Claims) keeper(id object.ID) *Peer {
 
 // cede splits a render into the objects that the bundle applies, and those that it leaves where they are.
 func cede(s *State, objects []record.Desired) (own []record.Desired, others []object.ID) {
-	if !s.Assignment.Rollback {
+	if !s.Assignment.Rollback && !slices.ContainsFunc(objects, func(d record.Desired) bool { return d.Copy }) {
 		return objects, nil
 	}
 	claims := claimsOf(s)
 	for _, d := range objects {
-		if id := d.Ref.ID(); !d.ChartCRD && claims.keeper(id) != nil {
+		id := d.Ref.ID()
+		if keeper := claims.keeper(id); keeper != nil && !d.ChartCRD && (s.Assignment.Rollback || d.Copy && keeper.Inventory[id].Copy) {
 			others = append(others, id)
 		} else {
 			own = append(own, d)
@@ -51,7 +53,7 @@ func (c *Coordinator) allLoaded() bool {
 
 func cededWarnings(s *State) (warnings []string) {
 	for _, id := range s.Record.Ceded {
-		if keeper := claimsOf(s).keeper(id); keeper != nil {
+		if keeper := claimsOf(s).keeper(id); keeper != nil && !keeper.Inventory[id].Copy {
 			warnings = append(warnings, fmt.Sprintf("%s is not rolled back: it has moved to bundle %s, which keeps it", id, nameFor(s.Facts.Self, keeper.Owner)))
 		}
 	}

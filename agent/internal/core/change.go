@@ -33,7 +33,7 @@ func NewChange(s *State, d record.Desired, action diff.Action, before record.Ent
 		c.Held = &own
 	}
 	c.arrival = arrival(s, c.Held, live)
-	c.adopted = adopts(s, before, live)
+	c.adopted = adopts(s, d, before, live)
 	return c
 }
 
@@ -65,7 +65,7 @@ func neighbourOn(s *State, live *object.Object) object.Owner {
 const CreatorAnnotation = "plumbline.dev/created-for"
 
 // adopts reports whether writing an object makes the bundle hold what it neither created nor was told to take over.
-func adopts(s *State, before record.Entry, live *object.Object) bool {
+func adopts(s *State, d record.Desired, before record.Entry, live *object.Object) bool {
 	if live == nil || s.Record.Options.TakeOwnership {
 		return false
 	}
@@ -74,6 +74,9 @@ func adopts(s *State, before record.Entry, live *object.Object) bool {
 	markedHere := mark.Namespace == self.Namespace && mark.Repo == self.Repo && !gate.HasCopiedMark(live)
 	if before.Applied != nil || before.UID != "" || markedHere {
 		return before.Adopted
+	}
+	if isFleetsCopy(d, live) {
+		return false
 	}
 	createdByAgent := strings.HasPrefix(live.GetAnnotations()[CreatorAnnotation], self.Namespace+"/")
 	return !createdByAgent && !cameWithOwnNamespace(&s.Record, object.RefOf(live)) && !ReleaseName(&s.Record).Owns(live)
@@ -95,6 +98,7 @@ func (c Change) intent() record.Entry {
 	entry.Retired = false
 	entry.DeletePolicies = nil
 	entry.Unproven = false
+	entry.Copy = c.Desired.Copy
 	entry.Generated = entry.Generated || c.Desired.Generated
 	entry.Arrival = c.arrival
 	entry.Adopted = c.adopted
@@ -114,7 +118,7 @@ type Result struct {
 func (c Change) Written(s *State, step diff.Step, answer *object.Object, baseline diff.Baseline) Result {
 	entry := record.Entry{
 		UID: answer.GetUID(), Applied: c.Desired.Manifest, Baseline: baseline, Finished: health.Outcome(answer),
-		Uses: ConfigOf(step.Desired), Adopted: adopts(s, c.Before, step.Live),
+		Uses: ConfigOf(step.Desired), Adopted: adopts(s, c.Desired, c.Before, step.Live),
 	}
 	if step.Action == diff.Update && step.Live != nil { // Pods may still start from the old template.
 		entry.Uses = union(entry.Uses, c.Before.Uses, ConfigOf(step.Live))
@@ -137,6 +141,7 @@ func (c Change) result(action diff.Action, entry record.Entry) Result {
 	entry.Ref = c.Desired.Ref
 	entry.Source = c.Desired.Source
 	entry.ChartCRD = c.Desired.ChartCRD
+	entry.Copy = c.Desired.Copy
 	entry.Generated = c.Desired.Generated
 	entry.Retired = false
 	entry.Arrival = c.arrival

@@ -152,12 +152,18 @@ func Admit(r *record.Record, c Claims, d record.Desired, seen Observation) (Admi
 		return Admission{}, &ClaimedError{By: mark, Wanted: self}
 	case live == nil || held || familiar:
 		return Admission{Before: before}, nil
+	case isFleetsCopy(d, live):
+		return Admission{Before: before, FromFleet: true}, nil
 	case d.ChartCRD && !mayTakeDefinition(r, d, live):
 		return Admission{}, errForeignDefinition
 	case !d.ChartCRD && !mayAdopt(r, live):
 		return Admission{}, &ExistsError{}
 	}
 	return Admission{Before: before, FromFleet: release.MarkedByFleet(live)}, nil
+}
+
+func isFleetsCopy(d record.Desired, live *object.Object) bool {
+	return d.Copy && release.CopiedByFleet(live)
 }
 
 func mayAdopt(r *record.Record, live *object.Object) bool {
@@ -190,7 +196,7 @@ func claimRelease(s *State, name release.Name, c Claims) error {
 func (c Claims) clashes() (warnings []string) {
 	for _, id := range slices.SortedFunc(maps.Keys(c.rivals), object.ID.Compare) {
 		other := c.find(id, func(p *Peer) bool { return p.Certainty == Known && p.Objects[id] && p.Attempted && !p.Settled })
-		if other != nil && !c.self.behind && c.self.holds(id) && c.self.wants(id) && !c.self.Inventory[id].ChartCRD {
+		if other != nil && !c.self.behind && c.self.holds(id) && c.self.wants(id) && !c.self.Inventory[id].ChartCRD && !c.self.Inventory[id].Copy {
 			warnings = append(warnings, fmt.Sprintf("%s: %s", id, &ClaimedError{By: c.self.Owner, Wanted: other.Owner}))
 		}
 	}

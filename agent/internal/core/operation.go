@@ -26,7 +26,7 @@ func advance(s *State, op *record.Operation) (Step, error) {
 	return step, err
 }
 
-// goForward orders an operation: definitions from crds/, the hooks before, the objects, readiness,
+// goForward orders an operation: definitions from crds/ and copies, the hooks before, the objects, readiness,
 // the hooks after, and the release record.
 func goForward(s *State, op *record.Operation) (Step, error) {
 	if err := Backoff(s); err != nil {
@@ -56,7 +56,7 @@ func goForward(s *State, op *record.Operation) (Step, error) {
 // beforeObjects runs the hooks that come first. The objects are checked before that, as far as that
 // can be done without what the hooks may bring.
 func beforeObjects(s *State, op *record.Operation) (Step, error) {
-	if len(op.Desired) == 0 && !s.Record.Options.AllowEmpty {
+	if rendersNothing(op) && !s.Record.Options.AllowEmpty {
 		if err := awaitRenders(s, "this bundle is empty, and its objects may have moved there"); err != nil {
 			return nil, err
 		}
@@ -67,7 +67,7 @@ func beforeObjects(s *State, op *record.Operation) (Step, error) {
 	if done := s.Facts.Done; len(op.Runs) == 0 && !done[Check] {
 		return planOperation(s, op, Check, op.Desired)
 	} else if len(op.Runs) == 0 && !done[Definitions] {
-		definitions := slices.DeleteFunc(slices.Clone(op.Desired), func(d record.Desired) bool { return !d.ChartCRD })
+		definitions := slices.DeleteFunc(slices.Clone(op.Desired), func(d record.Desired) bool { return !d.ChartCRD && !d.Copy })
 		return planOperation(s, op, Definitions, definitions)
 	}
 	return runHooks(s, op, pre)
@@ -235,5 +235,5 @@ func LastGood(r *record.Record) (desired []record.Desired) {
 }
 
 func desiredOf(entry record.Entry) record.Desired {
-	return record.Desired{Ref: entry.Ref, Manifest: entry.Applied, Source: entry.Source, ChartCRD: entry.ChartCRD, Generated: entry.Generated}
+	return record.Desired{Ref: entry.Ref, Manifest: entry.Applied, Source: entry.Source, ChartCRD: entry.ChartCRD, Copy: entry.Copy, Generated: entry.Generated}
 }

@@ -17,7 +17,7 @@ type Purpose int
 const (
 	// Check tries an operation's objects before its first hook runs. Such a plan is never applied.
 	Check Purpose = iota
-	// Definitions are those from a chart's crds folder, which come before its hooks.
+	// Definitions are those from a chart's crds folder. They and the bundle's copies come before its hooks.
 	Definitions
 	Objects
 	// Return leads back to the last good render, under helm.atomic.
@@ -110,8 +110,8 @@ func carryOut(s *State) Step {
 
 // objection says why a plan must not be carried out, or returns nil.
 func objection(s *State, p *Planned) error {
-	if (p.Purpose == Check || p.Purpose == Objects) && len(p.Operation.Desired) == 0 && !s.Record.Options.AllowEmpty {
-		if err := refuseEmpty(s, p.Takeover.inventory()); err != nil {
+	if (p.Purpose == Check || p.Purpose == Objects) && rendersNothing(p.Operation) && !s.Record.Options.AllowEmpty {
+		if err := refuseEmpty(s, p.Operation, p.Takeover.inventory()); err != nil {
 			return err
 		}
 	}

@@ -96,7 +96,9 @@ func livesOn(s *State) bool {
 }
 
 // isShared reports whether an object is of a kind that unrelated bundles often have in common.
-func isShared(entry record.Entry) bool { return entry.ChartCRD || entry.Is(object.Namespace) }
+func isShared(entry record.Entry) bool {
+	return entry.ChartCRD || entry.Copy || entry.Is(object.Namespace)
+}
 
 // hasMoved reports whether a bundle of any agent has taken one of this bundle's objects over. live may be nil.
 func hasMoved(s *State, entry record.Entry, live *object.Object) bool {

@@ -30,6 +30,12 @@
 {{- range .paths }}
 {{- $args = append $args (print "--path=" .) }}
 {{- end }}
+{{- range .allowedDownstreamResources }}
+{{- if and (eq .kind "Secret") (has .name (list $v.repo.secret.name $v.repo.helmSecret.name)) }}
+{{- fail (printf "repo.allowedDownstreamResources: Secret %s holds the repository's credentials, and is never copied" .name) }}
+{{- end }}
+{{- $args = append $args (printf "--allow-downstream-resource=%s/%s" .kind .name) }}
+{{- end }}
 {{- with .secret.name }}
 {{- $volumes = append $volumes (dict "name" "git" "secret" (dict "secretName" .)) }}
 {{- if $v.repo.secret.githubApp }}
@@ -61,7 +67,7 @@
 {{- $args = append $args "--helm-password-file=/etc/plumbline/helm/password" }}
 {{- $env = append $env (dict "name" "PLUMBLINE_HELM_USERNAME" "valueFrom" (dict "secretKeyRef" (dict "name" . "key" "username"))) }}
 {{- end }}
-{{- else if or .name .branch .revision .paths .targetNamespace .serviceAccount .decryptionSecretName .correctDrift .keepResources .paused .allowEmpty .forceSyncGeneration .secret.name .secret.githubApp (.verify).secretName (.verify).mode .helmSecret.name }}
+{{- else if or .name .branch .revision .paths .targetNamespace .serviceAccount .decryptionSecretName .correctDrift .keepResources .paused .allowEmpty .allowedDownstreamResources .forceSyncGeneration .secret.name .secret.githubApp (.verify).secretName (.verify).mode .helmSecret.name }}
 {{- fail "the values under repo need repo.url; a GitRepo object carries its own settings" }}
 {{- end }}
 {{- end }}

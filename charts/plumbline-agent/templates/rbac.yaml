@@ -3,6 +3,10 @@
 - apiGroups: [""]
   resources: [secrets]
   verbs: [get, list, watch, create, update, patch, delete]
+# What downstreamResources copies.
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [get, list, watch]
 # The accounts that bundles name.
 - apiGroups: [""]
   resources: [serviceaccounts]

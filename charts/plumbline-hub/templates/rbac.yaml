@@ -35,6 +35,10 @@
 - apiGroups: [""]
   resources: [secrets]
   verbs: [get, create, update, delete]
+# It watches, each by its name, what a GitRepo allows downstreamResources to copy.
+- apiGroups: [""]
+  resources: [secrets, configmaps]
+  verbs: [list, watch]
 - apiGroups: [events.k8s.io]
   resources: [events]
   verbs: [create, patch]
@@ -76,13 +80,10 @@
   resources: [leases]
   resourceNames: [agent]
   verbs: [patch, delete]
-# Kubernetes lets the hub grant only rights that it holds. It holds these for agents.
+# Kubernetes lets the hub grant only rights that it holds. It holds this for agents.
 - apiGroups: [plumbline.dev]
   resources: [clusterregistrations]
   verbs: [patch]
-- apiGroups: [""]
-  resources: [secrets]
-  verbs: [list, watch]
 {{- end }}
 {{- end }}
 

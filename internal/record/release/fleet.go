@@ -17,6 +17,7 @@ const (
 	fleetSetAnnotation    = "objectset.rio.cattle.io/id"
 	fleetBundleAnnotation = "fleet.cattle.io/bundle-id"
 	fleetAgentAnnotation  = "fleet.cattle.io/agent-namespace"
+	fleetCopyLabel        = "fleet.cattle.io/bundledeployment"
 	fleetAgent            = "fleet-agent"
 )
 
@@ -33,6 +34,9 @@ func MarkedByFleet(obj *object.Object) bool {
 	annotations := obj.GetAnnotations()
 	return annotations[fleetSetAnnotation] != "" && annotations[nameAnnotation] != ""
 }
+
+// CopiedByFleet reports whether Fleet made the object from downstreamResources. No release lists such a copy.
+func CopiedByFleet(obj *object.Object) bool { return obj.GetLabels()[fleetCopyLabel] != "" }
 
 // CheckFleetStopped returns an error while Fleet's agent runs, or if that cannot be told. release
 // is nil when only an object shows that Fleet was here.
