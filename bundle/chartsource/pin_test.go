@@ -2,6 +2,7 @@ package chartsource
 
 import (
 	"bytes"
+	"strings"
 	"testing"
 
 	"github.com/plumbline-gitops/plumbline/bundle"
@@ -39,6 +40,21 @@ func TestAPinOutlastsANewRelease(t *testing.T) {
 			t.Errorf("a version that was published again was not seen: %v", err)
 		}
 	})
+}
+
+func TestWhatLeavesNothingToPin(t *testing.T) {
+	for ref, want := range map[bundle.ChartRef]bool{
+		{Repo: "https://h", Chart: "web", Version: "1.2.0"}:             true,
+		{Repo: "https://h", Chart: "web", Version: "1.2"}:               false,
+		{Repo: "oci://h/web", Version: "latest"}:                        false,
+		{Chart: "https://h/web.tgz"}:                                    false,
+		{Chart: "git::https://h/a//web?ref=v1.2.0"}:                     false,
+		{Chart: "git::https://h/a//web?ref=" + strings.Repeat("a", 40)}: true,
+	} {
+		if IsExact(ref) != want {
+			t.Errorf("%s: want %t", ref, want)
+		}
+	}
 }
 
 func TestAPinHoldsAChartInGitToItsCommit(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -180,11 +181,16 @@ func exactVersion(o origin) string {
 	return version
 }
 
-// IsExact reports whether a reference names one release, by its version or its checksum, and so leaves nothing to choose.
+// IsExact reports whether a reference names one release, by its version, checksum or commit, and so leaves nothing to choose.
 func IsExact(ref bundle.ChartRef) bool {
 	from, err := parseRef(ref)
+	if git, ok := from.(*gitChart); ok && err == nil {
+		return fullCommit.MatchString(git.ref)
+	}
 	return err == nil && from.pin() != ""
 }
+
+var fullCommit = regexp.MustCompile(`^[0-9a-f]{40}$`)
 
 // parseRef decides which kind of source ref names.
 func parseRef(ref bundle.ChartRef) (origin, error) {
