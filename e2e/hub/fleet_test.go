@@ -67,6 +67,8 @@ func TestFleet(t *testing.T) {
 			"refused-report-leaves-no-ready":  f.refusedReport,
 			"credentials-are-shared-if-asked": f.sharing,
 			"signatures-are-required":         f.signatures,
+			"air-gapped-cluster":              f.airGapped,
+			"delivery-needs-a-listener":       f.noListener,
 			"agent-is-confined":               f.confinement,
 			"token-works-once-and-expires":    f.tokens,
 			"removed-cluster-loses-access":    f.renewalAndRemoval,
