@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/plumbline-gitops/plumbline/gitsource/signature"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane/programs"
 	"github.com/plumbline-gitops/plumbline/internal/testenv/gittest"
 )
 
@@ -100,13 +101,15 @@ func TestAMalformedPGPSignatureIsRefused(t *testing.T) {
 
 // Each verdict is also git's own.
 func TestAllowedSignersMeanWhatTheyMeanToGit(t *testing.T) {
+	keygen, err := programs.SSHKeygen.Path(t.Context())
+	must(t, err)
 	repo := gittest.NewRepo(t)
 	authority, other := gittest.NewSSHSigner(t, "ed25519"), string(gittest.NewSSHSigner(t, "ed25519").Public)
 	check := func(commit, line string, verdict error) {
 		t.Helper()
 		file := filepath.Join(t.TempDir(), "allowed_signers")
 		must(t, os.WriteFile(file, []byte(line), 0o600))
-		out, err := exec.CommandContext(t.Context(), "git", "-C", repo.Dir, "-c", "gpg.ssh.allowedSignersFile="+file, "verify-commit", commit).CombinedOutput()
+		out, err := exec.CommandContext(t.Context(), "git", "-C", repo.Dir, "-c", "gpg.ssh.program="+keygen, "-c", "gpg.ssh.allowedSignersFile="+file, "verify-commit", commit).CombinedOutput()
 		if (err == nil) != (verdict == nil) {
 			t.Errorf("git disagrees about %q: %v\n%s", line, err, out)
 		}
@@ -135,8 +138,8 @@ func TestAllowedSignersMeanWhatTheyMeanToGit(t *testing.T) {
 	check(repo.Commit("Unsigned", nil), "a "+key, signature.ErrUnsigned)
 
 	certified := func(validity string) string {
-		must(t, exec.CommandContext(t.Context(), "ssh-keygen", "-q", "-s", authority.File, "-I", "dev", "-n", "dev@example.com", "-V", validity, signer.File+".pub").Run())
-		return repo.SignedCommit(gittest.SSHSigner{File: signer.File + "-cert.pub"}, validity, nil)
+		must(t, exec.CommandContext(t.Context(), authority.Keygen, "-q", "-s", authority.File, "-I", "dev", "-n", "dev@example.com", "-V", validity, signer.File+".pub").Run())
+		return repo.SignedCommit(gittest.SSHSigner{Keygen: signer.Keygen, File: signer.File + "-cert.pub"}, validity, nil)
 	}
 	commit, key = certified("19990101:20990101"), string(authority.Public)
 	check(commit, "*@example.com cert-authority "+key, nil)
@@ -159,7 +162,7 @@ func TestASignatureCoversTheWholeCommit(t *testing.T) {
 
 	unsigned := object(repo, "commit", repo.Commit("Unsigned", nil))
 	for namespace, verdict := range map[string]error{"git": nil, "file": signature.ErrInvalid} {
-		sign := exec.CommandContext(t.Context(), "ssh-keygen", "-q", "-Y", "sign", "-n", namespace, "-O", "hashalg=sha256", "-f", signer.File)
+		sign := exec.CommandContext(t.Context(), signer.Keygen, "-q", "-Y", "sign", "-n", namespace, "-O", "hashalg=sha256", "-f", signer.File)
 		sign.Stdin = bytes.NewReader(unsigned)
 		armored, err := sign.Output()
 		must(t, err)

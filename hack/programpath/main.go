@@ -24,7 +24,7 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	for _, tool := range []*programs.Tool{programs.SSHD, programs.Registry} {
+	for _, tool := range []*programs.Tool{programs.SSHD, programs.SSHKeygen, programs.Registry} {
 		if _, err := tool.Path(context.Background()); err != nil {
 			log.Printf("Some tests will fail: %v", err)
 		}

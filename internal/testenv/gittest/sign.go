@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/plumbline-gitops/plumbline/internal/testenv/controlplane/programs"
 )
 
 // SSHSigner is a key that ssh-keygen made, with which git signs.
@@ -14,23 +16,27 @@ type SSHSigner struct {
 	File string
 	// Public is the content of its .pub file.
 	Public []byte
+	// Keygen is the path of ssh-keygen.
+	Keygen string
 }
 
 // NewSSHSigner makes a key of a type such as ed25519.
 func NewSSHSigner(t testing.TB, kind string) SSHSigner {
 	t.Helper()
+	keygen, err := programs.SSHKeygen.Path(t.Context())
+	check(t, err)
 	file := filepath.Join(t.TempDir(), "key")
-	if out, err := exec.CommandContext(t.Context(), "ssh-keygen", "-q", "-t", kind, "-N", "", "-C", "test key", "-f", file).CombinedOutput(); err != nil {
-		t.Fatalf("ssh-keygen, from Debian's openssh-client: %v\n%s", err, out)
+	if out, err := exec.CommandContext(t.Context(), keygen, "-q", "-t", kind, "-N", "", "-C", "test key", "-f", file).CombinedOutput(); err != nil {
+		t.Fatalf("ssh-keygen: %v\n%s", err, out)
 	}
 	public, err := os.ReadFile(file + ".pub")
 	check(t, err)
-	return SSHSigner{File: file, Public: public}
+	return SSHSigner{File: file, Public: public, Keygen: keygen}
 }
 
 // Git returns the arguments of a git command that signs with the key.
 func (s SSHSigner) Git(args ...string) []string {
-	return append([]string{"-c", "gpg.format=ssh", "-c", "user.signingKey=" + s.File}, args...)
+	return append([]string{"-c", "gpg.format=ssh", "-c", "gpg.ssh.program=" + s.Keygen, "-c", "user.signingKey=" + s.File}, args...)
 }
 
 // SignedCommit is Commit with a signature.

@@ -18,9 +18,6 @@ type Tool struct {
 	probe []string
 	// debian lists the program's package, then those of the libraries that a small system lacks.
 	debian []string
-	conda  string
-	// installOnly marks a program that works only where its package puts it.
-	installOnly bool
 
 	mu   sync.Mutex
 	path string
@@ -29,30 +26,21 @@ type Tool struct {
 // The tools that tests use.
 var (
 	SSHD      = &Tool{name: "sshd", probe: []string{"-V"}, debian: []string{"openssh-server", "libwrap0", "libnss-wrapper"}}
-	SSHKeygen = &Tool{name: "ssh-keygen", debian: []string{"openssh-client"}, installOnly: true}
-	GPG       = &Tool{name: "gpg", probe: []string{"--version"}, debian: []string{"gnupg"}, installOnly: true}
+	SSHKeygen = &Tool{name: "ssh-keygen", debian: []string{"openssh-client"}}
 	Registry  = &Tool{name: "docker-registry", probe: []string{"--version"}, debian: []string{"docker-registry"}}
-	SOPS      = &Tool{name: "sops", probe: []string{"--help"}, conda: "go-sops"}
 )
 
-// Path returns the program's absolute path. One that is not installed is put into the cache folder,
-// from the system's Debian packages or else from conda-forge. That needs no root, and starts no service.
+// Path returns the program's absolute path. One that is not installed is unpacked into the cache folder,
+// from the system's Debian packages. That needs no root, and starts no service.
 func (t *Tool) Path(ctx context.Context) (string, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.path != "" {
 		return t.path, nil
 	}
-	sources := []source{{"path", fromSystem}}
-	if len(t.debian) > 0 && !t.installOnly {
-		sources = append(sources, source{"debian", t.fromDebian})
-	}
-	if t.conda != "" {
-		sources = append(sources, source{"conda", fromConda})
-	}
 	var failures []error
-	for _, source := range sources {
-		dirs, err := source.dirs(ctx, recipe{name: t.name, conda: []string{t.conda}})
+	for _, source := range []source{{"path", fromSystem}, {"debian", t.fromDebian}} {
+		dirs, err := source.dirs(ctx, recipe{})
 		if err == nil {
 			if t.path, err = t.find(ctx, dirs); err == nil {
 				return t.path, nil
@@ -60,11 +48,7 @@ func (t *Tool) Path(ctx context.Context) (string, error) {
 		}
 		failures = append(failures, fmt.Errorf("%s: %w", source.name, err))
 	}
-	hint := "conda-forge's " + t.conda
-	if len(t.debian) > 0 {
-		hint = "Debian's " + t.debian[0]
-	}
-	return "", fmt.Errorf("cannot get %s; put it on PATH, for example from %s:\n%w", t.name, hint, errors.Join(failures...))
+	return "", fmt.Errorf("cannot get %s; put it on PATH, for example from Debian's %s:\n%w", t.name, t.debian[0], errors.Join(failures...))
 }
 
 func (t *Tool) find(ctx context.Context, dirs []string) (string, error) {
