@@ -18,11 +18,11 @@ func signaturesAreRequired(s *site) {
 	trust := func(signer gittest.SSHSigner) {
 		s.apply(secret("signers", "key.pub: '"+strings.TrimSpace(string(signer.Public))+"'"))
 	}
-	s.commit(files{"a/fleet.yaml": "{}", "a/a.yaml": configMap("a", "1"), "b/fleet.yaml": "{}", "b/b.yaml": configMap("b", "1")})
-	s.signHead(old)
 	s.startForGitRepos()
 	s.apply(gitRepo("shop", s.url, "verify: {secretName: signers},"))
 	s.awaitRepo("GitError", "verify.secretName: Secret "+s.ns+"/signers does not exist")
+	s.commit(files{"a/fleet.yaml": "{}", "a/a.yaml": configMap("a", "1"), "b/fleet.yaml": "{}", "b/b.yaml": configMap("b", "1")})
+	s.signHead(old)
 	trust(old)
 	s.awaitRepo("Ready")
 
