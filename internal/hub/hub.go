@@ -129,7 +129,7 @@ func Run(ctx context.Context, c Config, started func(cached client.Client, serve
 				&api.BundleDeployment{}: {Label: share, Transform: slim}, &coordinationv1.Lease{}: {Label: ours},
 			},
 		},
-		// The hub may read the Secrets that GitRepos name, but never lists or watches them.
+		// The hub may read the Secrets that GitRepos name, but watches only single ones, for downstreamResources.
 		Client:         client.Options{FieldOwner: kube.Manager, Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}, &corev1.Namespace{}, &corev1.ServiceAccount{}}}},
 		LeaderElection: c.LeaderElect, LeaderElectionID: lease.Name, LeaderElectionResourceLockInterface: lock, LeaderElectionReleaseOnCancel: true,
 		LeaseDuration: new(daemon.LeaseDuration), RenewDeadline: new(daemon.RenewDeadline), RetryPeriod: new(daemon.RetryPeriod),
