@@ -6,8 +6,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"reflect"
 	"slices"
@@ -223,24 +225,52 @@ func FuzzTree(f *testing.F) {
 	}
 	f.Add(layer)
 	f.Add(tarOf(f, tar.Header{Name: "./", Typeflag: tar.TypeDir}, tar.Header{Name: "web", Typeflag: tar.TypeSymlink, Linkname: "web"}))
-	f.Fuzz(func(t *testing.T, layer []byte) {
-		files, err := readTree(layer)
-		if err != nil {
-			return
+	f.Fuzz(readAnyTree)
+}
+
+// Chance seldom gives a header its checksum, so this mends it after each change.
+func TestDamagedTrees(t *testing.T) {
+	const block, sumAt, magicAt = 512, 148, 257
+	sound, err := writeTree(excerpt("a: 1").Files)
+	if err != nil {
+		t.Fatal(err)
+	}
+	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // The test must repeat.
+	for range 20_000 {
+		layer := slices.Clone(sound)
+		for range 1 + random.IntN(3) {
+			at, letters := random.IntN(len(layer)/block)*block, "\x00./01257xLS\xff"
+			layer[at+[]int{random.IntN(24), 124 + random.IntN(40), random.IntN(block)}[random.IntN(3)]] = letters[random.IntN(len(letters))]
+			if header := layer[at:][:block]; bytes.HasPrefix(header[magicAt:], []byte("ustar")) {
+				copy(header[sumAt:], "        ")
+				sum := 0
+				for _, b := range header {
+					sum += int(b)
+				}
+				copy(header[sumAt:], fmt.Sprintf("%06o\x00", sum))
+			}
 		}
-		size := 0
-		for _, file := range files {
-			size += len(file.Data)
-		}
-		if size > len(layer) {
-			t.Fatalf("%d bytes unpack to %d", len(layer), size)
-		}
-		b, err := bundle.Excerpt{Outline: bundle.Outline{Name: "web", Dir: "web"}, Files: files}.Bundle(bundle.Repo{}, nil)
-		if err != nil {
-			return
-		}
-		if d, err := b.For(bundle.Cluster{}); err == nil {
-			_, _ = d.Inputs(t.Context(), bundle.Env{})
-		}
-	})
+		readAnyTree(t, layer)
+	}
+}
+
+func readAnyTree(t *testing.T, layer []byte) {
+	files, err := readTree(layer)
+	if err != nil {
+		return
+	}
+	size := 0
+	for _, file := range files {
+		size += len(file.Data)
+	}
+	if size > len(layer) {
+		t.Fatalf("%d bytes unpack to %d", len(layer), size)
+	}
+	b, err := bundle.Excerpt{Outline: bundle.Outline{Name: "web", Dir: "web"}, Files: files}.Bundle(bundle.Repo{}, nil)
+	if err != nil {
+		return
+	}
+	if d, err := b.For(bundle.Cluster{}); err == nil {
+		_, _ = d.Inputs(t.Context(), bundle.Env{})
+	}
 }
