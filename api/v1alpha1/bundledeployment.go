@@ -127,7 +127,7 @@ type BundleDeploymentSpec struct {
 	Grant *Grant `json:"grant,omitempty"`
 }
 
-// Grant lets one cluster deploy one bundle at one commit. It holds no manifests: the agent fetches git itself.
+// Grant lets one cluster deploy one bundle at one commit. It holds no manifests: the agent fetches git, or the Artifact.
 type Grant struct {
 	// Commit is the commit to deploy.
 	// +kubebuilder:validation:Pattern=`^([0-9a-f]{40})?$`
