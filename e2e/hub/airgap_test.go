@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"bytes"
 	_ "embed"
 	"encoding/base64"
 	"errors"
@@ -100,12 +101,21 @@ func (f *fleet) airGapped(t *testing.T) {
 		await(t, f.objects, third.Namespace, third.Name, func(d *api.BundleDeployment) bool { return d.Status.State == edit.state })
 	}
 
-	t.Log("A hub that starts with an empty cache rolls back, to the earlier chart.")
+	t.Log("A hub that starts with an empty cache and a new authority deploys nothing.")
+	f.kubectl(t, "-n", "plumbline-system", "delete", "secret", "plumbline-artifact-ca")
+	version := get[corev1.ConfigMap](t, f.dev.objects, gap, "shop").ResourceVersion
 	restarted := g.startReplica(t)
 	g.service.routeTo(t, restarted)
+	await(t, f.objects, third.Namespace, third.Name, func(d *api.BundleDeployment) bool {
+		return !bytes.Equal(d.Spec.Grant.Artifact.CABundle, third.Spec.Grant.Artifact.CABundle)
+	})
+	g.awaitShop(t, third.Spec.Grant.Commit, "blue from 1.1.0")
+	equal(t, "the object's version", get[corev1.ConfigMap](t, f.dev.objects, gap, "shop").ResourceVersion, version)
+
+	t.Log("A rollback restores the earlier chart.")
 	equal(t, "exit status", f.hub.Run(t, "rollback", "bundle/"+third.Name, "-n", gap, "--to", second.Spec.Grant.Commit).ExitCode, 0)
 	back := g.awaitShop(t, second.Spec.Grant.Commit, "green from 1.0.0")
-	equal(t, "the artifact", fmt.Sprint(back.Spec.Grant.Artifact), fmt.Sprint(second.Spec.Grant.Artifact))
+	equal(t, "the artifact", back.Spec.Grant.Artifact.Digest, second.Spec.Grant.Artifact.Digest)
 	equal(t, "password", string(get[corev1.Secret](t, f.dev.objects, gap, "shop").Data["password"]), decryptedPassword)
 
 	t.Log("Deleting the GitRepo uninstalls.")

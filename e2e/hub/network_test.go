@@ -2,6 +2,7 @@ package hub
 
 import (
 	"io"
+	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -25,6 +26,7 @@ func startOutboundProxy(t *testing.T, hosts map[string]string) *outboundProxy {
 	t.Helper()
 	p := &outboundProxy{}
 	forward := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.Out.URL.Host = strings.TrimPrefix(hosts[r.In.Host], "http://") }}
+	forward.ErrorLog = log.New(io.Discard, "", 0) // A hub may stop in mid-request.
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		p.requests.Add(1)
 		if hosts[r.Host] == "" {
