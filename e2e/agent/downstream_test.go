@@ -81,7 +81,7 @@ func downstreamResources(s *site) {
 	wantDeployed("second-horse", "2")
 
 	s.patch(s.inApp("Secret", "db"), "kubectl-edit", `{"stringData":{"values.yaml":"password: third-horse"}}`)
-	s.awaitBundle("shop-app", api.Modified, "Secret "+s.ns+"-app/db")
+	s.awaitBundle("shop-app", api.Modified, "secret.v1 "+s.ns+"-app/db modified")
 	shown := []string{s.kubectl("get plumbline,events --output=yaml"), s.run("status"), daemon.Log()}
 	for _, value := range []string{"-horse", base64.StdEncoding.EncodeToString([]byte("password: second-horse"))} {
 		s.wantHidden(value, shown...)
