@@ -20,7 +20,7 @@ func (f *fleet) signatures(t *testing.T) {
 		_, err := a.Git(t.Context(), "config", "commit.gpgSign", "true")
 		must(t, err)
 		defer func() { _, _ = a.Git(t.Context(), "config", "commit.gpgSign", "false") }()
-		return a.Commit(t, map[string]string{"a/a.yaml": configMap("a", value)})
+		return a.Commit(t, map[string]string{"a/map.yaml": configMap("a", value)})
 	}
 	for name, value := range map[string]string{"gpg.format": "ssh", "user.signingKey": signer.File} {
 		_, err := a.Git(t.Context(), "config", name, value)
