@@ -14,8 +14,6 @@ import (
 // Tool is a program that some tests run beside the product. Any version will do.
 type Tool struct {
 	name string
-	// probe holds arguments with which a working program exits with 0, if there are such.
-	probe []string
 	// debian lists the program's package, then those of the libraries that a small system lacks.
 	debian []string
 
@@ -25,9 +23,9 @@ type Tool struct {
 
 // The tools that tests use.
 var (
-	SSHD      = &Tool{name: "sshd", probe: []string{"-V"}, debian: []string{"openssh-server", "libwrap0", "libnss-wrapper"}}
+	SSHD      = &Tool{name: "sshd", debian: []string{"openssh-server", "libwrap0", "libnss-wrapper"}}
 	SSHKeygen = &Tool{name: "ssh-keygen", debian: []string{"openssh-client"}}
-	Registry  = &Tool{name: "docker-registry", probe: []string{"--version"}, debian: []string{"docker-registry"}}
+	Registry  = &Tool{name: "docker-registry", debian: []string{"docker-registry"}}
 )
 
 // Path returns the program's absolute path. One that is not installed is unpacked into the cache folder,
@@ -58,10 +56,9 @@ func (t *Tool) find(ctx context.Context, dirs []string) (string, error) {
 		if err != nil || !filepath.IsAbs(path) {
 			continue
 		}
-		if t.probe == nil {
-			return path, nil
-		}
-		if _, reason = output(ctx, "", path, t.probe...); reason == nil {
+		// Not every release knows the option, so it is enough that the program starts. From 126 on, a status means that it did not.
+		_, reason = output(ctx, "", path, "--version")
+		if exit, ok := errors.AsType[*exec.ExitError](reason); reason == nil || ok && exit.Exited() && exit.ExitCode() < 126 {
 			return path, nil
 		}
 	}
