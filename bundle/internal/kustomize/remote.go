@@ -21,7 +21,9 @@ var (
 	// remoteForm decides what is downloaded. Safety comes from locate's rewriting.
 	remoteForm = regexp.MustCompile(`(?i)^([a-z][a-z0-9+.-]*:[/:]|[a-z][a-z0-9-]*@[^/]+[:/]|(github\.com|gitlab\.com|bitbucket\.org)[/:])`)
 	localForm  = regexp.MustCompile(`(?i)^([a-z]+::)*file:`)
-	userPart   = regexp.MustCompile(`://.*@`)
+	// A password may hold an unescaped slash. Otherwise, an @ in the path or the ref is no user's.
+	userPart = regexp.MustCompile(`://(?:[^/]*:.*|[^/]*)@`)
+	refPart  = regexp.MustCompile(`\?(?:ref|version)=.*`)
 )
 
 // errRemote is locate's answer for an address. It reaches the user where none is allowed, and leaves
@@ -30,7 +32,7 @@ var errRemote = errors.New("generators, transformers and validators cannot be re
 
 // Label names a remote reference without its user and its query, which may hold credentials.
 func Label(reference string) string {
-	label, _, _ := strings.Cut(userPart.ReplaceAllString(reference, "://"), "?")
+	label, _, _ := strings.Cut(userPart.ReplaceAllString(refPart.ReplaceAllString(reference, ""), "://"), "?")
 	return label
 }
 
