@@ -125,11 +125,7 @@ func (c *checkout) locateSubmodule(parent *location, rawURL string) (*location, 
 	}
 	at.caBundle = c.top.caBundle
 	if c.top.trusts(at.scheme, at.host, at.port) {
-		given := c.top.credentials
-		if c.top.scheme == "ssh" && at.scheme != "ssh" && given.Password == "" {
-			given.Username = "" // an SSH account means nothing to HTTP
-		}
-		at.authorize(given)
+		at.authorize(c.top.lendTo(at))
 		if c.top.scheme != "ssh" && at.inURL.Username+at.inURL.Password == "" {
 			at.inURL = c.top.inURL
 		}
@@ -139,6 +135,31 @@ func (c *checkout) locateSubmodule(parent *location, rawURL string) (*location, 
 		at.withheld = true
 	}
 	return at, nil
+}
+
+// lendTo returns l's credentials for another repository, at an address that l trusts.
+func (l *location) lendTo(at *location) Credentials {
+	given := l.credentials
+	if l.scheme == "ssh" && at.scheme != "ssh" && given.Password == "" {
+		given.Username = "" // an SSH account means nothing to HTTP
+	}
+	return given
+}
+
+// CredentialsFor returns those of r, and of its URL, that a submodule at rawURL would get.
+// It reports false for another host, and if r has none that serve rawURL's protocol.
+func (r Remote) CredentialsFor(rawURL string) (Credentials, bool) {
+	top, topErr := locate(r)
+	at, err := parseURL(rawURL)
+	if topErr != nil || err != nil || !top.trusts(at.scheme, at.host, at.port) {
+		return Credentials{}, false
+	}
+	given := top.lendTo(at)
+	if at.scheme == "ssh" {
+		return given, len(given.SSHKey) > 0 || given.Password != ""
+	}
+	user, password := given.basicAuth()
+	return given, user+password != "" || given.isApp()
 }
 
 // relative changes only the path, so it never leads to another host or to

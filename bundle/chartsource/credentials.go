@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/plumbline-gitops/plumbline/gitsource"
 )
 
 // Credentials open a chart source. Username, Password and SSHKey go only where Access.URLRegex
@@ -37,6 +39,8 @@ type Access struct {
 	// CABundle is the GitRepo's own. It is trusted everywhere, beside the system's.
 	CABundle              []byte
 	InsecureSkipTLSVerify bool
+	// Repo is the GitRepo's own URL and credentials. They also serve a kustomize base on its host.
+	Repo gitsource.Remote
 	// AllowLocal permits git::file:// charts. Set it only for a repository that is itself local.
 	AllowLocal bool
 	// Recheck asks the server even for an exact version that is in the cache, which may have been published again.

@@ -13,7 +13,7 @@ import (
 
 // Errors to test for with errors.Is. The full message names the chart and the next step.
 var (
-	ErrInvalid     = errors.New("invalid chart source")
+	ErrInvalid     = errors.New("invalid source")
 	ErrNotFound    = errors.New("not found")
 	ErrCredentials = errors.New("access refused")
 	ErrDamaged     = errors.New("damaged download")

@@ -27,7 +27,7 @@ func (c *gitChart) pin() string { return "" }
 
 func (c *gitChart) fetch(ctx context.Context, d *download) ([]byte, error) {
 	if c.isLocal && !d.allowLocal {
-		return nil, fmt.Errorf("%w: only a local repository can use a local chart source; use an https or ssh URL", ErrInvalid)
+		return nil, fmt.Errorf("%w: only a local repository can use a file:// URL; use an https or ssh URL", ErrInvalid)
 	}
 	given := d.credentials
 	remote := gitsource.Remote{URL: c.url, Revision: cmp.Or(d.pinned, c.ref), PreferBranch: !c.isBase, CABundle: given.CABundle, InsecureSkipTLSVerify: given.InsecureSkipVerify}
@@ -41,14 +41,28 @@ func (c *gitChart) fetch(ctx context.Context, d *download) ([]byte, error) {
 	remote.Credentials.KnownHosts = given.KnownHosts
 
 	archive, err := c.checkout(ctx, d, remote)
+	// The GitRepo's credentials come second: they may be good for that one repository alone, even where this one is public.
+	if own, ok := d.repo.CredentialsFor(c.url); ok && c.isBase && isShutOut(err) {
+		remote.Credentials = own
+		if archive, err = c.checkout(ctx, d, remote); isShutOut(err) {
+			return nil, fmt.Errorf("%w with the GitRepo's own credentials too: %w; or give others in helmSecretName and helmRepoURLRegex", ErrCredentials, err)
+		}
+	}
 	held := given.hasPassword() || len(given.SSHKey) > 0
 	switch {
-	case errors.Is(err, gitsource.ErrCredentials) && len(c.sshKey) == 0 && held && !allowed:
+	case !errors.Is(err, gitsource.ErrCredentials):
+		return archive, err
+	case len(c.sshKey) == 0 && held && !allowed:
 		return nil, fmt.Errorf("%w: %s", ErrCredentials, d.refusalHint(false, true))
-	case errors.Is(err, gitsource.ErrCredentials):
-		return nil, fmt.Errorf("%w: %w", ErrCredentials, err)
+	case len(c.sshKey) == 0 && !held:
+		return nil, fmt.Errorf("%w: %w (for this source, in helmSecretName, with helmRepoURLRegex)", ErrCredentials, err)
 	}
-	return archive, err
+	return nil, fmt.Errorf("%w: %w", ErrCredentials, err)
+}
+
+// isShutOut reports whether other credentials might help. Hosts say that a private repository does not exist.
+func isShutOut(err error) bool {
+	return errors.Is(err, gitsource.ErrCredentials) || errors.Is(err, gitsource.ErrRepositoryNotFound) || errors.Is(err, gitsource.ErrHostKey)
 }
 
 func (c *gitChart) checkout(ctx context.Context, d *download, remote gitsource.Remote) ([]byte, error) {
@@ -64,7 +78,7 @@ func (c *gitChart) checkout(ctx context.Context, d *download, remote gitsource.R
 		kind, pack = "base", packBase
 	}
 	return d.cache.pinned(fmt.Sprintf("%s %q %s %q", kind, gitsource.SafeURL(c.url), commit, c.dir), func() ([]byte, error) {
-		key := fmt.Sprintf("git %q %s %q", c.url, commit, c.sshKey)
+		key := fmt.Sprintf("git %q %s %#v", c.url, commit, remote.Credentials)
 		tree, err := share(ctx, d, key, func() (*gitsource.Tree, error) { return git.Checkout(ctx, remote, commit) })
 		if err != nil {
 			return nil, err

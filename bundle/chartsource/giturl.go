@@ -69,7 +69,7 @@ func (c *gitChart) readLocation() (hint string) {
 	if shorthand.MatchString(c.url) {
 		parts := strings.Split(strings.TrimRight(c.url, "/"), "/")
 		if len(parts) < 3 {
-			return "write the host, the owner and the repository, as in github.com/owner/repo//chart"
+			return "write the host, the owner and the repository, as in github.com/owner/repo//folder"
 		}
 		// Only GitLab nests repositories in groups, and then // must mark where the folder starts.
 		if c.dir == "" || parts[0] != "gitlab.com" {

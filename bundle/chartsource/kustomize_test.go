@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/plumbline-gitops/plumbline/bundle"
+	"github.com/plumbline-gitops/plumbline/gitsource"
 	"github.com/plumbline-gitops/plumbline/internal/testenv/charttest"
 	"github.com/plumbline-gitops/plumbline/internal/testenv/gittest"
 )
@@ -180,6 +181,42 @@ func TestRemoteBases(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), "--max-chart-size") {
 		t.Errorf("got %v for a base above the limit", err)
 	}
+}
+
+func TestABaseOnTheGitReposHostGetsItsCredentials(t *testing.T) {
+	repo, _ := baseRepo(t)
+	private := gittest.HTTPOptions{Username: "reader", Password: password}
+	server, other := gittest.NewHTTPServer(t, private), gittest.NewHTTPServer(t, private)
+	public, viaSSH := gittest.NewHTTPServer(t, gittest.HTTPOptions{}), gittest.NewSSHServer(t)
+	own := func(url string, c gitsource.Credentials) Access {
+		return Access{Repo: gitsource.Remote{URL: url, Credentials: c}}
+	}
+	env := func(access Access) bundle.Env { return bundle.Env{Charts: fresh(t, access)} }
+	login, base := gitsource.Credentials{Username: "reader", Password: password}, resources(server.URL(repo)+"//base")
+
+	access := own(server.BaseURL+"/shop.git", login)
+	pins := wantObjects(t, env(access), base, "linked two").Pins
+	wantObjects(t, bundle.Env{Charts: fresh(t, access), Pins: pins}, base, "linked two")
+	wantObjects(t, env(own(strings.Replace(access.Repo.URL, "://", "://reader:"+password+"@", 1), gitsource.Credentials{})), base, "linked two")
+	key := gitsource.Credentials{SSHKey: viaSSH.ClientKey, KnownHosts: viaSSH.KnownHosts}
+	wantObjects(t, env(own(viaSSH.URL(repo)+"-shop", key)), resources(viaSSH.URL(repo)+"//base"), "linked two")
+
+	wantObjects(t, env(own(public.BaseURL+"/shop.git", login)), resources(public.URL(repo)+"//base"), "linked two")
+	wantFailure(t, env(access), resources(other.URL(repo)+"//base"), "helmSecretName")
+	if n := other.Counts().WithCredentials + public.Counts().WithCredentials; n != 0 {
+		t.Errorf("another port or a public base got credentials %d times", n)
+	}
+	if _, err := fresh(t, access).Fetch(t.Context(), bundle.ChartRef{Chart: "git::" + server.URL(repo)}); !errors.Is(err, ErrCredentials) {
+		t.Errorf("got %v for a chart, which has only the Helm Secret", err)
+	}
+
+	// Either Secret may be the one that fits.
+	access.Default, access.URLRegex = Credentials{Username: "charts", Password: "for-another-server"}, ".*"
+	wantObjects(t, env(access), base, "linked two")
+	access.Repo.Credentials.Username = "stranger"
+	wantFailure(t, env(access), base, "the GitRepo's own credentials too")
+	access.Default = Credentials{Username: "reader", Password: password}
+	wantObjects(t, env(access), base, "linked two")
 }
 
 func TestARemoteBaseOverSSH(t *testing.T) {

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/plumbline-gitops/plumbline/bundle"
+	"github.com/plumbline-gitops/plumbline/gitsource"
 )
 
 // Limits bound what one chart may cost. A zero field takes its default.
@@ -89,6 +90,7 @@ type download struct {
 	credentials Credentials
 	allowed     allowlist
 	allowLocal  bool
+	repo        gitsource.Remote
 	// identity is equal for downloads that any server would treat alike.
 	identity string
 	// pinned is the version, tag or commit to fetch in place of the one that is written, if any.
@@ -130,8 +132,8 @@ func (f *fetcher) Resolve(ctx context.Context, ref bundle.ChartRef) (archive []b
 	if archive := f.source.cache.get(strings.TrimPrefix(ref.Pin.Digest, "sha256:")); archive != nil {
 		return archive, ref.Pin.Version, nil
 	}
-	d := &download{Source: f.source, credentials: f.access.credentialsFor(ref.BundleDir), allowed: f.allowed, allowLocal: f.access.AllowLocal}
-	d.identity = digestOf(fmt.Appendf(nil, "%#v %q %t", d.credentials, f.access.URLRegex, d.allowLocal))
+	d := &download{Source: f.source, credentials: f.access.credentialsFor(ref.BundleDir), allowed: f.allowed, allowLocal: f.access.AllowLocal, repo: f.access.Repo}
+	d.identity = digestOf(fmt.Appendf(nil, "%#v %q %t %#v", d.credentials, f.access.URLRegex, d.allowLocal, d.repo))
 	d.pinned, d.recheck = ref.Pin.Version, f.access.Recheck || ref.Pin.Digest != ""
 
 	tooSlow := fmt.Errorf("%w: the download took more than %s; check the server, or raise --max-download-time", ErrLimit, d.limits.Timeout)

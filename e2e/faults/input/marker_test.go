@@ -50,10 +50,10 @@ func markers(t *testing.T, cluster *harness.Cluster) {
 			"g.yaml":             "apiVersion: a.example/v1\nkind: A\nmetadata:\n  name: a\n  annotations: {config.kubernetes.io/function: 'exec: {path: /usr/bin/env}'}",
 		}},
 		"schema-file":  {"not followed", chart(shown, "values.schema.json", `{"$ref": "file://`+abs+`/schema.json"}`)},
-		"chart-file":   {"invalid chart source", options("helm: {chart: 'file://" + abs + "/chart'}")},
-		"chart-repo":   {"invalid chart source", options("helm: {chart: sub, repo: 'file://" + abs + "'}")},
-		"chart-git":    {"invalid chart source", options("helm: {chart: 'git::file://" + abs + "//chart'}")},
-		"depend-git":   {"invalid chart source", depending("git::file://" + abs + "//chart")},
+		"chart-file":   {"invalid source", options("helm: {chart: 'file://" + abs + "/chart'}")},
+		"chart-repo":   {"invalid source", options("helm: {chart: sub, repo: 'file://" + abs + "'}")},
+		"chart-git":    {"invalid source", options("helm: {chart: 'git::file://" + abs + "//chart'}")},
+		"depend-git":   {"invalid source", depending("git::file://" + abs + "//chart")},
 		"overlay-path": {"does not exist", files{"fleet.yaml": "yaml: {overlays: ['" + up + "']}"}},
 	}
 	for form, dir := range map[string]string{"abs": abs, "up": up} {

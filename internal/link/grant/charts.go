@@ -11,6 +11,7 @@ import (
 // ChartAccess adds what a GitRepo's spec says about reaching its charts to the credentials from its Secrets.
 func ChartAccess(spec api.GitRepoSpec, git gitsource.Credentials, charts chartsource.Access) chartsource.Access {
 	charts.URLRegex, charts.CABundle, charts.InsecureSkipTLSVerify = spec.HelmRepoURLRegex, spec.CABundle, spec.InsecureSkipTLSVerify
+	charts.Repo = gitsource.Remote{URL: spec.Repo, Credentials: git}
 	charts.AllowLocal = strings.HasPrefix(spec.Repo, "file://")
 	if charts.Default.KnownHosts == nil {
 		charts.Default.KnownHosts = git.KnownHosts
