@@ -128,6 +128,8 @@ var gitRepoOptions = map[string]option{
 	"disablePolling":               {to: "disablePolling: true"},
 	"clientSecretName":             {to: "clientSecretName: a"},
 	"decryptionSecretName":         {to: "decryptionSecretName: a"},
+	"requests":                     {to: "requests: [{action: Pause, by: a, reason: b}]"},
+	"verify":                       {to: "verify: {secretName: a}"},
 	"caBundle":                     {to: "caBundle: YQ=="},
 	"insecureSkipTLSVerify":        {to: "insecureSkipTLSVerify: true"},
 	"helmSecretName":               {to: "helmSecretName: a"},
