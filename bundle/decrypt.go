@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -26,6 +27,8 @@ type decrypter struct {
 	limits yamlfile.Limits
 	// keys is nil if there is no cluster. Encrypted values are then placeholders.
 	keys func() (sops.Keys, error)
+	// named says that the repository names a Secret with keys.
+	named bool
 	// forDigest makes a plain text independent of how many lines the metadata took.
 	forDigest bool
 
@@ -35,6 +38,8 @@ type decrypter struct {
 	blanked map[string]string
 	// closed holds, by their fingerprints, why the files of a chart that stay encrypted do.
 	closed map[string]error
+	// foreign says why the first file that was left for another program cannot be decrypted.
+	foreign error
 }
 
 var errNoKeySecret = errors.New("sops: the file is encrypted; set decryptionSecretName in the GitRepo, or --decryption-secret, to a Secret with its age key")
@@ -46,12 +51,12 @@ func (e unreadKeysError) Unwrap() error { return e.error }
 
 func (d *Deployment) newDecrypter(ctx context.Context, env Env) *decrypter {
 	repo := d.bundle.repo
-	dec := &decrypter{limits: yamlfile.Limits(repo.Limits.YAML), blanked: map[string]string{}, closed: map[string]error{}}
+	dec := &decrypter{limits: yamlfile.Limits(repo.Limits.YAML), named: repo.DecryptionSecret != "", blanked: map[string]string{}, closed: map[string]error{}}
 	if env.Keys == nil {
 		return dec
 	}
 	dec.keys = sync.OnceValues(func() (sops.Keys, error) {
-		if repo.DecryptionSecret == "" {
+		if !dec.named {
 			return sops.Keys{}, errNoKeySecret
 		}
 		source := "Secret " + repo.DecryptionSecret
@@ -172,6 +177,9 @@ func (d *decrypter) anyFile(name string, data []byte) ([]byte, error) {
 	if file == nil {
 		return data, err
 	}
+	if d.leaves(file) {
+		return data, nil
+	}
 	text, err := d.parsed(name, data, file, nil)
 	if err != nil || d.keys == nil || file.Objects {
 		return text, err
@@ -185,12 +193,36 @@ func (d *decrypter) anyFile(name string, data []byte) ([]byte, error) {
 	return text, nil
 }
 
+// leaves reports whether a file is for a program that decrypts it by itself: no age key could, and the repository
+// names none. It is then deployed as it is stored, and checkDecrypted tells if it was taken apart.
+func (d *decrypter) leaves(file *sops.File) bool {
+	err := file.CheckRecipients()
+	if d.named || file.Objects || !errors.Is(err, sops.ErrKeyType) {
+		return false
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.foreign = cmp.Or(d.foreign, err)
+	return true
+}
+
+// kustomizeFile refuses an encrypted kustomization: a hub must read it, and its literals would be hidden only with their keys.
+func (d *decrypter) kustomizeFile(name string, data []byte) ([]byte, error) {
+	if !kustomize.IsFile(name) {
+		return d.anyFile(name, data)
+	}
+	if file, _ := sops.Parse(name, data, d.limits); file != nil { // Its reader reports what else is wrong with it.
+		return nil, yamlfile.Errorf(name, 0, "sops: a kustomization cannot be encrypted; move its secrets to an encrypted file for a generator's envs, or to an encrypted patch")
+	}
+	return data, nil
+}
+
 var envSetting = regexp.MustCompile(`(?m)^\s*[\w.-]+=([^\r\n=][^\r\n]*)`)
 
 // kustomization and chart return what reads such files. With a nil decrypter, they are read as they are stored.
 func (d *decrypter) kustomization(source kustomize.Source) kustomize.Source {
 	if d != nil {
-		source.FS = source.FS.Through(d.anyFile)
+		source.FS = source.FS.Through(d.kustomizeFile)
 	}
 	return source
 }
@@ -279,7 +311,7 @@ func (b *Bundle) reading(filter repofs.Filter) *Bundle {
 // nothing. Other files are read once for the deployment, and not at all if the repository has no keys.
 func (d *Deployment) plainDigests(dec *decrypter, filter repofs.Filter, files []string) ([][]string, error) {
 	pairs, err := d.bundle.digests(files)
-	if err != nil || dec.keys == nil || d.bundle.repo.DecryptionSecret == "" {
+	if err != nil || dec.keys == nil || !dec.named {
 		return pairs, err
 	}
 	for _, pair := range pairs {

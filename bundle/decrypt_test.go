@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/plumbline-gitops/plumbline/bundle"
+	"github.com/plumbline-gitops/plumbline/internal/redact"
 )
 
 func sopsSample(t *testing.T, name string) string {
@@ -178,4 +179,61 @@ func TestAWhollyEncryptedObject(t *testing.T) {
 	offline := withoutCluster(f)
 	equal(t, len(offline.render(t).Objects), 0)
 	equal(t, offline.deploy(t).OfflineWarnings(offline.render(t)), offline.render(t).Unread)
+}
+
+func TestFieldsMadeFromDecryptedValuesAreHidden(t *testing.T) {
+	made := map[string]string{
+		"url":     `printf "redis://app:%s@cache" .Values.short`,
+		"setting": `printf "port: 80\npin: %v\n" .Values.pin`,
+		"header":  `printf "me:%s" .Values.seven | b64enc | printf "Basic %s"`,
+		"encoded": `printf "me:%s" .Values.short | b64enc`,
+		"decoded": `b64dec .Values.encoded`,
+		"lines":   `indent 2 .Values.codes | printf "codes:\n%s"`,
+		"rounded": `int64 .Values.id`,
+	}
+	template := configMap("app") + "data:\n  open: port 7310 of x7qz\n"
+	for key, pipeline := range made {
+		template += "  " + key + ": {{ " + pipeline + " | quote }}\n"
+	}
+	rendered := withKey(t, "a", usesOf("", encrypted(t, "values-short.yaml"))["valuesFiles"].with(files{"app/templates/c.yaml": template})).render(t)
+	want := map[string]any{"open": "port 7310 of x7qz"}
+	for key := range made {
+		want[key] = redact.Hidden
+	}
+	equal[any](t, redact.New(redact.Known{Given: rendered.Sensitive}).Tree(rendered.Objects[0].Object["data"], redact.Place{}), want)
+}
+
+func TestAFileForAnotherKeyTypeIsDeployedWhole(t *testing.T) {
+	forKMS := strings.NewReplacer(" age:", " kms:", `"age":`, `"kms":`, "sops_age_", "sops_kms_").Replace
+	values := forKMS(encrypted(t, "values.yaml"))
+	for use, f := range usesOf(forKMS(encrypted(t, "secret.yaml")), values) {
+		withKey(t, "a", f).fails(t, "only age keys are supported")
+		for _, s := range []scene{withKey(t, "", f), withoutCluster(f)} {
+			if !strings.HasSuffix(use, "'s file") {
+				s.fails(t, "only age keys are supported")
+				continue
+			}
+			s.inputs(t)
+			says(t, textOf(t, s.render(t)), "password: ENC[", "kms:")
+		}
+	}
+	withKey(t, "", files{"app/kustomization.yaml": "secretGenerator: [{name: s, envs: [e.env]}]", "app/e.env": forKMS(encrypted(t, "app.env"))}).
+		fails(t, "app/e.env", "only age keys are supported")
+	withKey(t, "", files{"app/kustomization.yaml": "resources: [s.enc]", "app/s.enc": forKMS(encrypted(t, "blob.bin"))}).fails(t, "app/s.enc")
+}
+
+func TestAnEncryptedDocumentInsideAnObjectStays(t *testing.T) {
+	inner := strings.ReplaceAll("\n"+encrypted(t, "values.yaml"), "\n", "\n    ")
+	for _, spec := range []string{"\n  manifests:\n  -" + inner, "\n  text: |" + inner} {
+		for _, secret := range []string{"", "a"} {
+			s := withKey(t, secret, files{"app/p.yaml": "apiVersion: x.example/v1\nkind: Policy\nmetadata: {name: p}\nspec:" + spec})
+			says(t, textOf(t, s.render(t)), "ENC[AES256_GCM", "!tr0ub4dor")
+		}
+	}
+}
+
+func TestAnEncryptedKustomizationIsRefused(t *testing.T) {
+	f := files{"app/kustomization.yaml": encrypted(t, "values.yaml")}
+	withKey(t, "a", f).fails(t, "app/kustomization.yaml: sops: a kustomization cannot be encrypted")
+	withoutCluster(f).fails(t, "a kustomization cannot be encrypted")
 }

@@ -118,7 +118,8 @@ func (r *rendering) run(ctx context.Context) (*Rendered, error) {
 	if err := r.decrypter.checkDecrypted(rendered.All()); err != nil {
 		return nil, err
 	}
-	r.decrypter.hide(digestsOf(r.decrypter.decrypted(), rendered.All())...)
+	decrypted := r.decrypter.decrypted()
+	r.decrypter.hide(slices.Concat(digestsOf(decrypted, rendered.All()), carriersOf(decrypted, rendered.All()))...)
 	unread := slices.Concat(r.values.warnings, r.decrypter.unread())
 	rendered.Sensitive, rendered.Unread = r.sensitive(), messages(unread)
 	rendered.Pins = r.downloads.pins()

@@ -1,6 +1,7 @@
 package sops
 
 import (
+	"bytes"
 	"crypto/aes"
 	"crypto/cipher"
 	"encoding/base64"
@@ -9,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/plumbline-gitops/plumbline/internal/redact"
 )
@@ -68,17 +71,31 @@ func (s scalar) inMAC() string {
 	return s.text
 }
 
-// spellings returns what there is to hide of the value. Helm prints a large number with an exponent.
+// spellings returns what there is to hide of the value. Helm prints a large number with an exponent, and rounds it.
 func (s scalar) spellings() redact.Values {
 	switch s.kind {
 	case kindBool, kindComment:
 		return nil
 	case kindInt, kindFloat:
 		number, _ := strconv.ParseFloat(s.text, 64) // It was checked when it was decrypted.
-		return append(redact.Of(number), s.text)
+		spellings := append(redact.Of(number), s.text)
+		if s.kind == kindInt {
+			spellings = append(spellings, strconv.FormatFloat(number, 'f', 0, 64))
+		}
+		return spellings
 	default:
 		return redact.Of(Whole(s.text))
 	}
+}
+
+// decoded returns the text that a string holds in base64, which a chart may decode.
+func (s scalar) decoded() redact.Values {
+	text, err := base64.StdEncoding.DecodeString(s.text)
+	isText := utf8.Valid(text) && !bytes.ContainsFunc(text, func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) })
+	if s.kind != kindString || err != nil || !isText {
+		return nil
+	}
+	return redact.Of(string(text))
 }
 
 // dataKey encrypts all values of a file.

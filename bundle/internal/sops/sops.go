@@ -152,6 +152,9 @@ func (f *File) decryptPart(p *part, key dataKey) (values redact.Values, err erro
 			mac.Write([]byte(s.inMAC()))
 		}
 		spellings := s.spellings()
+		if !f.Objects { // A Secret's data is hidden as that of any Secret.
+			spellings = append(spellings, s.decoded()...)
+		}
 		if s.kind == kindString && f.Escape != nil && !f.Binary {
 			s.text = f.Escape(s.text)
 			spellings = slices.Compact(append(spellings, s.spellings()...)) // An error may quote it as it is in the text.
@@ -170,10 +173,10 @@ func (f *File) decryptPart(p *part, key dataKey) (values redact.Values, err erro
 // Blank returns the file with Placeholder, 0 or false for each encrypted value. It leaves out an
 // object whose kind or name is encrypted.
 func (f *File) Blank() ([]byte, error) {
+	if err := f.CheckRecipients(); err != nil {
+		return nil, err
+	}
 	for _, p := range f.parts {
-		if err := p.metadata.checkRecipients(); err != nil {
-			return nil, &yamlfile.Error{File: f.name, Err: err}
-		}
 		for _, v := range p.values {
 			if !strings.HasPrefix(v.text, envelopeStart) {
 				continue
@@ -209,6 +212,16 @@ func IsEnvelope(text string) bool {
 	}
 	_, ok := parseEnvelope(text)
 	return ok
+}
+
+// CheckRecipients returns ErrKeyType if no age keys could decrypt the file.
+func (f *File) CheckRecipients() error {
+	for _, p := range f.parts {
+		if err := p.metadata.checkRecipients(); err != nil {
+			return &yamlfile.Error{File: f.name, Err: err}
+		}
+	}
+	return nil
 }
 
 // Fingerprint returns a text that is in this file and in no other.

@@ -18,7 +18,7 @@ encrypt() {
 	sops decrypt "encrypted/$1" >"decrypted/$1"
 }
 
-for name in types.yaml types.json app.env app.ini blob.bin values.yaml values-changed.yaml; do
+for name in types.yaml types.json app.env app.ini blob.bin values.yaml values-changed.yaml values-short.yaml; do
 	encrypt "$name" "$name" "age: $a"
 done
 data="encrypted_regex: '^(data|stringData)\$'"
