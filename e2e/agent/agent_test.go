@@ -66,6 +66,7 @@ func TestShared(t *testing.T) {
 		{"dropped flags are not Ready", droppedFlagsAreNotReady},
 		{"a GitRepo with rotated credentials", gitRepoCredentials},
 		{"GitRepos of one URL share a download", gitReposOfOneURL},
+		{"a private remote base", privateRemoteBase},
 		{"downstreamResources", downstreamResources},
 		{"downstreamResources shared and from Fleet", sharedCopies},
 		{"a GitRepo deployed from git", gitRepoFromGit},
