@@ -34,7 +34,7 @@ linters:
     rules:
       - {linters: [forbidigo], text: "clock:", path-except: "agent/internal/(core|gate)/"}
       - {linters: [forbidigo], text: "deletion:", path: "agent/internal/gate/permit.go|_test.go"}
-      - {linters: [forbidigo], text: "bookkeeping:", path: "internal/(record|status)/|_test.go"}
+      - {linters: [forbidigo], text: "bookkeeping:", path: "internal/(record|status|history)/|_test.go"}
 
 formatters:
   enable: [gofmt]

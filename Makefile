@@ -11,9 +11,11 @@ QUICK_PACKAGES = $(QUICK_E2E) $(shell go list ./... | grep -v -e /e2e/ -e /hack/
 # These start control planes of their own or run Helm many times, in packages that the quick tier needs for their pure tests.
 SLOW_TESTS = TestCharts TestValuesReachTheObjects TestBadValuesAreExplained TestThePageNeedsTLS TestAccess \
 	TestAnotherModuleFetchesRendersAndJudges TestControlPlane TestFailedStartQuotesTheLog TestWorkloadsGetTheirStatusFromTheRealControllers
-# These have goroutines that share state, or run hubs and agents as daemons. The slowest start first.
-RACE_PACKAGES = ./e2e/hub ./e2e/agent ./e2e/faults/server ./agent ./bundle/chartsource ./bundle/internal/... \
-	./internal/daemon ./internal/hub ./internal/hub/webhook ./internal/link/... ./internal/ui/...
+# These have goroutines that share state.
+RACE_PACKAGES = ./agent ./bundle/chartsource ./bundle/internal/... \
+	./internal/daemon ./internal/hub/... ./internal/link/... ./internal/ui/...
+# These run hubs and agents as daemons. The slowest start first.
+RACE_E2E = ./e2e/hub ./e2e/agent ./e2e/faults/server
 DEMOFLAGS ?=
 STEPS ?=
 STORY ?=
@@ -31,7 +33,7 @@ TEMPL = go run github.com/a-h/templ/cmd/templ@v0.3.1118
 GOLANGCI_LINT ?= $(if $(shell command -v golangci-lint),golangci-lint,go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2)
 GORELEASER ?= $(if $(shell command -v goreleaser),goreleaser,go run github.com/goreleaser/goreleaser/v2@v2.17.0)
 
-.PHONY: help build programs test test-quick test-race other-packages lint demo screenshots generate chart-files image chart-packages release test-release test-upgrade test-faults test-model test-helm test-simulation test-proofs fuzz bench bench-cluster bench-fleet shipped
+.PHONY: help build programs test test-quick test-race test-race-e2e other-packages lint demo screenshots generate chart-files image chart-packages release test-release test-upgrade test-faults test-model test-helm test-simulation test-proofs fuzz bench bench-cluster bench-fleet shipped
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -47,9 +49,12 @@ test: programs ## Run the tests on real control planes, with each verdict case i
 	GOGC=400 go test -p 3 -timeout 25m -skip '$(SKIP)' $(TESTFLAGS) $(PACKAGES)
 	@$(if $(CHROMIUM),,echo "NOT RUN: e2e/ui, which tests the web page. Install Chromium or Chrome to include it.")
 
-test-race: programs ## Run the concurrent code and the quick tier's verdict cases under the race detector
+test-race: programs ## Run the concurrent code and the quick tier's daemons under the race detector
 	go test -race -p 2 -timeout 25m $(TESTFLAGS) $(RACE_PACKAGES)
-	go test -race -short $(TESTFLAGS) ./e2e/verdict
+	go test -race -short $(TESTFLAGS) ./e2e/verdict ./e2e/hub
+
+test-race-e2e: programs ## Run every story of the hub and the agent under the race detector
+	go test -race -p 2 -timeout 40m $(TESTFLAGS) $(RACE_E2E)
 
 # The processor is the limit here, so the linker, the tests and the servers trade memory for time.
 test-quick: programs ## Run the pure tests and chosen stories on real control planes

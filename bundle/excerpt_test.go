@@ -27,7 +27,7 @@ func (s scene) delivered(t *testing.T, b *bundle.Bundle) (*bundle.Bundle, bundle
 	if err != nil {
 		t.Fatal(err)
 	}
-	all := append(packed.Blobs, packed.Manifest)
+	all := append([][]byte{packed.Manifest}, packed.Blobs...)
 	hub := func(_ context.Context, digest string, _ bool) (io.ReadCloser, error) {
 		i := slices.IndexFunc(all, func(content []byte) bool { return bundle.ArchiveDigest(content) == digest })
 		return io.NopCloser(bytes.NewReader(all[i])), nil

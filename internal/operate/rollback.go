@@ -105,7 +105,7 @@ func Rollback(ctx context.Context, c client.Client, t Target, o Options) (r Resu
 // isSpreading reports whether a cluster that is not rolled back has yet to get the bundle's commit.
 func isSpreading(b *api.Bundle) bool {
 	rollout := b.Status.Rollout
-	return rollout.Commit == b.Status.Commit && int(rollout.Clusters-rollout.Updated) > len(request.Rollbacks(b, b.Status.Commit))
+	return rollout.Commit == b.Status.Commit && rollout.Clusters-rollout.Updated > len(request.Rollbacks(b, b.Status.Commit))
 }
 
 // UndoRollback ends the target's manual rollbacks, so that its newest commit rolls out again.
