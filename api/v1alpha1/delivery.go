@@ -25,6 +25,9 @@ type Artifact struct {
 	// Vacated lists the folders that other bundles have left. A chart that has moved from one is not installed twice.
 	// +listType=atomic
 	Vacated []string `json:"vacated,omitempty"`
+	// Outdated names the cluster's other bundles that the commit changes or removes, and whose deployments did not show that yet.
+	// An object may be moving from one of them. Each takes four bytes: the start of the SHA-256 of its name.
+	Outdated []byte `json:"outdated,omitempty"`
 	// Deliberate says that a removal was asked for, so that an empty repository is no reason to doubt it.
 	Deliberate bool `json:"deliberate,omitempty"`
 }

@@ -46,6 +46,8 @@ type delivery struct {
 	patience time.Time
 	// vacated holds the answers of vacatedAt.
 	vacated map[*view][]string
+	// siblings holds the answer of repoBundles.
+	siblings []api.Bundle
 }
 
 type packedFor struct {
@@ -141,6 +143,7 @@ func (p *pass) deliverNew(ctx context.Context, m member, d *api.BundleDeployment
 		if d == nil || d.Spec.Grant.Remove || !status.IsDeployed(d.Status) {
 			a.Vacated = p.vacatedAt(ctx, packed.from)
 		}
+		p.noteOutdated(ctx, m, packed.from, a)
 		p.setArtifact(g, a)
 	case p.takesArtifacts(m):
 		p.setArtifact(g, p.removalAt(ctx, p.from, g))
@@ -202,13 +205,37 @@ func (p *pass) removalAt(ctx context.Context, at *view, g *api.Grant) *api.Artif
 	return &api.Artifact{Deliberate: at.RemovesOnPurpose(ctx, p.bundle.Name, g.Cluster)}
 }
 
+// repoBundles returns the GitRepo's Bundles by name, also those that have left git.
+func (p *pass) repoBundles(ctx context.Context) []api.Bundle {
+	if p.siblings == nil {
+		p.siblings, _ = p.depot.bundlesOf(ctx, client.ObjectKeyFromObject(p.repo)) // The cache has this Bundle, so it is ready.
+		slices.SortFunc(p.siblings, func(a, b api.Bundle) int { return cmp.Compare(a.Name, b.Name) })
+	}
+	return p.siblings
+}
+
+// noteOutdated tells an agent which of its other bundles a commit changes, unless their deployments do. Each Bundle has
+// passes of its own, and until then the agent would take an object that moves from one of them for a clash.
+func (p *pass) noteOutdated(ctx context.Context, m member, at *view, a *api.Artifact) {
+	others := p.repoBundles(ctx)
+	for i := range others {
+		name := others[i].Name
+		d := p.around.deployment(ctx, m, name)
+		if name == p.bundle.Name || d == nil || d.Spec.Repo != p.repo.Name || markOf(d) != unmarked {
+			continue
+		}
+		if g := d.Spec.Grant; !g.Remove && g.Seen.Time.Before(at.seen) && !at.OfferTo(ctx, name, m.recipient).Gives(g) {
+			grant.Outdate(a, name)
+		}
+	}
+}
+
 // vacatedAt returns the folders that the GitRepo's other bundles have left at a commit.
 func (p *pass) vacatedAt(ctx context.Context, at *view) []string {
 	if known, ok := p.vacated[at]; ok {
 		return known
 	}
-	others, _ := p.depot.bundlesOf(ctx, client.ObjectKeyFromObject(p.repo)) // The cache has this Bundle, so it is ready.
-	dirs := map[string]bool{}
+	others, dirs := p.repoBundles(ctx), map[string]bool{}
 	for i := range others {
 		if dir := others[i].Status.Path; dir != "" && at.Bundles[others[i].Name] == nil && at.Bundles[p.bundle.Name].LacksChartAt(dir) {
 			dirs[dir] = true

@@ -190,6 +190,19 @@ func TestDeliveryThroughTheHub(t *testing.T) {
 				return delivers("", "")(w, p) && !w.artifact("shop-a").Deliberate && slices.Equal(w.artifact("shop-c").Vacated, []string{"a"})
 			},
 		},
+		"a grant that comes first names the bundles that its commit changes or removes": {
+			given: func(w *world) {
+				w.commit("shop", "c/fleet.yaml", "{}", "d/fleet.yaml", "{}", "d/x.yaml", "1")
+				w.deliverShop()
+				w.commit("shop", "a/x.yaml", "2", "b/x.yaml", "2", "d/fleet.yaml", "", "d/x.yaml", "")
+			},
+			grants: "c3, c3",
+			check: func(w *world, _ *pass) bool {
+				named := grant.Outdated{}
+				named.Add(w.artifact("shop-a"))
+				return len(named) == 2 && named.Has("shop-b") && named.Has("shop-d")
+			},
+		},
 		"doNotDeploy is deliberate": {
 			given: func(w *world) {
 				w.deliverShop()

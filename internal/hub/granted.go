@@ -1,7 +1,6 @@
 package hub
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -15,13 +14,15 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/link/artifact"
 )
 
+var errDropped = errors.New("the hub's cache has dropped the artifact again; raise its --max-chart-cache-size")
+
 // grantedContent gives each cluster the artifacts that its present grants name. It needs nothing but
 // the grants and git, so it works alike on the leader, on a replica that stands by, and after a restart.
 type grantedContent struct {
 	// cached and fresh list a namespace's deployments, from the cache and from the API server.
 	cached, fresh func(ctx context.Context, cluster string) ([]api.BundleDeployment, error)
-	// stored returns the content with a digest, or nil, and repack stores a grant's artifact again.
-	stored func(digest string) []byte
+	store         *artifact.Store
+	// repack stores a grant's artifact again.
 	repack func(ctx context.Context, d *api.BundleDeployment) error
 }
 
@@ -46,7 +47,7 @@ func (c grantedContent) Blob(ctx context.Context, cluster string, wanted digest.
 	return c.open(ctx, cluster, wanted.String(), func(granted []*api.BundleDeployment) (*api.BundleDeployment, error) {
 		var lost []*api.BundleDeployment
 		for _, d := range granted {
-			if manifest := c.stored(d.Spec.Grant.Artifact.Digest); manifest == nil {
+			if manifest := c.store.Get(d.Spec.Grant.Artifact.Digest); manifest == nil {
 				lost = append(lost, d)
 			} else if lists(manifest) {
 				return d, nil
@@ -54,8 +55,10 @@ func (c grantedContent) Blob(ctx context.Context, cluster string, wanted digest.
 		}
 		outcome := registry.ErrNotGranted
 		for _, d := range lost {
-			if manifest, err := c.load(ctx, d, d.Spec.Grant.Artifact.Digest); err != nil {
+			if err := c.repack(ctx, d); err != nil {
 				outcome = err
+			} else if manifest := c.store.Get(d.Spec.Grant.Artifact.Digest); manifest == nil {
+				outcome = errDropped
 			} else if lists(manifest) {
 				return d, nil
 			}
@@ -79,22 +82,16 @@ func (c grantedContent) open(ctx context.Context, cluster, wanted string, find f
 	if err != nil {
 		return nil, err
 	}
-	content, err := c.load(ctx, d, wanted)
-	return bytes.NewReader(content), err
-}
-
-// load returns a part of a grant's artifact.
-func (c grantedContent) load(ctx context.Context, d *api.BundleDeployment, part string) ([]byte, error) {
-	if content := c.stored(part); content != nil {
-		return content, nil
+	if file := c.store.Open(wanted); file != nil { // Any number of agents may be reading, and slowly.
+		return file, nil
 	}
 	if err := c.repack(ctx, d); err != nil {
 		return nil, err
 	}
-	if content := c.stored(part); content != nil {
-		return content, nil
+	if file := c.store.Open(wanted); file != nil {
+		return file, nil
 	}
-	return nil, errors.New("the hub's cache has dropped the artifact again; raise its --max-chart-cache-size")
+	return nil, errDropped
 }
 
 // withArtifacts returns the deployments that grant an artifact. One counts only in the namespace of the Cluster
@@ -121,7 +118,7 @@ func (h *Hub) newGrantedContent(r *repacker) grantedContent {
 			err := h.server.List(ctx, &list, client.InNamespace(cluster))
 			return slices.DeleteFunc(list.Items, func(d api.BundleDeployment) bool { return d.Labels[api.ShardLabel] != h.Shard }), err
 		},
-		stored: h.artifacts.Get,
+		store:  h.artifacts,
 		repack: r.restore,
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 	"testing"
 
 	"github.com/opencontainers/go-digest"
@@ -56,7 +57,7 @@ func TestAClusterIsServedOnlyItsGrants(t *testing.T) {
 			content := grantedContent{
 				cached: func(context.Context, string) ([]api.BundleDeployment, error) { return c.cached, nil },
 				fresh:  func(context.Context, string) ([]api.BundleDeployment, error) { return c.fresh, nil },
-				stored: store.Get,
+				store:  store,
 				repack: func(_ context.Context, d *api.BundleDeployment) error {
 					if d.Name == "broken" || errors.Is(c.want, errGit) {
 						return errGit
@@ -72,6 +73,11 @@ func TestAClusterIsServedOnlyItsGrants(t *testing.T) {
 			if !errors.Is(err, c.want) {
 				t.Errorf("%s: the %s gives %v", name, kind, err)
 			} else if err == nil {
+				if file, onDisk := body.(*os.File); onDisk {
+					t.Cleanup(func() { _ = file.Close() })
+				} else {
+					t.Errorf("%s: the %s is held in memory for as long as the agent reads", name, kind)
+				}
 				if got, _ := io.ReadAll(body); string(got) != string(wanted) {
 					t.Errorf("%s: the %s is %q", name, kind, got)
 				}

@@ -11,6 +11,7 @@ import (
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/bundle"
 	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/gitsource"
 	"github.com/plumbline-gitops/plumbline/internal/link/artifact"
 	"github.com/plumbline-gitops/plumbline/internal/link/grant"
 	"github.com/plumbline-gitops/plumbline/internal/link/poll"
@@ -54,9 +55,23 @@ func (s packSource) settingsFor(g *api.Grant) poll.Settings {
 	return settings
 }
 
+// snapshotFor returns the granted commit. If a force-push has taken that away, the newest will do as long as it gives the granted version.
+func (s packSource) snapshotFor(ctx context.Context, bundle string, g *api.Grant) (*poll.Snapshot, error) {
+	settings := s.settingsFor(g)
+	snapshot, err := s.git.At(ctx, settings, g.Commit)
+	if !errors.Is(err, gitsource.ErrRefNotFound) {
+		return snapshot, err
+	}
+	settings.Spec.Verify = s.settings.Spec.Verify
+	if newest, _ := s.git.Newest(ctx, settings); newest != nil && newest.Offer(ctx, bundle, g.Cluster).Gives(g) {
+		return newest, nil
+	}
+	return nil, err // The granted commit's error is the one to report.
+}
+
 // pack stores the artifact of a grant, and returns its digest. That follows from the grant alone.
 func (h *Hub) pack(ctx context.Context, from packSource, k key, g *api.Grant) (string, error) {
-	snapshot, err := from.git.At(ctx, from.settingsFor(g), g.Commit)
+	snapshot, err := from.snapshotFor(ctx, k.Name, g)
 	if err != nil {
 		return "", err
 	}

@@ -15,7 +15,7 @@ import (
 )
 
 // Content is what the clusters have been granted. A cluster is given as its namespace on the hub.
-// An error other than ErrNotGranted is shown to that cluster's agent, which tries again.
+// An error other than ErrNotGranted is shown to that cluster's agent, which tries again. What is opened is closed if it can be.
 type Content interface {
 	// Manifest opens a manifest that one of the cluster's grants names.
 	Manifest(ctx context.Context, cluster string, d digest.Digest) (io.ReadSeeker, error)
@@ -104,6 +104,9 @@ func (s *Server) pull(mediaType string, open func(Content, context.Context, stri
 			w.Header().Set("Connection", "close") // The next try may then reach a replica that has it.
 			refuse(w, http.StatusServiceUnavailable, codeUnavailable, err.Error())
 		default:
+			if file, ok := body.(io.Closer); ok {
+				defer func() { _ = file.Close() }() // It was only read.
+			}
 			s.log.Debug("serving", "namespace", cluster, "path", r.URL.Path, "method", r.Method)
 			w.Header().Set("Content-Type", mediaType)
 			w.Header().Set("Docker-Content-Digest", wanted.String())

@@ -2,6 +2,7 @@ package artifact
 
 import (
 	"errors"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,6 +21,11 @@ func NewStore(dir string, maxBytes int64) *Store { return &Store{chartsource.New
 
 // Get returns the verified content with a digest, or nil.
 func (s *Store) Get(digest string) []byte { return s.blobs.Get(strings.TrimPrefix(digest, "sha256:")) }
+
+// Open is Get for content that may be large. The caller closes the file.
+func (s *Store) Open(digest string) *os.File {
+	return s.blobs.Open(strings.TrimPrefix(digest, "sha256:"))
+}
 
 // Put stores an artifact, and fails unless all of it can be read back.
 func (s *Store) Put(p Packed) error {

@@ -113,6 +113,12 @@ spec:
                           has none.
                         pattern: ^(sha256:[0-9a-f]{64})?$
                         type: string
+                      outdated:
+                        description: |-
+                          Outdated names the cluster's other bundles that the commit changes or removes, and whose deployments did not show that yet.
+                          An object may be moving from one of them. Each takes four bytes: the start of the SHA-256 of its name.
+                        format: byte
+                        type: string
                       url:
                         description: URL is the hub's listener.
                         type: string
