@@ -94,7 +94,7 @@ func assignWorktree(ctx context.Context, r *repository, tree Worktree) (warnings
 	}
 	s.onHub = tree.OnHub
 	if s.err != nil {
-		warnings = append(warnings, "charts may be fetched without credentials: "+s.err.Error())
+		warnings = append(warnings, "charts may be fetched without credentials: "+s.err.Error()+"; give your own with the --helm-* flags")
 	}
 	snapshot, err := poll.Scan(ctx, tree.Files, s.settings(), a.Limits.Bundle)
 	if err == nil {
