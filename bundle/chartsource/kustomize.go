@@ -18,6 +18,8 @@ import (
 type remoteResource struct {
 	file *url.URL
 	base *gitChart
+	// notBase says why an address that could be either is no repository's, such as a misspelt parameter.
+	notBase string
 }
 
 func (r *remoteResource) String() string {
@@ -35,6 +37,9 @@ func (r *remoteResource) fetch(ctx context.Context, d *download) ([]byte, error)
 		return r.base.fetch(ctx, d)
 	}
 	archive, fileErr := r.fetchFile(ctx, d)
+	if fileErr != nil && r.notBase != "" {
+		return nil, fmt.Errorf("as a file: %w; as a repository: %s", fileErr, r.notBase)
+	}
 	if fileErr == nil || r.base == nil {
 		return archive, fileErr
 	}

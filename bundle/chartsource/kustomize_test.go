@@ -311,6 +311,7 @@ func TestRemoteFiles(t *testing.T) {
 	wantFailure(t, env, resources(r.Put("empty.yaml", []byte("\n"))), "is empty")
 	wantFailure(t, env, resources(r.Put("bad.yaml", []byte("a: b"))+"?token="+password), r.URL+"/bad.yaml:1:", "no apiVersion")
 	wantFailure(t, env, resources(r.URL+"/owner/repo/base"), "as a file", "as a repository")
+	wantFailure(t, env, resources(r.URL+"/owner/repo/base?rev="+password), "as a file", "the only parameters are ref")
 }
 
 // Nothing in the address says whether it is a file or a folder in a repository.

@@ -59,8 +59,11 @@ func parseKustomize(raw string) (*remoteResource, error) {
 			return r, nil
 		}
 	}
-	if r.base, err = parseBase(host+cmp.Or(repo, rest), dir, query); err != nil && r.file == nil {
-		return nil, err
+	if r.base, err = parseBase(host+cmp.Or(repo, rest), dir, query); err != nil {
+		if r.file == nil {
+			return nil, err
+		}
+		r.notBase = err.Error()
 	}
 	return r, nil
 }
