@@ -64,7 +64,7 @@ func explain(s *State, failure error) (Step, error) {
 // are an upgrade all the same, with hooks and a revision.
 func changesNothing(s *State, op *record.Operation) bool {
 	r := &s.Record
-	if s.Assignment.Chart && !OnlyAnswersChanged(r, op) || r.Operation != nil || r.Unfinished || len(r.Ceded) > 0 || !ptr.Equal(op.Release, r.Release) {
+	if s.Assignment.Chart && !OnlyAnswersChanged(r, op) && !onlyGainsPins(r, op) || r.Operation != nil || r.Unfinished || len(r.Ceded) > 0 || !ptr.Equal(op.Release, r.Release) {
 		return false
 	}
 	if r.Synced != r.Options.ForceSyncGeneration || r.Hooks != digestOfHooks(op.Hooks) {

@@ -34,6 +34,12 @@ func withPins(s *State, sources string) string {
 	return sources + pinsMark + digestOfPins(granted)
 }
 
+// onlyGainsPins reports whether op is rendered from the same sources as what is applied, whose downloads were never pinned.
+func onlyGainsPins(r *record.Record, op *record.Operation) bool {
+	unpinned, _, pinned := strings.Cut(sourcesOf(op.Inputs), pinsMark)
+	return pinned && len(r.Pinning.Pins) == 0 && unpinned == sourcesOf(r.Inputs)
+}
+
 func digestOfPins(pins []api.Pin) string {
 	var text []byte
 	for _, pin := range pins {

@@ -31,6 +31,24 @@ func TestOnlyOtherBytesAreNewInputs(t *testing.T) {
 	}
 }
 
+func TestAFirstPinThatRendersTheSameIsNoUpgrade(t *testing.T) {
+	for name, c := range map[string]struct {
+		applied record.Record
+		same    bool
+	}{
+		"a record from before pins": {record.Record{Inputs: "git"}, true},
+		"one that asked about APIs": {record.Record{Inputs: "git+answers"}, true},
+		"other hooks":               {record.Record{Inputs: "git", Hooks: "others"}, false},
+		"other sources":             {record.Record{Inputs: "earlier"}, false},
+		"other bytes":               {record.Record{Inputs: "git", Pinning: record.Pinning{Pins: oldChart}}, false},
+	} {
+		s := &State{Record: c.applied, Assignment: Assignment{Chart: true, Pins: newChart}}
+		if got := changesNothing(s, &record.Operation{Inputs: withPins(s, "git")}); got != c.same {
+			t.Errorf("%s: changesNothing is %v", name, got)
+		}
+	}
+}
+
 func TestARepositoryThatIsSetBackGetsItsEarlierChart(t *testing.T) {
 	r := &record.Record{
 		Pinning: record.Pinning{For: "two", Pins: newChart},
