@@ -69,14 +69,44 @@ func TestHubBeforeItsAgents(t *testing.T) {
 	awaitRollout(t, center, "Complete 2 2")
 	s.wantDeletionsToLand(t)
 
+	t.Log("Change only an option of the chart from a repository. That pins it, which the old agent cannot enforce.")
+	awaitQueue(t, hub, "canary", "Ready", "")
+	awaitQueue(t, hub, "prod", "Ready", "")
+	s.Commit(t, map[string]string{"queue/fleet.yaml": s.queueOptions("migrate:1") + "keepResources: true\n"})
+	awaitQueue(t, hub, "canary", "Ready", "1.0.0")
+	awaitQueue(t, hub, "prod", "upgrade the agent", "")
+	s.publishQueue(t, "1.1.0")
+	s.wantWrites(t)
+
 	t.Log("Upgrade the last agent.")
 	upgradeAgent(prod)
+	awaitQueue(t, hub, "prod", "Ready", "1.0.0")
 	s.wantUntouched(t)
 	s.wantChartToUpgrade(t)
+	s.wantQueueToUpgrade(t, "1.1.0")
 	for _, agent := range agents {
 		agent.Daemon.Stop(t)
 	}
 	s.wantWrites(t)
+}
+
+// awaitQueue waits until a cluster's shop-queue has a text as its state or in its message, and runs a pinned version or none.
+func awaitQueue(t *testing.T, hub *harness.Hub, cluster, says, version string) {
+	t.Helper()
+	harness.Eventually(t, func() error {
+		status, err := hub.Status(t.Context())
+		if err != nil {
+			return err
+		}
+		path := `{range .items[?(@.spec.cluster=="` + cluster + `")]}{.status.pins[*].version}{end}`
+		runs := hub.Cluster.MustKubectl(t, "get", "bundledeployments", "--all-namespaces", "--output=jsonpath="+path)
+		for _, b := range status.Bundles {
+			if b.Cluster == cluster && b.Name == "shop-queue" && (b.State == says || strings.Contains(b.Message, says)) && runs == version {
+				return nil
+			}
+		}
+		return fmt.Errorf("shop-queue on %s should say %q and run %q; it runs %q: %+v", cluster, says, version, runs, status)
+	})
 }
 
 func soakFor(seconds int) string {

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/plumbline-gitops/plumbline/e2e/harness"
+	"github.com/plumbline-gitops/plumbline/internal/testenv/charttest"
 )
 
 const (
@@ -21,13 +22,15 @@ const (
 //
 //	db     a chart with hooks and a generated password
 //	mail   the same chart, with an upgrade that failed and that helm.atomic has undone
+//	queue  the same chart, from a range in a chart repository
 //	web    rules that protect other people's changes from the correction of drift
 //	store  a claim that has left git and is kept
 //	news   a ConfigMap that commits change, and one that they remove
 //	promo  a bundle that a commit removes
 type shop struct {
 	*harness.Repo
-	sites []*site
+	sites  []*site
+	charts *charttest.Repository
 	// reporter runs `status` where the verdicts are.
 	reporter *harness.Plumbline
 	// states holds the state in which each bundle should come to rest.
@@ -130,11 +133,40 @@ func newShop(t *testing.T, reporter *harness.Plumbline, sites ...*site) *shop {
 		files[chart+"/templates/hook.yaml"] = hook
 	}
 	s := &shop{Repo: harness.NewRepo(t), sites: sites, reporter: reporter, states: map[string]string{
-		"shop-db": "Ready", "shop-mail": "Ready", "shop-web": "Ready", "shop-news": "Ready", "shop-promo": "Ready",
+		"shop-db": "Ready", "shop-mail": "Ready", "shop-web": "Ready", "shop-news": "Ready", "shop-promo": "Ready", "shop-queue": "Ready",
 		"shop-store": "NotReady", // Nothing binds the claim.
 	}}
+	s.charts = charttest.NewRepository(t, charttest.Options{})
+	s.publishQueue(t, "1.0.0")
+	files["queue/fleet.yaml"] = s.queueOptions("migrate:1")
 	s.Commit(t, files)
 	return s
+}
+
+func (s *shop) publishQueue(t *testing.T, version string) {
+	t.Helper()
+	s.charts.Publish(charttest.Package(t, "queue", version, map[string]string{
+		"templates/password.yaml": password, "templates/hook.yaml": hook, "templates/version.yaml": configMap("queue", version),
+	}))
+}
+
+func (s *shop) queueOptions(image string) string {
+	return fmt.Sprintf(inShop+"helm: {repo: %q, chart: queue, version: ^1, values: {image: %q}}\n", s.charts.URL, image)
+}
+
+// wantQueueToUpgrade changes the chart from the repository, which then gets the newest version and a pin.
+func (s *shop) wantQueueToUpgrade(t *testing.T, version string) {
+	t.Helper()
+	s.Commit(t, map[string]string{"queue/fleet.yaml": s.queueOptions("migrate:2")})
+	for _, site := range s.sites {
+		site.await(t, "configmap/queue", "{.data.value}", version)
+		site.await(t, "secret/sh.helm.release.v1.shop-queue.v1", "{.metadata.labels.status}", "superseded")
+	}
+	s.awaitRest(t)
+	s.wantWrites(t, "configmaps/queue", "jobs/queue-migrate", "secrets/", "secrets/queue", "secrets/sh.helm.release.v1.shop-queue.v1")
+	if table := s.reporter.Run(t, "status").Stdout; strings.Count(table, "queue "+version) != len(s.sites) {
+		t.Errorf("each cluster should show queue %s:\n%s", version, table)
+	}
 }
 
 func (s *shop) gitRepo(targets string) string {

@@ -31,6 +31,7 @@ func upgradeStandalone(t *testing.T, withGitRepo bool) {
 	s.age(t)
 	agent.Stop(t)
 	local.newWrites(t)
+	s.publishQueue(t, "1.1.0")
 
 	t.Log("Upgrade the agent. It keeps the cache of the release.")
 	plumbline.Binary = after.binary
@@ -49,6 +50,7 @@ func upgradeStandalone(t *testing.T, withGitRepo bool) {
 	s.wantWebToLand(t, "web:2", local)
 	s.wantDeletionsToLand(t)
 	s.wantChartToUpgrade(t)
+	s.wantQueueToUpgrade(t, "1.1.0")
 	agent.Stop(t)
 	s.wantWrites(t)
 }
