@@ -60,6 +60,8 @@ type Rollback struct {
 	// To is the commit to deploy instead.
 	// +kubebuilder:validation:Pattern=`^[0-9a-f]{40}$`
 	To string `json:"to"`
+	// Syncs, with a To that equals From, undoes the sync with this count instead: the commit gets its earlier pins until the next sync.
+	Syncs int64 `json:"syncs,omitempty"`
 }
 
 // RolloutPhase says where a rollout stands.

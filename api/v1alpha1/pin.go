@@ -1,5 +1,7 @@
 package v1alpha1
 
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 // Pin fixes one download, such as a chart, to the bytes that it first resolved to.
 type Pin struct {
 	// ID is a digest of the reference as it is written, which may hold credentials.
@@ -30,4 +32,17 @@ type Pinning struct {
 	Resolutions []Resolution `json:"resolutions,omitempty"`
 	// Inherited is set if the revision is from a hub that pinned nothing. Clusters that run it keep what they have.
 	Inherited bool `json:"inherited,omitempty"`
+	// Resync is set on the newest revision once it has been good, and a sync has then changed its pins.
+	Resync *Resync `json:"resync,omitempty"`
+}
+
+// Resync is the way back from a sync that changed a revision's pins.
+type Resync struct {
+	// Syncs counts the syncs of the whole bundle up to the last one, and Seen is when the hub saw that.
+	Syncs int64            `json:"syncs"`
+	Seen  metav1.MicroTime `json:"seen"`
+	// Replaced holds the resolutions with which the revision was good before.
+	Replaced []Resolution `json:"replaced,omitempty"`
+	// Failure says why the sync was rolled back automatically.
+	Failure string `json:"failure,omitempty"`
 }

@@ -26,6 +26,16 @@ func (f *fleet) pinnedChart(t *testing.T) {
 	f.hub.Daemon.Kill()
 	f.hub.Start(f.owner)
 
+	f.run(t, 0, "sync", "pinned-a")
+	a.awaitValue(t, f.prod, "a", "third")
+	a.awaitPhase(t, "a", api.Complete)
+	contains(t, f.run(t, 0, "rollback", "pinned-a"), "before its last sync")
+	for _, s := range f.sites {
+		a.awaitValue(t, s, "a", "second")
+	}
+	a.awaitPhase(t, "a", api.Held)
+	contains(t, f.run(t, 0, "status", "--name", a.name), "rolled back to the charts from before its last sync")
+
 	f.run(t, 0, "rollback", "pinned-a", "--cluster", f.prod.name)
 	a.awaitValue(t, f.prod, "a", "first")
 	equal(t, "another cluster's chart", a.value(t, f.dev, "a"), "second")

@@ -521,6 +521,12 @@ spec:
                                     status.commit is this.
                                   pattern: ^[0-9a-f]{40}$
                                   type: string
+                                syncs:
+                                  description: 'Syncs, with a To that equals From,
+                                    undoes the sync with this count instead: the commit
+                                    gets its earlier pins until the next sync.'
+                                  format: int64
+                                  type: integer
                                 to:
                                   description: To is the commit to deploy instead.
                                   pattern: ^[0-9a-f]{40}$
@@ -1025,6 +1031,85 @@ spec:
                             - origin
                             type: object
                           type: array
+                        resync:
+                          description: Resync is set on the newest revision once it
+                            has been good, and a sync has then changed its pins.
+                          properties:
+                            failure:
+                              description: Failure says why the sync was rolled back
+                                automatically.
+                              type: string
+                            replaced:
+                              description: Replaced holds the resolutions with which
+                                the revision was good before.
+                              items:
+                                description: Resolution is what a hub found for the
+                                  clusters that get a revision's chart or kustomization
+                                  from the same place.
+                                properties:
+                                  origin:
+                                    description: Origin identifies that place.
+                                    type: string
+                                  pins:
+                                    items:
+                                      description: Pin fixes one download, such as
+                                        a chart, to the bytes that it first resolved
+                                        to.
+                                      properties:
+                                        digest:
+                                          description: Digest is "sha256:" and the
+                                            archive's SHA-256.
+                                          type: string
+                                        id:
+                                          description: ID is a digest of the reference
+                                            as it is written, which may hold credentials.
+                                          type: string
+                                        name:
+                                          description: Name is the chart's, or the
+                                            last part of a path.
+                                          type: string
+                                        source:
+                                          description: Source is that reference without
+                                            credentials.
+                                          type: string
+                                        version:
+                                          description: Version is the version, tag
+                                            or commit that it resolved to. A plain
+                                            URL has none.
+                                          type: string
+                                      required:
+                                      - digest
+                                      - id
+                                      - source
+                                      type: object
+                                    type: array
+                                  syncs:
+                                    description: Syncs counts the syncs of the whole
+                                      bundle up to then. One more resolves the newest
+                                      revision again.
+                                    format: int64
+                                    type: integer
+                                  unpinned:
+                                    description: Unpinned says why the hub could not
+                                      download a chart of an exact version, which
+                                      it then left to the agents.
+                                    type: string
+                                required:
+                                - origin
+                                type: object
+                              type: array
+                            seen:
+                              format: date-time
+                              type: string
+                            syncs:
+                              description: Syncs counts the syncs of the whole bundle
+                                up to the last one, and Seen is when the hub saw that.
+                              format: int64
+                              type: integer
+                          required:
+                          - seen
+                          - syncs
+                          type: object
                       type: object
                     pins:
                       description: Pins are what an agent deployed it with.

@@ -97,6 +97,9 @@ func askedOf(r api.ActionRequest) asked {
 	case r.Rollback != nil:
 		a.entry.Commit = r.Rollback.To
 		a.entry.Message = "in place of " + status.Abbreviate(r.Rollback.From)
+		if r.Rollback.Syncs > 0 {
+			a.entry.Message = beforeSync
+		}
 	case r.Correction != nil:
 		a.entry.Cluster, a.entry.Objects = targetsOf(r.Correction)
 	case r.Until != nil:
@@ -133,11 +136,19 @@ func targetsOf(c *api.Correction) (cluster string, deployments []api.LogObject) 
 	return cluster, deployments
 }
 
+const beforeSync = "with the charts from before its last sync"
+
 // autoRollback tells a rollback that the hub decided on from one that was asked for. No entry has it.
 const autoRollback api.LogEvent = "AutoRollback"
 
 func automaticRollback(b *api.Bundle) []asked {
 	s := b.Status
+	if resync := request.LastResync(s.History); resync != nil && resync.Failure != "" {
+		return []asked{{
+			SeenRequest: api.SeenRequest{Event: autoRollback, Effect: digest(s.Commit, resync.Syncs)},
+			entry:       api.LogEntry{Event: api.EventRolledBack, Commit: s.Commit, Message: "automatically, " + beforeSync + ": " + resync.Failure},
+		}}
+	}
 	byHand := b.Spec.Rollback != nil && b.Spec.Rollback.From == s.Commit
 	if byHand || len(s.History) == 0 || s.History[0].Failure == "" || s.Rollout.Commit == "" || s.Rollout.Commit == s.Commit {
 		return nil

@@ -80,6 +80,9 @@ func (p *pass) awaitDependencies(ctx context.Context, m member, dependencies []d
 	firstInstall := d == nil || d.Spec.Grant.Remove
 	for _, dep := range dependencies {
 		b := p.peerOn(ctx, m, dep.repo.GitRepo, dep.repo.look.head, dep.bundle.Name)
+		if d, stored := b.Deployment, p.around.bundle(ctx, b.Name); d != nil && stored != nil {
+			b.AwaitsPins = awaitsPins(dep.repo.GitRepo, stored, m.Name, b.Offer.Origin, d.Spec.Grant)
+		}
 		// A commit cannot have changed a bundle of another GitRepo too. So if that one has stopped, what it runs counts.
 		b.Stopped = dep.repo.Name != p.repo.Name && b.IsBehind() && p.isStopped(ctx, m, dep.repo, b)
 		if waitsFor := holdsDependent(b, dep.entry, firstInstall); waitsFor != "" {

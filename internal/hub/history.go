@@ -40,6 +40,7 @@ func (p *pass) addRevision(strategy *bundle.RolloutStrategy) {
 	if len(s.History) > 0 {
 		s.History[0].Outcome = status.OutcomeOf(*s)
 		p.reviewOutgoing(strategy)
+		settleResync(&s.History[0])
 	}
 	s.Commit, s.RolledBackContent = head.commit, ""
 	s.History = slices.Insert(s.History, 0, api.Revision{Commit: head.commit, CommitInfo: head.info, Seen: metav1.NewMicroTime(head.seen)})
@@ -151,7 +152,8 @@ func (p *pass) contentAtHead(ctx context.Context) string {
 // mayRollBack reports whether an expired deadline is to be acted on. A hub that has just started may
 // have old reports only, so it waits for new ones, and has the decision looked at again.
 func (p *pass) mayRollBack(strategy *bundle.RolloutStrategy, decision *rollout.Decision) bool {
-	if strategy == nil || !strategy.AutoRollback || !slices.ContainsFunc(p.status.History[1:], request.IsGood) {
+	wayBack := request.LastResync(p.status.History) != nil || slices.ContainsFunc(p.status.History[1:], request.IsGood)
+	if strategy == nil || !strategy.AutoRollback || !wayBack {
 		return false
 	}
 	grace := rollout.CatchingUp

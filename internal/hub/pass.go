@@ -124,6 +124,7 @@ func (p *pass) roll(ctx context.Context, b *bundle.Bundle) error {
 	if err := p.noteRevision(ctx, b.RolloutStrategy); err != nil {
 		return err
 	}
+	p.reviewResync()
 	if err := p.readSetbacks(ctx); err != nil {
 		return err
 	}
@@ -131,13 +132,18 @@ func (p *pass) roll(ctx context.Context, b *bundle.Bundle) error {
 	if err != nil {
 		return err
 	}
-	decision, err := p.step(ctx, b.RolloutStrategy, from, from != head)
-	if newest := &p.status.History[0]; err == nil && from == head && decision.Expired != "" && !newest.Good && p.mayRollBack(b.RolloutStrategy, &decision) {
-		newest.Failure, newest.FailedAt = status.Text(decision.Expired), new(metav1.NewTime(p.now).Rfc3339Copy())
+	back := from != head || p.undoesSync()
+	decision, err := p.step(ctx, b.RolloutStrategy, from, back)
+	if newest := &p.status.History[0]; err == nil && !back && decision.Expired != "" && !newest.Good && p.mayRollBack(b.RolloutStrategy, &decision) {
+		if resync := request.LastResync(p.status.History); resync != nil {
+			resync.Failure = status.Text(decision.Expired)
+		} else {
+			newest.Failure, newest.FailedAt = status.Text(decision.Expired), new(metav1.NewTime(p.now).Rfc3339Copy())
+		}
 		if from, why, err = p.source(); err != nil {
 			return err
 		}
-		decision, err = p.step(ctx, b.RolloutStrategy, from, from != head)
+		decision, err = p.step(ctx, b.RolloutStrategy, from, true)
 	}
 	if err != nil {
 		p.status.Error = status.Text("rolloutStrategy: " + err.Error())
@@ -157,6 +163,9 @@ func (p *pass) roll(ctx context.Context, b *bundle.Bundle) error {
 func (p *pass) carryOut(ctx context.Context, decision rollout.Decision, from *view, why string) {
 	p.status.ObservedGeneration, p.status.Rollout, p.recheck = p.bundle.Generation, decision.Status, decision.Recheck
 	switch r := &p.status.Rollout; {
+	case from == p.look.head && p.undoesSync():
+		r.Commit = p.status.Commit
+		p.showUndoneSync()
 	case from == p.look.head:
 		r.Commit = p.status.Commit
 		p.status.History[0].Good = p.status.History[0].Good || decision.Proven

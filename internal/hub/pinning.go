@@ -70,6 +70,9 @@ func (p *pass) pin(ctx context.Context, m member, offer grant.Offer, from *view,
 		p.kept = p.kept || from != p.look.head // What first ran at that commit is not known.
 	}
 	version = grant.Pinned(version, resolution.Pins)
+	if d := p.present(m); d != nil && from == p.look.head && p.undoesSync() && p.missedSync(m, offer, d.Spec.Grant, resolution) {
+		version = d.Spec.Grant.Version
+	}
 	p.pins[m.Name], p.memory.offers[version] = resolution.Pins, offer
 	return version
 }
@@ -98,6 +101,12 @@ func (p *pass) pinningOf(from *view) (commit string, stored *api.Pinning) {
 // resolution returns what is stored for an origin, and has it resolved and stored if that is nothing.
 func (p *pass) resolution(ctx context.Context, m member, origin string, from *view, commit string, stored *api.Pinning) (*api.Resolution, error) {
 	k := resolveKey{commit: commit, origin: origin, syncs: p.wholeSyncs(), needed: p.throughHub(m)}
+	if from == p.look.head && p.undoesSync() {
+		replaced := stored.Resync.Replaced
+		if i := slices.IndexFunc(replaced, func(r api.Resolution) bool { return r.Origin == origin && (r.Unpinned == "" || !k.needed) }); i >= 0 {
+			return &replaced[i], nil
+		}
+	}
 	var known []api.Pin
 	for i, r := range stored.Resolutions {
 		switch {
@@ -137,7 +146,7 @@ func (p *pass) resolution(ctx context.Context, m member, origin string, from *vi
 		return &resolution, nil
 	}
 	if old := stored.Resolutions[i]; from == p.look.head && old.Syncs != k.syncs && !slices.Equal(old.Pins, resolution.Pins) {
-		p.status.History[0].Good = false // It has to prove itself with the new charts.
+		p.noteResync(stored)
 	}
 	stored.Resolutions[i] = resolution
 	return &resolution, nil

@@ -86,6 +86,27 @@ func (h *chartHost) upgrade(verdict status.Bundle, lines ...string) {
 	h.publish("1.2.0")
 }
 
+// resync publishes a version, and syncs all clusters.
+func (h *chartHost) resync(version string, verdict status.Bundle) {
+	h.publish(version)
+	h.bundles["shop-a"].Spec.ForceSyncGeneration++
+	h.report("shop-a", verdict)
+	h.pass("shop-a")
+}
+
+// failSync lets a sync bring 1.1.0, which fails until its deadline has passed.
+func (h *chartHost) failSync() {
+	h.resync("1.1.0", erring)
+	h.now = h.now.Add(time.Hour)
+	h.pass("shop-a")
+}
+
+func (h *chartHost) undoSync() {
+	b := h.bundles["shop-a"]
+	b.Spec.Rollback = &api.Rollback{From: b.Status.Commit, To: b.Status.Commit, Syncs: b.Spec.ForceSyncGeneration}
+	h.settle()
+}
+
 // inherit leaves what a hub that pinned nothing would have stored.
 func (h *chartHost) inherit() {
 	for i := range h.bundles["shop-a"].Status.History {
@@ -163,6 +184,57 @@ func TestPinning(t *testing.T) {
 			granted: "c3 1.0.0, c3 1.0.0",
 		},
 		"a sync resolves again": {given: func(h *chartHost) { h.publish("1.1.0"); syncAll(h) }, granted: "c2 1.1.0, c2 1.1.0"},
+		"its chart goes to the canary first": {
+			given:   func(h *chartHost) { h.use("^1", canaryFirst); h.settle(); h.resync("1.1.0", applying) },
+			granted: "c3 1.1.0, c3 1.0.0",
+		},
+		"a sync is rolled back automatically, and its commit is not": {
+			given: func(h *chartHost) {
+				h.use("^1", automatic)
+				h.settle()
+				h.failSync()
+				h.restart()
+				h.goDown()
+				h.settle()
+			},
+			granted: "c3 1.0.0, c3 1.0.0", says: "the last sync was rolled back: ",
+		},
+		"the next sync tries again": {
+			given:   func(h *chartHost) { h.use("^1", automatic); h.settle(); h.failSync(); h.resync("1.2.0", ready) },
+			granted: "c3 1.2.0, c3 1.2.0",
+		},
+		"a sync is rolled back by hand": {
+			given:   func(h *chartHost) { h.resync("1.1.0", ready); h.settle(); h.undoSync() },
+			granted: "c2 1.0.0, c2 1.0.0", says: "the last sync was rolled back by hand",
+		},
+		"and that is undone": {
+			given: func(h *chartHost) {
+				h.resync("1.1.0", ready)
+				h.undoSync()
+				h.bundles["shop-a"].Spec.Rollback = nil
+			},
+			granted: "c2 1.1.0, c2 1.1.0",
+		},
+		"a chart that was rolled back is no way back": {
+			given: func(h *chartHost) {
+				h.resync("1.1.0", ready)
+				h.settle()
+				h.undoSync()
+				h.resync("1.2.0", ready)
+				h.undoSync()
+			},
+			granted: "c2 1.0.0, c2 1.0.0", says: "by hand",
+		},
+		"nor is one that never proved itself": {
+			given: func(h *chartHost) {
+				h.resync("1.1.0", erring)
+				h.use("^1", automatic)
+				h.report("shop-a", erring)
+				h.pass("shop-a")
+				h.now = h.now.Add(time.Hour)
+			},
+			granted: "c2 1.0.0, c2 1.0.0",
+		},
 		"a sync of one cluster does not": {
 			given: func(h *chartHost) {
 				h.publish("1.1.0")
@@ -262,6 +334,41 @@ func TestPinning(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestUndoingASyncSparesTheClustersThatMissedIt(t *testing.T) {
+	h := newChartHost(t)
+	h.use("^1", canaryFirst)
+	h.settle()
+	prod := func() int64 { return h.deployed["shop-a"]["prod"].Generation }
+	before := prod()
+	h.resync("1.1.0", erring)
+	h.undoSync()
+	if got := h.granted(); got != "c3 1.0.0, c3 1.0.0" || prod() != before {
+		t.Errorf("granted %q, and production's grant was written %d times", got, prod()-before)
+	}
+	request.Put(h.bundles["shop-a"], api.ActionRequest{Action: api.ActionSync, Cluster: "prod", Count: 1})
+	if h.pass("shop-a"); prod() == before {
+		t.Error("production cannot be synced alone")
+	}
+}
+
+func TestADependentWaitsForItsDependencysNewChart(t *testing.T) {
+	h := newChartHost(t)
+	h.publish("1.1.0")
+	h.bundles["shop-a"].Spec.ForceSyncGeneration++
+	h.commit("shop", "b/fleet.yaml", "dependsOn: [{name: shop-a}]")
+	want := func(when, grants string) {
+		t.Helper()
+		if h.pass("shop-b"); h.grants("shop-b") != grants {
+			t.Fatalf("%s: the dependent has %q, want %q", when, h.grants("shop-b"), grants)
+		}
+	}
+	want("before the range is resolved", "c1 held, c1 held")
+	h.report("shop-a", ready, "canary")
+	want("once the canary has the chart", "c3, c1 held")
+	h.report("shop-a", ready)
+	want("once all have it", "c3, c3")
 }
 
 func TestASilentChartHostHoldsOnlyItsBundle(t *testing.T) {

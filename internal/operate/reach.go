@@ -158,6 +158,12 @@ func DefaultReturns(bundles []*api.Bundle, cluster string) (lines []string) {
 	for _, b := range bundles {
 		all = append(all, *b)
 	}
+	if synced := lastSynced(all); len(synced) > 0 && cluster == "" {
+		for _, b := range synced {
+			lines = append(lines, b.Name+backFromSync)
+		}
+		return lines
+	}
 	for _, b := range lastChanged(all) {
 		if good, found := request.LastGood(&b, cluster); found {
 			lines = append(lines, fmt.Sprintf("%s goes back from %s to %s", b.Name, status.Abbreviate(b.Status.Commit), status.Abbreviate(good.Commit)))

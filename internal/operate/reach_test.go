@@ -3,6 +3,7 @@ package operate
 import (
 	"strings"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -57,6 +58,30 @@ func TestAPreviewCountsTheEditsThatItLeavesOut(t *testing.T) {
 	if want := "Node/n: /a, /b, /c, and 6 more\n8 more of its objects"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
+}
+
+func TestARollbackUndoesASyncOnlyIfThatIsTheNewestChange(t *testing.T) {
+	at := func(second int64) metav1.MicroTime { return metav1.NewMicroTime(time.Unix(second, 0)) }
+	web := &api.Bundle{Status: api.BundleStatus{Commit: "c2", History: []api.Revision{
+		{Commit: "c2", Seen: at(2), Pinning: &api.Pinning{Resync: &api.Resync{Syncs: 1, Seen: at(3)}}}, {Commit: "c1", Good: true},
+	}}}
+	db := &api.Bundle{Status: api.BundleStatus{Commit: "c3", History: []api.Revision{{Commit: "c3", Seen: at(4)}, {Commit: "c1", Good: true}}}}
+	web.Name, db.Name = "web", "db"
+	want := func(line, cluster string, bundles ...*api.Bundle) {
+		t.Helper()
+		if got := DefaultReturns(bundles, cluster); len(got) != 1 || got[0] != line {
+			t.Errorf("got %q, want %q", got, line)
+		}
+	}
+	want("web"+backFromSync, "", web)
+	want("web goes back from c2 to c1", "edge", web)
+	want("db goes back from c3 to c1", "", web, db)
+	web.Spec.Rollback = &api.Rollback{From: "c2", To: "c2", Syncs: 1}
+	want("web goes back from c2 to c1", "", web)
+
+	// Undoing the sync would give a cluster the commit that it was rolled back from.
+	web.Spec = api.BundleSpec{Requests: []api.ActionRequest{{Action: api.ActionRollback, Cluster: "edge", Rollback: &api.Rollback{From: "c2", To: "c1"}}}}
+	want("web goes back from c2 to c1", "", web)
 }
 
 func TestAPreviewDoesNotPromiseACommitThatWasRolledBack(t *testing.T) {

@@ -16,6 +16,8 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
+const backFromSync = " goes back to the charts from before its last sync"
+
 var commitForm = regexp.MustCompile(`^[0-9a-f]{7,40}$`)
 
 // parseCommit accepts no commit at all.
@@ -32,6 +34,7 @@ func parseCommit(commit string) (string, error) {
 // If o.To is empty, a bundle returns to its newest earlier good revision, and so does each bundle that a
 // repository's newest change touched. Otherwise it is a commit from the history, which may be abbreviated,
 // and each bundle that has changed since returns to what it was then. A removal is such a change.
+// If the newest change is a sync that brought other charts, a rollback of all clusters without o.To undoes that instead.
 // A bundle with nowhere to return to is noted; if no bundle has anywhere, the request is refused.
 func Rollback(ctx context.Context, c client.Client, t Target, o Options) (r Result, err error) {
 	to, err := parseCommit(o.To)
@@ -57,6 +60,18 @@ func Rollback(ctx context.Context, c client.Client, t Target, o Options) (r Resu
 	})
 	if len(bundles) == 0 && t.Cluster != "" {
 		return r, notDeployed(t)
+	}
+	if synced := lastSynced(bundles); len(synced) > 0 && to == "" && t.Cluster == "" {
+		for _, b := range synced {
+			one := Target{Kind: Bundle, Namespace: t.Namespace, Name: b.Name}
+			back := &api.Rollback{From: b.Status.Commit, To: b.Status.Commit, Syncs: request.LastResync(b.Status.History).Syncs}
+			if err := setRollback(ctx, c, one, api.ActionRequest{Action: api.ActionRollback, Request: stamp, Rollback: back}); err != nil {
+				return r, err
+			}
+			r.did("%s", one.Where()+backFromSync)
+		}
+		r.notePauses("", s.repo, synced...)
+		return r, nil
 	}
 	choose := func(b api.Bundle) (string, error) { return lastGood(b, t.Cluster) }
 	if to == "" {
@@ -123,6 +138,9 @@ func UndoRollback(ctx context.Context, c client.Client, t Target, o Options) (r 
 	for _, b := range bundles {
 		if revision, _ := current(b); revision.Failure != "" {
 			r.note("bundle/%s was rolled back automatically, which holds until a new commit changes it", b.Name)
+		}
+		if resync := request.LastResync(b.Status.History); resync != nil && resync.Failure != "" {
+			r.note("the last sync of bundle/%s was rolled back automatically, which holds until a new commit or sync", b.Name)
 		}
 		rollbacks := request.Rollbacks(&b, b.Status.Commit)
 		own := len(rollbacks) > 0 || b.Spec.Rollback != nil
@@ -202,6 +220,24 @@ func lastChanged(bundles []api.Bundle) []api.Bundle {
 		}
 	}
 	return slices.DeleteFunc(bundles, func(b api.Bundle) bool { return b.Status.Commit == "" || b.Status.Commit != newest.Commit })
+}
+
+// lastSynced returns the bundles whose pins a sync has changed since the newest commit to any of them, and that are not rolled back.
+func lastSynced(bundles []api.Bundle) (synced []api.Bundle) {
+	for _, b := range bundles {
+		resync := request.LastResync(b.Status.History)
+		rolledBack := status.IsRolledBack(b.Status) || len(request.Rollbacks(&b, b.Status.Commit)) > 0
+		if resync == nil || rolledBack || request.UndoesSync(b.Spec.Rollback, b.Status.History) {
+			continue
+		}
+		if !slices.ContainsFunc(bundles, func(other api.Bundle) bool {
+			revision, _ := current(other)
+			return revision.Seen.After(resync.Seen.Time)
+		}) {
+			synced = append(synced, b)
+		}
+	}
+	return synced
 }
 
 func lastGood(b api.Bundle, cluster string) (string, error) {

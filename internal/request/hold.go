@@ -32,6 +32,9 @@ func Holds(o metav1.Object) (holds []api.Hold) {
 		if r, found := automaticRollback(b); found {
 			add(r, true)
 		}
+		if r, automatic, found := syncRollback(b); found {
+			add(r, automatic)
+		}
 		for _, r := range Rollbacks(b, b.Status.Commit) {
 			add(r, false)
 		}
@@ -50,6 +53,9 @@ func Describe(h api.Hold) string {
 	text := "paused"
 	if back := h.Rollback; h.Action == api.ActionRollback && back != nil {
 		text = fmt.Sprintf("rolled back from %.10s to %.10s", back.From, back.To)
+		if back.Syncs > 0 {
+			text = "rolled back to the charts from before its last sync"
+		}
 	}
 	if h.Cluster != "" {
 		text += " on " + h.Cluster

@@ -25,6 +25,38 @@ func Rollbacks(b *api.Bundle, from string) []api.ActionRequest {
 	return found
 }
 
+// LastResync returns the way back from a sync of the newest revision, or nil.
+func LastResync(history []api.Revision) *api.Resync {
+	if len(history) == 0 || history[0].Pinning == nil {
+		return nil
+	}
+	return history[0].Pinning.Resync
+}
+
+// UndoesSync reports whether the newest revision is to have the pins from before its last sync, by hand or automatically.
+func UndoesSync(asked *api.Rollback, history []api.Revision) bool {
+	resync := LastResync(history)
+	if resync == nil {
+		return false
+	}
+	commit := history[0].Commit
+	return resync.Failure != "" || asked != nil && *asked == api.Rollback{From: commit, To: commit, Syncs: resync.Syncs}
+}
+
+// syncRollback describes the rollback of a sync that is in force, unless one of the commit takes its place.
+func syncRollback(b *api.Bundle) (r api.ActionRequest, automatic, found bool) {
+	history, asked := b.Status.History, b.Spec.Rollback
+	if !UndoesSync(asked, history) || asked != nil && asked.From == b.Status.Commit && asked.To != asked.From {
+		return r, false, false
+	}
+	resync := LastResync(history)
+	if r.Reason = resync.Failure; r.Reason == "" {
+		r, _ = Find(b, api.ActionRollback, "")
+	}
+	r.Action, r.Rollback = api.ActionRollback, &api.Rollback{From: b.Status.Commit, To: b.Status.Commit, Syncs: resync.Syncs}
+	return r, resync.Failure != "", true
+}
+
 // IsRolledBackOn reports whether a rollback of just that cluster is in force.
 func IsRolledBackOn(b *api.Bundle, cluster string) bool {
 	return slices.ContainsFunc(Rollbacks(b, b.Status.Commit), func(r api.ActionRequest) bool { return r.Cluster == cluster })

@@ -111,7 +111,9 @@ type Peer struct {
 	Deployment *api.BundleDeployment
 	// Stopped means that no grant is to be expected soon: it is broken, paused, stalled or rolled back.
 	Stopped bool
-	History []api.Revision
+	// AwaitsPins means that its downloads have been resolved again, or are about to be, and its grant lacks the result.
+	AwaitsPins bool
+	History    []api.Revision
 }
 
 // IsBehind reports whether the cluster's agent has yet to learn which objects the bundle wants.
@@ -123,7 +125,7 @@ func (b Peer) IsBehind() bool {
 		return b.Offer.Targeted || installed
 	case b.Offer.Content == "":
 		return false
-	case !installed:
+	case !installed, b.AwaitsPins:
 		return true
 	}
 	g := d.Spec.Grant

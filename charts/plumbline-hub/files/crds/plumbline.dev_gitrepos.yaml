@@ -307,6 +307,12 @@ spec:
                             The rollback holds for as long as status.commit is this.
                           pattern: ^[0-9a-f]{40}$
                           type: string
+                        syncs:
+                          description: 'Syncs, with a To that equals From, undoes
+                            the sync with this count instead: the commit gets its
+                            earlier pins until the next sync.'
+                          format: int64
+                          type: integer
                         to:
                           description: To is the commit to deploy instead.
                           pattern: ^[0-9a-f]{40}$
