@@ -10,6 +10,7 @@ import (
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/internal/kube"
+	"github.com/plumbline-gitops/plumbline/internal/link/grant"
 	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
@@ -22,13 +23,24 @@ func (l *Link) Report(ctx context.Context, view *kube.View, d Deployment, s api.
 	if !l.inTouch.Load() {
 		return nil
 	}
-	err := d.write(ctx, view, status.WithRollout(s, d.BundleDeployment))
+	s = status.WithRollout(s, d.BundleDeployment)
+	if grant.Check(d.Spec.Grant) == grant.HubTooOld {
+		s = verdictOf(s)
+	}
+	err := d.write(ctx, view, s)
 	if !isRefusal(err) {
 		return err
 	}
-	// This sets only fields that every release of the hub has.
 	short := status.Bundle{Commit: s.Commit, Failure: fmt.Errorf("the hub refuses the agent's report: %w", err)}.Status()
-	return errors.Join(err, d.write(ctx, view, short))
+	return errors.Join(err, d.write(ctx, view, verdictOf(short)))
+}
+
+// verdictOf keeps only fields that every release of the hub has. Its API server refuses any other.
+func verdictOf(s api.BundleDeploymentStatus) api.BundleDeploymentStatus {
+	return api.BundleDeploymentStatus{
+		Commit: s.Commit, State: s.State, Message: s.Message, Conditions: s.Conditions, Warnings: s.Warnings,
+		ResourceCounts: s.ResourceCounts, IncompleteState: s.IncompleteState || len(s.Resources)+len(s.RetainedStatus) > 0,
+	}
 }
 
 func (d Deployment) write(ctx context.Context, view *kube.View, s api.BundleDeploymentStatus) error {

@@ -4,14 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"testing"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
 
+	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/diff/object"
+	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
 func TestOnlyAnObjectionToTheContentIsARefusal(t *testing.T) {
@@ -33,6 +37,14 @@ func TestOnlyAnObjectionToTheContentIsARefusal(t *testing.T) {
 		if got := isRefusal(c.err); got != c.refusal {
 			t.Errorf("%s: got %t", name, got)
 		}
+	}
+}
+
+func TestAVerdictHasOnlyFieldsThatEveryHubKnows(t *testing.T) {
+	full := status.Bundle{Commit: "c1", Pins: []api.Pin{{ID: "app"}}, History: []api.Revision{{Commit: "c1"}}, Failure: errors.New("broken")}.Status()
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(new(verdictOf(full)))
+	if got, want := slices.Sorted(maps.Keys(fields)), []string{"commit", "conditions", "message", "state"}; err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q: %v", got, want, err)
 	}
 }
 
