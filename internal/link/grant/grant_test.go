@@ -54,3 +54,11 @@ func TestOfferDoesNotDependOnEarlierClusters(t *testing.T) {
 		}
 	}
 }
+
+func TestAnyAgentRemovesADeletedGitRepoThatDecrypts(t *testing.T) {
+	for commit, want := range map[string]int32{"c1": 3, "": 1} {
+		if got := Needs(&api.Grant{Commit: commit, Source: api.GitRepoSpec{DecryptionSecretName: "keys"}}); got != want {
+			t.Errorf("commit %q needs level %d, want %d", commit, got, want)
+		}
+	}
+}

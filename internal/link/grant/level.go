@@ -30,10 +30,10 @@ func Check(g *api.Grant) Mismatch {
 // Needs returns the lowest level at which an agent enforces all of a grant. A field that an agent
 // must not ignore raises it here, when that field is set.
 func Needs(g *api.Grant) int32 {
-	if len(g.Pins) > 0 || g.Artifact != nil || len(g.Copies) > 0 || g.Source.DecryptionSecretName != "" {
+	if len(g.Pins) > 0 || g.Artifact != nil || len(g.Copies) > 0 {
 		return 3
 	}
-	if g.Source.Verify != nil && g.Commit != "" { // The removal of a deleted GitRepo has no commit to check.
+	if (g.Source.Verify != nil || g.Source.DecryptionSecretName != "") && g.Commit != "" { // The removal of a deleted GitRepo has no commit to check or decrypt.
 		return 3
 	}
 	return 1
