@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/plumbline-gitops/plumbline/agent/forecast"
 	"github.com/plumbline-gitops/plumbline/agent/internal/apply"
@@ -94,7 +95,7 @@ func assignWorktree(ctx context.Context, r *repository, tree Worktree) (warnings
 	}
 	s.onHub = tree.OnHub
 	if s.err != nil {
-		warnings = append(warnings, "charts may be fetched without credentials: "+s.err.Error()+"; give your own with the --helm-* flags")
+		warnings = append(warnings, "charts may be fetched without credentials: "+strings.ReplaceAll(s.err.Error(), "\n", "; ")+"; give your own with the --helm-* flags")
 	}
 	snapshot, err := poll.Scan(ctx, tree.Files, s.settings(), a.Limits.Bundle)
 	if err == nil {
