@@ -317,9 +317,8 @@ func (p *pass) refresh() {
 			s.Repo, s.Branch, s.Revision, s.CABundle, s.InsecureSkipTLSVerify = source.Repo, source.Branch, source.Revision, source.CABundle, source.InsecureSkipTLSVerify
 			s.ShareCredentials, s.ClientSecretName = source.ShareCredentials && (s.ShareCredentials || !p.throughHub(m)), source.ClientSecretName
 			s.HelmSecretName, s.HelmSecretNameForPaths, s.HelmRepoURLRegex = source.HelmSecretName, source.HelmSecretNameForPaths, source.HelmRepoURLRegex
-			s.DecryptionSecretName = source.DecryptionSecretName
-			if p.needs(&api.Grant{Commit: g.Commit, Source: api.GitRepoSpec{Verify: source.Verify}}) <= max(m.Status.Agent.Level, 1) { // An older agent keeps what it runs.
-				s.Verify = source.Verify
+			if p.needs(&api.Grant{Commit: g.Commit, Source: api.GitRepoSpec{Verify: source.Verify, DecryptionSecretName: source.DecryptionSecretName}}) <= max(m.Status.Agent.Level, 1) { // An older agent keeps what it runs.
+				s.Verify, s.DecryptionSecretName = source.Verify, source.DecryptionSecretName
 			}
 		}
 		if g.Remove || p.wanted[m.Name] == g.Version {

@@ -190,6 +190,17 @@ func TestRefresh(t *testing.T) {
 			given:  func(w *world) { w.closeWindow(); w.changeA(); w.gitRepos["shop"].Spec.ClientSecretName = "new" },
 			grants: "c2, c1 held", check: onProd(func(g *api.Grant) bool { return g.Source.ClientSecretName == "new" }),
 		},
+		"a key's name does not stop an agent that is too old for it": {
+			given: func(w *world) {
+				w.clusters["canary"].Status.Agent.Level, w.clusters["prod"].Status.Agent.Level = 3, 2
+				w.gitRepos["shop"].Spec.DecryptionSecretName = "keys"
+			},
+			grants: "c1, c1",
+			check: func(w *world, _ *pass) bool {
+				grants := w.deployed["shop-a"]
+				return grants["canary"].Spec.Grant.Source.DecryptionSecretName == "keys" && grants["prod"].Spec.Grant.AgentLevel == 1
+			},
+		},
 		"another repository does not": {
 			given: func(w *world) {
 				w.closeWindow()
