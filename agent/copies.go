@@ -16,6 +16,7 @@ import (
 	"github.com/plumbline-gitops/plumbline/internal/kube"
 	"github.com/plumbline-gitops/plumbline/internal/link/downstream"
 	"github.com/plumbline-gitops/plumbline/internal/link/upstream"
+	"github.com/plumbline-gitops/plumbline/internal/status"
 )
 
 // carrierPatience is how long new grants wait for their copies, which the hub writes just after them.
@@ -24,17 +25,49 @@ const carrierPatience = 10 * time.Second
 // copiesBeside returns the source of downstreamResources for a GitRepo that the agent serves itself.
 func (a *agent) copiesBeside(s *source) apply.CopySource {
 	if s.onHub {
-		return func(context.Context, bundle.Resource, downstream.Reader) (*downstream.Copy, error) { return nil, nil }
+		return asRecorded
 	}
 	repo := *s.repo
 	repo.Namespace = a.Namespace
 	return func(ctx context.Context, r bundle.Resource, own downstream.Reader) (*downstream.Copy, error) {
-		return downstream.Read(ctx, &repo, r, own)
+		neighbours, err := a.neighbours(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("cannot tell which Secrets other GitRepos use: %w", err)
+		}
+		return downstream.Read(ctx, &repo, neighbours, r, own)
 	}
+}
+
+// neighbours returns the GitRepos in the agent's namespace. It does not follow them, or each status would bring a turn.
+func (a *agent) neighbours(ctx context.Context) ([]api.GitRepo, error) {
+	view := a.ownView(func() {})
+	defer view.Close()
+	objects, err := view.All(ctx, status.Ref(gitRepoKind, a.Namespace, ""), "")
+	if err != nil && !kube.IsNotServed(err) { // A preview needs no definitions.
+		return nil, err
+	}
+	repos := make([]api.GitRepo, len(objects))
+	for i, obj := range objects {
+		repo, err := kube.Decode[api.GitRepo](obj)
+		if err != nil {
+			return nil, err
+		}
+		repos[i] = *repo
+	}
+	return repos, nil
+}
+
+// asRecorded is the source of copies that are to stay as they were last made, if they ever were.
+func asRecorded(context.Context, bundle.Resource, downstream.Reader) (*downstream.Copy, error) {
+	return nil, nil
 }
 
 // withCopies gives a new reading the copies that its grant names. They are read once, because a grant never changes them.
 func (r *grantReader) withCopies(ctx context.Context, d upstream.Deployment, read reading, isNew bool) (reading, error) {
+	if len(d.Spec.Grant.Copies) == 0 { // The grant may be from before the hub copied anything. It then holds as it was given.
+		read.source.Copies = asRecorded
+		return read, nil
+	}
 	var patience time.Time
 	if isNew {
 		patience, _ = share(r, []any{"copies"}, func() (time.Time, error) { return time.Now().Add(carrierPatience), nil })

@@ -55,7 +55,10 @@ func downstreamResources(s *site) {
 	rotate("first-horse")
 	s.apply(gitRepo("shop", s.url, ""))
 	s.awaitBundle("shop-app", api.ErrApplied, "add {kind: Secret, name: db} to allowedDownstreamResources of GitRepo shop")
+	s.apply(gitRepo("other", s.url, "paths: [nothing], helmSecretName: db,"))
 	s.apply(gitRepo("shop", s.url, allowed))
+	s.awaitBundle("shop-app", api.ErrApplied, "Secret db is the helmSecretName of GitRepo other")
+	s.kubectl("delete gitrepo other --timeout=90s")
 	s.awaitBundle("shop-app", api.ErrApplied, "ConfigMap "+s.ns+"/site does not exist")
 	s.must(same(s.get(object.NamespaceRef(s.ns+"-app")), nil))
 

@@ -55,6 +55,16 @@ func shop(t testing.TB, cluster *harness.Cluster, namespace string) *gittest.Rep
 	return repo
 }
 
+// copying returns a fleet.yaml that has two objects copied into a namespace, and creates their sources.
+func (r *release) copying(t testing.TB, namespace string) map[string]string {
+	t.Helper()
+	r.kubectl(t, "create", "secret", "generic", "db")
+	r.kubectl(t, "create", "configmap", "site")
+	return map[string]string{"app/fleet.yaml": "{defaultNamespace: " + namespace + ", downstreamResources: " + copied + "}"}
+}
+
+const copied = "[{kind: Secret, name: db}, {kind: ConfigMap, name: site}]"
+
 // versions changes whenever one of the shop's objects is written or replaced.
 func versions(t testing.TB, cluster *harness.Cluster, namespace string) string {
 	t.Helper()
@@ -115,11 +125,13 @@ func testManaged(t *testing.T, hub *release, edge *harness.Cluster) {
 	if strings.Contains(agent.kubectl(t, "get", "pods,configmaps", "-o", "yaml"), "plj1.") {
 		t.Error("the join token is outside its Secret")
 	}
+	repo.Commit("Copy from the hub", hub.copying(t, "shop"))
 	server := gittest.NewHTTPServer(t, gittest.HTTPOptions{Username: "shop", Password: "open-sesame"})
 	hub.kubectl(t, "create", "secret", "generic", "git", "--from-literal=username=shop", "--from-literal=password=open-sesame")
 	hub.cluster.Apply(t, fmt.Sprintf(`{apiVersion: plumbline.dev/v1alpha1, kind: GitRepo, metadata: {name: shop, namespace: %s},
-  spec: {repo: %q, clientSecretName: git, shareCredentials: true, targets: [{clusterSelector: {matchLabels: {env: prod}}}]}}`, system, server.URL(repo)))
+  spec: {repo: %q, clientSecretName: git, shareCredentials: true, allowedDownstreamResources: %s, targets: [{clusterSelector: {matchLabels: {env: prod}}}]}}`, system, server.URL(repo), copied))
 	bundle := hub.await(t, "shop", "", "Ready").Name
+	edge.MustKubectl(t, "get", "-n", "shop", "secret/db", "configmap/site")
 	requireTrueActors(t, hub, map[string]string{"gitrepos/shop": "repo/shop", "bundles/" + bundle: "bundle/" + bundle, "clusters/edge": "--cluster=edge"})
 	edge.MustKubectl(t, "patch", "-n", "shop", "configmap/settings", "--patch", `{"data": {"colour": "blue"}}`)
 	if drift := hub.await(t, "shop", "", "Modified").Modified; len(drift) != 1 || drift[0].Name != "settings" {
@@ -158,7 +170,7 @@ func requireHubIsBounded(t *testing.T, hub *release) {
 	hub.kubectl(t, "create", "secret", "generic", "plumbline-session-key", asHub)
 	hub.kubectl(t, "auth", "can-i", "create", "tokenreviews", asHub)
 	for refusal, commands := range map[string][]string{
-		"is forbidden: User": {"get pods", "create configmap c", "create deployment web --image=web", "create clusterrolebinding b --clusterrole=view --user=u"},
+		"is forbidden: User": {"get pods", "create configmap c", "delete configmap site -n " + system, "create deployment web --image=web", "create clusterrolebinding b --clusterrole=view --user=u"},
 		"only in its clusters' namespaces": {
 			"create token default", "create secret generic s -n " + system, "delete namespace kube-node-lease --dry-run=server",
 			"create role plumbline-join-r --verb=get --resource=secrets", "create rolebinding plumbline-join-r --role=plumbline-hub --user=u -n " + system,
@@ -195,8 +207,11 @@ func testStandalone(t *testing.T, cluster *harness.Cluster) {
 
 func testConfined(t *testing.T, cluster *harness.Cluster) {
 	repo := shop(t, cluster, "team")
-	agent := install(t, cluster, "team-system", "team", agentChart, quickly, "--set=crds.install=false,allowedNamespaces={team},replicas=2,repo.correctDrift=true,repo.url="+repo.URL())
-	agent.await(t, "team", "", "Ready")
+	repo.Commit("Make it a bundle", map[string]string{"app/fleet.yaml": "defaultNamespace: team"})
+	agent := install(t, cluster, "team-system", "team", agentChart, quickly, "--set=crds.install=false,allowedNamespaces={team},replicas=2,repo.correctDrift=true,repo.url="+repo.URL(),
+		"--values", write(t, filepath.Join(t.TempDir(), "copies.yaml"), "repo: {allowedDownstreamResources: "+copied+"}"))
+	agent.await(t, "team", repo.Commit("Copy from the agent's namespace", agent.copying(t, "team")), "Ready")
+	cluster.MustKubectl(t, "get", "-n", "team", "secret/db", "configmap/site")
 	if roles := cluster.MustKubectl(t, "get", "clusterroles,clusterrolebindings", "--selector=app.kubernetes.io/instance=team", "-o", "name"); roles != "" {
 		t.Errorf("the release has %s", roles)
 	}

@@ -84,6 +84,7 @@ func TestValuesReachTheObjects(t *testing.T) {
 			},
 			"--git-token-file",
 		},
+		{agentChart, "hub.url=https://hub.example.com", []string{"--hub-url=https://hub.example.com"}, "resources: [configmaps]"},
 		{
 			hubChart, "ingress.enabled=true,ingress.host=hub.example.com,ingress.path=/webhook,rbac.admissionPolicy=false",
 			[]string{"PlumblineClustersOffline", "path: /webhook"},
@@ -109,6 +110,7 @@ func TestValuesReachTheObjects(t *testing.T) {
 }
 
 func TestBadValuesAreExplained(t *testing.T) {
+	const allowingGit = "repo.allowedDownstreamResources[0].kind=Secret,repo.allowedDownstreamResources[0].name=git"
 	const repo, hub = "repo.url=https://git.example.com/shop.git,", "hub.url=https://hub.example.com"
 	for values, says := range map[string]string{
 		"repo.uri=x":       "'uri' not allowed",
@@ -122,6 +124,8 @@ func TestBadValuesAreExplained(t *testing.T) {
 		hub + ",repo.verify.secretName=keys":                 "need repo.url",
 		hub + ",cluster.labels.env=prod":                     "edit the Cluster on the hub",
 		hub + ",ingress.enabled=true,ingress.host=h":         "page is on its hub",
+		hub + "," + allowingGit:                              "need repo.url",
+		repo + "repo.secret.name=git," + allowingGit:         "never copied",
 		"ingress.enabled=true":                               "needs ingress.host",
 	} {
 		_, err := helm(t, os.DevNull, "template", agentChart, "--set", values)

@@ -15,10 +15,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/e2e/harness"
+	"github.com/plumbline-gitops/plumbline/internal/link/downstream"
 	"github.com/plumbline-gitops/plumbline/internal/link/join"
 	"github.com/plumbline-gitops/plumbline/internal/testenv/charttest"
 	"github.com/plumbline-gitops/plumbline/internal/testenv/gittest"
@@ -76,6 +78,9 @@ func (f *fleet) airGapped(t *testing.T) {
 
 	t.Log("A commit that keeps its chart does not send it again, nor another bundle.")
 	g.service.routeTo(t, leader)
+	g.awaitCopy(t, "north")
+	f.kubectl(t, "-n", gap, "patch", "configmap", "site", "-p", `{"data":{"value":"south"}}`) // Nor does a new copy send anything.
+	g.awaitCopy(t, "south")
 	second := g.awaitShop(t, g.repo.Commit("Turn green", shopFiles("green")), "green from 1.0.0")
 	awaitLog(t, leader, second.Spec.Grant.Artifact.Digest)
 	equal(t, "the chart was sent again", strings.Contains(leader.Log(), chart), false)
@@ -153,15 +158,18 @@ func (f *fleet) startAirGap(t *testing.T) *airGap {
 	g.nowhere, g.service = startOutboundProxy(t, nil), startService(t)
 	g.charts.Publish(shopChart(t, "1.0.0"))
 	g.repo.Write(folders("notes"))
+	g.repo.Write(map[string]string{"notes/fleet.yaml": "downstreamResources: [{kind: ConfigMap, name: site}]"})
 	g.repo.Commit("Open the shop", shopFiles("red"))
 
 	f.kubectl(t, "create", "namespace", gap)
+	f.hub.Cluster.Apply(t, configMap("site", "north"), "-n", gap)
 	g.ship, g.shore = g.join(t, f.dev, "ship"), g.join(t, f.test, "shore")
 	f.dev.Cluster.MustKubectl(t, "-n", gap+"-agent", "create", "secret", "generic", "age", "--from-literal=test.agekey="+ageKey)
 	f.kubectl(t, "-n", gap, "create", "secret", "generic", "login", "--from-literal=username=hub", "--from-literal=password="+hostPassword)
 	f.kubectl(t, "-n", gap, "patch", "clusters.plumbline.dev", "ship", "--type=merge", "-p", `{"spec":{"delivery":"hub"}}`)
 	repo := gitRepo(gap, strings.Replace(git.URL(g.repo), git.BaseURL, "http://git.test", 1), "targets: [{clusterName: ship}]",
-		"clientSecretName: login", "helmSecretName: login", "helmRepoURLRegex: 'http://charts.test/'", "decryptionSecretName: age")
+		"clientSecretName: login", "helmSecretName: login", "helmRepoURLRegex: 'http://charts.test/'", "decryptionSecretName: age",
+		"allowedDownstreamResources: [{kind: ConfigMap, name: site}]")
 	f.hub.Cluster.Apply(t, strings.Replace(repo, "metadata: {", "metadata: {labels: {"+api.ShardLabel+": "+gap+"}, ", 1), "-n", gap)
 	return g
 }
@@ -195,6 +203,11 @@ func (g *airGap) awaitShop(t *testing.T, commit, value string) *api.BundleDeploy
 	})
 	equal(t, "value", get[corev1.ConfigMap](t, g.dev.objects, gap, "shop").Data["value"], value)
 	return d
+}
+
+func (g *airGap) awaitCopy(t *testing.T, value string) {
+	t.Helper()
+	await(t, g.dev.objects, gap, "site", func(c *corev1.ConfigMap) bool { return c.Data["value"] == value })
 }
 
 // listenerToken returns a token for a deployment's listener, made by the agent on a site.
@@ -244,8 +257,10 @@ func (g *airGap) requireOnlyShipReads(t *testing.T, d *api.BundleDeployment, con
 		t.Errorf("the API server answers the listener's token with: %v", err)
 	}
 	var shared corev1.SecretList
-	must(t, g.objects.List(t.Context(), &shared, client.InNamespace(d.Namespace)))
-	equal(t, "Secrets that the agent can read", len(shared.Items), 0)
+	carrier := downstream.CarrierName(gap+"-notes", api.DownstreamResource{Kind: "ConfigMap", Name: "site"})
+	others := client.MatchingFieldsSelector{Selector: fields.OneTermNotEqualSelector("metadata.name", carrier)}
+	must(t, g.objects.List(t.Context(), &shared, client.InNamespace(d.Namespace), others))
+	equal(t, "Secrets that the agent can read, beside its copy", len(shared.Items), 0)
 }
 
 // noListener asks the fleet's hub, which serves no artifacts, for delivery.

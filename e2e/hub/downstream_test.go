@@ -57,6 +57,16 @@ downstreamResources: [{kind: Secret, name: db}]
 	a.awaitReady(t)
 	equal(t, "what dev can read", carried(f.dev, zone), "")
 
+	f.awaitRest(t)
+	t.Run("copies-cost-nothing-while-idle", f.idle)
+
+	// No list allows the credentials of another GitRepo, whichever hub serves that.
+	f.hub.Cluster.Apply(t, strings.Replace(gitRepo("beside", a.URL(), "clientSecretName: db"), "metadata: {", "metadata: {labels: {"+api.ShardLabel+": none}, ", 1), "-n", workspace)
+	awaitWait("Secret db is the clientSecretName of GitRepo beside")
+	f.kubectl(t, "delete", "gitrepo", "beside")
+	a.awaitPhase(t, "a", api.Complete)
+	a.awaitReady(t)
+
 	// A new value is a rollout. A cluster cannot read it before its turn, also after the hub has restarted.
 	pause(f.test, true)
 	rotate("second-horse")
@@ -79,6 +89,15 @@ downstreamResources: [{kind: Secret, name: db}]
 	awaitWait("Secret fleet-default/db does not exist")
 	equal(t, "what dev keeps", carried(f.dev, db), "second-horse")
 	awaitPassword(f.dev, "second-horse")
+
+	// A grant from before the hub made copies names none. The agent keeps to it, and deletes nothing.
+	f.kubectl(t, "patch", "bundledeployment", "copies-a", "-n", f.namespaceOf(t, f.dev), "--type=json", "-p", `[{"op":"remove","path":"/spec/grant/copies"}]`)
+	kept := await(t, f.objects, f.namespaceOf(t, f.dev), "copies-a", func(d *api.BundleDeployment) bool {
+		return len(d.Spec.Grant.Copies) == 0 && d.Status.ObservedGeneration == d.Generation
+	})
+	equal(t, "the state under a grant without copies", kept.Status.State != api.ErrApplied, true)
+	awaitPassword(f.dev, "second-horse")
+	f.kubectl(t, "delete", "secret", downstream.CarrierName("copies-a", db), "-n", kept.Namespace) // No grant names it any more.
 
 	f.kubectl(t, "delete", "gitrepo", "copies")
 	awaitGone[corev1.Secret](t, f.prod.objects, "copies", "db")

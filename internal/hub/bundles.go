@@ -71,13 +71,6 @@ func (h *Hub) addBundles(mgr manager.Manager) error {
 	all := affectsAfter(later, func(ctx context.Context, object client.Object) []key {
 		return h.keysIn(ctx, &api.BundleList{}, object.GetNamespace())
 	})
-	own := affects(func(ctx context.Context, repo client.Object) (keys []key) {
-		bundles, _ := h.bundlesOf(ctx, client.ObjectKeyFromObject(repo)) // Before the cache is ready, each Bundle is queued anyway.
-		for i := range bundles {
-			keys = append(keys, client.ObjectKeyFromObject(&bundles[i]))
-		}
-		return keys
-	})
 	described := predicate.Or(predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}, predicate.AnnotationChangedPredicate{})
 	agentChanged := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		before, now := member{Cluster: e.ObjectOld.(*api.Cluster)}, member{Cluster: e.ObjectNew.(*api.Cluster)}
@@ -93,8 +86,17 @@ func (h *Hub) addBundles(mgr manager.Manager) error {
 		Watches(&api.Bundle{}, affects(r.waits.forBundle)).
 		Watches(&api.Cluster{}, all, builder.WithPredicates(predicate.Or(described, agentChanged))).
 		Watches(&api.ClusterGroup{}, all, builder.WithPredicates(described)).
-		Watches(&api.GitRepo{}, own, builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}))).
+		Watches(&api.GitRepo{}, affects(h.copyingBeside), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&api.GitRepo{}, affects(h.bundleKeysOf), builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}))).
 		Complete(reconciler(r.reconcile))
+}
+
+func (h *Hub) bundleKeysOf(ctx context.Context, repo client.Object) (keys []key) {
+	bundles, _ := h.bundlesOf(ctx, client.ObjectKeyFromObject(repo)) // Before the cache is ready, each Bundle is queued anyway.
+	for i := range bundles {
+		keys = append(keys, client.ObjectKeyFromObject(&bundles[i]))
+	}
+	return keys
 }
 
 // bundleNews keeps every decision, and leaves out the counts.
@@ -154,7 +156,9 @@ func (r *bundles) reconcile(ctx context.Context, k key) (time.Duration, error) {
 		return 0, err
 	}
 	maps.DeleteFunc(m.healthChanges, func(namespace string, _ healthChange) bool { return p.deployed[namespace] == nil })
-	p.copies.read = m.sources.OwnNamed
+	if p.copies, err = r.copiesFor(ctx, repo, m.sources.OwnNamed); err != nil {
+		return 0, err
+	}
 	undecided := p.decide(ctx)
 	m.sources.Sweep()
 	m.due = p.due

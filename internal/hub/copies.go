@@ -14,6 +14,7 @@ import (
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
 	"github.com/plumbline-gitops/plumbline/bundle"
+	"github.com/plumbline-gitops/plumbline/internal/hub/registry"
 	"github.com/plumbline-gitops/plumbline/internal/link/downstream"
 	"github.com/plumbline-gitops/plumbline/internal/link/grant"
 )
@@ -21,6 +22,9 @@ import (
 // copies is what one pass knows of a bundle's downstreamResources. With a reader, its zero value is ready.
 type copies struct {
 	read downstream.Reader
+	// neighbours are the GitRepos of the namespace. No copy may give away their Secrets, or the key of listener, which may be nil.
+	neighbours []api.GitRepo
+	listener   *registry.Server
 	// sources holds each resource as the pass first read it, so that all clusters get the same.
 	sources map[bundle.Resource]copySource
 	// wanted holds, by cluster, the copies that it should have, and lacking what keeps it from having them.
@@ -32,6 +36,28 @@ type copySource struct {
 	copy    *downstream.Copy
 	granted api.GrantedCopy
 	err     error
+}
+
+// copiesFor returns what a pass knows before it has read any source.
+func (h *Hub) copiesFor(ctx context.Context, repo *api.GitRepo, read downstream.Reader) (copies, error) {
+	var all api.GitRepoList
+	var err error
+	if len(repo.Spec.AllowedDownstreamResources) > 0 {
+		err = h.client.List(ctx, &all, client.InNamespace(repo.Namespace), client.UnsafeDisableDeepCopy)
+	}
+	return copies{read: read, neighbours: all.Items, listener: h.Registry}, err
+}
+
+// copyingBeside returns the Bundles that a GitRepo can refuse a copy to, by naming a Secret.
+func (h *Hub) copyingBeside(ctx context.Context, repo client.Object) (keys []key) {
+	var all api.GitRepoList
+	_ = h.client.List(ctx, &all, client.InNamespace(repo.GetNamespace()), client.UnsafeDisableDeepCopy) // Before the cache is ready, each Bundle is queued anyway.
+	for i := range all.Items {
+		if other := &all.Items[i]; len(other.Spec.AllowedDownstreamResources) > 0 {
+			keys = append(keys, h.bundleKeysOf(ctx, other)...)
+		}
+	}
+	return keys
 }
 
 // want finds the copies that go with a cluster's offer.
@@ -54,7 +80,11 @@ func (c *copies) source(ctx context.Context, repo *api.GitRepo, r bundle.Resourc
 	}
 	source, known := c.sources[r]
 	if !known {
-		if source.copy, source.err = downstream.Read(ctx, repo, r, c.read); source.err == nil {
+		switch source.copy, source.err = downstream.Read(ctx, repo, c.neighbours, r, c.read); {
+		case source.err != nil:
+		case c.listener != nil && c.listener.IsKey(repo.Namespace, source.copy.Data):
+			source = copySource{err: downstream.NeverCopied(r, "the key of the hub's listener for artifacts")}
+		default:
 			source.granted = source.copy.Granted()
 		}
 		c.sources[r] = source

@@ -18,7 +18,7 @@ import (
 )
 
 // CopySource returns the copy of one of a bundle's downstreamResources. What it reads with own, which has the agent's
-// rights, stays watched. A preview that cannot see the source gets neither a copy nor an error, and goes by the record.
+// rights, stays watched. With neither a copy nor an error, the copy stays as the record has it.
 type CopySource func(ctx context.Context, r bundle.Resource, own downstream.Reader) (*downstream.Copy, error)
 
 // placedCopy is a copy with its manifest for the release namespace.

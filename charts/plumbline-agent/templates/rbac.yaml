@@ -3,10 +3,12 @@
 - apiGroups: [""]
   resources: [secrets]
   verbs: [get, list, watch, create, update, patch, delete]
+{{- if not .Values.hub.url }}
 # What downstreamResources copies.
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [get, list, watch]
+{{- end }}
 # The accounts that bundles name.
 - apiGroups: [""]
   resources: [serviceaccounts]

@@ -7,6 +7,8 @@ package registry
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -15,11 +17,13 @@ import (
 	"strings"
 	"sync/atomic"
 
+	corev1 "k8s.io/api/core/v1"
 	authentication "k8s.io/client-go/kubernetes/typed/authentication/v1"
 	core "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/plumbline-gitops/plumbline/internal/link/join"
+	"github.com/plumbline-gitops/plumbline/internal/yamlfile"
 )
 
 // Config says how a hub serves artifacts.
@@ -109,6 +113,21 @@ func (s *Server) identity() *identity {
 		return s.folder.current()
 	}
 	return s.issued.Load()
+}
+
+// IsKey reports whether a Secret may be the one that is mounted at TLSDir. It goes by the host, because a renewal
+// reaches the Secret before it reaches the folder.
+func (s *Server) IsKey(namespace string, data map[string][]byte) bool {
+	if s.folder == nil || namespace != s.namespace {
+		return false
+	}
+	certificate, _ := yamlfile.Text(corev1.TLSCertKey, data[corev1.TLSCertKey]) // What is no text is no certificate.
+	block, _ := pem.Decode(certificate)
+	if block == nil || len(data[corev1.TLSPrivateKeyKey]) == 0 {
+		return false
+	}
+	leaf, err := x509.ParseCertificate(block.Bytes)
+	return err == nil && leaf.VerifyHostname(s.host) == nil
 }
 
 // Endpoint may be called once Prepare has succeeded. The CA changes when that in TLSDir does.

@@ -219,6 +219,30 @@ func TestAGivenCertificate(t *testing.T) {
 	}
 }
 
+func TestTheListenersSecretIsKnownByItsHost(t *testing.T) {
+	s, err := newServer("https://"+host, save(t, t.TempDir(), tlsFiles(t, host)))
+	must(t, err)
+	for name, c := range map[string]struct {
+		namespace string
+		files     map[string]string
+		isKey     bool
+	}{
+		"a renewal that is not mounted yet": {s.namespace, tlsFiles(t, host), true},
+		"another host":                      {s.namespace, tlsFiles(t, "other.example.com"), false},
+		"another namespace":                 {"fleet", tlsFiles(t, host), false},
+		"a certificate without its key":     {s.namespace, map[string]string{"tls.crt": tlsFiles(t, host)["tls.crt"]}, false},
+		"no certificate":                    {s.namespace, map[string]string{"tls.key": "text"}, false},
+	} {
+		data := map[string][]byte{}
+		for key, text := range c.files {
+			data[key] = []byte(text)
+		}
+		if got := s.IsKey(c.namespace, data); got != c.isKey {
+			t.Errorf("%s: %t", name, got)
+		}
+	}
+}
+
 func TestARenewalIsServedAndABrokenOneIsNot(t *testing.T) {
 	dir := save(t, t.TempDir(), tlsFiles(t, host))
 	s, err := newServer("https://"+host, dir)

@@ -28,19 +28,41 @@ func credentialsOf(spec *api.GitRepoSpec) [][2]string {
 	}
 }
 
+// fieldNaming returns the field by which a GitRepo names a Secret, or "".
+func fieldNaming(repo *api.GitRepo, secret string) string {
+	for _, named := range credentialsOf(&repo.Spec) {
+		if field, name := named[0], named[1]; name == secret {
+			return field
+		}
+	}
+	return ""
+}
+
+// NeverCopied is the refusal of a Secret that no list can allow.
+func NeverCopied(r bundle.Resource, what string) error {
+	return fmt.Errorf("%s is %s, and is never copied; give the clusters a Secret of their own", r, what)
+}
+
 // reserved are the Secrets that Plumbline uses without being told to.
-var reserved = []string{"gitcredential", "gitjob-webhook", "plumbline-hub-credentials", "plumbline-session-key"}
+var reserved = []string{"gitcredential", "gitjob-webhook", "plumbline-artifact-ca", "plumbline-hub-credentials", "plumbline-session-key"}
 
 // check says why a commit may not name a resource, or returns nil. It needs no read, so a refusal does not tell whether the object exists.
-func check(repo *api.GitRepo, r bundle.Resource) error {
+func check(repo *api.GitRepo, neighbours []api.GitRepo, r bundle.Resource) error {
 	if r.Kind == object.Secret.Kind {
-		for _, named := range credentialsOf(&repo.Spec) {
-			if field, name := named[0], named[1]; name == r.Name {
-				return fmt.Errorf("%s is the GitRepo's %s, and is never copied; give the clusters a Secret of their own", r, field)
-			}
+		if field := fieldNaming(repo, r.Name); field != "" {
+			return NeverCopied(r, "the GitRepo's "+field)
 		}
 		if slices.Contains(reserved, r.Name) {
-			return fmt.Errorf("%s holds Plumbline's own credentials, and is never copied; give the clusters a Secret of their own", r)
+			return NeverCopied(r, "one of Plumbline's own credentials")
+		}
+		var uses []string
+		for i := range neighbours {
+			if other := &neighbours[i]; other.Name != repo.Name && fieldNaming(other, r.Name) != "" {
+				uses = append(uses, "the "+fieldNaming(other, r.Name)+" of GitRepo "+other.Name)
+			}
+		}
+		if len(uses) > 0 {
+			return NeverCopied(r, slices.Min(uses)) // The message must not change with the order of a listing.
 		}
 	}
 	if slices.Contains(repo.Spec.AllowedDownstreamResources, api.DownstreamResource(r)) {

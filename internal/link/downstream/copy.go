@@ -38,8 +38,9 @@ type Copy struct {
 type Reader func(context.Context, object.Ref) (*object.Object, error)
 
 // Read returns the copy of an object in a GitRepo's namespace. It reads nothing that the GitRepo does not allow.
-func Read(ctx context.Context, repo *api.GitRepo, r bundle.Resource, read Reader) (*Copy, error) {
-	if err := check(repo, r); err != nil {
+// neighbours are the GitRepos of that namespace.
+func Read(ctx context.Context, repo *api.GitRepo, neighbours []api.GitRepo, r bundle.Resource, read Reader) (*Copy, error) {
+	if err := check(repo, neighbours, r); err != nil {
 		return nil, err
 	}
 	ref := object.Ref{APIVersion: "v1", Kind: r.Kind, Namespace: repo.Namespace, Name: r.Name}

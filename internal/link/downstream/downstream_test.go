@@ -49,13 +49,14 @@ func TestOnlyWhatIsAllowedIsRead(t *testing.T) {
 		{repo: allowing("ConfigMap", "db"), name: "db", refusal: "is not allowed"},
 		{repo: &api.GitRepo{}, name: "db", refusal: "is not allowed"},
 		{repo: allowing("Secret", "gitcredential"), name: "gitcredential", refusal: "never copied"},
+		{repo: allowing("Secret", "plumbline-artifact-ca"), name: "plumbline-artifact-ca", refusal: "never copied"},
 		{repo: allowing("Secret", "gitjob-webhook"), name: "gitjob-webhook", refusal: "never copied"},
 		{repo: allowing("Secret", "plumbline-hub-credentials"), name: "plumbline-hub-credentials", refusal: "never copied"},
 		{repo: allowing("Secret", "db"), name: "db", secretType: "kubernetes.io/service-account-token", read: true, refusal: "never copied"},
 		{repo: allowing("Secret", "db"), name: "db", secretType: "plumbline.dev/record", read: true, refusal: "never copied"},
 	} {
 		read := false
-		_, err := Read(t.Context(), c.repo, bundle.Resource{Kind: "Secret", Name: c.name}, func(_ context.Context, ref object.Ref) (*object.Object, error) {
+		_, err := Read(t.Context(), c.repo, nil, bundle.Resource{Kind: "Secret", Name: c.name}, func(_ context.Context, ref object.Ref) (*object.Object, error) {
 			read = ref == object.SecretRef("fleet", c.name)
 			return parse(t, "{apiVersion: v1, kind: Secret, type: '"+c.secretType+"'}"), nil
 		})
@@ -66,8 +67,13 @@ func TestOnlyWhatIsAllowedIsRead(t *testing.T) {
 }
 
 // A new field of the spec that names a Secret fails here, until credentialsOf lists it.
-func TestNoSecretOfTheGitRepoIsCopied(t *testing.T) {
+func TestNoSecretOfAGitRepoIsCopied(t *testing.T) {
 	repo, found := allowing("Secret", "own"), 0
+	next, own := allowing("Secret", "own"), bundle.Resource{Kind: "Secret", Name: "own"}
+	next.Name = "next"
+	if err := check(next, []api.GitRepo{*repo, *next}, own); err != nil {
+		t.Errorf("two GitRepos cannot allow one Secret: %v", err)
+	}
 	var try func(path string, v reflect.Value)
 	try = func(path string, v reflect.Value) {
 		switch {
@@ -83,8 +89,11 @@ func TestNoSecretOfTheGitRepoIsCopied(t *testing.T) {
 		case v.Kind() == reflect.String && strings.Contains(path, "Secret"):
 			found++
 			v.SetString("own")
-			if err := check(repo, bundle.Resource{Kind: "Secret", Name: "own"}); err == nil {
+			if err := check(repo, nil, own); err == nil {
 				t.Errorf("a commit can copy the Secret that %s names", path)
+			}
+			if err := check(next, []api.GitRepo{*next, *repo}, own); err == nil || !strings.Contains(err.Error(), "of GitRepo shop") {
+				t.Errorf("the Secret that another GitRepo's %s names gives %v", path, err)
 			}
 			v.SetString("")
 		}
