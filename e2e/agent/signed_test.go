@@ -3,6 +3,7 @@ package agent
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	api "github.com/plumbline-gitops/plumbline/api/v1alpha1"
@@ -51,7 +52,7 @@ func signedTagWithFlags(s *site) {
 	s.must(os.Mkdir(filepath.Join(keys, "..data"), 0o700)) // As in a mounted Secret.
 	s.must(os.WriteFile(filepath.Join(keys, "..data", "key.pub"), signer.Public, 0o600))
 	s.must(os.Symlink("..data/key.pub", filepath.Join(keys, "key.pub")))
-	flags := []string{"--once", "--revision", "v1", "--verify-mode", "tag", "--verify-keys"}
+	flags := slices.Concat(s.serveAsGitHub(), []string{"--once", "--revision", "v1", "--verify-mode", "tag", "--verify-keys"})
 	s.commit(files{"a.yaml": configMap("a", "1")})
 	s.git.Git("tag", "v1")
 	s.fail("this is a private key", s.agentArgs(append(flags, signer.File)...)...)
@@ -60,4 +61,16 @@ func signedTagWithFlags(s *site) {
 	s.git.Git(signer.Git("tag", "--force", "--sign", "--message", "Release", "v1")...)
 	s.run(s.agentArgs(append(flags, keys)...)...)
 	s.wantValue("a", "1")
+}
+
+// serveAsGitHub returns the flags of an app that may read. Its IDs come as in the chart: in the environment, from a Secret that files made.
+func (s *site) serveAsGitHub() []string {
+	server, key := gittest.NewGitHubServer(s)
+	keyFile, caFile := filepath.Join(s.TempDir(), "app.pem"), filepath.Join(s.TempDir(), "ca.pem")
+	s.must(os.WriteFile(keyFile, []byte(key), 0o600))
+	s.must(os.WriteFile(caFile, server.CABundle, 0o600))
+	s.url = server.URL(s.git)
+	s.fail("a GitHub App needs all of", s.agentArgs("--once", "--github-app-key-file", keyFile)...)
+	s.plumbline.Env = append(s.plumbline.Env, "PLUMBLINE_GITHUB_APP_ID=42\n", "PLUMBLINE_GITHUB_APP_INSTALLATION_ID=7\r\n")
+	return []string{"--ca-file", caFile, "--github-app-key-file", keyFile}
 }

@@ -162,8 +162,17 @@ func (f *fleet) sharing(t *testing.T) {
 	share(true)
 	await(t, f.objects, workspace, "private", readyAt(head))
 	copies(1, 0, 1)
+
+	github, appKey := gittest.NewGitHubServer(t)
+	f.kubectl(t, "create", "secret", "generic", "github-app", "--from-literal=github_app_id=42", "--from-literal=github_app_installation_id=7",
+		"--from-literal=github_app_private_key="+appKey)
+	f.kubectl(t, "patch", "gitrepo", "private", "--type=merge", "-p", fmt.Sprintf(`{"spec":{"repo":%q,"caBundle":%q,"clientSecretName":"github-app"}}`,
+		github.URL(repo), base64.StdEncoding.EncodeToString(github.CABundle)))
+	await(t, f.objects, workspace, "private", readyAt(repo.Commit("Second", map[string]string{"a/map.yaml": configMap("a", "2")})))
 	shown := f.kubectl(t, "get", "plumbline", "-A", "-o", "yaml") + f.hub.Daemon.Log() + f.prod.Daemon.Log()
-	equal(t, "the password shows", strings.Contains(shown, password), false)
+	for _, secret := range []string{password, gittest.AppToken, strings.Split(appKey, "\n")[2]} {
+		equal(t, "a status or a log shows "+secret, strings.Contains(shown, secret), false)
+	}
 
 	share(false)
 	copies(0, 0, 0)

@@ -106,6 +106,8 @@ func set(flags *pflag.FlagSet, flag *pflag.Flag, setting any) error {
 		for item := range strings.SplitSeq(text, ",") {
 			values = append(values, item)
 		}
+	case isText && !strings.HasPrefix(flag.Value.Type(), "string"): // A Secret that was made from a file keeps its line break.
+		values = []any{strings.TrimSpace(text)}
 	case !isList:
 		values = []any{setting}
 	}
