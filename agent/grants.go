@@ -182,6 +182,9 @@ func unreadable(g *api.Grant, err error) string {
 	if g.Artifact != nil {
 		return "the record is enforced as it is, for want of " + err.Error()
 	}
+	if errors.Is(err, poll.ErrUnverified) {
+		return "the record is enforced as it is: " + err.Error()
+	}
 	return "git cannot be read, so the record is enforced as it is: " + err.Error()
 }
 
@@ -294,7 +297,7 @@ func (r *grantReader) readContent(ctx context.Context, d upstream.Deployment, s 
 	if err != nil {
 		return nil, nil, err
 	}
-	removal := removalAt(g.Commit, api.CommitInfo{}, termsOfGrant(g))
+	removal := removalAt(r.commitToName(ctx, d, s, snapshot), api.CommitInfo{}, termsOfGrant(g))
 	b := snapshot.Bundles[name]
 	if g.Remove {
 		if g.Artifact != nil {
@@ -313,6 +316,24 @@ func (r *grantReader) readContent(ctx context.Context, d upstream.Deployment, s 
 	return nil, nil, fmt.Errorf("commit %s has no bundle %s for this cluster; check that the hub and the agent have the same version", status.Abbreviate(g.Commit), name)
 }
 
+// commitToName returns the commit under which a snapshot is deployed. That is the granted one, unless it lacks
+// a required signature and another stands in. One that runs already keeps its name, so a restart fetches no old commits.
+func (r *grantReader) commitToName(ctx context.Context, d upstream.Deployment, s *source, snapshot *poll.Snapshot) string {
+	g := d.Spec.Grant
+	if s.repo.Spec.Verify == nil || snapshot.Commit == g.Commit || d.Status.Commit == g.Commit && status.IsDeployed(d.Status) {
+		return g.Commit
+	}
+	if _, err := r.at(ctx, s, g, g.Commit); err != nil {
+		return snapshot.Commit
+	}
+	return g.Commit
+}
+
+// at reads a commit with a grant's settings.
+func (r *grantReader) at(ctx context.Context, s *source, g *api.Grant, commit string) (*poll.Snapshot, error) {
+	return share(r, []any{"scan", commit, g.Source, g.Labels}, func() (*poll.Snapshot, error) { return r.git.At(ctx, s.settings(), commit) })
+}
+
 // snapshotFor finds a commit that gives the granted version. Any will do, so it tries the one that
 // the bundle has, then the newest granted commit, which most bundles share, and at last the remote's
 // head, in case of a force-push. Where signatures are required, only a commit that has them will do.
@@ -320,19 +341,16 @@ func (r *grantReader) snapshotFor(ctx context.Context, name string, s *source, g
 	gives := func(snapshot *poll.Snapshot) bool {
 		return !g.Remove && snapshot.Offer(ctx, name, g.Cluster).Gives(g)
 	}
-	at := func(commit string) (*poll.Snapshot, error) {
-		return share(r, []any{"scan", commit, g.Source, g.Labels}, func() (*poll.Snapshot, error) { return r.git.At(ctx, s.settings(), commit) })
-	}
 	last := r.known[name]
 	if last.fromGit() && r.git.Trusts(s.settings(), last.snapshot) && maps.Equal(last.from.Labels, g.Labels) && reflect.DeepEqual(last.from.Source, g.Source) && gives(last.snapshot) {
 		return last.snapshot, nil
 	}
 	if newest != "" && newest != g.Commit && !g.Remove {
-		if snapshot, err := at(newest); err == nil && gives(snapshot) {
+		if snapshot, err := r.at(ctx, s, g, newest); err == nil && gives(snapshot) {
 			return snapshot, nil
 		}
 	}
-	snapshot, err := at(g.Commit)
+	snapshot, err := r.at(ctx, s, g, g.Commit)
 	if err == nil {
 		return snapshot, nil
 	}
@@ -341,6 +359,9 @@ func (r *grantReader) snapshotFor(ctx context.Context, name string, s *source, g
 	})
 	if head == nil || !g.Remove && !gives(head) {
 		return nil, err
+	}
+	if offer := head.Offer(ctx, name, g.Cluster); g.Remove && g.Source.Verify != nil && (offer.Content != "" || offer.Doubt != "") {
+		return nil, fmt.Errorf("%w; the signed commit %s does not remove the bundle", err, status.Abbreviate(head.Commit))
 	}
 	return head, nil
 }
