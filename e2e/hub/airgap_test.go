@@ -45,6 +45,7 @@ const (
 // airGap is a shard with two replicas that serve artifacts, and two clusters with no route to git or to charts.
 type airGap struct {
 	*fleet
+	git    *gittest.HTTPServer
 	repo   *gittest.Repo
 	charts *charttest.Repository
 	// outside is the hubs' route, and nowhere is the agents'.
@@ -123,6 +124,10 @@ func (f *fleet) airGapped(t *testing.T) {
 	equal(t, "the artifact", back.Spec.Grant.Artifact.Digest, second.Spec.Grant.Artifact.Digest)
 	equal(t, "password", string(get[corev1.Secret](t, f.dev.objects, gap, "shop").Data["password"]), decryptedPassword)
 
+	g.deliverOtherSources(t)
+	g.moveAnObject(t)
+	g.outliveAForcePush(t, restarted)
+
 	t.Log("Deleting the GitRepo uninstalls.")
 	f.kubectl(t, "delete", "gitrepo", gap, "-n", gap)
 	awaitGone[corev1.Secret](t, f.dev.objects, gap, "shop")
@@ -153,7 +158,7 @@ func shopFiles(colour string) map[string]string {
 func (f *fleet) startAirGap(t *testing.T) *airGap {
 	t.Helper()
 	git := gittest.NewHTTPServer(t, gittest.HTTPOptions{Username: "hub", Password: hostPassword})
-	g := &airGap{fleet: f, repo: gittest.NewRepo(t), charts: charttest.NewRepository(t, charttest.Options{Username: "hub", Password: hostPassword})}
+	g := &airGap{fleet: f, git: git, repo: gittest.NewRepo(t), charts: charttest.NewRepository(t, charttest.Options{Username: "hub", Password: hostPassword})}
 	g.outside = startOutboundProxy(t, map[string]string{"git.test": git.BaseURL, "charts.test": g.charts.URL})
 	g.nowhere, g.service = startOutboundProxy(t, nil), startService(t)
 	g.charts.Publish(shopChart(t, "1.0.0"))
@@ -167,11 +172,15 @@ func (f *fleet) startAirGap(t *testing.T) *airGap {
 	f.dev.Cluster.MustKubectl(t, "-n", gap+"-agent", "create", "secret", "generic", "age", "--from-literal=test.agekey="+ageKey)
 	f.kubectl(t, "-n", gap, "create", "secret", "generic", "login", "--from-literal=username=hub", "--from-literal=password="+hostPassword)
 	f.kubectl(t, "-n", gap, "patch", "clusters.plumbline.dev", "ship", "--type=merge", "-p", `{"spec":{"delivery":"hub"}}`)
-	repo := gitRepo(gap, strings.Replace(git.URL(g.repo), git.BaseURL, "http://git.test", 1), "targets: [{clusterName: ship}]",
-		"clientSecretName: login", "helmSecretName: login", "helmRepoURLRegex: 'http://charts.test/'", "decryptionSecretName: age",
+	repo := gitRepo(gap, g.urlOf(g.repo), "targets: [{clusterName: ship}]",
+		"clientSecretName: login", "helmSecretName: login", "helmRepoURLRegex: 'http://(charts|git).test/'", "decryptionSecretName: age",
 		"allowedDownstreamResources: [{kind: ConfigMap, name: site}]")
 	f.hub.Cluster.Apply(t, strings.Replace(repo, "metadata: {", "metadata: {labels: {"+api.ShardLabel+": "+gap+"}, ", 1), "-n", gap)
 	return g
+}
+
+func (g *airGap) urlOf(r *gittest.Repo) string {
+	return strings.Replace(g.git.URL(r), g.git.BaseURL, "http://git.test", 1)
 }
 
 // join starts a further agent on a site.

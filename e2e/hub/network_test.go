@@ -47,6 +47,8 @@ func (p *outboundProxy) env() []string {
 // service stands for the Kubernetes Service in front of the replicas' artifact listeners.
 type service struct {
 	address string
+	// sent counts the bytes that replicas have sent.
+	sent atomic.Int64
 
 	mu      sync.Mutex
 	backend string
@@ -85,7 +87,13 @@ func (s *service) relay(caller net.Conn) {
 		_, _ = io.Copy(replica, caller) // Either side may hang up.
 		_ = replica.Close()
 	}()
-	_, _ = io.Copy(caller, replica)
+	_, _ = io.Copy(caller, io.TeeReader(replica, s))
+}
+
+// Write counts.
+func (s *service) Write(p []byte) (int, error) {
+	s.sent.Add(int64(len(p)))
+	return len(p), nil
 }
 
 // routeTo ends the open connections, and sends new ones to a replica.
