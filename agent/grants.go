@@ -99,10 +99,15 @@ func (r *grantReader) read(ctx context.Context, deployments []upstream.Deploymen
 }
 
 // markBehind tells each bundle whether the newest granted commit changes or removes it. The hub paces each bundle
-// by itself, so the grant for that may be a moment or a whole soak away. Without that commit, the hub's mark tells.
+// by itself, so the grant for that may be a moment or a whole soak away. Without that commit, the hub tells:
+// by its mark on the bundle's deployment, and until that is written, in the newest grants.
 func markBehind(ctx context.Context, assignments map[string]*assignment, known map[string]reading, newest *api.Grant) {
 	var latest *poll.Snapshot
+	outdated := grant.Outdated{}
 	for _, read := range known {
+		if read.from.Commit == newest.Commit {
+			outdated.Add(read.from.Artifact)
+		}
 		if read.fromGit() && read.snapshot.Commit == newest.Commit {
 			latest = read.snapshot
 		}
@@ -113,7 +118,7 @@ func markBehind(ctx context.Context, assignments map[string]*assignment, known m
 		if latest != nil {
 			behind = behind && !latest.Offer(ctx, name, g.Cluster).Gives(g)
 		} else {
-			behind = behind && newest.Artifact != nil && known[name].heldBack
+			behind = behind && newest.Artifact != nil && (known[name].heldBack || outdated.Has(name))
 		}
 		if behind != a.Behind {
 			marked := *a
