@@ -91,17 +91,31 @@ func decryptedValuesStayHidden(s *stage.Stage) {
 	}))
 }
 
-// decryptsUnderAHub has no key on the hub's side.
+// decryptsUnderAHub has no key on the hub's side, and an account that may not read the key.
 func decryptsUnderAHub(s *stage.Stage, joining string) {
 	setKey(s, "keys", "a")
 	s.Commit(encryptedFiles(s, "secret.yaml", "values.yaml"))
 	s.StartAgent(joining)
-	s.Apply(s.GitRepo())
+	s.Apply(weakAccount("weak"), s.GitRepo("serviceAccount: weak"))
 	stage.Await(s, status.Ref("Bundle", s.Workspace, "shop-chart"), func(b *api.Bundle) error {
 		return stage.Contains(inJSON(b.Status), "set decryptionSecretName")
 	})
-	s.Apply(s.GitRepo("decryptionSecretName: keys"))
+	s.Apply(s.GitRepo("serviceAccount: weak", "decryptionSecretName: keys"))
 	s.AwaitReady()
 	s.Commit(encryptedFiles(s, "secret.yaml", "values-changed.yaml"))
 	s.AwaitValue("$NS", "app", "an0ther-values")
+	s.AwaitReady()
+
+	// The key is rotated, and the old one is removed too early for a rollback.
+	s.Apply(secret("$HOME", "keys", map[string]string{"identity.agekey": sopsFile(s, "keys/a.agekey") + sopsFile(s, "keys/b.agekey")}))
+	version := func() string { return s.Kubectl("get secret db -n $NS -o jsonpath={.metadata.resourceVersion}") }
+	before := version()
+	s.Commit(stage.Files{"plain/secret.yaml": sopsFile(s, "encrypted/secret-for-b.yaml")})
+	s.AwaitReady()
+	setKey(s, "keys", "b")
+	s.Must(stage.Same(s.Plumbline.Run(s, "rollback", "bundle/shop-plain", "-n", s.Workspace).ExitCode, 0))
+	stage.Await(s, status.Ref("Bundle", s.Workspace, "shop-plain"), func(b *api.Bundle) error {
+		return stage.Contains(inJSON(b.Status), "no key in Secret keys")
+	})
+	s.Must(stage.Same(version(), before))
 }
