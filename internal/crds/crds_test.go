@@ -13,12 +13,12 @@ import (
 
 // digests holds each definition's spec at its newest revision.
 var digests = map[string]string{
-	"BundleDeployment 6":    "556e97f330d3",
-	"Bundle 6":              "4a8605d1709d",
+	"BundleDeployment 6":    "f933e4bf8f84",
+	"Bundle 6":              "272354d634c5",
 	"ClusterGroup 3":        "0e1ebfa8cdc0",
 	"ClusterRegistration 1": "57a54cf99940",
-	"Cluster 4":             "61fbdd33c727",
-	"GitRepo 6":             "57141b91e889",
+	"Cluster 4":             "b245e7e0d3b1",
+	"GitRepo 6":             "0c359c17ab4a",
 	"History 1":             "c9032bf481c5",
 }
 
