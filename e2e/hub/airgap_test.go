@@ -128,6 +128,9 @@ func (f *fleet) airGapped(t *testing.T) {
 	g.moveAnObject(t)
 	g.outliveAForcePush(t, restarted)
 
+	t.Log("The hub checks signatures.")
+	g.requireSignatures(t)
+
 	t.Log("Deleting the GitRepo uninstalls.")
 	f.kubectl(t, "delete", "gitrepo", gap, "-n", gap)
 	awaitGone[corev1.Secret](t, f.dev.objects, gap, "shop")
