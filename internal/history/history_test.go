@@ -194,6 +194,7 @@ func TestFilter(t *testing.T) {
 		stored(Requested, "shop", "", "", paused(31, "repo-owner", "")),
 		stored(Requested, "shop", "web", "", paused(32, "bundle-owner", "other")),
 		stored(Requested, "", "", "core", paused(33, "cluster-owner", "")),
+		stored(Requested, "bank", "", "", api.LogEntry{Time: at(34), Event: api.EventCorrectionRequested, Objects: []api.LogObject{{Name: "cache on core"}}}),
 	}
 	for name, c := range map[string]struct {
 		Filter
@@ -203,6 +204,7 @@ func TestFilter(t *testing.T) {
 		"a bundle":             {Filter{Bundle: "db"}, "Paused core cluster-owner, Deployed x core", ""},
 		"a topic":              {Filter{Repo: "shop", Topics: []Topic{Pauses}}, "Paused other bundle-owner, Paused repo-owner", ""},
 		"a pattern, a limit":   {Filter{Cluster: "e*", Until: at(31).Time, Limit: 1}, "Deployed b edge", "Deployed b edge"},
+		"a corrected bundle":   {Filter{Bundle: "cache"}, "CorrectionRequested cache on core", ""},
 		"an unknown name":      {Filter{Bundle: "none"}, "", ""},
 	} {
 		text := func(entries []Entry) string {

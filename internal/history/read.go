@@ -148,7 +148,7 @@ func (t *Timeline) add(f Filter, p place, log api.Log, concerns func(place) bool
 	concerned := concerns(p)
 	for _, e := range log.Entries {
 		e.Cluster = cmp.Or(p.cluster, e.Cluster)
-		if !concerns(place{p.repo, p.bundle, e.Cluster}) {
+		if !slices.ContainsFunc(placesOf(p, e), concerns) {
 			continue
 		}
 		concerned = true
@@ -167,6 +167,19 @@ func (t *Timeline) add(f Filter, p place, log api.Log, concerns func(place) bool
 			t.CompleteSince[topic] = metav1.Time(dropped)
 		}
 	}
+}
+
+// placesOf returns what an entry in the log of a place bears on. A correction bears only on the deployments that it names.
+func placesOf(p place, e api.LogEntry) []place {
+	if e.Event != api.EventCorrectionRequested || len(e.Objects) == 0 || e.MoreObjects > 0 {
+		return []place{{p.repo, p.bundle, e.Cluster}}
+	}
+	places := make([]place, len(e.Objects))
+	for i, target := range e.Objects {
+		bundle, cluster, _ := strings.Cut(target.Name, onCluster)
+		places[i] = place{p.repo, bundle, cmp.Or(cluster, e.Cluster)}
+	}
+	return places
 }
 
 // addRunning adds nothing if an entry that has been dropped may be the answer.

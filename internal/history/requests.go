@@ -116,6 +116,9 @@ func askedOf(r api.ActionRequest) asked {
 	return a
 }
 
+// onCluster stands between the names of a bundle and a cluster, neither of which can hold a space.
+const onCluster = " on "
+
 // targetsOf lists the deployments that a correction is for, and returns their cluster if they have only one.
 func targetsOf(c *api.Correction) (cluster string, deployments []api.LogObject) {
 	for i, t := range c.Targets {
@@ -126,7 +129,7 @@ func targetsOf(c *api.Correction) (cluster string, deployments []api.LogObject) 
 		}
 		d := api.LogObject{Name: t.Bundle, Note: "all edits"}
 		if t.Cluster != "" {
-			d.Name += " on " + t.Cluster
+			d.Name += onCluster + t.Cluster
 		}
 		if t.All == "" {
 			d.Note = fmt.Sprint("the edits of ", len(t.Objects), " of its objects")
