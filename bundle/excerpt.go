@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"maps"
 	"slices"
 	"sync"
@@ -41,10 +42,16 @@ type Outline struct {
 }
 
 // ExcerptFile is a file, folder or link in an Excerpt.
-type ExcerptFile = repofs.Node
+type ExcerptFile struct {
+	Path string
+	// Type is zero, fs.ModeDir or fs.ModeSymlink.
+	Type  fs.FileMode
+	State FileState
+	Data  []byte
+}
 
 // FileState says how much of an ExcerptFile is known. It is empty if all is.
-type FileState = repofs.State
+type FileState string
 
 // Excerpt returns what the bundle reads for a cluster. It uses only env.Charts and env.Pins. A download that
 // fails is an error. A fault in the bundle is none, because the excerpt has it too.
@@ -69,8 +76,10 @@ func (b *Bundle) Excerpt(ctx context.Context, c Cluster, env Env) (Excerpt, erro
 			}
 		}
 	}
-	var err error
-	e.Files, err = files.Part()
+	part, err := files.Part()
+	for _, n := range part {
+		e.Files = append(e.Files, ExcerptFile{Path: n.Path, Type: n.Type, State: FileState(n.State), Data: n.Data})
+	}
 	return e, cmp.Or(context.Cause(ctx), err)
 }
 
@@ -150,7 +159,11 @@ func (c *collector) Resolve(ctx context.Context, ref ChartRef) (archive []byte, 
 // vacated lists folders for which LacksChartAt is known to hold. The error means that the excerpt is malformed.
 func (e Excerpt) Bundle(repo Repo, vacated []string) (*Bundle, error) {
 	repo.Limits = repo.Limits.WithDefaults()
-	files, err := repofs.FromPart(e.Files, repo.Limits.FileBytes)
+	part := make([]repofs.Node, len(e.Files))
+	for i, f := range e.Files {
+		part[i] = repofs.Node{Path: f.Path, Type: f.Type, State: repofs.State(f.State), Data: f.Data}
+	}
+	files, err := repofs.FromPart(part, repo.Limits.FileBytes)
 	if err != nil {
 		return nil, err
 	}
