@@ -97,6 +97,10 @@ func (f *fleet) signatures(t *testing.T) {
 	a.edit(t, f.dev, "a", "value", "hand")
 	await(t, f.objects, a.namespaceOf(t, f.dev), a.name+"-a", func(d *api.BundleDeployment) bool { return len(d.Status.ModifiedStatus) == 1 })
 	equal(t, "a removal was granted", a.deployment(t, f.dev, "a").Spec.Grant.Remove, false)
+
+	// Deleting the GitRepo needs no signature.
+	f.kubectl(t, "delete", "gitrepo", a.name)
+	awaitGone[api.BundleDeployment](t, f.objects, d.Namespace, d.Name)
 }
 
 // requireSignatures has the hub check commits for an agent that sees none, and has no keys.
