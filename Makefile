@@ -11,11 +11,9 @@ QUICK_PACKAGES = $(QUICK_E2E) $(shell go list ./... | grep -v -e /e2e/ -e /hack/
 # These start control planes of their own or run Helm many times, in packages that the quick tier needs for their pure tests.
 SLOW_TESTS = TestCharts TestValuesReachTheObjects TestBadValuesAreExplained TestThePageNeedsTLS TestAccess \
 	TestAnotherModuleFetchesRendersAndJudges TestControlPlane TestFailedStartQuotesTheLog TestWorkloadsGetTheirStatusFromTheRealControllers
-# These have goroutines that share state.
-RACE_PACKAGES = ./agent ./bundle/chartsource ./bundle/internal/... \
+# These have goroutines that share state, or run hubs and agents as daemons. The slowest start first.
+RACE_PACKAGES = ./e2e/hub ./e2e/agent ./e2e/faults/server ./agent ./bundle/chartsource ./bundle/internal/... \
 	./internal/daemon ./internal/hub/... ./internal/link/... ./internal/ui/...
-# These run hubs and agents as daemons. The slowest start first.
-RACE_E2E = ./e2e/hub ./e2e/agent ./e2e/faults/server
 DEMOFLAGS ?=
 STEPS ?=
 STORY ?=
@@ -33,7 +31,7 @@ TEMPL = go run github.com/a-h/templ/cmd/templ@v0.3.1118
 GOLANGCI_LINT ?= $(if $(shell command -v golangci-lint),golangci-lint,go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2)
 GORELEASER ?= $(if $(shell command -v goreleaser),goreleaser,go run github.com/goreleaser/goreleaser/v2@v2.17.0)
 
-.PHONY: help build programs test test-quick test-race test-race-e2e other-packages lint demo screenshots generate chart-files image chart-packages release test-release test-upgrade test-faults test-model test-helm test-simulation test-proofs fuzz bench bench-cluster bench-fleet shipped
+.PHONY: help build programs test test-quick test-race test-samples lint demo screenshots generate chart-files image chart-packages release test-release test-upgrade test-faults test-model test-helm test-simulation test-proofs fuzz bench bench-cluster bench-fleet shipped
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -49,20 +47,13 @@ test: programs ## Run the tests on real control planes, with each verdict case i
 	GOGC=400 go test -p 3 -timeout 25m -skip '$(SKIP)' $(TESTFLAGS) $(PACKAGES)
 	@$(if $(CHROMIUM),,echo "NOT RUN: e2e/ui, which tests the web page. Install Chromium or Chrome to include it.")
 
-test-race: programs ## Run the concurrent code and the quick tier's daemons under the race detector
-	go test -race -p 2 -timeout 25m $(TESTFLAGS) $(RACE_PACKAGES)
-	go test -race -short $(TESTFLAGS) ./e2e/verdict ./e2e/hub
-
-test-race-e2e: programs ## Run every story of the hub and the agent under the race detector
-	go test -race -p 2 -timeout 40m $(TESTFLAGS) $(RACE_E2E)
+test-race: programs ## Run the concurrent code and the quick tier's verdict cases under the race detector
+	go test -race -p 2 -timeout 40m $(TESTFLAGS) $(RACE_PACKAGES)
+	go test -race -short $(TESTFLAGS) ./e2e/verdict
 
 # The processor is the limit here, so the linker, the tests and the servers trade memory for time.
 test-quick: programs ## Run the pure tests and chosen stories on real control planes
 	GOGC=400 go test -short -count=1 -vet=off -p 4 -timeout 10m -skip '^($(shell echo $(SLOW_TESTS) | tr ' ' '|'))$$' $(TESTFLAGS) $(QUICK_PACKAGES)
-
-# What test-race leaves out. The two together play every test.
-other-packages:
-	@go list $(PACKAGES) | grep -v -x -F "$$(go list $(RACE_PACKAGES))"
 
 # The linter's cache holds absolute paths. Shared with a checkout that is gone, it reports generated code too.
 lint: ## Run golangci-lint
@@ -104,6 +95,9 @@ test-release: programs ## Run the binaries from a release archive and from go in
 
 test-upgrade: programs ## Upgrade from the last release, built from git's history, and look for names that are gone
 	go test -count=1 -timeout 30m -tags upgrade $(TESTFLAGS) ./e2e/upgrade
+
+test-samples: programs ## Deploy the repositories in the folder that PLUMBLINE_TEST_SAMPLES names
+	go test -count=1 -tags samples $(TESTFLAGS) ./e2e/samples ./e2e/hub ./internal/cli -run 'Prometheus|Example'
 
 test-faults: programs ## Run every crash point and every fault; make test runs a sample of them
 	PLUMBLINE_TEST_FAULTS=all go test -count=1 -p 1 -timeout 90m $(TESTFLAGS) ./e2e/faults/...

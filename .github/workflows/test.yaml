@@ -17,7 +17,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [lint, test, test-race, test-race-e2e, test-release, test-upgrade, generate]
+        target: [lint, test, test-race, test-release, test-upgrade, generate]
     steps:
       - uses: actions/checkout@v4
         with:

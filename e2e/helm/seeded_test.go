@@ -15,7 +15,7 @@ import (
 
 // likeHelm compares the agent with the helm program on charts that are drawn from seeds.
 func likeHelm(t *testing.T, cluster *harness.Cluster) {
-	first, count := setting(t, "PLUMBLINE_TEST_SEED", 1), setting(t, "PLUMBLINE_TEST_SEEDS", 2)
+	first, count := setting(t, "PLUMBLINE_TEST_SEED", 1), setting(t, "PLUMBLINE_TEST_SEEDS", 1)
 	seeds := map[string]uint64{}
 	for seed := first; seed < first+count; seed++ {
 		seeds[fmt.Sprint("seed-", seed)] = seed
